@@ -1,0 +1,43 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+LDFLAGS := -s -w -X github.com/podscale/podscale/internal/version.stamped=$(VERSION)
+SANDBOX := .cache/bin/sandbox
+LINTERS := $(CURDIR)/.cache/linters/bin
+
+.PHONY: build demo sandbox test lint generate image $(SANDBOX) linters
+
+build:
+	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+$(SANDBOX):
+	@CGO_ENABLED=0 go build -o $@ ./test/sandbox/cmd/sandbox
+
+demo: $(SANDBOX)
+	@$(SANDBOX) -install kubernetes
+	@$(MAKE) --no-print-directory build
+	@$(SANDBOX) examples/demo.sh
+
+# TIER is node, control-plane or auto. It runs until Ctrl-C.
+sandbox: $(SANDBOX) build
+	@$(SANDBOX) -tier $(or $(TIER),auto)
+
+# One package at a time: several start a Kubernetes of their own.
+test:
+	go test -race -p 1 -timeout 60m ./...
+
+linters: $(SANDBOX)
+	@$(SANDBOX) -install linters
+
+lint: linters
+	test -z "$$(gofmt -l $$(git ls-files '*.go'))"
+	CGO_ENABLED=0 go vet ./...
+	CGO_ENABLED=0 $(LINTERS)/golangci-lint run
+	$(LINTERS)/ruff check
+	$(LINTERS)/ruff format --check
+	$(LINTERS)/mypy
+
+generate: linters
+	CGO_ENABLED=0 $(LINTERS)/buf generate
+
+# The autoscaler's image, into dist/. With IMAGE=REGISTRY/NAME:TAG it is pushed as well.
+image:
+	CGO_ENABLED=0 go run ./internal/mkimage -ldflags '$(LDFLAGS)' -out dist -push '$(IMAGE)'

@@ -1,0 +1,171 @@
+package autoscaler
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/podscale/podscale/autoscaler/internal/framework"
+	"github.com/podscale/podscale/autoscaler/internal/plan"
+	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/config"
+	"github.com/podscale/podscale/internal/document"
+	"github.com/podscale/podscale/provider"
+)
+
+const (
+	// tagRevision says which template a node was made from. A node without it is not the autoscaler's to remove.
+	tagRevision = provider.ReservedPrefix + "revision"
+	// tagHead names the head that a worker was started for.
+	tagHead = provider.ReservedPrefix + "head"
+	// healthPort is where an autoscaler inside the cluster serves its health and metrics.
+	healthPort = 8080
+)
+
+// definition is a cluster file, with what its provider and its framework make of each node type.
+type definition struct {
+	*config.Cluster
+	framework framework.Framework // nil for none
+	types     []*nodeType
+	warnings  []config.Problem
+}
+
+type nodeType struct {
+	config.NodeType
+	start    framework.Start
+	template provider.Template
+	revision string
+}
+
+func (c *Cluster) defineFile(ctx context.Context) (*definition, error) {
+	if c.file == nil {
+		return nil, provider.Errorf(provider.ErrInvalid, "this needs a cluster file, and there is no file %q", c.name)
+	}
+	return c.define(ctx, c.file)
+}
+
+func (c *Cluster) parseRecord(r record.Record) (*config.Cluster, error) {
+	return config.Parse("the record of cluster "+c.name, []byte(r.File), config.Options{Name: c.name})
+}
+
+func (c *Cluster) defineRecord(ctx context.Context, r record.Record) (*definition, error) {
+	file, err := c.parseRecord(r)
+	if err != nil {
+		return nil, err
+	}
+	return c.define(ctx, file)
+}
+
+func (c *Cluster) define(ctx context.Context, file *config.Cluster) (*definition, error) {
+	d := &definition{Cluster: file, framework: c.frameworks[file.Framework]}
+	spec := provider.Spec{Settings: d.settings()}
+	for _, t := range file.NodeTypes {
+		template := provider.Template{Type: t.Name, Role: provider.Worker, Config: t.NodeConfig, Hosts: t.Hosts}
+		if t.Name == file.HeadType {
+			template.Role = provider.Head
+		}
+		spec.Templates, d.types = append(spec.Templates, template), append(d.types, &nodeType{NodeType: t, template: template})
+	}
+	inspection, err := c.provider.Inspect(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	problems := slices.Clone(file.Warnings)
+	for _, problem := range inspection.Problems {
+		problems = append(problems, file.Locate(problem))
+	}
+	for _, t := range d.types {
+		shape := inspection.Shapes[t.Name]
+		t.start = framework.Start{Resources: framework.Resources(t.NodeType, shape), Labels: t.Labels}
+		if d.framework != nil {
+			t.start = d.framework.Start(file, t.NodeType, shape)
+		}
+		t.template.Process, problems = t.start.Process, append(problems, t.start.Problems...)
+		text, _ := json.Marshal([]any{shape.Revision, t.start.Process, t.Hosts})
+		digest := sha256.Sum256(text)
+		t.revision = hex.EncodeToString(digest[:6])
+	}
+	d.warnings = config.Problems(problems).Warnings()
+	return d, config.Problems(problems).Err()
+}
+
+// settings is never nil, which would mean "as the provider was opened with".
+func (d *definition) settings() []byte {
+	if len(d.Provider) == 0 {
+		return []byte("{}")
+	}
+	return d.Provider
+}
+
+func (d *definition) nodeType(name string) *nodeType {
+	if i := slices.IndexFunc(d.types, func(t *nodeType) bool { return t.Name == name }); i >= 0 {
+		return d.types[i]
+	}
+	return nil
+}
+
+// headChanged reports whether a head was made from another template than the file's.
+func (d *definition) headChanged(head provider.Node) bool {
+	t, revision := d.nodeType(d.HeadType), head.Tags[tagRevision]
+	return revision != "" && (t == nil || t.Name != head.Type() || t.revision != revision)
+}
+
+func noSuchType(file *config.Cluster, name string) error {
+	var names []string
+	for _, t := range file.NodeTypes {
+		names = append(names, t.Name)
+	}
+	return provider.Errorf(provider.ErrInvalid, "cluster %s has no node type %q%s", file.Name, name, document.Suggest(name, names))
+}
+
+func (d *definition) spec(autoscalerImage string) (provider.Spec, error) {
+	first, err := record.New(d.Text, autoscalerImage)
+	spec := provider.Spec{Settings: d.settings(), Record: first}
+	for _, t := range d.types {
+		spec.Templates = append(spec.Templates, t.template)
+	}
+	if autoscalerImage != "" {
+		head := d.nodeType(d.HeadType)
+		spec.Autoscaler = &provider.Autoscaler{
+			Image: autoscalerImage, HealthPort: healthPort, Exec: head != nil && head.start.NeedsExec,
+			Args: []string{"autoscale", "--provider=" + d.ProviderType, "--log-format=json", fmt.Sprintf("--metrics-address=:%d", healthPort), "--name=" + d.Name},
+		}
+	}
+	return spec, err
+}
+
+// createRequest is a new decision to make some nodes of a type.
+func (d *definition) createRequest(t *nodeType, count int, tags map[string]string) provider.CreateRequest {
+	all := map[string]string{}
+	maps.Copy(all, t.start.Tags)
+	maps.Copy(all, tags)
+	return provider.CreateRequest{ID: strings.ToLower(rand.Text()[:16]), Count: count, Template: t.template, Tags: all, Settings: d.settings()}
+}
+
+// bounds lays a pin over a type's limits. The file's maximum holds even if it was lowered after the pin was set.
+func bounds(t config.NodeType, pins map[string]record.Pin) record.Pin {
+	pin, pinned := pins[t.Name]
+	if !pinned {
+		return record.Pin{Min: t.MinWorkers, Max: t.MaxWorkers}
+	}
+	return record.Pin{Min: min(pin.Min, t.MaxWorkers), Max: min(pin.Max, t.MaxWorkers), Force: pin.Force && pin.Max <= t.MaxWorkers}
+}
+
+func (d *definition) planTypes(pins map[string]record.Pin) []plan.Type {
+	var types []plan.Type
+	for _, t := range d.types {
+		b := bounds(t.NodeType, pins)
+		types = append(types, plan.Type{
+			Name: t.Name, Head: t.Name == d.HeadType, Resources: t.start.Resources, Labels: t.start.Labels, Revision: t.revision,
+			Min: b.Min, Max: b.Max, Pinned: b.Max < t.MaxWorkers, Force: b.Force, Priority: t.Priority, Hosts: t.Hosts,
+			IdleTimeout: t.IdleTimeout, ScheduleTimeout: t.ScheduleTimeout, StartTimeout: t.StartTimeout,
+		})
+	}
+	return types
+}

@@ -1,0 +1,136 @@
+"""Runs inside Dask's scheduler, and serves podscale the demand and a retirement that may be refused."""
+
+from __future__ import annotations
+
+import contextlib
+import hmac
+import json
+import math
+import os
+import time
+from collections import Counter
+from typing import Any
+
+import dask
+from dask.utils import parse_timedelta
+from distributed.diagnostics.plugin import SchedulerPlugin
+from tornado import web
+
+PORT = 8790
+UNFINISHED = {"no-worker", "queued", "processing"}
+
+Needs = tuple[tuple[str, float], ...]
+
+
+class Ledger(SchedulerPlugin):  # type: ignore[misc]
+    """Counts tasks as they change, so that no question makes the scheduler walk them all."""
+
+    name = "podscale"
+
+    def __init__(self, scheduler: Any) -> None:
+        self.scheduler = scheduler
+        self.counted: dict[Any, tuple[Needs, Any]] = {}
+        self.counts: Counter[tuple[Needs, Any]] = Counter()
+        self.last_busy: dict[str, float] = {}
+
+    def transition(self, key: Any, start: str, finish: str, *_: Any, **details: Any) -> None:
+        if start == "processing" and details.get("worker") in self.last_busy:
+            self.last_busy[details["worker"]] = time.monotonic()
+        if finish not in UNFINISHED:
+            self.forget(key)
+        elif key not in self.counted:
+            self.count(key, self.scheduler.tasks[key])
+
+    def count(self, key: Any, task: Any) -> None:
+        strict = not task.loose_restrictions
+        if strict and (task.worker_restrictions or task.host_restrictions):
+            return  # no new worker could run it
+        needs = tuple(sorted(task.resource_restrictions.items())) if strict and task.resource_restrictions else ()
+        self.counted[key] = (needs, task.prefix)
+        self.counts[needs, task.prefix] += 1
+
+    def forget(self, key: Any) -> None:
+        bucket = self.counted.pop(key, None)
+        if bucket is not None:
+            self.counts[bucket] -= 1
+            if not self.counts[bucket]:
+                del self.counts[bucket]
+
+    def remove_worker(self, scheduler: Any, worker: str, **_: Any) -> None:
+        self.last_busy.pop(worker, None)
+
+    def demand(self) -> list[dict[str, Any]]:
+        """Asks, as Dask's own Adaptive does, for the threads that would finish the work in its target duration."""
+        target = parse_timedelta(dask.config.get("distributed.adaptive.target-duration"))
+        unknown = parse_timedelta(dask.config.get("distributed.scheduler.unknown-task-duration"))
+        tasks: Counter[Needs] = Counter()
+        seconds: dict[Needs, float] = {}
+        for (needs, prefix), count in self.counts.items():
+            each = prefix.duration_average if prefix.duration_average > 0 else max(2 * prefix.max_exec_time, unknown)
+            tasks[needs] += count
+            seconds[needs] = seconds.get(needs, 0) + count * each
+        return [{"resources": dict(needs), "threads": min(count, math.ceil(seconds[needs] / target))} for needs, count in tasks.items()]
+
+    def describe(self, worker: Any) -> dict[str, Any]:
+        now = time.monotonic()
+        if work_of(worker) or worker.address not in self.last_busy:
+            self.last_busy[worker.address] = now
+        return {
+            "name": str(worker.name),
+            "host": worker.host,
+            "threads": worker.nthreads,
+            "resources": worker.resources,
+            "memory_limit": worker.memory_limit or 0,
+            "stored": worker.nbytes,
+            "busy": bool(work_of(worker)),
+            "idle_seconds": now - self.last_busy[worker.address],
+            "closing": worker.status.name.startswith("clos"),
+        }
+
+
+def work_of(worker: Any) -> str:
+    if worker.actors:
+        return "it holds an actor"
+    return "it is running a task" if worker.processing else ""
+
+
+async def retire(scheduler: Any, handles: list[str], force: bool) -> dict[str, str]:
+    """Retires workers by name or host, and returns why not for those that stay."""
+    # Waiting for this lock between the check and the retirement would let a task in. It is re-entrant, and private.
+    lock = getattr(scheduler, "_replica_lock", None)
+    async with lock("retire-workers") if callable(lock) else contextlib.AsyncExitStack():
+        wanted = set(handles)
+        asked = {w: h for w in scheduler.workers.values() for h in (str(w.name), w.host) if h in wanted}
+        refused = {w: work_of(w) for w in asked if work_of(w) and not force}
+        refused.update({w: "it is being retired" for w in asked if w.status.name == "closing_gracefully"})
+        going = [w for w in asked if w not in refused]
+        holders = [w for w in going if w.has_what]
+        if holders and not scheduler.running.difference(going):
+            refused[max(holders, key=lambda w: w.nbytes)] = "it is the last worker, and holds results"
+        addresses = [w.address for w in going if w not in refused]
+        retired = await scheduler.retire_workers(addresses, close_workers=True) if addresses else {}
+    return {h: refused.get(w, "its results could not be moved") for w, h in asked.items() if w.address not in retired}
+
+
+class Handler(web.RequestHandler):  # type: ignore[misc]
+    def initialize(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+
+    def prepare(self) -> None:
+        given = self.request.headers.get("Authorization", "").encode()
+        if not hmac.compare_digest(given, ("Bearer " + os.environ["PODSCALE_TOKEN"]).encode()):
+            raise web.HTTPError(401)
+
+    def get(self) -> None:
+        workers = [self.ledger.describe(worker) for worker in self.ledger.scheduler.workers.values()]
+        self.write({"workers": workers, "demand": self.ledger.demand()})
+
+    async def post(self) -> None:
+        request = json.loads(self.request.body)
+        self.write({"refused": await retire(self.ledger.scheduler, request["workers"], request["force"])})
+
+
+def dask_setup(scheduler: Any) -> None:
+    ledger = Ledger(scheduler)
+    scheduler.add_plugin(ledger)
+    web.Application([("/workers", Handler, {"ledger": ledger})], log_function=lambda _: None).listen(PORT)

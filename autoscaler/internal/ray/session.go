@@ -1,0 +1,134 @@
+package ray
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/podscale/podscale/autoscaler/internal/framework"
+	"github.com/podscale/podscale/autoscaler/internal/ray/gcs"
+	"github.com/podscale/podscale/provider"
+)
+
+const (
+	maxReply       = 256 << 20
+	parallelDrains = 32
+	// printToken finds the token where Ray does, so it does not matter how the head was given it.
+	printToken = `printf %s "${RAY_AUTH_TOKEN:-$(cat "${RAY_AUTH_TOKEN_PATH:-$HOME/.ray/auth_token}")}"`
+)
+
+type session struct {
+	access provider.Access
+	head   string
+	conn   *grpc.ClientConn
+	gcs    gcs.AutoscalerStateServiceClient
+
+	token                       atomic.Value
+	stateVersion, reportVersion atomic.Int64
+}
+
+// Connect implements [framework.Framework].
+func (Framework) Connect(p provider.Provider, head string) framework.Session {
+	s := &session{access: p, head: head}
+	s.conn, _ = grpc.NewClient("passthrough:///gcs", // fails only for bad options
+		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithUnaryInterceptor(s.authenticate),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReply)),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff: backoff.Config{BaseDelay: 200 * time.Millisecond, Multiplier: 1.5, MaxDelay: 2 * time.Second}, MinConnectTimeout: 20 * time.Second,
+		}),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return framework.Dial(ctx, p, head, gcsPort) }))
+	s.gcs = gcs.NewAutoscalerStateServiceClient(s.conn)
+	return s
+}
+
+func (s *session) Close() { _ = s.conn.Close() }
+
+// authenticate fetches the head's token the first time that the GCS asks for one.
+func (s *session) authenticate(ctx context.Context, method string, in, out any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	try := func() error {
+		signed := ctx
+		if token, ok := s.token.Load().(string); ok {
+			signed = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token)
+		}
+		return invoke(signed, method, in, out, conn, options...)
+	}
+	err := try()
+	if status.Code(err) == codes.Unauthenticated {
+		var token strings.Builder
+		request := provider.ExecRequest{Target: provider.Target{Node: s.head}, Command: []string{"sh", "-c", printToken}, Stdout: &token}
+		if _, err := s.access.Exec(ctx, request); err != nil {
+			return fmt.Errorf("reading Ray's token from the head: %w", err)
+		}
+		s.token.Store(strings.TrimSpace(token.String()))
+		err = try()
+	}
+	if err != nil {
+		return errors.New("asking Ray's GCS: " + status.Convert(err).Message())
+	}
+	return nil
+}
+
+func (s *session) Observe(ctx context.Context) (framework.Snapshot, error) {
+	reply, err := s.gcs.GetClusterResourceState(ctx, &gcs.Nothing{})
+	if err != nil {
+		return framework.Snapshot{}, err
+	}
+	s.stateVersion.Store(reply.GetState().GetVersion())
+	s.reportVersion.Store(reply.GetState().GetReportVersion())
+	return snapshotOf(reply.GetState()), nil
+}
+
+func (s *session) Drain(ctx context.Context, handles []string) (map[string]string, error) {
+	return s.drain(ctx, handles, gcs.Drain_IDLE, "podscale is removing this idle node", 0), nil
+}
+
+func (s *session) Evacuate(ctx context.Context, handles []string, deadline time.Time) error {
+	for _, refusal := range s.drain(ctx, handles, gcs.Drain_PREEMPTION, "this node's pod is being deleted", deadline.UnixMilli()) {
+		return errors.New(refusal)
+	}
+	return nil
+}
+
+// drain counts a call that failed as a refusal: when in doubt, the node stays.
+func (s *session) drain(ctx context.Context, handles []string, reason gcs.Drain_Reason, message string, deadline int64) map[string]string {
+	var mu sync.Mutex
+	var calls errgroup.Group
+	calls.SetLimit(parallelDrains)
+	refusals := map[string]string{}
+	for _, handle := range handles {
+		calls.Go(func() error {
+			reply, err := s.gcs.DrainNode(ctx, &gcs.Drain{Raylet: []byte(handle), Reason: reason, Message: message, DeadlineMs: deadline})
+			mu.Lock()
+			defer mu.Unlock()
+			if err != nil {
+				refusals[handle] = err.Error()
+			} else if !reply.GetAccepted() {
+				refusals[handle] = "Ray refused the drain: " + reply.GetRefusal()
+			}
+			return nil
+		})
+	}
+	_ = calls.Wait()
+	return refusals
+}
+
+func (s *session) Report(ctx context.Context, report framework.Report) error {
+	message := reportOf(report)
+	// The GCS drops a report whose version is not above the last, which may be another autoscaler's.
+	message.StateVersion, message.Version = s.stateVersion.Load(), s.reportVersion.Add(1)
+	_, err := s.gcs.ReportAutoscalingState(ctx, &gcs.ReportRequest{Report: message})
+	return err
+}

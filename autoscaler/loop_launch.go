@@ -1,0 +1,83 @@
+package autoscaler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/podscale/podscale/autoscaler/internal/plan"
+	"github.com/podscale/podscale/provider"
+)
+
+const (
+	// createAttempts bounds the repeats of a request whose outcome is unknown. After them, the list has the last word.
+	createAttempts = 3
+	// shortGap is a break in leading during which nobody else can have taken the lock.
+	shortGap = 5 * time.Second
+)
+
+// launch is a create request whose outcome is not known yet.
+type launch struct {
+	request provider.CreateRequest
+	began   time.Time
+}
+
+func (l *loop) launch(t *nodeType, workers int, now time.Time) {
+	tags := map[string]string{tagRevision: t.revision}
+	message := "launching the head"
+	if t.template.Role == provider.Worker {
+		message = fmt.Sprintf("launching %d of type %s", workers, t.Name)
+		if head := currentHead(l.nodes); head != nil && l.definition.framework != nil {
+			tags[tagHead] = head.ID
+		}
+	}
+	started := &launch{request: l.definition.createRequest(t, workers*t.Hosts, tags), began: now}
+	l.launches[started.request.ID] = started
+	l.pacer.own(started.request.ID)
+	l.create(started)
+	l.announce(provider.Notice{Reason: "Launching", Message: message})
+}
+
+func (l *loop) create(started *launch) {
+	term := l.term
+	l.work.Go(func() {
+		nodes, err := createSurely(term, l.provider, started.request)
+		if term.Err() != nil {
+			return // the next term settles it by its id
+		}
+		l.post(func() {
+			delete(l.launches, started.request.ID)
+			l.nodesStale.Store(true)
+			l.pacer.spend(len(nodes), time.Now())
+			if err != nil {
+				code := plan.LaunchFailed
+				if errors.Is(err, provider.ErrNoCapacity) {
+					code = plan.Quota
+				}
+				l.setBack(plan.Reason{Type: started.request.Template.Type, Code: code, Message: err.Error()}, started.began)
+			}
+		})
+	})
+}
+
+// createSurely repeats a request, by its id, while its outcome is unknown.
+func createSurely(ctx context.Context, p provider.NodeProvider, request provider.CreateRequest) ([]provider.Node, error) {
+	for attempt := 1; ; attempt++ {
+		nodes, err := p.Create(ctx, request)
+		if !errors.Is(err, provider.ErrIndeterminate) || attempt == createAttempts || !sleep(ctx, retryPause) {
+			return nodes, err
+		}
+	}
+}
+
+// resumeLaunches settles the creates that the end of the last term cut off, as when the plugin died.
+// After a longer break someone else may have acted, and a repeat could bring back what they removed.
+func (l *loop) resumeLaunches() {
+	if time.Since(l.termEnded) > shortGap {
+		clear(l.launches)
+	}
+	for _, unsettled := range l.launches {
+		l.create(unsettled)
+	}
+}

@@ -1,0 +1,181 @@
+package autoscaler
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/podscale/podscale/autoscaler/internal/framework"
+	"github.com/podscale/podscale/autoscaler/internal/plan"
+	"github.com/podscale/podscale/provider"
+)
+
+const requestSource = "request"
+
+// memory is what the loop knows of a node beyond what is listed. Its times are this process's own,
+// so that a clock that differs from the cluster's ends no wait early.
+type memory struct {
+	last      provider.Node
+	listed    bool
+	firstSeen time.Time
+	since     time.Time
+	seenAlive bool
+	wasMember bool
+	wasReady  bool
+	handles   []string // of its processes that live
+
+	step        plan.Step
+	refusal     string
+	refusals    int
+	drainCause  plan.Code // set while a drain is under way, and once it is accepted
+	retryAt     time.Time // after a drain that was refused
+	terminateAt time.Time // after a termination that failed
+	// accounted says that its going needs no explanation, or has had one.
+	accounted, evacuated bool
+}
+
+// observe puts together all that the planner needs, and notes the nodes that were lost.
+func (l *loop) observe(now time.Time) plan.Input {
+	d, head := l.definition, currentHead(l.nodes)
+	input := plan.Input{
+		Types: d.planTypes(l.record.Pins), MaxWorkers: d.MaxWorkers, UpscalingSpeed: d.UpscalingSpeed,
+		Backoff: l.backoff, Now: now, AwaitHead: l.mustAwaitHead(head), Nodes: make([]plan.Node, 0, len(l.nodes)),
+	}
+	types := map[string]*plan.Type{}
+	for i := range input.Types {
+		types[input.Types[i].Name] = &input.Types[i]
+	}
+	var members map[string]*framework.Member
+	input.Demand, members = l.demand(now)
+	var lost []casualty
+	for _, node := range l.nodes {
+		m := l.remember(node, now)
+		planNode := l.planNode(node, m, types[node.Type()], members[node.ID], input.Demand.Known, now)
+		planNode.Orphan = l.orphaned(node, head)
+		if trouble, _ := plan.Trouble(&planNode, types[node.Type()], input.Demand.Known, now); trouble != nil && !planNode.Orphan {
+			lost = append(lost, casualty{m, *trouble})
+		}
+		input.Nodes = append(input.Nodes, planNode)
+	}
+	for id, m := range l.memories {
+		if !m.listed {
+			if m.last.State = provider.Terminating; !l.orphaned(m.last, head) {
+				lost = append(lost, casualty{m, lastWords(m.last)})
+			}
+			delete(l.memories, id)
+		}
+		m.listed = false
+	}
+	l.mourn(lost, now)
+	input.Nodes = append(input.Nodes, l.promised(now)...)
+	input.LaunchBudget = l.launchBudget(now)
+	return input
+}
+
+// demand is the framework's, with the record's request as one more floor.
+func (l *loop) demand(now time.Time) (plan.Demand, map[string]*framework.Member) {
+	demand := plan.Demand{Known: l.definition.framework == nil}
+	var members map[string]*framework.Member
+	if snapshot, fresh := l.snapshot(now); fresh {
+		demand, members = snapshot.Demand, snapshot.Members(l.nodes)
+	}
+	if len(l.record.Request) > 0 {
+		floor := plan.Floor{Source: requestSource}
+		for _, bundle := range l.record.Request {
+			floor.Requests = append(floor.Requests, plan.Request{Resources: bundle.Resources, Count: bundle.Count})
+		}
+		demand.Floors = append(slices.Clone(demand.Floors), floor)
+	}
+	return demand, members
+}
+
+func (l *loop) remember(node provider.Node, now time.Time) *memory {
+	m := l.memories[node.ID]
+	if m == nil {
+		m = &memory{firstSeen: now, since: now}
+		l.memories[node.ID] = m
+		l.pacer.notice(node, now)
+	}
+	if node.Machine != m.last.Machine {
+		m.since = now
+	}
+	m.last, m.listed, m.seenAlive = node, true, m.seenAlive || node.Alive()
+	return m
+}
+
+func (l *loop) planNode(node provider.Node, m *memory, t *plan.Type, member *framework.Member, known bool, now time.Time) plan.Node {
+	if l.definition.framework == nil && node.State == provider.Running {
+		if !node.Ready && !m.wasMember {
+			node.State = provider.Pending // with no framework it holds no work, so it need not be waited for
+		} else if member = (&framework.Member{Member: plan.Member{IdleFor: now.Sub(node.Created)}}); t != nil {
+			member.Total, member.Available, member.Labels = t.Resources, t.Resources, t.Labels
+		}
+	}
+	result := plan.Node{
+		ID: node.ID, Type: node.Type(), Slice: node.Tags[provider.TagSlice], Revision: node.Tags[tagRevision],
+		State: node.State, Fault: node.Fault, Placed: node.Machine != "", MachineComing: node.MachineComing,
+		Head: node.Role() == provider.Head, Manual: node.Tags[tagRevision] == "", Step: m.step,
+	}
+	if m.handles = nil; member != nil {
+		result.Member = &member.Member
+	}
+	if member != nil && !member.Dead {
+		if b := l.backoff[result.Type]; !m.wasMember && !b.Code.Accident() && m.firstSeen.After(b.Last) && !now.Before(b.Until) {
+			delete(l.backoff, result.Type) // whatever kept its type from starting is over
+		}
+		m.handles, m.wasMember = member.Handles, true
+		if member.Busy {
+			m.refusal, m.refusals = "", 0
+		}
+	}
+	if m.wasMember && (member != nil || !known) {
+		m.since = now
+	}
+	if l.launches[node.Tags[provider.TagRequest]] != nil && m.step == plan.Steady {
+		result.Step = plan.Launching
+	}
+	result.Since, result.WasMember, result.Refusal, result.RetryDrain = m.since, m.wasMember, m.refusal, m.retryAt
+	return result
+}
+
+// promised returns stand-ins for the nodes of creates under way that are not listed yet.
+func (l *loop) promised(now time.Time) []plan.Node {
+	if len(l.launches) == 0 {
+		return nil
+	}
+	listed, slicesSeen := map[string]int{}, map[string]bool{}
+	for _, node := range l.nodes {
+		if slice := node.Tags[provider.TagSlice]; slice == "" || !slicesSeen[slice] {
+			listed[node.Tags[provider.TagRequest]]++
+			slicesSeen[slice] = true
+		}
+	}
+	var nodes []plan.Node
+	for _, id := range slices.Sorted(maps.Keys(l.launches)) {
+		request := l.launches[id].request
+		hosts := max(request.Template.Hosts, 1)
+		for i := listed[id] * hosts; i < request.Count; i++ {
+			nodes = append(nodes, plan.Node{
+				ID: fmt.Sprint(id, i), Slice: fmt.Sprint(id, i/hosts), Type: request.Template.Type, Revision: request.Tags[tagRevision],
+				Head: request.Template.Role == provider.Head, State: provider.Pending, Step: plan.Launching, Since: now,
+			})
+		}
+	}
+	return nodes
+}
+
+func (l *loop) launchBudget(now time.Time) int {
+	rate := l.definition.LaunchRate
+	if rate == nil {
+		l.pacer.forget()
+		return math.MaxInt
+	}
+	budget, next := l.pacer.budget(*rate, now)
+	for _, launch := range l.launches {
+		budget -= launch.request.Count
+	}
+	l.wakeBy(next)
+	return max(budget, 0)
+}

@@ -1,0 +1,77 @@
+// Package config reads cluster files.
+//
+// The host reads a file's top level. The provider block and each node_config belong to the provider,
+// and are passed on as YAML.
+package config
+
+import (
+	"time"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Framework is what runs on a cluster's nodes.
+type Framework string
+
+// The frameworks.
+const (
+	Ray  Framework = "ray"
+	Dask Framework = "dask"
+	// None runs plain pods, sized by scale calls.
+	None Framework = "none"
+)
+
+// Cluster is a cluster file, checked and with its defaults filled in. It is for reading:
+// what a cluster stores, and what an autoscaler works from, is Text.
+type Cluster struct {
+	// Path names the file in messages, and is the base of relative file mounts.
+	Path string
+	// Text is the file as written, in UTF-8.
+	Text []byte
+
+	Name      string
+	Framework Framework
+	// MaxWorkers bounds the workers of all types together. A multi-host slice counts as one.
+	MaxWorkers int
+	// UpscalingSpeed is nil for no limit.
+	UpscalingSpeed *float64
+	// LaunchRate is nil for no limit.
+	LaunchRate      *LaunchRate
+	AutoscalerImage string
+
+	ProviderType string
+	// Provider is the provider block.
+	Provider []byte
+
+	// HeadType is empty if the cluster has no head.
+	HeadType string
+	// NodeTypes is in the file's order, and includes the head's.
+	NodeTypes []NodeType
+
+	// Warnings are about keys that were translated or have no effect.
+	Warnings []Problem
+
+	root *yaml.Node
+}
+
+// LaunchRate allows at most Count new nodes in any span of Per.
+type LaunchRate struct {
+	Count int
+	Per   time.Duration
+}
+
+// NodeType is one entry of available_node_types.
+type NodeType struct {
+	Name                   string
+	MinWorkers, MaxWorkers int
+	Priority               int
+	// Hosts is the number of nodes in one worker: 1, or the size of a slice.
+	Hosts int
+	// Resources add to, or replace, those that the provider finds in NodeConfig.
+	Resources map[string]float64
+	Labels    map[string]string
+
+	IdleTimeout, ScheduleTimeout, StartTimeout time.Duration
+
+	NodeConfig []byte
+}

@@ -1,0 +1,96 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/podscale/podscale/internal/document"
+	"github.com/podscale/podscale/provider"
+)
+
+// Problem is a mistake in a cluster file, or a warning about it.
+type Problem struct {
+	File string `json:"file"`
+	// Line and Column count from 1, and are 0 if unknown.
+	Line   int `json:"line,omitempty"`
+	Column int `json:"column,omitempty"`
+	// Key is the path to the key, joined by dots.
+	Key     string `json:"key,omitempty"`
+	Message string `json:"message"`
+	Warning bool   `json:"warning,omitempty"`
+}
+
+func (p Problem) String() string {
+	text := p.File
+	for _, number := range []int{p.Line, p.Column} {
+		if number > 0 {
+			text += fmt.Sprintf(":%d", number)
+		}
+	}
+	if p.Key != "" {
+		text += ": " + p.Key
+	}
+	return text + ": " + p.Message
+}
+
+// Problems is the error of a bad file: one line for each mistake. It is a [provider.ErrInvalid].
+type Problems []Problem
+
+func (p Problems) Error() string {
+	const most = 100
+	var lines []string
+	for _, problem := range p[:min(len(p), most)] {
+		lines = append(lines, problem.String())
+	}
+	if len(p) > most {
+		lines = append(lines, fmt.Sprintf("and %d more", len(p)-most))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (Problems) Unwrap() error { return provider.ErrInvalid }
+
+// Err returns the problems that are not warnings, in the file's order, or nil if there are none.
+func (p Problems) Err() error {
+	mistakes := slices.DeleteFunc(slices.Clone(p), func(problem Problem) bool { return problem.Warning })
+	if len(mistakes) == 0 {
+		return nil
+	}
+	mistakes.sort()
+	return slices.Compact(mistakes)
+}
+
+func (p Problems) sort() {
+	slices.SortStableFunc(p, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column), cmp.Compare(a.Key, b.Key))
+	})
+}
+
+// Problem makes a problem at a key of the file.
+func (c *Cluster) Problem(path []string, format string, args ...any) Problem {
+	problem := Problem{File: c.Path, Key: strings.Join(path, "."), Message: fmt.Sprintf(format, args...)}
+	if c.root != nil {
+		problem.Line, problem.Column = document.Place(c.root, path)
+	}
+	return problem
+}
+
+// Locate finds the place in the file of a problem that the provider reported.
+func (c *Cluster) Locate(p provider.Problem) Problem {
+	base := []string{"provider"}
+	if p.NodeType != "" {
+		base = []string{typesKey, p.NodeType, "node_config"}
+	}
+	problem := c.Problem(append(base, p.Path...), "%s", p.Message)
+	problem.Warning = p.Warning
+	return problem
+}
+
+// Warnings returns the problems that are warnings, in the file's order.
+func (p Problems) Warnings() []Problem {
+	warnings := slices.DeleteFunc(slices.Clone(p), func(problem Problem) bool { return !problem.Warning })
+	warnings.sort()
+	return slices.Compact(warnings)
+}

@@ -1,0 +1,20 @@
+# A Dask cluster with two groups of workers. Only tasks that ask for the resource "big" grow the second.
+cluster_name: frames
+framework: dask
+idle_timeout_minutes: 0.1 # short, to see it shrink
+head_node_type: scheduler
+available_node_types:
+  scheduler:
+    node_config: &small
+      image: daskdev/dask:2026.8.0
+      cpu: 1
+      memory: 1Gi
+      requests: {cpu: 100m, memory: 256Mi} # so that it all fits on a laptop
+  small:
+    max_workers: 3
+    priority: 1
+    node_config: *small
+  big:
+    max_workers: 2
+    resources: {big: 1}
+    node_config: {<<: *small, memory: 2Gi}

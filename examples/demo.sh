@@ -1,0 +1,62 @@
+#!/usr/bin/env bash
+# What `make demo` runs inside the sandbox. It works on any cluster that KUBECONFIG points at.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+PATH=$PWD/bin:$PATH
+
+step() { printf '\n== %s\n' "$*"; }
+show() { echo "\$ $*" && "$@"; }
+
+await() {
+  for _ in $(seq 180); do
+    "$@" >/dev/null 2>&1 && return
+    sleep 1
+  done
+  echo "demo: gave up waiting for: $*" >&2
+  return 1
+}
+
+head_is_ready() { podscale status "$file" -o json | grep '"ready": true'; }
+no_workers() { [ "$(podscale nodes list "$file" --all -l podscale.io/role=worker -o json)" = '[]' ]; }
+
+ray_job() {
+  file=examples/ray/cluster.yaml
+  step "Start a Ray cluster. Its autoscaler keeps running, and prints the lines that begin with a time."
+  echo "\$ podscale up $file &"
+  podscale up "$file" &
+  autoscaler=$!
+  trap 'kill $autoscaler 2>/dev/null || true' EXIT
+  await head_is_ready
+  sleep 1
+  step "There are no workers yet."
+  show podscale status "$file"
+  step "Submit a job, and see the workers come."
+  show podscale cp "$file" examples/ray/job.py :/tmp/job.py
+  show podscale exec "$file" -- ray job submit --address http://127.0.0.1:8265 -- python /tmp/job.py
+  step "The job is done, so the workers go."
+  await no_workers
+  show podscale status "$file"
+}
+
+scale_calls() {
+  file=examples/pods/cluster.yaml
+  step "Real pods, and so Ray, need Linux and root. Here are scale calls on a real API server with simulated pods."
+  show podscale up --no-autoscale "$file"
+  show podscale scale "$file" worker=5 --wait
+  show podscale nodes list "$file"
+  show podscale scale "$file" worker=auto --wait
+  show podscale request "$file" --cpus 20 --wait
+  show podscale status "$file"
+  show podscale request "$file" --clear --wait
+}
+
+if [ "${SANDBOX_TIER:-node}" = node ]; then ray_job; else scale_calls; fi
+step "Take it down."
+show podscale down "$file" --yes
+wait
+left=$(kubectl get pods,services,configmaps,secrets,leases,events -l podscale.io/cluster -o name)
+if [ -n "$left" ]; then
+  echo "demo: these were left behind: $left" >&2
+  exit 1
+fi
+step "Nothing is left."

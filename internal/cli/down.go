@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/podscale/podscale/autoscaler"
+	"github.com/podscale/podscale/internal/view"
+	"github.com/podscale/podscale/provider"
+)
+
+func (a *app) down() *cobra.Command {
+	var yes bool
+	var options provider.TeardownOptions
+	command := &cobra.Command{
+		Use: "down CLUSTER", Short: "Remove a cluster and all that it owns", Args: needs(1, 1),
+		Example: "  podscale down cluster.yaml\n  podscale down train --yes",
+	}
+	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
+	remove := bounded(command, func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
+		changes, err := cluster.Down(ctx, options)
+		if err == nil && len(changes) == 0 {
+			a.log.Infof("there is nothing of cluster %s to remove", cluster.Name())
+		} else if err == nil {
+			defer a.log.Infof("cluster %s is down", cluster.Name())
+		}
+		return errors.Join(err, a.print(orEmpty(changes), func() string { return changeLines(changes, "") }))
+	})
+	command.RunE = a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, args []string) error {
+		if !yes {
+			if err := confirmDown(ctx, cluster); err != nil {
+				return err
+			}
+		}
+		return remove(ctx, cluster, args)
+	})
+	return command
+}
+
+func confirmDown(ctx context.Context, cluster *autoscaler.Cluster) error {
+	if !isTerminal(os.Stdin) {
+		return usagef("there is no terminal to ask on; pass --yes to remove cluster %s", cluster.Name())
+	}
+	nodes, err := cluster.Provider().List(ctx, provider.Filter{})
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(os.Stderr, "Remove cluster %s and its %s, with whatever runs on them? [y/N] ", cluster.Name(), view.Count(len(nodes), "node"))
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case word := <-answer:
+		if word == "y" || word == "yes" {
+			return nil
+		}
+	case <-ctx.Done():
+	}
+	return errors.New("nothing was removed")
+}

@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/podscale/podscale/autoscaler"
+	"github.com/podscale/podscale/config"
+)
+
+// warnAbout logs a file's warnings, and returns them.
+func (a *app) warnAbout(ctx context.Context, cluster *autoscaler.Cluster) ([]config.Problem, error) {
+	warnings, err := cluster.Validate(ctx)
+	for _, warning := range warnings {
+		a.log.Warn(warning)
+	}
+	return warnings, err
+}
+
+func (a *app) validate() *cobra.Command {
+	return &cobra.Command{
+		Use: "validate FILE", Short: "Check a cluster file, without a cluster", Args: needs(1, 1), Example: "  podscale validate cluster.yaml",
+		RunE: a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
+			warnings, err := a.warnAbout(ctx, cluster)
+			if err != nil {
+				return err
+			}
+			return a.print(map[string]any{"cluster": cluster.Name(), "warnings": orEmpty(warnings)}, func() string {
+				return fmt.Sprintf("the file of cluster %s is valid\n", cluster.Name())
+			})
+		}),
+	}
+}
+
+func (a *app) render() *cobra.Command {
+	var image string
+	command := &cobra.Command{
+		Use: "render FILE", Short: "Print a cluster's objects, with one sample pod per node type", Args: needs(1, 1),
+		Example: "  podscale render cluster.yaml | kubectl create --dry-run=server -f -",
+		RunE: a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
+			if _, err := a.warnAbout(ctx, cluster); err != nil {
+				return err
+			}
+			stream, err := cluster.Render(ctx, image)
+			if err != nil || a.output != "json" {
+				_, _ = os.Stdout.Write(stream)
+				return err
+			}
+			return a.print(map[string]any{"apiVersion": "v1", "kind": "List", "items": plainDocuments(stream)}, nil)
+		}),
+	}
+	command.Flags().StringVar(&image, "autoscaler-image", "", "also print what up -d adds with this `image`")
+	return command
+}

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/podscale/podscale/autoscaler"
+	"github.com/podscale/podscale/provider"
+)
+
+type forwarding struct {
+	Local  string `json:"local"`
+	Remote int    `json:"remote"`
+}
+
+func (a *app) forward() *cobra.Command {
+	command := &cobra.Command{
+		Use: "forward CLUSTER [LOCAL:]REMOTE...", Short: "Forward loopback ports to the head or another node", Args: needs(2, -1),
+		Long:    "Forward loopback ports to the head or another node, until interrupted. A LOCAL of 0 takes any free port.\nThe ports stay open through a lost connection, and follow a head that is replaced.",
+		Example: "  podscale forward train 8265\n  podscale forward train 9000:8786 0:8787",
+	}
+	flags := newTargetFlags(command)
+	command.RunE = a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, args []string) error {
+		var forwardings []forwarding
+		for _, arg := range args {
+			f, err := parseForwarding(arg)
+			if err != nil {
+				return err
+			}
+			forwardings = append(forwardings, f)
+		}
+		target, err := flags.resolve(ctx, cluster)
+		if err == nil {
+			_, err = cluster.Provider().Get(ctx, target.Node)
+		}
+		if err != nil {
+			return err
+		}
+		var text strings.Builder
+		for i, f := range forwardings {
+			listener, err := new(net.ListenConfig).Listen(ctx, "tcp", f.Local)
+			if err != nil {
+				return fmt.Errorf("forwarding port %d: %w; choose another with LOCAL:%d", f.Remote, err, f.Remote)
+			}
+			defer listener.Close()
+			forwardings[i].Local = listener.Addr().String()
+			fmt.Fprintf(&text, "Forwarding from %s -> %d\n", listener.Addr(), f.Remote)
+			go a.acceptAll(listener, func() (provider.Conn, error) {
+				target, err := flags.resolve(ctx, cluster)
+				if err != nil {
+					return nil, err
+				}
+				return cluster.Provider().Dial(ctx, target, f.Remote)
+			})
+		}
+		if err := a.print(forwardings, text.String); err != nil {
+			return err
+		}
+		<-ctx.Done()
+		return nil
+	})
+	return command
+}
+
+func parseForwarding(arg string) (forwarding, error) {
+	localText, remoteText, both := strings.Cut(arg, ":")
+	if !both {
+		remoteText = localText
+	}
+	local, localErr := strconv.ParseUint("0"+localText, 10, 16)
+	remote, remoteErr := strconv.ParseUint(remoteText, 10, 16)
+	if localErr != nil || remoteErr != nil || remote == 0 {
+		return forwarding{}, usagef("%q is not PORT or LOCAL:REMOTE", arg)
+	}
+	return forwarding{Local: fmt.Sprintf("127.0.0.1:%d", local), Remote: int(remote)}, nil
+}
+
+func (a *app) acceptAll(listener net.Listener, dial func() (provider.Conn, error)) {
+	for {
+		local, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		go func() {
+			defer local.Close()
+			if err := relay(local, dial); err != nil {
+				a.log.Warn(err)
+			}
+		}()
+	}
+}
+
+func relay(local net.Conn, dial func() (provider.Conn, error)) error {
+	remote, err := dial()
+	if err != nil {
+		return err
+	}
+	defer remote.Close()
+	go func() {
+		if _, err := io.Copy(remote, local); err != nil {
+			_ = remote.Close()
+			return
+		}
+		_ = remote.CloseWrite()
+	}()
+	// Only a port that gave nothing is worth a word: clients hang up in all sorts of ways.
+	if n, err := io.Copy(local, remote); n == 0 {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sirupsen/logrus"
+)
+
+func newLog() *logrus.Logger {
+	log := logrus.New()
+	log.SetFormatter(textFormat{})
+	return log
+}
+
+func (a *app) configureLog() error {
+	switch a.logFormat {
+	case "json":
+		a.log.SetFormatter(&logrus.JSONFormatter{DisableHTMLEscape: true})
+	case "text":
+	default:
+		return fmt.Errorf("--log-format must be text or json, not %q", a.logFormat)
+	}
+	level, err := logrus.ParseLevel(a.logLevel)
+	if err != nil {
+		return fmt.Errorf("--log-level must be debug, info, warning or error, not %q", a.logLevel)
+	}
+	a.log.SetLevel(max(level, logrus.ErrorLevel))
+	return nil
+}
+
+// textFormat writes a log for a person who is watching.
+type textFormat struct{}
+
+func (textFormat) Format(entry *logrus.Entry) ([]byte, error) {
+	line := entry.Message
+	if entry.Level != logrus.InfoLevel {
+		line = entry.Level.String() + ": " + line
+	}
+	if entry.Level != logrus.ErrorLevel {
+		line = entry.Time.Format("15:04:05 ") + line
+	}
+	for _, key := range slices.Sorted(maps.Keys(entry.Data)) {
+		line += fmt.Sprintf(" %s=%q", key, fmt.Sprint(entry.Data[key]))
+	}
+	return []byte(line + "\n"), nil
+}

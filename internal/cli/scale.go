@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/podscale/podscale/autoscaler"
+)
+
+func (a *app) scale() *cobra.Command {
+	var options autoscaler.ScaleOptions
+	command := &cobra.Command{
+		Use: "scale CLUSTER TYPE=N|MIN:MAX|auto...", Short: "Pin, bound or free the size of node types", Args: needs(2, -1),
+		Long:    "Pin, bound or free the size of node types, within the file's maximum.\nBusy workers above the size finish their work first.",
+		Example: "  podscale scale train gpu=4 --wait\n  podscale scale train cpu=2:20 gpu=0\n  podscale scale train gpu=auto",
+	}
+	command.Flags().BoolVar(&options.Wait, "wait", false, "return only when the types have their size")
+	command.Flags().BoolVar(&options.Force, "force", false, "also remove workers that are busy")
+	command.RunE = a.onCluster(bounded(command, func(ctx context.Context, cluster *autoscaler.Cluster, args []string) error {
+		sizes := map[string]autoscaler.Size{}
+		for _, arg := range args {
+			name, size, err := parseSize(arg)
+			if err != nil {
+				return err
+			}
+			if _, again := sizes[name]; again {
+				return usagef("type %s is given twice", name)
+			}
+			sizes[name] = size
+		}
+		if err := cluster.Scale(ctx, sizes, options); err != nil {
+			return err
+		}
+		return a.printStatusOr(ctx, cluster, "scaled "+strings.Join(args, " "))
+	}))
+	return command
+}
+
+func (a *app) printStatusOr(ctx context.Context, cluster *autoscaler.Cluster, line string) error {
+	var status autoscaler.Status
+	if a.output != "" {
+		var err error
+		if status, err = cluster.Status(ctx); err != nil {
+			return err
+		}
+	}
+	return a.print(status, func() string { return line + "\n" })
+}
+
+func parseSize(arg string) (string, autoscaler.Size, error) {
+	split := strings.LastIndexByte(arg, '=')
+	name, size := arg[:max(split, 0)], arg[split+1:]
+	leastText, mostText, bounded := strings.Cut(size, ":")
+	if !bounded {
+		mostText = leastText
+	}
+	least, leastErr := strconv.ParseUint(leastText, 10, 31)
+	most, mostErr := strconv.ParseUint(mostText, 10, 31)
+	switch {
+	case name != "" && size == "auto":
+		return name, autoscaler.Auto(), nil
+	case name == "" || leastErr != nil || mostErr != nil:
+		return "", autoscaler.Size{}, usagef("%q is not TYPE=N, TYPE=MIN:MAX or TYPE=auto", arg)
+	}
+	return name, autoscaler.Between(int(least), int(most)), nil
+}
+
+func (a *app) request() *cobra.Command {
+	var cpus uint
+	var texts []string
+	var wait bool
+	command := &cobra.Command{
+		Use: "request CLUSTER", Short: "Keep a cluster large enough for some resources", Args: needs(1, 1),
+		Long:    "Keep a cluster large enough for some resources, in use or not. Each call replaces the last.",
+		Example: "  podscale request train --cpus 64\n  podscale request train --bundle CPU=1,GPU=1 --bundle 4xCPU=2,memory=8Gi --wait\n  podscale request train --clear",
+	}
+	flags := command.Flags()
+	flags.UintVar(&cpus, "cpus", 0, "a number of CPUs, on any nodes")
+	flags.StringArrayVar(&texts, "bundle", nil, "`[COUNTx]NAME=AMOUNT,...` that must fit on one node; may be repeated")
+	flags.Bool("clear", false, "drop the request")
+	flags.BoolVar(&wait, "wait", false, "return only when the workers run")
+	command.MarkFlagsOneRequired("cpus", "bundle", "clear")
+	command.MarkFlagsMutuallyExclusive("clear", "cpus")
+	command.MarkFlagsMutuallyExclusive("clear", "bundle")
+	command.RunE = a.onCluster(bounded(command, func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
+		var bundles []autoscaler.Bundle
+		if cpus > 0 {
+			bundles = append(bundles, autoscaler.Bundle{Resources: map[string]float64{"CPU": 1}, Count: int(cpus)})
+		}
+		for _, text := range texts {
+			bundle, err := parseBundle(text)
+			if err != nil {
+				return err
+			}
+			bundles = append(bundles, bundle)
+		}
+		err := cluster.Request(ctx, bundles...)
+		if err == nil && wait {
+			_, err = cluster.Wait(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		return a.printStatusOr(ctx, cluster, map[bool]string{true: "request cleared", false: "request set"}[len(bundles) == 0])
+	}))
+	return command
+}
+
+func parseBundle(text string) (autoscaler.Bundle, error) {
+	bundle, rest := autoscaler.Bundle{Resources: map[string]float64{}, Count: 1}, text
+	if before, after, found := strings.Cut(text, "x"); found {
+		if count, err := strconv.Atoi(before); err == nil {
+			bundle.Count, rest = count, after
+		}
+	}
+	for part := range strings.SplitSeq(rest, ",") {
+		name, amount, _ := strings.Cut(part, "=")
+		quantity, err := resource.ParseQuantity(strings.TrimSpace(amount))
+		if name = strings.TrimSpace(name); err != nil || name == "" {
+			return bundle, usagef("--bundle %q: %q is not NAME=AMOUNT, such as CPU=1 or memory=8Gi", text, part)
+		}
+		if upper := strings.ToUpper(name); upper == "CPU" || upper == "GPU" || upper == "TPU" {
+			name = upper
+		}
+		bundle.Resources[name] += quantity.AsFloat64Slow()
+	}
+	return bundle, nil
+}

@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/podscale/podscale/autoscaler"
+	"github.com/podscale/podscale/config"
+	"github.com/podscale/podscale/internal/view"
+	"github.com/podscale/podscale/provider"
+)
+
+type upResult struct {
+	Changes []provider.Change  `json:"changes"`
+	Status  *autoscaler.Status `json:"status,omitempty"`
+}
+
+func (a *app) up() *cobra.Command {
+	var options autoscaler.UpOptions
+	var noAutoscale bool
+	command := &cobra.Command{
+		Use: "up FILE", Short: "Start or update a cluster, then autoscale it until interrupted", Args: needs(1, 1),
+		Example: "  podscale up cluster.yaml\n  podscale up -d cluster.yaml --autoscaler-image REGISTRY/podscale:TAG\n  podscale up --dry-run cluster.yaml",
+	}
+	flags := command.Flags()
+	flags.BoolVarP(&options.Detach, "detach", "d", false, "run the autoscaler inside the cluster, and return")
+	flags.BoolVar(&noAutoscale, "no-autoscale", false, "return, and leave the cluster with no autoscaler")
+	flags.StringVar(&options.AutoscalerImage, "autoscaler-image", "", "the `image` for --detach; wins over the file's")
+	flags.BoolVar(&options.RestartHead, "restart-head", false, "replace the head if it has changed, which ends what runs on the cluster")
+	flags.BoolVar(&options.DryRun, "dry-run", false, "have the API server check everything, and write nothing")
+	command.MarkFlagsMutuallyExclusive("detach", "no-autoscale")
+	timeout, metricsAddress := timeoutFlag(command), metricsFlag(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		options.Autoscale, options.Timeout = !options.Detach && !noAutoscale, *timeout
+		return a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
+			if options.Autoscale && !options.DryRun {
+				observer, stop, err := a.serveMetrics(ctx, *metricsAddress, cluster.Name())
+				if err != nil {
+					return err
+				}
+				defer stop()
+				options.Observer = observer
+			}
+			return a.runUp(ctx, cluster, args[0], options)
+		})(command, args)
+	}
+	return command
+}
+
+func (a *app) runUp(ctx context.Context, cluster *autoscaler.Cluster, file string, options autoscaler.UpOptions) error {
+	var result upResult
+	options.Changes = func(changes []provider.Change) {
+		if result.Changes = orEmpty(changes); a.output == "" {
+			fmt.Print(changeLines(changes, map[bool]string{true: " (dry run)"}[options.DryRun]))
+		}
+	}
+	options.Ready = func(status autoscaler.Status, staying bool) {
+		result.Status = &status
+		_ = a.print(result, func() string { return a.howToConnect(status, file) })
+		if staying {
+			a.log.Info("autoscaling; Ctrl-C stops that and leaves the cluster running")
+		} else if options.Autoscale && status.Autoscaling {
+			a.log.Infof("%s is already autoscaling this cluster", status.Leader)
+		}
+	}
+	err := cluster.Up(ctx, options)
+	switch {
+	case options.DryRun && err == nil:
+		return a.print(result, func() string { return "" })
+	case !options.DryRun && len(result.Changes) > 0 && (err != nil || ctx.Err() != nil):
+		a.sayWhatRuns(ctx, cluster, file)
+	}
+	return err
+}
+
+func (a *app) howToConnect(status autoscaler.Status, file string) string {
+	var hints [][]string
+	switch config.Framework(status.Framework) {
+	case config.Ray:
+		hints = [][]string{
+			{"run a job", a.commandLine("exec", file, "-- python - < job.py")},
+			{"dashboard and `ray job`", a.commandLine("forward", file, "8265")},
+		}
+	case config.Dask:
+		hints = [][]string{{`Client("127.0.0.1:8786"), dashboard`, a.commandLine("forward", file, "8786 8787")}}
+	case config.None:
+		hints = [][]string{{"add workers", a.commandLine("scale", file, "TYPE=N")}}
+	}
+	hints = append(hints, []string{"watch it", a.commandLine("status", file, "--watch")}, []string{"take it down", a.commandLine("down", file)})
+	for _, hint := range hints {
+		hint[0] = "  " + hint[0] + ":"
+	}
+	return fmt.Sprintf("Cluster %s is up.\n", status.Cluster) + view.Table(hints[0], hints[1:])
+}
+
+// sayWhatRuns keeps a user who leaves from forgetting what still costs money.
+func (a *app) sayWhatRuns(ctx context.Context, cluster *autoscaler.Cluster, target string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+	defer cancel()
+	left := "its nodes"
+	if nodes, err := cluster.Provider().List(ctx, provider.Filter{}); err == nil {
+		left = view.Count(len(nodes), "node")
+	}
+	a.log.Infof("cluster %s is still there, with %s running; `%s` removes it", cluster.Name(), left, a.commandLine("down", target))
+}

@@ -1,0 +1,88 @@
+package view
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/charmbracelet/lipgloss"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/podscale/podscale/autoscaler"
+)
+
+const shownLosses = 5
+
+// Status writes a cluster's status.
+func (v View) Status(s autoscaler.Status) string {
+	var out strings.Builder
+	leader := "no autoscaler is running"
+	if s.Autoscaling {
+		leader = "autoscaled by " + strings.TrimPrefix(s.Leader, "autoscaler/")
+	}
+	out.WriteString(v.wrap(fmt.Sprintf("%s (%s): %s", v.strong.Render(s.Cluster), s.Framework, leader), "") + "\n")
+	if head := s.Head; head != nil && head.ID == "" {
+		out.WriteString("head: none\n")
+	} else if head != nil {
+		out.WriteString(v.wrap(fmt.Sprintf("head: %s, %s, %s", head.ID, head.State, map[bool]string{true: "ready", false: "not ready"}[head.Ready]), "") + "\n")
+	}
+	if len(s.Types) > 0 {
+		out.WriteString("\n" + v.types(s.Types))
+	}
+	var demand, reasons, losses []string
+	for _, d := range s.Demand {
+		demand = append(demand, fmt.Sprintf("%d × %s (%s)", d.Count, d.Shape, d.Source))
+	}
+	for _, reason := range s.Reasons {
+		reasons = append(reasons, reason.String())
+	}
+	for _, loss := range s.Losses[max(0, len(s.Losses)-shownLosses):] {
+		losses = append(losses, loss.At.UTC().Format("Jan 2 15:04:05 UTC: ")+loss.Message)
+	}
+	v.section(&out, "Demand", demand, lipgloss.NewStyle())
+	v.section(&out, "Why", reasons, v.bad)
+	v.section(&out, "Lost nodes", losses, v.faint)
+	return out.String()
+}
+
+func (v View) types(types []autoscaler.TypeStatus) string {
+	var rows [][]string
+	for _, t := range types {
+		limits := fmt.Sprintf("%d-%d", t.Min, t.Max)
+		if t.Pinned {
+			limits += " (scaled)"
+		}
+		row := []string{t.Name}
+		for _, n := range []int{t.Wanted, t.Pending, t.Running, t.Idle, t.Draining} {
+			row = append(row, strconv.Itoa(n))
+		}
+		rows = append(rows, append(row, limits))
+	}
+	table := Table([]string{"TYPE", "WANTED", "PENDING", "RUNNING", "IDLE", "DRAINING", "LIMITS"}, rows)
+	if v.Width > 0 && lipgloss.Width(table) > v.Width {
+		for i := range rows {
+			rows[i] = rows[i][:len(rows[i])-1]
+		}
+		table = Table([]string{"TYPE", "WANT", "PEND", "RUN", "IDLE", "DRAIN"}, rows)
+	}
+	return table
+}
+
+func (v View) section(out *strings.Builder, title string, entries []string, style lipgloss.Style) {
+	if len(entries) > 0 {
+		out.WriteString("\n" + v.strong.Render(title) + "\n")
+	}
+	for _, entry := range entries {
+		for line := range strings.SplitSeq(v.wrap(printable(entry), "  "), "\n") {
+			out.WriteString("  " + style.Render(line) + "\n")
+		}
+	}
+}
+
+// wrap leaves room for a section's margin, and indents each line after the first.
+func (v View) wrap(text, indent string) string {
+	if v.Width == 0 {
+		return text
+	}
+	return strings.ReplaceAll(ansi.Wrap(text, max(v.Width-2*len(indent), 10), ""), "\n", "\n"+indent)
+}

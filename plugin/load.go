@@ -1,0 +1,138 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	goplugin "github.com/hashicorp/go-plugin"
+	"github.com/sirupsen/logrus"
+
+	"github.com/podscale/podscale/plugin/internal/wire"
+	"github.com/podscale/podscale/provider"
+)
+
+const (
+	socketDirPrefix = "podscale-plugin-"
+	startTimeout    = 10 * time.Second
+)
+
+var legalType = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`)
+
+// Find returns the path of the plugin for a provider type: podscale-provider-TYPE, beside this program or on PATH.
+func Find(providerType string) (string, error) {
+	if !legalType.MatchString(providerType) {
+		return "", provider.Errorf(provider.ErrInvalid, "%q is not a provider type, which has lower-case letters, digits, '-' and '_'", providerType)
+	}
+	name := "podscale-provider-" + providerType
+	self, _ := os.Executable()
+	if resolved, err := filepath.EvalSymlinks(self); err == nil {
+		self = resolved
+	}
+	for _, candidate := range []string{filepath.Join(filepath.Dir(self), name), name} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path, nil
+		}
+	}
+	return "", provider.Errorf(provider.ErrNotFound, "the plugin %s is neither in %s nor on PATH; install it beside podscale", name, filepath.Dir(self))
+}
+
+// Load starts the plugin at path for one cluster. Its log goes to log, or to logrus' standard logger if that is nil.
+//
+// A plugin that dies is started and configured again, and the calls that it cut off are repeated.
+// Streams are not: they fail with [provider.ErrUnavailable]. The plugin ends with Close, or with this process.
+func Load(ctx context.Context, path string, config provider.Config, log *logrus.Logger) (provider.Provider, error) {
+	c := &client{path: path, config: config, log: cmp.Or(log, logrus.StandardLogger())}
+	if _, err := c.current(ctx); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// process is one run of a plugin.
+type process struct {
+	wire.ProviderClient
+	plugin    *goplugin.Client
+	lifeline  *os.File
+	socketDir string
+	started   time.Time
+}
+
+func (c *client) start(ctx context.Context) (*process, error) {
+	socketDir, err := privateSocketDir()
+	if err != nil {
+		return nil, err
+	}
+	theirs, ours, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, os.Remove(socketDir))
+	}
+	defer theirs.Close()
+	cmd := exec.Command(c.path) //nolint:noctx // it outlives the call that starts it
+	cmd.ExtraFiles = []*os.File{theirs}
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "PLUGIN_") }),
+		lifelineVariable+"=3", levelVariable+"="+c.log.GetLevel().String(), goplugin.EnvUnixSocketDir+"="+socketDir)
+	p := &process{lifeline: ours, socketDir: socketDir, started: time.Now(), plugin: goplugin.NewClient(&goplugin.ClientConfig{
+		HandshakeConfig: handshake, Plugins: goplugin.PluginSet{pluginName: &glue{}}, AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolGRPC},
+		Cmd: cmd, SkipHostEnv: true, StartTimeout: startTimeout,
+		Logger: hclog.NewNullLogger(), Stderr: logRelay{c.log}, SyncStderr: logRelay{c.log},
+	})}
+	if err := p.connect(ctx, c.path, c.config); err != nil {
+		p.stop()
+		return nil, err
+	}
+	return p, nil
+}
+
+// privateSocketDir is the access control: whoever reaches the socket acts with the plugin's credentials.
+func privateSocketDir() (string, error) {
+	parent := os.TempDir()
+	if len(parent) > 50 { // a socket's path is limited to about 100 bytes
+		parent = "/tmp"
+	}
+	dir, err := os.MkdirTemp(parent, socketDirPrefix)
+	if err != nil {
+		return "", fmt.Errorf("making a folder for the plugin's socket: %w", err)
+	}
+	return dir, nil
+}
+
+var otherVersion = regexp.MustCompile(`(?i)incompatible API version with plugin\. Plugin version: (\d+)`)
+
+func (p *process) connect(ctx context.Context, path string, config provider.Config) error {
+	protocol, err := p.plugin.Client()
+	if err != nil {
+		if match := otherVersion.FindStringSubmatch(err.Error()); match != nil {
+			return provider.Errorf(provider.ErrInvalid, "the plugin %s speaks protocol version %s, and this podscale version %d; install both from the same release",
+				path, match[1], handshake.ProtocolVersion)
+		}
+		cause, _, _ := strings.Cut(err.Error(), "\n")
+		return provider.Errorf(provider.ErrUnavailable, "%s did not start as a podscale plugin: %s", path, strings.TrimRight(cause, ": "))
+	}
+	stub, err := protocol.Dispense(pluginName)
+	if err != nil {
+		return provider.Errorf(provider.ErrUnavailable, "connecting to the plugin %s: %w", path, err)
+	}
+	p.ProviderClient = stub.(wire.ProviderClient)
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	_, err = p.Configure(ctx, &wire.Config{
+		Cluster: config.Cluster, Settings: config.Settings, Namespace: config.Namespace, Context: config.Context, Kubeconfig: config.Kubeconfig,
+	})
+	return fromStatus(err)
+}
+
+func (p *process) stop() {
+	p.plugin.Kill()
+	_ = p.lifeline.Close()
+	_ = os.RemoveAll(p.socketDir)
+}

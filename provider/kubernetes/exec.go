@@ -1,0 +1,111 @@
+package kubernetes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/tools/remotecommand"
+	"k8s.io/client-go/util/exec"
+	"k8s.io/streaming/pkg/httpstream"
+
+	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
+	"github.com/podscale/podscale/provider/kubernetes/internal/podcache"
+)
+
+// findRunning is find for calls that need the node's process.
+func (p *podProvider) findRunning(ctx context.Context, id string) (*connection, *podcache.Entry, error) {
+	c, entry, err := p.find(ctx, id)
+	if err == nil && (entry.Node.State == provider.Pending || entry.Node.State == provider.Exited) {
+		err = provider.Errorf(provider.ErrUnavailable, "node %s is not running: it is %s", id, entry.Node.State)
+	}
+	return c, entry, err
+}
+
+// beforeAnyWork accepts only the failures after which a second try cannot run a command twice.
+func beforeAnyWork(err error) bool {
+	return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
+}
+
+func (c *connection) podURL(pod, subresource string) *url.URL {
+	return c.streaming.CoreV1().RESTClient().Post().Namespace(c.namespace).Resource("pods").Name(pod).SubResource(subresource).URL()
+}
+
+func (p *podProvider) Exec(ctx context.Context, request provider.ExecRequest) (int, error) {
+	if len(request.Command) == 0 {
+		return 0, provider.Errorf(provider.ErrInvalid, "no command to run")
+	}
+	c, entry, err := p.findRunning(ctx, request.Node)
+	if err != nil {
+		return 0, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	streams := remotecommand.StreamOptions{Stdin: request.Stdin, Stdout: request.Stdout, Tty: request.TTY}
+	if streams.Stdout == nil {
+		streams.Stdout = io.Discard // the server wants at least one stream
+	}
+	if !request.TTY {
+		streams.Stderr = request.Stderr
+	} else if request.Resize != nil {
+		streams.TerminalSizeQueue = sizeQueue{ctx.Done(), request.Resize}
+	}
+	query, err := scheme.ParameterCodec.EncodeParameters(&corev1.PodExecOptions{
+		Container: cmp.Or(request.Container, entry.Container), Command: request.Command,
+		Stdin: streams.Stdin != nil, Stdout: true, Stderr: streams.Stderr != nil, TTY: request.TTY,
+	}, corev1.SchemeGroupVersion)
+	if err != nil {
+		return 0, err
+	}
+	address := c.podURL(request.Node, "exec")
+	address.RawQuery = query.Encode()
+	websocket, websocketErr := remotecommand.NewWebSocketExecutor(c.config, http.MethodGet, address.String())
+	spdy, spdyErr := remotecommand.NewSPDYExecutor(c.config, http.MethodPost, address)
+	executor, err := remotecommand.NewFallbackExecutor(websocket, spdy, beforeAnyWork)
+	if err = errors.Join(websocketErr, spdyErr, err); err == nil {
+		err = executor.StreamWithContext(ctx, streams)
+	}
+	if exit, ok := errors.AsType[exec.ExitError](err); ok {
+		return exit.ExitStatus(), nil
+	}
+	return 0, apierr.Wrap(err, "running %s on node %s", request.Command[0], request.Node)
+}
+
+type sizeQueue struct {
+	done  <-chan struct{}
+	sizes <-chan provider.TerminalSize
+}
+
+func (q sizeQueue) Next() *remotecommand.TerminalSize {
+	select {
+	case size, open := <-q.sizes:
+		if open {
+			return &remotecommand.TerminalSize{Width: size.Width, Height: size.Height}
+		}
+	case <-q.done:
+	}
+	return nil
+}
+
+func (p *podProvider) Logs(ctx context.Context, request provider.LogsRequest, out io.Writer) error {
+	c, entry, err := p.find(ctx, request.Node)
+	if err != nil {
+		return err
+	}
+	options := &corev1.PodLogOptions{Container: cmp.Or(request.Container, entry.Container), Follow: request.Follow}
+	if request.Tail > 0 {
+		options.TailLines = new(int64(request.Tail))
+	}
+	stream, err := c.streaming.CoreV1().Pods(c.namespace).GetLogs(request.Node, options).Stream(ctx)
+	if err == nil {
+		defer stream.Close()
+		_, err = io.Copy(out, stream)
+	}
+	return apierr.Wrap(err, "reading the logs of node %s", request.Node)
+}

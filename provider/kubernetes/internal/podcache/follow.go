@@ -1,0 +1,135 @@
+package podcache
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
+)
+
+// pageSize bounds the whole pods that are in memory at once.
+const pageSize = 1500
+
+// plainLists keeps the reflector from streaming its lists: that holds every whole pod until the last has come.
+type plainLists struct{ *cache.ListWatch }
+
+func (plainLists) IsWatchListSemanticsUnSupported() bool { return true }
+
+// followPods feeds the store, and tells the cache whenever the feed is broken: the reflector retries in silence.
+func (c *Cache) followPods(ctx context.Context, pods corev1client.PodInterface, selector string) {
+	source := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			list, err := listEntries(ctx, pods, selector)
+			if err != nil {
+				c.setDistrust(apierr.Wrap(err, "listing nodes"))
+			}
+			return list, err
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.LabelSelector = selector
+			// A watch that outlives the end that the server was asked for is dead.
+			ctx, cancel := context.WithTimeout(ctx, time.Duration(*options.TimeoutSeconds)*time.Second+30*time.Second)
+			stream, err := pods.Watch(ctx, options)
+			c.setDistrust(apierr.Wrap(err, "watching nodes"))
+			if err != nil {
+				cancel()
+				return nil, err
+			}
+			return c.guard(ctx, cancel, stream), nil
+		},
+	}
+	cache.NewReflectorWithOptions(plainLists{source}, &corev1.Pod{}, c.store, cache.ReflectorOptions{
+		Name:    "nodes",
+		Backoff: &wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 10, Cap: 2 * time.Second},
+	}).RunWithContext(ctx)
+}
+
+// guard passes a watch's events on, and withdraws trust from its end until the next watch is open.
+func (c *Cache) guard(ctx context.Context, cancel func(), stream watch.Interface) watch.Interface {
+	events := make(chan watch.Event)
+	guarded := watch.NewProxyWatcher(events)
+	c.running.Go(func() {
+		defer close(events)
+		defer cancel()
+		defer stream.Stop()
+		for {
+			select {
+			case <-guarded.StopChan():
+				return
+			case event, open := <-stream.ResultChan():
+				if !open {
+					c.setDistrust(apierr.Wrap(apierrors.NewServiceUnavailable("the watch was cut"), "watching nodes"))
+					return
+				}
+				if event.Type == watch.Error {
+					c.setDistrust(apierr.Wrap(apierrors.FromObject(event.Object), "watching nodes"))
+				}
+				select {
+				case events <- event:
+				case <-guarded.StopChan():
+					return
+				case <-ctx.Done():
+				}
+				if event.Type == watch.Error {
+					return
+				}
+			}
+		}
+	})
+	return guarded
+}
+
+// listEntries always asks for the newest state. A stale list could miss what a predecessor has just created.
+func listEntries(ctx context.Context, pods corev1client.PodInterface, selector string) (runtime.Object, error) {
+	list := &internalversion.List{}
+	for options := (metav1.ListOptions{LabelSelector: selector, Limit: pageSize}); ; {
+		page, err := listPage(ctx, pods, options)
+		if err != nil {
+			return nil, err
+		}
+		for i := range page.Items {
+			list.Items = append(list.Items, newEntry(&page.Items[i]))
+		}
+		if list.ResourceVersion, options.Continue = page.ResourceVersion, page.Continue; page.Continue == "" {
+			return list, nil
+		}
+	}
+}
+
+func listPage(ctx context.Context, pods corev1client.PodInterface, options metav1.ListOptions) (*corev1.PodList, error) {
+	ctx, cancel := context.WithTimeout(ctx, firstList)
+	defer cancel()
+	return pods.List(ctx, options)
+}
+
+// followMachines watches for the events by which cluster-autoscaler and Karpenter promise a pod a machine.
+// The right to read events is optional: without it, the watch ends.
+func (c *Cache) followMachines(ctx context.Context, events corev1client.EventInterface) {
+	for _, reason := range []string{"TriggeredScaleUp", "Nominated"} {
+		c.running.Go(func() {
+			_ = wait.PollUntilContextCancel(ctx, 5*time.Second, true, func(ctx context.Context) (bool, error) {
+				stream, err := events.Watch(ctx, metav1.ListOptions{FieldSelector: "involvedObject.kind=Pod,reason=" + reason})
+				if err != nil {
+					return apierrors.IsForbidden(err), nil
+				}
+				defer stream.Stop()
+				for change := range stream.ResultChan() {
+					if event, ok := change.Object.(*corev1.Event); ok {
+						c.ExpectMachine(event.InvolvedObject.Name, event.InvolvedObject.UID)
+					}
+				}
+				return false, nil
+			})
+		})
+	}
+}

@@ -1,0 +1,143 @@
+package podshape
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"go.yaml.in/yaml/v3"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/podscale/podscale/internal/document"
+	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/names"
+)
+
+// Settings is the cluster file's provider block.
+type Settings struct {
+	Type           string                 `json:"type" doc:"The provider plugin: podscale-provider-TYPE, beside podscale or on PATH."`
+	Namespace      string                 `json:"namespace" doc:"Where the cluster runs. -n wins over this, and this over the context."`
+	Kubeconfig     string                 `json:"kubeconfig" doc:"The kubeconfig to use instead of KUBECONFIG."`
+	Context        string                 `json:"context" doc:"The kubeconfig's context to use."`
+	Services       []corev1.Service       `json:"services" doc:"Services to make with the cluster."`
+	ServiceAccount *corev1.ServiceAccount `json:"autoscaler_service_account" doc:"A ServiceAccount to make with the cluster."`
+	Role           *rbacv1.Role           `json:"autoscaler_role" doc:"A Role to make with the cluster."`
+	RoleBinding    *rbacv1.RoleBinding    `json:"autoscaler_role_binding" doc:"A RoleBinding to make with the cluster."`
+	Patches        []Patch                `json:"patches" doc:"Strategic merge patches for the nodes' pods, applied in order."`
+	Dedicated      *Dedicated             `json:"dedicated" doc:"Tolerations and affinity for a dedicated pool of machines."`
+}
+
+// Patch changes the pods of all nodes, of a role or of a type.
+type Patch struct {
+	Role     string     `json:"role" doc:"Only nodes of this role." enum:"head,worker"`
+	NodeType string     `json:"node_type" doc:"Only nodes of this type."`
+	Patch    *yaml.Node `json:"patch" doc:"A part of a Pod. A container with no name, or named main, is the main one."`
+}
+
+// Connection reads the keys that say where the cluster is. Mistakes are left for [NewShaper] to report.
+func Connection(text []byte) (namespace, context, kubeconfig string) {
+	root := new(report).parse(text)
+	return document.Text(root, "namespace"), document.Text(root, "context"), document.Text(root, "kubeconfig")
+}
+
+// Shaper makes one cluster's pods.
+type Shaper struct {
+	Cluster   names.Cluster
+	Namespace string
+	Settings  Settings
+}
+
+// NewShaper reads and checks a provider block for a cluster in a namespace.
+func NewShaper(cluster names.Cluster, namespace string, text []byte) (*Shaper, []provider.Problem) {
+	var r report
+	s := &Shaper{Cluster: cluster, Namespace: namespace}
+	r.take(document.Decode(r.parse(text), &s.Settings))
+	settings := &s.Settings
+	if namespace == settings.Namespace && len(validation.IsDNS1123Label(namespace)) > 0 {
+		r.fail([]string{"namespace"}, "%q is not a namespace's name, which has lower-case letters, digits and '-'; fill it in, or pass -n", namespace)
+	}
+	seen := []string{cluster.Head()}
+	for i := range settings.Services {
+		service, path := &settings.Services[i], []string{"services", strconv.Itoa(i)}
+		s.checkNamed(&r, path, &service.TypeMeta, &service.ObjectMeta, "v1", "Service", validation.IsDNS1035Label)
+		if slices.Contains(seen, service.Name) {
+			r.fail(at(path, "metadata", "name"), "the cluster already has a Service named %q", service.Name)
+		}
+		seen = append(seen, service.Name)
+	}
+	if account := settings.ServiceAccount; account != nil {
+		s.checkNamed(&r, []string{"autoscaler_service_account"}, &account.TypeMeta, &account.ObjectMeta, "v1", "ServiceAccount", validation.IsDNS1123Subdomain)
+	}
+	if role := settings.Role; role != nil {
+		s.checkNamed(&r, []string{"autoscaler_role"}, &role.TypeMeta, &role.ObjectMeta, rbacv1.SchemeGroupVersion.String(), "Role", nil)
+	}
+	if binding := settings.RoleBinding; binding != nil {
+		path := []string{"autoscaler_role_binding"}
+		s.checkNamed(&r, path, &binding.TypeMeta, &binding.ObjectMeta, rbacv1.SchemeGroupVersion.String(), "RoleBinding", nil)
+		for i := range binding.Subjects {
+			if subject := &binding.Subjects[i]; subject.Kind == rbacv1.ServiceAccountKind {
+				s.adoptNamespace(&r, at(path, "subjects", strconv.Itoa(i), "namespace"), &subject.Namespace)
+			}
+		}
+	}
+	for i := range settings.Patches {
+		settings.Patches[i].check(&r, []string{"patches", strconv.Itoa(i)})
+	}
+	settings.Dedicated.check(&r)
+	return s, r.problems
+}
+
+// CheckTypes reports patches for node types that the cluster does not have.
+func (s *Shaper) CheckTypes(types []string) []provider.Problem {
+	var r report
+	for i, patch := range s.Settings.Patches {
+		if patch.NodeType != "" && !slices.Contains(types, patch.NodeType) {
+			r.fail([]string{"patches", strconv.Itoa(i), "node_type"}, "there is no node type %q%s", patch.NodeType, document.Suggest(patch.NodeType, types))
+		}
+	}
+	return r.problems
+}
+
+// adoptNamespace moves an object that names the file's namespace, or none, to the cluster's.
+func (s *Shaper) adoptNamespace(r *report, path []string, namespace *string) {
+	if named := *namespace; named != "" && named != s.Namespace && named != s.Settings.Namespace {
+		r.fail(path, "names the namespace %q, but the cluster is in %q; remove this key", named, s.Namespace)
+	}
+	*namespace = s.Namespace
+}
+
+func (s *Shaper) checkNamed(r *report, path []string, kind *metav1.TypeMeta, meta *metav1.ObjectMeta, version, wantKind string, legal func(string) []string) {
+	s.checkObject(r, path, kind, meta, version, wantKind)
+	if meta.Name == "" {
+		r.fail(at(path, "metadata", "name"), "a %s needs a name", wantKind)
+	} else if legal != nil {
+		r.invalid(at(path, "metadata", "name"), meta.Name, legal(meta.Name))
+	}
+}
+
+// checkObject checks an object's kind and metadata, and fills in what a file may leave out.
+func (s *Shaper) checkObject(r *report, path []string, kind *metav1.TypeMeta, meta *metav1.ObjectMeta, version, wantKind string) {
+	if cmp.Or(kind.Kind, wantKind) != wantKind {
+		r.fail(at(path, "kind"), "expected %s, found %q", wantKind, kind.Kind)
+	} else if cmp.Or(kind.APIVersion, version) != version {
+		r.fail(at(path, "apiVersion"), "expected %s, found %q", version, kind.APIVersion)
+	}
+	*kind = metav1.TypeMeta{APIVersion: version, Kind: wantKind}
+	s.adoptNamespace(r, at(path, "metadata", "namespace"), &meta.Namespace)
+	checkLabels(r, at(path, "metadata", "labels"), meta.Labels)
+	// What the server filled in, if the object was copied from a live one, must not be sent back.
+	*meta = metav1.ObjectMeta{
+		Name: meta.Name, GenerateName: meta.GenerateName, Namespace: meta.Namespace,
+		Labels: meta.Labels, Annotations: meta.Annotations, Finalizers: meta.Finalizers,
+	}
+}
+
+func checkLabels(r *report, path []string, labels map[string]string) {
+	for key, value := range labels {
+		r.invalid(at(path, key), key, validation.IsQualifiedName(key))
+		r.invalid(at(path, key), string(withPodName([]byte(value), "x")), validation.IsValidLabelValue(string(withPodName([]byte(value), "x"))))
+	}
+}

@@ -1,0 +1,126 @@
+package kubernetes
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
+	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
+	"github.com/podscale/podscale/provider/kubernetes/internal/podcache"
+	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
+)
+
+func (p *podProvider) List(ctx context.Context, filter provider.Filter) ([]provider.Node, error) {
+	_, cache, err := p.nodes()
+	if err != nil {
+		return nil, err
+	}
+	return cache.List(ctx, filter)
+}
+
+func (p *podProvider) Watch(ctx context.Context, notify func(provider.Event)) error {
+	_, cache, err := p.nodes()
+	if err != nil {
+		return err
+	}
+	return cache.Watch(ctx, notify)
+}
+
+func (p *podProvider) Get(ctx context.Context, id string) (provider.Node, error) {
+	_, entry, err := p.find(ctx, id)
+	if err != nil {
+		return provider.Node{}, err
+	}
+	return entry.Copy(), nil
+}
+
+// find is the one way from an id to a pod, so that no call can reach one that is not the cluster's.
+func (p *podProvider) find(ctx context.Context, id string) (*connection, *podcache.Entry, error) {
+	c, cache, err := p.nodes()
+	if err != nil {
+		return nil, nil, err
+	}
+	if entry, err := cache.Lookup(ctx, id); entry != nil || err != nil {
+		return c, entry, err
+	}
+	if len(validation.IsDNS1123Subdomain(id)) > 0 {
+		return nil, nil, p.noSuchNode(id)
+	}
+	// Another process may have made it a moment ago.
+	pod, err := apierr.Fetch(ctx, func() (*corev1.Pod, error) { return c.pods().Get(ctx, id, metav1.GetOptions{}) })
+	if apierrors.IsNotFound(err) || err == nil && !p.cluster.HasNode(pod.Labels) {
+		return nil, nil, p.noSuchNode(id)
+	} else if err != nil {
+		return nil, nil, apierr.Wrap(err, "reading node %s", id)
+	}
+	return c, cache.Wrote(pod), nil
+}
+
+func (p *podProvider) noSuchNode(id string) error {
+	return provider.Errorf(provider.ErrNotFound, "cluster %s has no node %q", p.cluster, id)
+}
+
+func (p *podProvider) Terminate(ctx context.Context, ids ...string) error {
+	return p.inParallel(ctx, len(ids), nil, func(i int) error {
+		c, entry, err := p.find(ctx, ids[i])
+		switch {
+		case errors.Is(err, provider.ErrNotFound):
+			return nil
+		case err != nil || entry.Node.State == provider.Terminating:
+			return err
+		}
+		return p.deletePod(ctx, c, ids[i], entry.UID)
+	})
+}
+
+func (p *podProvider) deletePod(ctx context.Context, c *connection, name string, uid types.UID) error {
+	err := c.applier.Delete(ctx, apply.Pod, name, uid)
+	if err == nil {
+		p.cache.Doom(name, uid)
+	}
+	return err
+}
+
+func (p *podProvider) SetTags(ctx context.Context, id string, tags map[string]string) error {
+	for key := range tags {
+		if strings.HasPrefix(key, provider.ReservedPrefix) {
+			return provider.Errorf(provider.ErrInvalid, "tag %s: tags that start with %s are podscale's own", key, provider.ReservedPrefix)
+		}
+	}
+	if err := podnode.CheckTags(tags); err != nil {
+		return err
+	}
+	c, entry, err := p.find(ctx, id)
+	if err != nil || len(tags) == 0 {
+		return err
+	}
+	labels, annotations := podnode.TagPatch(tags)
+	// The uid makes the patch fail on a later pod of the same name.
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": entry.UID, "labels": labels, "annotations": annotations}})
+	if err != nil {
+		return err
+	}
+	var pod *corev1.Pod
+	err = apierr.Retry(ctx, apierr.PassingOrConflict, func() (err error) {
+		pod, err = c.pods().Patch(ctx, id, types.MergePatchType, patch, metav1.PatchOptions{})
+		return err
+	})
+	switch {
+	case apierrors.IsNotFound(err), apierrors.IsInvalid(err) && strings.Contains(err.Error(), "metadata.uid"):
+		return p.noSuchNode(id)
+	case err != nil:
+		return apierr.Wrap(err, "tagging node %s", id)
+	case p.cluster.HasNode(pod.Labels):
+		p.cache.Wrote(pod)
+	}
+	return nil
+}

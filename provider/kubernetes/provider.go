@@ -1,0 +1,130 @@
+// Package kubernetes is the provider that runs a cluster's nodes as pods in one namespace.
+package kubernetes
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/names"
+	"github.com/podscale/podscale/provider/kubernetes/internal/podcache"
+	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
+)
+
+// maxInFlight bounds the writes of nodes that wait on the API server at once, over all calls.
+const maxInFlight = 32
+
+type podProvider struct {
+	cluster  names.Cluster
+	settings []byte
+	target   target
+	connect  func() (*connection, error)
+	slots    chan struct{}
+	log      logrus.FieldLogger
+
+	lifetime context.Context
+	stop     context.CancelFunc
+	mu       sync.Mutex
+	cache    *podcache.Cache
+}
+
+// Open makes a provider for a cluster. It contacts nothing until a call needs it.
+// It logs through logrus' standard logger.
+func Open(_ context.Context, config provider.Config) (provider.Provider, error) {
+	p := &podProvider{
+		cluster: names.Cluster(config.Cluster), settings: config.Settings, target: findTarget(config),
+		slots: make(chan struct{}, maxInFlight), log: logrus.StandardLogger(),
+	}
+	p.connect = sync.OnceValues(func() (*connection, error) { return p.target.connect(p.cluster, p.log) })
+	p.lifetime, p.stop = context.WithCancel(context.Background())
+	return p, nil
+}
+
+func (p *podProvider) Close() error {
+	p.stop()
+	if cache := p.startedCache(); cache != nil {
+		cache.Wait()
+	}
+	return nil
+}
+
+func (p *podProvider) startedCache() *podcache.Cache {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.cache
+}
+
+// open connects, for a call that is about the cluster.
+func (p *podProvider) open() (*connection, error) {
+	if p.cluster == "" {
+		return nil, provider.Errorf(provider.ErrInvalid, "this call needs a cluster's name")
+	}
+	return p.connect()
+}
+
+// nodes connects, and starts the watch on the cluster's pods at first use.
+func (p *podProvider) nodes() (*connection, *podcache.Cache, error) {
+	c, err := p.open()
+	if err != nil {
+		return nil, nil, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.cache == nil {
+		core := c.streaming.CoreV1()
+		p.cache = podcache.Start(p.lifetime, core.Pods(c.namespace), core.Events(c.namespace), p.cluster.Selector()+","+names.NodeRoles)
+	}
+	return c, p.cache, nil
+}
+
+func (p *podProvider) shaper(settings []byte) (*podshape.Shaper, []provider.Problem) {
+	if settings == nil {
+		settings = p.settings
+	}
+	return podshape.NewShaper(p.cluster, p.target.namespace, settings)
+}
+
+// inParallel calls do for each index, with a bounded number in flight. Once stop is true it starts no more,
+// but lets those in flight end: cancelling them would turn known outcomes into unknown ones.
+func (p *podProvider) inParallel(ctx context.Context, count int, stop func() bool, do func(index int) error) error {
+	var running sync.WaitGroup
+	errs := make([]error, count)
+	for index := range count {
+		select {
+		case p.slots <- struct{}{}:
+		case <-ctx.Done():
+			running.Wait()
+			return summarize(append(errs, ctx.Err()))
+		}
+		if stop != nil && stop() {
+			<-p.slots
+			break
+		}
+		running.Go(func() {
+			defer func() { <-p.slots }()
+			errs[index] = do(index)
+		})
+	}
+	running.Wait()
+	return summarize(errs)
+}
+
+// summarize keeps the first error of each kind, since a thousand pods tend to fail for one reason.
+func summarize(errs []error) error {
+	kinds := []error{provider.ErrIndeterminate, provider.ErrInvalid, provider.ErrDenied, provider.ErrNoCapacity, provider.ErrUnavailable, nil}
+	first := make([]error, len(kinds))
+	for _, err := range errs {
+		for i, kind := range kinds {
+			if err != nil && (kind == nil || errors.Is(err, kind)) {
+				if first[i] == nil {
+					first[i] = err
+				}
+				break
+			}
+		}
+	}
+	return errors.Join(first...)
+}

@@ -1,0 +1,63 @@
+package kubernetes
+
+import (
+	"slices"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
+	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
+)
+
+func rule(group, resource string, verbs ...string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs}
+}
+
+func (d *design) ownRule(kind apply.Kind, component string, verbs ...string) rbacv1.PolicyRule {
+	r := rule(kind.Group, kind.Resource, verbs...)
+	r.ResourceNames = []string{d.Cluster.Own(component)}
+	return r
+}
+
+// autoscalerRules is the least with which an autoscaler runs this cluster from inside.
+func (d *design) autoscalerRules() []rbacv1.PolicyRule {
+	rules := []rbacv1.PolicyRule{
+		rule("", "pods", "get", "list", "watch", "create", "delete"),
+		d.ownRule(apply.ConfigMap, componentRecord, "get", "watch"),
+		d.ownRule(apply.ConfigMap, componentStatus, "get", "patch"),
+		d.ownRule(apply.Lease, componentLock, "get", "update"),
+		rule("", "events", "create", "watch"),
+	}
+	if d.needsToken() {
+		rules = append(rules, d.ownRule(apply.Secret, podshape.TokenComponent, "get"))
+	}
+	if d.spec.Autoscaler != nil && d.spec.Autoscaler.Exec {
+		rules = append(rules, rule("", "pods/exec", "create"))
+	}
+	for _, kind := range kindsOf(d.samples()) {
+		if kind != apply.Pod {
+			rules = append(rules, rule(kind.Group, kind.Resource, "get", "create"))
+		}
+	}
+	return rules
+}
+
+// userRules is what a person needs to bring this cluster up, use it and take it down.
+func (d *design) userRules() (required, optional []rbacv1.PolicyRule) {
+	required = []rbacv1.PolicyRule{
+		rule("", "pods", "get", "list", "watch", "create", "patch", "delete"),
+		rule("", "pods/exec", "create"), rule("", "pods/portforward", "create"), rule("", "pods/log", "get"),
+		rule("", "configmaps", "get", "list", "watch", "create", "update", "patch", "delete"),
+		rule(apply.Lease.Group, apply.Lease.Resource, "get", "list", "create", "update", "delete"),
+	}
+	kinds := kindsOf(slices.Concat(d.objects(""), d.samples()))
+	if len(d.spec.Templates) == 0 { // no file was given: assume a cluster with a head
+		kinds = append(kinds, apply.Service)
+	}
+	for _, kind := range kinds {
+		if kind != apply.Pod && kind != apply.ConfigMap && kind != apply.Lease {
+			required = append(required, rule(kind.Group, kind.Resource, "get", "list", "create", "patch", "delete"))
+		}
+	}
+	return required, []rbacv1.PolicyRule{rule("", "events", "create", "watch", "deletecollection")}
+}

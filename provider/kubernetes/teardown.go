@@ -1,0 +1,116 @@
+package kubernetes
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
+	"github.com/podscale/podscale/provider/kubernetes/internal/names"
+)
+
+// sweep is one teardown under way.
+type sweep struct {
+	*podProvider
+	c *connection
+	// known are the kinds that the cluster is known to have. Not being allowed to list another is no error.
+	known []apply.Kind
+
+	mu      sync.Mutex
+	changes []provider.Change
+}
+
+// Teardown deletes the record last, so that a teardown that was cut short can be found and run again.
+func (p *podProvider) Teardown(ctx context.Context, _ provider.TeardownOptions) ([]provider.Change, error) {
+	c, err := p.open()
+	if err != nil {
+		return nil, err
+	}
+	s := &sweep{podProvider: p, c: c, known: []apply.Kind{apply.Pod}}
+	record, err := p.recordMap(ctx, c)
+	if err == nil {
+		s.known = union(s.known, recordedKinds(record.Annotations))
+	} else if !errors.Is(err, provider.ErrNotFound) && !errors.Is(err, provider.ErrDenied) {
+		return nil, err
+	}
+	// Pods go before the accounts, secrets and services that they use while they stop.
+	afterPods := slices.Index(apply.Kinds, apply.Pod) + 1
+	err = s.removeAll(ctx, apply.Kinds[:afterPods])
+	if ctx.Err() == nil {
+		err = errors.Join(err, s.removeAll(ctx, apply.Kinds[afterPods:]))
+	}
+	if err != nil {
+		return s.changes, err
+	}
+	// Events expire by themselves, so the right to delete them is optional.
+	_ = c.typed.CoreV1().Events(c.namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: p.cluster.Selector()})
+	if record != nil {
+		err = s.delete(ctx, apply.ConfigMap, &record.ObjectMeta)
+	}
+	return s.changes, err
+}
+
+// removeAll deletes the cluster's objects of some kinds, and waits until none is left.
+func (s *sweep) removeAll(ctx context.Context, kinds []apply.Kind) error {
+	var errs []error
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		var left []string
+		kinds = slices.DeleteFunc(slices.Clone(kinds), func(kind apply.Kind) bool {
+			found, err := s.remove(ctx, kind)
+			if err != nil {
+				errs = append(errs, err)
+				return true
+			}
+			left = append(left, found...)
+			return len(found) == 0
+		})
+		if len(left) == 0 {
+			return errors.Join(errs...)
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return provider.Errorf(ctx.Err(), "%d objects have not gone yet, such as %s; a finalizer or a lost machine may hold them",
+				len(left), strings.Join(left[:min(3, len(left))], ", "))
+		}
+	}
+}
+
+// remove deletes the cluster's objects of a kind, and names those that it found.
+func (s *sweep) remove(ctx context.Context, kind apply.Kind) ([]string, error) {
+	owned, err := s.c.applier.Owned(ctx, kind, ","+names.LabelComponent+"!="+componentRecord)
+	if errors.Is(err, provider.ErrDenied) && !slices.Contains(s.known, kind) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var found []string
+	for _, object := range owned {
+		found = append(found, kind.Describe(object.Name))
+	}
+	return found, s.inParallel(ctx, len(owned), nil, func(i int) error {
+		if owned[i].DeletionTimestamp != nil {
+			return nil
+		}
+		return s.delete(ctx, kind, &owned[i].ObjectMeta)
+	})
+}
+
+func (s *sweep) delete(ctx context.Context, kind apply.Kind, object *metav1.ObjectMeta) error {
+	if err := s.c.applier.Delete(ctx, kind, object.Name, object.UID); err != nil {
+		return err
+	}
+	if cache := s.startedCache(); cache != nil && kind == apply.Pod {
+		cache.Doom(object.Name, object.UID)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.changes = append(s.changes, provider.Change{Kind: kind.Name, Name: object.Name, Action: provider.Deleted})
+	return nil
+}

@@ -1,0 +1,138 @@
+// Command sandbox runs a real Kubernetes on this machine until it is interrupted, or for as long as a command takes.
+//
+//	sandbox [-tier auto|node|control-plane] [-image ARCHIVE]... [COMMAND...]
+//
+// It prints the shell lines that point kubectl and podscale at it. A command gets the same environment.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/podscale/podscale/test/sandbox/internal/install"
+	"github.com/podscale/podscale/test/sandbox/internal/machine"
+)
+
+// exitMissing tells a test that the machine, not the sandbox, is at fault.
+const exitMissing = 3
+
+func main() {
+	machine.BecomeInitIfAsked()
+	err := run()
+	if err == nil {
+		return
+	}
+	fmt.Fprintln(os.Stderr, "sandbox:", err)
+	if errors.Is(err, install.ErrMissing) {
+		os.Exit(exitMissing)
+	}
+	os.Exit(1)
+}
+
+func run() error {
+	var m machine.Machine
+	environments := filepath.Join(install.Root(), "test", "sandbox")
+	tier := flag.String("tier", "auto", "node, control-plane, or auto for the most that this machine can run")
+	kubernetes := flag.String("kubernetes", filepath.Join(environments, "kubernetes.yml"), "conda environment `file` of the Kubernetes programs")
+	python := flag.String("python", filepath.Join(environments, "python.yml"), "conda environment `file` of the Ray and Dask image")
+	untilEOF := flag.Bool("until-eof", false, "end when standard input does")
+	only := flag.String("install", "", "only install the conda environment of this `name`: kubernetes or linters")
+	flag.Func("image", "image `archive` to load into the node; may be repeated", func(path string) error {
+		path, err := filepath.Abs(path)
+		m.Images = append(m.Images, path)
+		return err
+	})
+	flag.Parse()
+
+	// SIGPIPE is among them so that a reader who has gone does not cut the clean-up short.
+	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	defer stop()
+	ctx, end := context.WithCancel(interrupted)
+	defer end()
+	if *only != "" {
+		_, err := install.Environment(ctx, filepath.Join(environments, *only+".yml"))
+		return err
+	}
+	if *untilEOF {
+		go func() {
+			_, _ = io.Copy(io.Discard, os.Stdin)
+			end()
+		}()
+	}
+	if *tier == "auto" {
+		*tier = "node"
+		if err := install.CanRunNode(); err != nil {
+			*tier = "control-plane"
+			fmt.Fprintln(os.Stderr, "sandbox: real pods need Linux and root; starting the control-plane tier, whose pods are simulated")
+		}
+	}
+	runTier, err := prepare(ctx, &m, *tier, *kubernetes, *python)
+	if err != nil {
+		return err
+	}
+	if m.Dir, err = os.MkdirTemp("", "podscale-sandbox-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(m.Dir)
+
+	var commandErr error
+	fmt.Fprintf(os.Stderr, "sandbox: starting the %s tier\n", *tier)
+	err = runTier(func() {
+		if flag.NArg() == 0 {
+			fmt.Printf("export KUBECONFIG='%s'\nexport PATH='%s':\"$PATH\"\n", m.Kubeconfig(), m.Programs)
+			fmt.Fprintln(os.Stderr, "sandbox: ready")
+			return
+		}
+		defer end()
+		commandErr = runCommand(ctx, &m, *tier, flag.Args())
+	})
+	return errors.Join(err, commandErr)
+}
+
+// prepare installs what a tier needs and returns the function that runs it.
+func prepare(ctx context.Context, m *machine.Machine, tier, kubernetes, python string) (func(ready func()) error, error) {
+	if tier != "node" && tier != "control-plane" {
+		return nil, fmt.Errorf("unknown tier %q; use node, control-plane or auto", tier)
+	}
+	prefix, err := install.Environment(ctx, kubernetes)
+	if err != nil {
+		return nil, err
+	}
+	m.Programs = filepath.Join(prefix, "bin")
+	if tier == "control-plane" {
+		kwok, err := install.Tool(ctx, "kwok", "sigs.k8s.io/kwok/cmd/kwok")
+		if err != nil {
+			return nil, err
+		}
+		module, err := install.ModuleDir(ctx, "sigs.k8s.io/kwok")
+		return func(ready func()) error { return m.RunControlPlane(ctx, kwok, module, ready) }, err
+	}
+	if err := install.CanRunNode(); err != nil {
+		return nil, err
+	}
+	if err := install.NodePackages(ctx); err != nil {
+		return nil, err
+	}
+	images, err := install.Images(ctx, python)
+	m.Images = append(m.Images, images)
+	return func(ready func()) error { return m.RunNode(ctx, ready) }, err
+}
+
+func runCommand(ctx context.Context, m *machine.Machine, tier string, args []string) error {
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+m.Kubeconfig(), "SANDBOX_TIER="+tier, "PATH="+m.Programs+":"+os.Getenv("PATH"))
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("%s: %w", args[0], err)
+	}
+	return nil
+}

@@ -1,0 +1,74 @@
+package install
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+)
+
+// The sandbox has no registry. Its images are built here and take the names of public ones,
+// so that the same cluster file runs in the sandbox and on a real cluster.
+const (
+	BusyboxImage = "busybox:1.36"
+	RayImage     = "rayproject/ray:2.54.0"
+	DaskImage    = "daskdev/dask:2026.8.0"
+)
+
+// imageRecipe changes when the images' content does, so that cached ones are rebuilt.
+const imageRecipe = "1"
+
+// Images builds one archive with a busybox image and an image of the Python environment that a file describes.
+func Images(ctx context.Context, environment string) (string, error) {
+	python, err := Environment(ctx, environment)
+	if err != nil {
+		return "", err
+	}
+	pins, err := os.ReadFile(environment)
+	if err != nil {
+		return "", err
+	}
+	archive := python + "-images.tar"
+	return archive, once(filepath.Base(archive), imageRecipe+python+string(pins), func() error {
+		base, err := busyboxLayer(ctx)
+		if err != nil {
+			return err
+		}
+		libraries, err := pythonLayer(ctx, python)
+		if err != nil {
+			return err
+		}
+		small, err := image(v1.Config{Cmd: []string{"sleep", "2147483647"}, Env: []string{"PATH=/bin"}}, base)
+		if err != nil {
+			return err
+		}
+		// Like Ray's own image, it runs as an ordinary user.
+		large, err := image(v1.Config{Cmd: []string{"bash"}, User: "1000", WorkingDir: "/home/ray", Env: []string{
+			"PATH=" + python + "/bin:/bin", "HOME=/home/ray", "RAY_USAGE_STATS_ENABLED=0",
+		}}, base, libraries)
+		if err != nil {
+			return err
+		}
+		return tarball.MultiRefWriteToFile(archive, map[name.Reference]v1.Image{
+			name.MustParseReference(BusyboxImage): small,
+			name.MustParseReference(RayImage):     large,
+			name.MustParseReference(DaskImage):    large,
+		})
+	})
+}
+
+func image(config v1.Config, layers ...v1.Layer) (v1.Image, error) {
+	base, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
+		OS: "linux", Architecture: runtime.GOARCH, Config: config, RootFS: v1.RootFS{Type: "layers"},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return mutate.AppendLayers(base, layers...)
+}

@@ -1,0 +1,128 @@
+// Package install fetches and builds what the sandbox runs, once, into the checkout's ignored .cache folder.
+package install
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+)
+
+// ErrMissing marks a failure that the user can mend only by changing the machine.
+var ErrMissing = errors.New("this machine lacks something")
+
+// Root is the top of the checkout.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..", "..", "..")
+}
+
+// Cache names a path in the folder of installed things.
+func Cache(parts ...string) string {
+	return filepath.Join(append([]string{Root(), ".cache"}, parts...)...)
+}
+
+// Environment installs the conda environment that a file describes, and returns its prefix.
+func Environment(ctx context.Context, file string) (string, error) {
+	pins, err := os.ReadFile(file)
+	if err != nil {
+		return "", err
+	}
+	name := strings.TrimSuffix(filepath.Base(file), ".yml")
+	prefix := Cache(name)
+	// An environment works only at the prefix it was made for, so a moved checkout starts over.
+	return prefix, once(name, prefix+string(pins), func() error {
+		create, err := condaCreate()
+		if err != nil {
+			return err
+		}
+		if err := os.RemoveAll(prefix); err != nil {
+			return err
+		}
+		_, err = run(ctx, Root(), append(create, "--yes", "--quiet", "--prefix", prefix, "--file", file)...)
+		return err
+	})
+}
+
+func condaCreate() ([]string, error) {
+	for _, command := range [][]string{{"micromamba", "create"}, {"mamba", "env", "create"}, {"conda", "env", "create"}} {
+		if _, err := exec.LookPath(command[0]); err == nil {
+			return command, nil
+		}
+	}
+	return nil, fmt.Errorf("%w: the sandbox gets Kubernetes from conda-forge; install micromamba, mamba or conda and put it on PATH", ErrMissing)
+}
+
+// Tool builds a program that test/tools pins, and returns its path.
+func Tool(ctx context.Context, name, pkg string) (string, error) {
+	tools := filepath.Join(Root(), "test", "tools")
+	pins, err := os.ReadFile(filepath.Join(tools, "go.mod"))
+	if err != nil {
+		return "", err
+	}
+	path := Cache("bin", name)
+	return path, once(name, string(pins), func() error {
+		_, err := run(ctx, tools, "go", "build", "-o", path, pkg)
+		return err
+	})
+}
+
+// ModuleDir downloads a module that test/tools pins, and returns its folder.
+func ModuleDir(ctx context.Context, module string) (string, error) {
+	tools := filepath.Join(Root(), "test", "tools")
+	if _, err := run(ctx, tools, "go", "mod", "download", module); err != nil {
+		return "", err
+	}
+	return run(ctx, tools, "go", "list", "-m", "-f", "{{.Dir}}", module)
+}
+
+// Build compiles packages of this checkout into a folder.
+func Build(ctx context.Context, dir string, packages ...string) error {
+	_, err := run(ctx, Root(), append([]string{"go", "build", "-o", dir + "/"}, packages...)...)
+	return err
+}
+
+// once runs step unless it has succeeded before with the same inputs. Test packages may race to it.
+func once(name, inputs string, step func() error) error {
+	if err := os.MkdirAll(Cache(), 0o755); err != nil {
+		return err
+	}
+	stamp, err := os.OpenFile(Cache(name+".stamp"), os.O_CREATE|os.O_RDWR, 0o644)
+	if err != nil {
+		return err
+	}
+	defer stamp.Close()
+	if err := syscall.Flock(int(stamp.Fd()), syscall.LOCK_EX); err != nil {
+		return err
+	}
+	sum := sha256.Sum256([]byte(inputs))
+	want := hex.EncodeToString(sum[:])
+	if have, _ := os.ReadFile(stamp.Name()); string(have) == want {
+		return nil
+	}
+	fmt.Fprintf(os.Stderr, "sandbox: setting up %s (first use only)\n", name)
+	if err := errors.Join(stamp.Truncate(0), step()); err != nil {
+		return err
+	}
+	_, err = stamp.WriteString(want)
+	return err
+}
+
+func run(ctx context.Context, dir string, args ...string) (string, error) {
+	var stderr strings.Builder
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
+	cmd.Dir, cmd.Stderr = dir, &stderr
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "DEBIAN_FRONTEND=noninteractive")
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%s%s", strings.Join(args, " "), err, out, &stderr)
+	}
+	return strings.TrimSpace(string(out)), nil
+}

@@ -1,0 +1,51 @@
+package install
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+// CNIDir is where Debian keeps the network plugins.
+const CNIDir = "/usr/lib/cni"
+
+// nodePrograms maps each program that a node needs to the Debian package that has it.
+var nodePrograms = map[string]string{
+	"containerd": "containerd", "runc": "runc", "iptables": "iptables", "ip": "iproute2",
+	"busybox": "busybox-static", CNIDir + "/bridge": "containernetworking-plugins",
+}
+
+// CanRunNode says why this machine cannot run the node tier, if it cannot.
+func CanRunNode() error {
+	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
+		return fmt.Errorf("%w: real pods need Linux and root", ErrMissing)
+	}
+	return nil
+}
+
+// NodePackages installs the container runtime and its helpers where they are absent.
+func NodePackages(ctx context.Context) error {
+	var absent []string
+	for program, pkg := range nodePrograms {
+		if _, err := exec.LookPath(program); err != nil {
+			absent = append(absent, pkg)
+		}
+	}
+	if len(absent) == 0 {
+		return nil
+	}
+	slices.Sort(absent)
+	if _, err := exec.LookPath("apt-get"); err != nil {
+		return fmt.Errorf("%w: install your system's equivalent of Debian's %s", ErrMissing, strings.Join(absent, ", "))
+	}
+	fmt.Fprintf(os.Stderr, "sandbox: installing %s with apt-get\n", strings.Join(absent, ", "))
+	if _, err := run(ctx, "/", "apt-get", "update", "-q"); err != nil {
+		return err
+	}
+	_, err := run(ctx, "/", append([]string{"apt-get", "install", "-y", "-q"}, absent...)...)
+	return err
+}

@@ -1,0 +1,17 @@
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+address: {{.IP}}
+clusterDomain: cluster.local
+clusterDNS: [{{.IP}}]
+resolvConf: {{.Dir}}/resolv.conf
+volumePluginDir: {{.Dir}}/volume-plugins
+# The kubelet is a guest on this machine: it manages none of its cgroups, swap or disk.
+cgroupDriver: cgroupfs
+cgroupsPerQOS: false
+enforceNodeAllocatable: []
+failSwapOn: false
+imageGCHighThresholdPercent: 100
+evictionHard: {memory.available: 100Mi}
+# Only the sandbox's own network can reach it.
+authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
+authorization: {mode: AlwaysAllow}
