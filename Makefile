@@ -22,7 +22,7 @@ sandbox: $(SANDBOX) build
 
 # One package at a time: several start a Kubernetes of their own.
 test:
-	go test -race -p 1 -timeout 60m ./...
+	go test -race -count=1 -p 1 -timeout 60m ./...
 
 linters: $(SANDBOX)
 	@$(SANDBOX) -install linters

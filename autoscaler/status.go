@@ -140,9 +140,17 @@ func (c *Cluster) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	stored, leader, err := c.storedStatus(ctx)
-	if err != nil || leader != "" && stored.Leader == leader && stored.Generation >= r.Generation && !r.Closing {
-		return stored, err
+	var stored Status
+	var leader string
+	// A leader stores its status once a period, so one that is behind is given time to catch up.
+	for began := time.Now(); ; {
+		stored, leader, err = c.storedStatus(ctx)
+		if err != nil || leader != "" && stored.Leader == leader && stored.Generation >= r.Generation && !r.Closing {
+			return stored, err
+		}
+		if !isAutoscaler(leader) || r.Closing || time.Since(began) > 2*statusPeriod || !sleep(ctx, statusPoll) {
+			break
+		}
 	}
 	status, planned, err := newLoop(c, leader, nil).look(ctx, r, stored)
 	switch {

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/connrotation"
 
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
@@ -54,6 +55,7 @@ func findTarget(config provider.Config) target {
 type connection struct {
 	namespace string
 	config    *rest.Config
+	dialer    *connrotation.Dialer
 	// inCluster says that this process runs in a pod, and so may dial other pods.
 	inCluster bool
 	// Each request of typed has a deadline; streaming is for watches and logs.
@@ -81,7 +83,8 @@ func (t target) connect(cluster names.Cluster, log logrus.FieldLogger) (*connect
 	config.QPS = -1 // what is in flight is bounded instead, and the server's own 429 is honoured
 	config.UserAgent, config.WarningHandler = apply.Manager, &warnings{log: log}
 	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeProtobuf, runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON
-	config.Dial = (&net.Dialer{Timeout: dialTimeout, KeepAlive: 30 * time.Second}).DialContext
+	dialer := connrotation.NewDialer((&net.Dialer{Timeout: dialTimeout, KeepAlive: 30 * time.Second}).DialContext)
+	config.Dial = dialer.DialContext
 	unbounded, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, provider.Errorf(provider.ErrDenied, "using the kubeconfig's credentials: %w", err)
@@ -89,7 +92,7 @@ func (t target) connect(cluster names.Cluster, log logrus.FieldLogger) (*connect
 	bounded := *unbounded
 	bounded.Timeout = requestTimeout
 	raw, _ := t.loader.RawConfig()
-	c := &connection{namespace: t.namespace, config: config, inCluster: len(raw.Clusters) == 0, applier: apply.Applier{Namespace: t.namespace, Cluster: cluster}}
+	c := &connection{namespace: t.namespace, config: config, dialer: dialer, inCluster: len(raw.Clusters) == 0, applier: apply.Applier{Namespace: t.namespace, Cluster: cluster}}
 	var errs [4]error
 	c.typed, errs[0] = clientset.NewForConfigAndClient(config, &bounded)
 	c.streaming, errs[1] = clientset.NewForConfigAndClient(config, unbounded)

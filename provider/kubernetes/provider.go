@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sirupsen/logrus"
 
@@ -18,12 +19,13 @@ import (
 const maxInFlight = 32
 
 type podProvider struct {
-	cluster  names.Cluster
-	settings []byte
-	target   target
-	connect  func() (*connection, error)
-	slots    chan struct{}
-	log      logrus.FieldLogger
+	cluster   names.Cluster
+	settings  []byte
+	target    target
+	connect   func() (*connection, error)
+	connected atomic.Pointer[connection]
+	slots     chan struct{}
+	log       logrus.FieldLogger
 
 	lifetime context.Context
 	stop     context.CancelFunc
@@ -38,7 +40,11 @@ func Open(_ context.Context, config provider.Config) (provider.Provider, error) 
 		cluster: names.Cluster(config.Cluster), settings: config.Settings, target: findTarget(config),
 		slots: make(chan struct{}, maxInFlight), log: logrus.StandardLogger(),
 	}
-	p.connect = sync.OnceValues(func() (*connection, error) { return p.target.connect(p.cluster, p.log) })
+	p.connect = sync.OnceValues(func() (*connection, error) {
+		c, err := p.target.connect(p.cluster, p.log)
+		p.connected.Store(c)
+		return c, err
+	})
 	p.lifetime, p.stop = context.WithCancel(context.Background())
 	return p, nil
 }
@@ -47,6 +53,9 @@ func (p *podProvider) Close() error {
 	p.stop()
 	if cache := p.startedCache(); cache != nil {
 		cache.Wait()
+	}
+	if c := p.connected.Load(); c != nil {
+		c.dialer.CloseAll()
 	}
 	return nil
 }

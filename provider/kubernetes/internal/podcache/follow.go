@@ -118,7 +118,7 @@ func (c *Cache) followMachines(ctx context.Context, events corev1client.EventInt
 	for _, reason := range []string{"TriggeredScaleUp", "Nominated"} {
 		c.running.Go(func() {
 			_ = wait.PollUntilContextCancel(ctx, 5*time.Second, true, func(ctx context.Context) (bool, error) {
-				stream, err := events.Watch(ctx, metav1.ListOptions{FieldSelector: "involvedObject.kind=Pod,reason=" + reason})
+				stream, err := events.Watch(ctx, metav1.ListOptions{FieldSelector: "involvedObject.kind=Pod,reason=" + reason, ResourceVersion: "0"})
 				if err != nil {
 					return apierrors.IsForbidden(err), nil
 				}

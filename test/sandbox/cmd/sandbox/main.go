@@ -21,9 +21,6 @@ import (
 	"github.com/podscale/podscale/test/sandbox/internal/machine"
 )
 
-// exitMissing tells a test that the machine, not the sandbox, is at fault.
-const exitMissing = 3
-
 func main() {
 	machine.BecomeInitIfAsked()
 	err := run()
@@ -32,7 +29,7 @@ func main() {
 	}
 	fmt.Fprintln(os.Stderr, "sandbox:", err)
 	if errors.Is(err, install.ErrMissing) {
-		os.Exit(exitMissing)
+		os.Exit(install.ExitMissing)
 	}
 	os.Exit(1)
 }

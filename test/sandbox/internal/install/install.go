@@ -18,6 +18,9 @@ import (
 // ErrMissing marks a failure that the user can mend only by changing the machine.
 var ErrMissing = errors.New("this machine lacks something")
 
+// ExitMissing is the sandbox command's exit code for ErrMissing.
+const ExitMissing = 3
+
 // Root is the top of the checkout.
 func Root() string {
 	_, file, _, _ := runtime.Caller(0)

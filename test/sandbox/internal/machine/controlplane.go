@@ -70,6 +70,7 @@ func (m *Machine) controlPlane(etcdDir string, etcdPort, peerPort int, serverFla
 	m.start("etcd", "--data-dir="+etcdDir, "--unsafe-no-fsync", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer)
 	m.start("kube-apiserver", append(serverFlags, "--etcd-servers="+etcd,
+		"--feature-gates=WatchList=false", // with so old an etcd it breaks kwok's watches
 		"--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--token-auth-file=tokens.csv",
 		"--authorization-mode=RBAC", "--service-cluster-ip-range=10.96.0.0/16",
 		"--service-account-key-file=accounts.key", "--service-account-signing-key-file=accounts.key",

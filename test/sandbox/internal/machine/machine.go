@@ -54,8 +54,7 @@ func (m *Machine) command(program string, args ...string) *exec.Cmd {
 	}
 	cmd := exec.CommandContext(m.ctx, program, args...)
 	cmd.Dir, cmd.SysProcAttr = m.Dir, diesWithParent()
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + m.Dir, "KUBECONFIG=" + m.path(innerKubeconfig),
-		"KUBE_FEATURE_WatchListClient=false"} // this etcd is too old for streamed lists
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + m.Dir, "KUBECONFIG=" + m.path(innerKubeconfig)}
 	return cmd
 }
 

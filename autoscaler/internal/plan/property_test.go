@@ -1,0 +1,182 @@
+package plan
+
+import (
+	"flag"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/podscale/podscale/provider"
+)
+
+func TestMain(m *testing.M) {
+	if os.Getenv("RAPID_SEED") == "" {
+		_ = flag.Set("rapid.seed", "1")
+		_ = flag.Set("rapid.checks", "3000")
+	}
+	os.Exit(m.Run())
+}
+
+func upTo(t *rapid.T, most int) int { return rapid.IntRange(0, most).Draw(t, "n") }
+
+func anyResources(t *rapid.T, scale int) Resources {
+	return Resources{"CPU": float64(1+upTo(t, 2*scale)) / 2, "memory": float64(upTo(t, 2*scale)), "GPU": float64(upTo(t, 3) / 3 * (1 + upTo(t, scale/2)))}
+}
+
+func anyRequests(t *rapid.T, apart string) []Request {
+	var requests []Request
+	for range 1 + upTo(t, 2) {
+		requests = append(requests, Request{Resources: anyResources(t, 2), Count: 1 + upTo(t, 7), Apart: apart})
+	}
+	return requests
+}
+
+func anyInput(t *rapid.T) Input {
+	in := Input{MaxWorkers: upTo(t, 25), LaunchBudget: math.MaxInt, Demand: Demand{Known: upTo(t, 9) > 0}, Backoff: map[string]Backoff{}, Now: noon}
+	for i := range 1 + upTo(t, 3) {
+		most := upTo(t, 10)
+		nodeType := kind(fmt.Sprint("type", i), anyResources(t, 6), between(min(most, upTo(t, 2)), most), priority(upTo(t, 1)), hosts(1+upTo(t, 4)/4))
+		if in.Types = append(in.Types, nodeType); upTo(t, 6) == 0 {
+			in.Backoff[nodeType.Name] = Backoff{}.After(Reason{Code: Quota}, noon, noon)
+		}
+		for w := range upTo(t, 5) {
+			outdated := upTo(t, 5) == 0
+			for h := range nodeType.Hosts {
+				condition := rapid.SampledFrom([]string{"busy", "idle", "sleepy", "pending", "stuck", "starting"}).Draw(t, "condition")
+				node := nodes(1, nodeType, condition)[0]
+				node.ID, node.Slice = fmt.Sprint(condition, i, w, h), fmt.Sprint(i, w)
+				if outdated {
+					old(&node)
+				}
+				if !in.Demand.Known {
+					node.Member = nil
+				}
+				in.Nodes = append(in.Nodes, node)
+			}
+		}
+	}
+	if upTo(t, 1) == 1 {
+		in.Demand.Waiting = anyRequests(t, "")
+	}
+	for i := range upTo(t, 2) {
+		apart := []string{"", fmt.Sprint("group", i)}[upTo(t, 1)]
+		in.Demand.Gangs = append(in.Demand.Gangs, Gang{Alternatives: [][]Request{anyRequests(t, apart)[:1]}, Count: 1})
+	}
+	for range upTo(t, 2) {
+		in.Demand.Floors = append(in.Demand.Floors, Floor{Requests: anyRequests(t, "")})
+	}
+	return in
+}
+
+// launched returns the input with a plan's launches as pending nodes.
+func launched(in Input, p Plan) Input {
+	in.Nodes = slices.Clone(in.Nodes)
+	for _, nodeType := range in.Types {
+		for range p.Launches[nodeType.Name] {
+			slice := fmt.Sprint("new", len(in.Nodes), in.Now.UnixNano())
+			in.Nodes = append(in.Nodes, nodes(nodeType.Hosts, nodeType, "pending", func(n *Node) { n.ID, n.Slice = slice+n.ID, slice })...)
+		}
+	}
+	return in
+}
+
+func workersOf(in Input, nodeType string) int {
+	seen := map[string]bool{}
+	for _, node := range in.Nodes {
+		if nodeType == "" || node.Type == nodeType {
+			seen[node.Slice] = true
+		}
+	}
+	return len(seen)
+}
+
+func TestNoLaunchPassesAMaximumEvenBeforeAnyRemovalHasHappened(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		in := anyInput(t)
+		p := Make(in)
+		after := launched(in, p)
+		for _, nodeType := range in.Types {
+			if n := workersOf(after, nodeType.Name); p.Launches[nodeType.Name] > 0 && n > nodeType.Max {
+				t.Fatalf("%s gets %d workers, above %d", nodeType.Name, n, nodeType.Max)
+			}
+		}
+		if n := workersOf(after, ""); len(p.Launches) > 0 && n > in.MaxWorkers {
+			t.Fatalf("the cluster gets %d workers, above %d", n, in.MaxWorkers)
+		}
+	})
+}
+
+func TestNoVictimCouldHoldWork(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		in := anyInput(t)
+		p := Make(in)
+		goes := func(removals []Removal, n Node) bool {
+			return slices.ContainsFunc(removals, func(r Removal) bool { return slices.Contains(r.IDs, n.ID) })
+		}
+		for _, node := range in.Nodes {
+			if goes(p.Terminations, node) && node.State == provider.Running {
+				t.Fatalf("%s is terminated with no drain", node.ID)
+			}
+			for _, other := range in.Nodes {
+				if other.Slice == node.Slice && other.Member != nil && other.Member.Busy && (goes(p.Drains, node) || goes(p.Terminations, node)) {
+					t.Fatalf("%s goes, though %s is busy", node.ID, other.ID)
+				}
+			}
+		}
+	})
+}
+
+// Removals are left out of this: they free room, which may rightly be used.
+func TestNothingMoreIsLaunchedOnceThePlanIsApplied(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		in := anyInput(t)
+		p := Make(in)
+		if again := Make(launched(in, p)); len(again.Launches) > 0 {
+			t.Fatalf("after %q it wants %q", summary(p), summary(again))
+		}
+	})
+}
+
+func TestRepeatedPlansComeToRest(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		in := anyInput(t)
+		var steps []string
+		for p := Make(in); summary(p) != ""; p = Make(in) {
+			if steps = append(steps, summary(p)); len(steps) > 30 {
+				t.Fatalf("it never rests: %q", steps)
+			}
+			in = launched(in, p)
+			in.Now = in.Now.Add(1)
+			for _, removal := range slices.Concat(p.Drains, p.Terminations) {
+				if i := slices.IndexFunc(in.Nodes, func(n Node) bool { return n.ID == removal.IDs[0] }); i >= 0 {
+					slice := in.Nodes[i].Slice
+					in.Nodes = slices.DeleteFunc(in.Nodes, func(n Node) bool { return n.Slice == slice })
+				}
+			}
+		}
+	})
+}
+
+// BenchmarkLargePlan is 10,000 nodes of 50 types, with 100,000 requests in 100 shapes.
+func BenchmarkLargePlan(b *testing.B) {
+	in := Input{MaxWorkers: provider.MaxNodes, LaunchBudget: math.MaxInt, Demand: quiet, Now: noon}
+	for i := range 50 {
+		nodeType := kind(fmt.Sprint("type", i), Resources{"CPU": float64(8 + 2*i), "memory": float64((16 + 4*i) << 30), "GPU": float64(i % 5 / 4 * 4)}, between(0, 1000))
+		in.Types = append(in.Types, nodeType)
+		for condition, n := range map[string]int{"busy": 180, "idle": 10, "pending": 10} {
+			in.Nodes = append(in.Nodes, nodes(n, nodeType, condition, func(n *Node) { n.ID += nodeType.Name })...)
+		}
+	}
+	for i := range 100 {
+		in.Demand.Waiting = append(in.Demand.Waiting, Request{Count: 1000, Resources: Resources{"CPU": float64(1 + i%8), "memory": float64((1 + i) << 26), "GPU": float64(i % 10 / 9)}})
+	}
+	for b.Loop() {
+		if len(Make(in).Launches) == 0 {
+			b.Fatal("nothing was launched")
+		}
+	}
+}

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"syscall"
+
+	"github.com/podscale/podscale/provider"
+)
+
+// ledger holds every cluster's nodes, by id.
+type ledger map[string]provider.Node
+
+func (l ledger) has(machine string) bool {
+	for _, node := range l {
+		if node.Machine == machine {
+			return true
+		}
+	}
+	return false
+}
+
+// withLedger locks the file, since every podscale command runs a plugin of its own. It saves also after an error.
+func (r *rack) withLedger(use func(ledger) error) error {
+	file, err := os.OpenFile(r.Ledger, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
+		return err
+	}
+	lent := ledger{}
+	if err := json.NewDecoder(file).Decode(&lent); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	useErr := use(lent)
+	text, err := json.Marshal(lent)
+	return errors.Join(useErr, err, os.WriteFile(r.Ledger, text, 0o600))
+}

@@ -1,0 +1,184 @@
+package plugin_test
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/sirupsen/logrus"
+	"go.uber.org/goleak"
+
+	"github.com/podscale/podscale/plugin"
+	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/providertest"
+	"github.com/podscale/podscale/test/sandbox"
+)
+
+const partVariable = "PLAY"
+
+var must = sandbox.Must
+
+// The test binary also plays a plugin and a host.
+func TestMain(m *testing.M) {
+	switch os.Getenv(partVariable) {
+	case "plugin":
+		plugin.Serve(func(ctx context.Context, config provider.Config) (provider.Provider, error) {
+			p, err := new(providertest.Memory).Open(ctx, config)
+			return actor{p}, err
+		})
+	case "host":
+		p, _ := plugin.Load(context.Background(), os.Args[1], provider.Config{}, nil)
+		fmt.Println(sandbox.PluginOf(os.Getpid()))
+		_, _ = os.Stdin.Read(make([]byte, 1))
+		_ = p.Close()
+	default:
+		sandbox.Main(m)
+	}
+}
+
+var kinds = []error{
+	provider.ErrNotFound, provider.ErrInvalid, provider.ErrDenied, provider.ErrNoCapacity,
+	provider.ErrUnavailable, provider.ErrIndeterminate, provider.ErrConflict, provider.ErrUnsupported,
+}
+
+// actor does what the id given to Get says.
+type actor struct{ provider.Provider }
+
+func (a actor) Get(_ context.Context, id string) (provider.Node, error) {
+	switch id {
+	case "die":
+		os.Exit(1)
+	case "log":
+		for range 1000 {
+			logrus.WithField("size", 1024).Warn(strings.Repeat("x", 1024))
+		}
+		logrus.Debug("unwanted")
+		return provider.Node{}, nil
+	}
+	kind, _ := strconv.Atoi(id)
+	return provider.Node{}, provider.Errorf(kinds[kind], "the very words")
+}
+
+func loadActor(t *testing.T, log *logrus.Logger) provider.Provider {
+	t.Setenv(partVariable, "plugin")
+	p, err := plugin.Load(t.Context(), os.Args[0], provider.Config{Cluster: "test"}, log)
+	must(t, err)
+	t.Cleanup(func() { _ = p.Close() })
+	return p
+}
+
+func TestTheKubernetesProviderConformsThroughItsPlugin(t *testing.T) {
+	box, path := sandbox.ControlPlane(t), sandbox.Plugin(t)
+	config := provider.Config{Kubeconfig: box.Kubeconfig, Namespace: box.Namespace(t)}
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+	providertest.Suite{
+		Open: func(ctx context.Context, config provider.Config) (provider.Provider, error) {
+			return plugin.Load(ctx, path, config, nil)
+		},
+		Config: config, Template: provider.Template{Type: "cpu", Config: []byte("image: busybox")},
+	}.Run(t)
+}
+
+func TestEachKindOfErrorSurvivesTheWireWithItsWords(t *testing.T) {
+	p := loadActor(t, nil)
+	for i, want := range kinds {
+		_, err := p.Get(t.Context(), strconv.Itoa(i))
+		for _, kind := range kinds {
+			if errors.Is(err, kind) != errors.Is(want, kind) || err.Error() != "the very words" {
+				t.Errorf("sent %v; got %q, which is %v: %v", want, err, kind, errors.Is(err, kind))
+			}
+		}
+	}
+}
+
+func TestAMegabyteOfLogsReachesTheHostWithLevelsAndFields(t *testing.T) {
+	var out bytes.Buffer
+	p := loadActor(t, &logrus.Logger{Out: &out, Formatter: &logrus.JSONFormatter{}, Level: logrus.InfoLevel})
+	_, err := p.Get(t.Context(), "log")
+	must(t, errors.Join(err, p.Close()))
+	if lines, warnings := strings.Count(out.String(), "\n"), strings.Count(out.String(), `"size":1024,`); lines != 1000 || warnings != 1000 || !strings.HasPrefix(out.String(), `{"level":"warning"`) {
+		t.Errorf("got %d lines, %d of them ours, starting %.80s", lines, warnings, &out)
+	}
+}
+
+func TestACallThatAlwaysKillsThePluginEndsAndTheNextWorks(t *testing.T) {
+	p := loadActor(t, nil)
+	if _, err := p.Get(t.Context(), "die"); !errors.Is(err, provider.ErrUnavailable) {
+		t.Errorf("got %v", err)
+	}
+	_, err := p.List(t.Context(), provider.Filter{})
+	must(t, err)
+}
+
+func TestKillingThePluginInTheMiddleOfACreateEndsWithTheExactCount(t *testing.T) {
+	box := sandbox.ControlPlane(t)
+	proxy, namespace := box.Proxy(t), box.Namespace(t)
+	p, err := plugin.Load(t.Context(), sandbox.Plugin(t), provider.Config{Cluster: "big", Kubeconfig: proxy.Kubeconfig, Namespace: namespace}, nil)
+	must(t, err)
+	defer p.Close()
+	var killed sync.Once
+	proxy.Inject(`^POST .*/pods$`, 200, sandbox.Pass)
+	proxy.Inject(`^POST .*/pods$`, 1, func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
+		upstream.ServeHTTP(w, r)
+		killed.Do(func() { _ = syscall.Kill(sandbox.PluginOf(os.Getpid()), syscall.SIGKILL) })
+	})
+	nodes, err := p.Create(t.Context(), provider.CreateRequest{ID: "once", Count: 500, Template: provider.Template{
+		Type: "cpu", Config: []byte("spec: {schedulerName: nobody, containers: [{image: busybox}]}"),
+	}})
+	must(t, err)
+	if pods, plugins := len(box.LivePods(t, namespace, "")), proxy.Count(`^GET .*/pods$`); len(nodes) != 500 || pods != 500 || plugins != 2 {
+		t.Errorf("got %d nodes and %d pods from %d plugins", len(nodes), pods, plugins)
+	}
+}
+
+func TestAPluginDoesNotOutliveAKilledHost(t *testing.T) {
+	temporary, err := os.MkdirTemp("", "host")
+	must(t, err)
+	defer os.RemoveAll(temporary)
+	host := exec.Command(os.Args[0], sandbox.Plugin(t))
+	host.Env = append(os.Environ(), partVariable+"=host", "TMPDIR="+temporary)
+	stdout, _ := host.StdoutPipe()
+	_, _ = host.StdinPipe()
+	must(t, host.Start())
+	var pid int
+	_, err = fmt.Fscan(bufio.NewReader(stdout), &pid)
+	must(t, err)
+	sockets, _ := filepath.Glob(temporary + "/*")
+	if info, err := os.Stat(sockets[0]); err != nil || info.Mode().Perm() != 0o700 || !sandbox.Running(pid) {
+		t.Fatalf("the plugin does not run from a private folder: %v, %v", info, err)
+	}
+	must(t, host.Process.Kill())
+	_ = host.Wait()
+	sandbox.Eventually(t, func() error {
+		left, _ := os.ReadDir(temporary)
+		return sandbox.Unless(!sandbox.Running(pid) && len(left) == 0, "the plugin runs, or has left %v", left)
+	})
+}
+
+func TestAProgramThatIsNotOurPluginGivesOneClearLine(t *testing.T) {
+	for script, want := range map[string]string{
+		"echo '1|2|unix|/tmp/none|grpc|'; exec sleep 60": "speaks protocol version 2, and this podscale version 1",
+		"echo hello": "did not start as a podscale plugin",
+		"exit 3":     "did not start as a podscale plugin",
+	} {
+		path := filepath.Join(t.TempDir(), "plugin")
+		must(t, os.WriteFile(path, []byte("#!/bin/sh\n"+script+"\n"), 0o700))
+		if _, err := plugin.Load(t.Context(), path, provider.Config{}, nil); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
+			t.Errorf("%s: got %v", script, err)
+		}
+	}
+	if _, err := plugin.Find("../../bin/sh"); !errors.Is(err, provider.ErrInvalid) {
+		t.Errorf("a path as a type: got %v", err)
+	}
+}

@@ -1,0 +1,114 @@
+package providertest
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"github.com/podscale/podscale/provider"
+)
+
+func (c *trial) bootstrap(options provider.BootstrapOptions) []provider.Change {
+	c.Helper()
+	changes, err := c.Bootstrap(c.ctx, provider.Spec{Templates: []provider.Template{c.suite.Template}, Record: []byte("first")}, options)
+	c.must(err)
+	return changes
+}
+
+func (c *trial) all(changes []provider.Change, want provider.Action) {
+	c.Helper()
+	if len(changes) == 0 || slices.ContainsFunc(changes, func(change provider.Change) bool { return change.Action != want }) {
+		c.Errorf("got %v, want all %s", changes, want)
+	}
+}
+
+var storeCases = map[string]func(*trial){
+	"BootstrapAndTeardownCanBeRepeated": func(c *trial) {
+		c.all(c.bootstrap(provider.BootstrapOptions{DryRun: true}), provider.Created)
+		_, err := c.ReadRecord(c.ctx)
+		c.fails(err, provider.ErrNotFound, "the record after a dry run")
+		c.all(c.bootstrap(provider.BootstrapOptions{}), provider.Created)
+		c.all(c.bootstrap(provider.BootstrapOptions{}), provider.Unchanged)
+		c.create(2, nil)
+		clusters, err := c.Clusters(c.ctx)
+		if c.must(err); !slices.ContainsFunc(clusters, func(info provider.ClusterInfo) bool { return info.Name == c.cluster && info.Nodes >= 2 }) {
+			c.Errorf("the cluster is not among %v", clusters)
+		}
+		changes, err := c.Teardown(c.ctx, provider.TeardownOptions{})
+		c.must(err)
+		c.all(changes, provider.Deleted)
+		c.lists(provider.Filter{})
+		if changes, err = c.Teardown(c.ctx, provider.TeardownOptions{}); err != nil || len(changes) > 0 {
+			c.Errorf("the second teardown gave %v, %v", changes, err)
+		}
+	},
+	"TheRecordIsSwappedOnlyFromItsLatestVersion": func(c *trial) {
+		c.bootstrap(provider.BootstrapOptions{})
+		seen, ended := make(chan string, 10), make(chan error, 1)
+		go func() { ended <- c.WatchRecord(c.ctx, func(r provider.Record) { seen <- string(r.Data) }) }()
+		expect := func(want string) {
+			select {
+			case got := <-seen:
+				if got != want {
+					c.Errorf("the watch reported %q, want %q", got, want)
+				}
+			case err := <-ended:
+				c.Fatalf("the watch ended before %q: %v", want, err)
+			}
+		}
+		expect("first")
+		first, err := c.ReadRecord(c.ctx)
+		c.must(err)
+		_, err = c.SwapRecord(c.ctx, provider.Record{Data: []byte("second"), Version: first.Version})
+		c.must(err)
+		expect("second")
+		_, err = c.SwapRecord(c.ctx, provider.Record{Data: []byte("lost"), Version: first.Version})
+		c.fails(err, provider.ErrConflict, "a swap from an old version")
+		c.bootstrap(provider.BootstrapOptions{})
+		if record, _ := c.ReadRecord(c.ctx); string(record.Data) != "second" {
+			c.Errorf("the record is %q", record.Data)
+		}
+		_, err = c.Teardown(c.ctx, provider.TeardownOptions{})
+		c.must(err)
+		c.fails(<-ended, provider.ErrNotFound, "the watch after a teardown")
+	},
+	"TheStatusIsKept": func(c *trial) {
+		c.bootstrap(provider.BootstrapOptions{})
+		for _, want := range []string{"one", "two"} {
+			c.must(c.WriteStatus(c.ctx, []byte(want)))
+			if got, err := c.ReadStatus(c.ctx); err != nil || string(got) != want {
+				c.Errorf("got %q, %v; want %q", got, err, want)
+			}
+		}
+	},
+	"OnlyOneHoldsTheLock": func(c *trial) {
+		c.bootstrap(provider.BootstrapOptions{})
+		leader := func() string {
+			holder, _ := c.Leader(c.ctx)
+			return holder
+		}
+		var firstDone atomic.Bool
+		rival, second := c.open(c.cluster), make(chan error, 1)
+		ctx, stop := context.WithCancel(c.ctx)
+		defer stop()
+		c.must(c.Lead(ctx, "first", func(context.Context) {
+			go func() {
+				second <- rival.Lead(c.ctx, "second", func(context.Context) {
+					if !firstDone.Load() || leader() != "second" {
+						c.Errorf("the second began while %q led", leader())
+					}
+				})
+			}()
+			stop() // the lock must be held until the work returns, not just until its context ends
+			for range 20 {
+				if holder := leader(); holder != "first" {
+					c.Errorf("the leader is %q", holder)
+				}
+			}
+			firstDone.Store(true)
+		}))
+		if c.must(<-second); leader() != "" {
+			c.Errorf("%q still leads", leader())
+		}
+	},
+}

@@ -1,0 +1,203 @@
+package providertest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/podscale/podscale/provider"
+)
+
+// Memory is a back end that lives in memory, for testing what is built on a provider.
+// Its nodes run as soon as they are made, and run nothing. The zero value is ready for use.
+type Memory struct {
+	mu       sync.Mutex
+	clusters map[string]*memoryCluster
+	made     int
+	changed  chan struct{}
+}
+
+type memoryCluster struct {
+	provider.Unsupported
+	*Memory
+	name   string
+	nodes  map[string]provider.Node
+	events []provider.Event
+	store  *memoryStore
+}
+
+// Open is a [provider.Opener]. Providers for the same cluster share its state.
+func (m *Memory) Open(_ context.Context, config provider.Config) (provider.Provider, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.clusters == nil {
+		m.clusters, m.changed = map[string]*memoryCluster{}, make(chan struct{})
+	}
+	if m.clusters[config.Cluster] == nil {
+		m.clusters[config.Cluster] = &memoryCluster{Memory: m, name: config.Cluster, nodes: map[string]provider.Node{}}
+	}
+	return m.clusters[config.Cluster], nil
+}
+
+func (m *Memory) broadcast() {
+	close(m.changed)
+	m.changed = make(chan struct{})
+}
+
+// await runs step under the lock, again after each change, until it reports that it is done.
+func (m *Memory) await(ctx context.Context, step func() bool) error {
+	for {
+		m.mu.Lock()
+		done, changed := step(), m.changed
+		m.mu.Unlock()
+		if done {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (c *memoryCluster) put(node provider.Node) {
+	c.nodes[node.ID], c.events = node, append(c.events, provider.Event{Node: node})
+	c.broadcast()
+}
+
+func (c *memoryCluster) remove(id string) {
+	if node, exists := c.nodes[id]; exists {
+		delete(c.nodes, id)
+		c.events = append(c.events, provider.Event{Node: node, Deleted: true})
+		c.broadcast()
+	}
+}
+
+func unshared(node provider.Node) provider.Node {
+	node.Tags = maps.Clone(node.Tags)
+	return node
+}
+
+func (c *memoryCluster) Create(_ context.Context, r provider.CreateRequest) ([]provider.Node, error) {
+	if err := r.Validate(); err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var nodes []provider.Node
+	for index := range r.Count {
+		id := fmt.Sprintf("%s-%s-%d", c.name, r.ID, index)
+		if _, exists := c.nodes[id]; !exists {
+			tags := map[string]string{
+				provider.TagCluster: c.name, provider.TagRole: string(cmp.Or(r.Template.Role, provider.Worker)),
+				provider.TagNodeType: r.Template.Type, provider.TagRequest: r.ID,
+			}
+			if maps.Copy(tags, r.Tags); r.Template.Hosts > 1 {
+				tags[provider.TagSlice] = fmt.Sprintf("%s-%d", r.ID, index/r.Template.Hosts)
+			}
+			c.made++
+			ip := netip.AddrFrom4([4]byte{127, byte(c.made>>16) + 1, byte(c.made >> 8), byte(c.made)})
+			c.put(provider.Node{ID: id, InternalIP: ip.String(), Tags: tags, State: provider.Running, Ready: true, Created: time.Now().UTC(), Machine: "memory"})
+		}
+		nodes = append(nodes, unshared(c.nodes[id]))
+	}
+	return nodes, nil
+}
+
+func (c *memoryCluster) Terminate(_ context.Context, ids ...string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, id := range ids {
+		c.remove(id)
+	}
+	return nil
+}
+
+func fieldsOf(node provider.Node) fields.Set {
+	return fields.Set{"metadata.name": node.ID, "spec.nodeName": node.Machine, "status.phase": "Running", "status.podIP": node.InternalIP}
+}
+
+func (c *memoryCluster) List(_ context.Context, filter provider.Filter) ([]provider.Node, error) {
+	byLabel, labelErr := labels.Parse(filter.LabelSelector)
+	byField, fieldErr := fields.ParseSelector(filter.FieldSelector)
+	if err := cmp.Or(labelErr, fieldErr); err != nil {
+		return nil, provider.Errorf(provider.ErrInvalid, "%w", err)
+	}
+	for _, term := range byField.Requirements() {
+		if !fieldsOf(provider.Node{}).Has(term.Field) {
+			return nil, provider.Errorf(provider.ErrInvalid, "nodes cannot be selected by %q", term.Field)
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var nodes []provider.Node
+	for _, id := range slices.Sorted(maps.Keys(c.nodes)) {
+		node := c.nodes[id]
+		if tags := labels.Set(node.Tags); labels.ValidatedSetSelector(filter.Tags).Matches(tags) && byLabel.Matches(tags) && byField.Matches(fieldsOf(node)) {
+			nodes = append(nodes, unshared(node))
+		}
+	}
+	return nodes, nil
+}
+
+func (c *memoryCluster) find(id string) (provider.Node, error) {
+	node, exists := c.nodes[id]
+	if !exists {
+		return node, provider.Errorf(provider.ErrNotFound, "cluster %s has no node %q", c.name, id)
+	}
+	return unshared(node), nil
+}
+
+func (c *memoryCluster) Get(_ context.Context, id string) (provider.Node, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.find(id)
+}
+
+func (c *memoryCluster) SetTags(_ context.Context, id string, tags map[string]string) error {
+	for key := range tags {
+		if key == "" || strings.HasPrefix(key, provider.ReservedPrefix) {
+			return provider.Errorf(provider.ErrInvalid, "tag %q cannot be set", key)
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	node, err := c.find(id)
+	if err == nil {
+		maps.Copy(node.Tags, tags)
+		c.put(node)
+	}
+	return err
+}
+
+func (c *memoryCluster) Watch(ctx context.Context, notify func(provider.Event)) error {
+	var events []provider.Event
+	c.mu.Lock()
+	for _, node := range c.nodes {
+		events = append(events, provider.Event{Node: node})
+	}
+	events, seen := append(events, provider.Event{Synced: true}), len(c.events)
+	c.mu.Unlock()
+	for {
+		for _, event := range events {
+			event.Node = unshared(event.Node)
+			notify(event)
+		}
+		if err := c.await(ctx, func() bool {
+			events, seen = c.events[seen:], len(c.events)
+			return len(events) > 0
+		}); err != nil {
+			return err
+		}
+	}
+}

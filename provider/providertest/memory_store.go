@@ -1,0 +1,144 @@
+package providertest
+
+import (
+	"context"
+	"crypto/rand"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/podscale/podscale/provider"
+)
+
+type memoryStore struct {
+	created time.Time
+	record  provider.Record
+	status  []byte
+	leader  string
+}
+
+func (c *memoryCluster) Bootstrap(_ context.Context, spec provider.Spec, options provider.BootstrapOptions) ([]provider.Change, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change := provider.Change{Kind: "Record", Name: c.name, Action: provider.Unchanged}
+	if c.store == nil {
+		if change.Action = provider.Created; !options.DryRun {
+			c.store = &memoryStore{created: time.Now().UTC(), record: provider.Record{Data: spec.Record, Version: rand.Text()}}
+		}
+	}
+	return []provider.Change{change}, nil
+}
+
+func (c *memoryCluster) Teardown(context.Context, provider.TeardownOptions) ([]provider.Change, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var changes []provider.Change
+	for id := range c.nodes {
+		c.remove(id)
+		changes = append(changes, provider.Change{Kind: "Node", Name: id, Action: provider.Deleted})
+	}
+	if c.store != nil {
+		c.store, changes = nil, append(changes, provider.Change{Kind: "Record", Name: c.name, Action: provider.Deleted})
+		c.broadcast()
+	}
+	return changes, nil
+}
+
+func (c *memoryCluster) notUp() error {
+	return provider.Errorf(provider.ErrNotFound, "there is no cluster %s", c.name)
+}
+
+// stored runs use under the lock, if the cluster is up.
+func (c *memoryCluster) stored(use func(*memoryStore)) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.store == nil {
+		return c.notUp()
+	}
+	use(c.store)
+	return nil
+}
+
+func (c *memoryCluster) ReadRecord(context.Context) (record provider.Record, err error) {
+	err = c.stored(func(s *memoryStore) { record = s.record })
+	return record, err
+}
+
+func (c *memoryCluster) SwapRecord(_ context.Context, record provider.Record) (provider.Record, error) {
+	swapped := false
+	err := c.stored(func(s *memoryStore) {
+		if swapped = s.record.Version == record.Version; swapped {
+			record.Version = rand.Text()
+			s.record = record
+			c.broadcast()
+		}
+	})
+	if err == nil && !swapped {
+		err = provider.Errorf(provider.ErrConflict, "the record of cluster %s has changed", c.name)
+	}
+	return record, err
+}
+
+func (c *memoryCluster) WatchRecord(ctx context.Context, notify func(provider.Record)) error {
+	for last := (provider.Record{}); ; notify(last) {
+		gone := false
+		err := c.await(ctx, func() bool {
+			if gone = c.store == nil; gone || c.store.record.Version == last.Version {
+				return gone
+			}
+			last = c.store.record
+			return true
+		})
+		if gone {
+			return c.notUp()
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+func (c *memoryCluster) ReadStatus(context.Context) (status []byte, _ error) {
+	_ = c.stored(func(s *memoryStore) { status = s.status })
+	return status, nil
+}
+
+func (c *memoryCluster) WriteStatus(_ context.Context, status []byte) error {
+	return c.stored(func(s *memoryStore) { s.status = status })
+}
+
+func (c *memoryCluster) Lead(ctx context.Context, holder string, work func(context.Context)) error {
+	var held *memoryStore
+	if err := c.await(ctx, func() bool {
+		if c.store != nil && c.store.leader == "" {
+			held, c.store.leader = c.store, holder
+		}
+		return c.store == nil || held != nil
+	}); err != nil {
+		return err
+	} else if held == nil {
+		return c.notUp()
+	}
+	work(ctx)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	held.leader = ""
+	c.broadcast()
+	return nil
+}
+
+func (c *memoryCluster) Leader(context.Context) (leader string, _ error) {
+	_ = c.stored(func(s *memoryStore) { leader = s.leader })
+	return leader, nil
+}
+
+func (c *memoryCluster) Clusters(context.Context) ([]provider.ClusterInfo, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var infos []provider.ClusterInfo
+	for _, name := range slices.Sorted(maps.Keys(c.clusters)) {
+		if other := c.clusters[name]; other.store != nil {
+			infos = append(infos, provider.ClusterInfo{Name: name, Created: other.store.created, Nodes: len(other.nodes), Leader: other.store.leader})
+		}
+	}
+	return infos, nil
+}

@@ -1,0 +1,99 @@
+package e2e
+
+import (
+	"crypto/rand"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/podscale/podscale/autoscaler"
+	"github.com/podscale/podscale/test/sandbox"
+)
+
+const webCluster = `
+cluster_name: web
+framework: none
+head_node_type: head
+available_node_types:
+  head:
+    node_config:
+      image: busybox:1.36
+      command: [sh, -c, "echo hello from $HOSTNAME; hostname >/tmp/index.html; httpd -p 8080 -h /tmp; trap exit TERM; sleep infinity & wait"]
+  typo: {node_config: {image: "127.0.0.1:1/no-such-image:1"}}
+  greedy:
+    node_config:
+      spec:
+        terminationGracePeriodSeconds: 0
+        containers:
+          - {name: sidecar, image: "busybox:1.36", command: [sleep, infinity]}
+          - {name: main, image: "busybox:1.36", command: [sh, -c, "sleep 1; exec tail /dev/zero"], resources: {limits: {memory: 32Mi}}}
+`
+
+func TestReachingRealPods(t *testing.T) {
+	u := onNode(t)
+	u.up(u.file(webCluster))
+	head := u.pods("")[0]
+	within := func(t *testing.T) *user {
+		inner := *u
+		inner.t = t
+		return &inner
+	}
+
+	t.Run("exec passes input, both outputs and the exit code", func(t *testing.T) {
+		r := finish(within(t).command("exec", "web", "--", "sh", "-c", `tr a-z A-Z; echo "$1 $PODSCALE_CLUSTER $PODSCALE_NODE_ID" >&2; exit 7`, "-", "$(id) ;"), "quiet")
+		equal(t, "the result", r, result{"QUIET", "$(id) ; web " + head + "\n", 7})
+		contains(t, within(t).run("exec", "web", "-t", "--node", head, "--", "sh", "-c", "test -t 1 && echo a terminal"), "a terminal")
+	})
+	t.Run("logs", func(t *testing.T) { equal(t, "the log", within(t).run("logs", "web"), "hello from "+head) })
+	t.Run("cp copies a tree there and back", func(t *testing.T) {
+		u, dir, large := within(t), t.TempDir(), make([]byte, 3<<20)
+		_, _ = rand.Read(large)
+		tree := filepath.Join(dir, "a 'tree'")
+		must(t, os.MkdirAll(filepath.Join(tree, "sub"), 0o755))
+		must(t, os.WriteFile(filepath.Join(tree, "sub", "-data"), large, 0o755))
+		must(t, os.Symlink("sub/-data", filepath.Join(tree, "link")))
+		u.run("cp", "web", tree, ":/tmp/$(new) name")
+		u.run("cp", "web", head+":/tmp/$(new) name", dir)
+		u.run("cp", "web", ":/tmp/$(new) name/link", filepath.Join(dir, "single"))
+		for _, path := range []string{"$(new) name/link", "single"} {
+			info, err := os.Stat(filepath.Join(dir, path))
+			if must(t, err); read(t, filepath.Join(dir, path)) != string(large) || info.Mode()&0o100 == 0 {
+				t.Errorf("%s came back changed", path)
+			}
+		}
+		if r := u.try("cp", "web", ":/no/such/file", dir); r.code != 1 || !strings.Contains(r.stderr, "/no/such") {
+			t.Errorf("got %+v", r)
+		}
+	})
+	t.Run("forward is on loopback and follows a replaced head", func(t *testing.T) {
+		u := within(t)
+		forward := u.start("forward", "web", "0:8080")
+		forward.await("Forwarding from 127.0.0.1:")
+		address := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(forward.String())
+		served := func(want string) {
+			sandbox.Eventually(t, func() error {
+				response, err := http.Get("http://" + address)
+				if err != nil {
+					return err
+				}
+				defer response.Body.Close()
+				body, _ := io.ReadAll(response.Body)
+				return unless(string(body) == want+"\n", "got %q", body)
+			})
+		}
+		served(head)
+		u.kubectl("delete", "pod", head)
+		served(u.await("web", "a new head", func(s autoscaler.Status) bool { return s.Head.Ready && s.Head.ID != head }).Head.ID)
+	})
+	t.Run("status says why real pods fail", func(t *testing.T) {
+		u := within(t)
+		u.run("scale", "web", "typo=1", "greedy=1")
+		u.awaitWords("web", `cannot pull its image: image "127.0.0.1:1/no-such-image:1"`)
+		u.awaitWords("web", "ran out of memory: container main: OOMKilled")
+	})
+	u.downLeavesNothing("web")
+}

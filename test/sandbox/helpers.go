@@ -1,0 +1,183 @@
+package sandbox
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+)
+
+// patience is far more than anything takes: it ends a test that has failed, and measures nothing.
+const patience = 2 * time.Minute
+
+// Eventually waits until check returns nil, and fails the test with its last error if it never does.
+func Eventually(t testing.TB, check func() error) {
+	t.Helper()
+	deadline := time.Now().Add(patience)
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 400*time.Millisecond) {
+		err := check()
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("still, after %s: %v", patience, err)
+		}
+		time.Sleep(pause)
+	}
+}
+
+// Unless returns nil if a condition holds, and else the complaint.
+func Unless(holds bool, format string, args ...any) error {
+	if holds {
+		return nil
+	}
+	return fmt.Errorf(format, args...)
+}
+
+// Must fails the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// NewName returns a name that no other test has.
+func NewName() string { return "t-" + strings.ToLower(rand.Text()[:8]) }
+
+// Namespace makes a namespace that is ready for pods. Its pods are removed when the test ends.
+func (s *Sandbox) Namespace(t testing.TB) string {
+	t.Helper()
+	name, core := NewName(), s.Client.CoreV1()
+	_, err := core.Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	Must(t, err)
+	Eventually(t, func() error {
+		_, err := core.ServiceAccounts(name).Get(t.Context(), "default", metav1.GetOptions{})
+		return err
+	})
+	t.Cleanup(func() {
+		_ = s.Client.AppsV1().Deployments(name).DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{})
+		_ = core.Pods(name).DeleteCollection(context.Background(), metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}, metav1.ListOptions{})
+	})
+	return name
+}
+
+// TryKubectl runs kubectl as the administrator, and returns its standard output.
+func (s *Sandbox) TryKubectl(stdin string, args ...string) (string, error) {
+	var stderr strings.Builder
+	cmd := exec.Command(filepath.Join(s.programs, "kubectl"), append([]string{"--kubeconfig", s.Kubeconfig, "--cache-dir", filepath.Dir(s.Kubeconfig)}, args...)...)
+	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("kubectl %s: %w: %s", strings.Join(args, " "), err, &stderr)
+	}
+	return strings.TrimSpace(string(out)), err
+}
+
+// Kubectl is TryKubectl that must succeed.
+func (s *Sandbox) Kubectl(t testing.TB, stdin string, args ...string) string {
+	t.Helper()
+	out, err := s.TryKubectl(stdin, args...)
+	Must(t, err)
+	return out
+}
+
+// Owned names all that any podscale cluster owns in a namespace.
+func (s *Sandbox) Owned(t testing.TB, namespace string) []string {
+	t.Helper()
+	const kinds = "pods,services,ingresses,persistentvolumeclaims,configmaps,secrets,serviceaccounts,roles,rolebindings,leases,deployments,jobs,events"
+	return strings.Fields(s.Kubectl(t, "", "get", kinds, "-n", namespace, "-l", "podscale.io/cluster", "-o", "name"))
+}
+
+// LivePods lists the pods that a selector matches and that are not being deleted.
+func (s *Sandbox) LivePods(t testing.TB, namespace, selector string) []corev1.Pod {
+	t.Helper()
+	list, err := s.Client.CoreV1().Pods(namespace).List(t.Context(), metav1.ListOptions{LabelSelector: selector})
+	Must(t, err)
+	var live []corev1.Pod
+	for _, pod := range list.Items {
+		if pod.DeletionTimestamp == nil {
+			live = append(live, pod)
+		}
+	}
+	return live
+}
+
+// SetStatus plays the kubelet: it merges JSON into a pod's status.
+func (s *Sandbox) SetStatus(t testing.TB, namespace, pod, status string) {
+	t.Helper()
+	_, err := s.Client.CoreV1().Pods(namespace).Patch(t.Context(), pod, types.MergePatchType, []byte(`{"status":`+status+`}`), metav1.PatchOptions{}, "status")
+	Must(t, err)
+}
+
+// Quota sets a namespace's one quota, such as "pods=2", and waits until it is enforced.
+func (s *Sandbox) Quota(t testing.TB, namespace, hard string) {
+	t.Helper()
+	s.Kubectl(t, s.Kubectl(t, "", "create", "quota", "limit", "--hard", hard, "--dry-run=client", "-o", "yaml"), "apply", "-n", namespace, "-f", "-")
+	Eventually(t, func() error {
+		quota, err := s.Client.CoreV1().ResourceQuotas(namespace).Get(t.Context(), "limit", metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		return Unless(fmt.Sprint(quota.Spec.Hard) == fmt.Sprint(quota.Status.Hard) && len(quota.Status.Used) > 0, "the quota is not counted yet")
+	})
+}
+
+// User returns the kubeconfig of someone who has only some rules, in one namespace.
+func (s *Sandbox) User(t testing.TB, namespace string, rules ...rbacv1.PolicyRule) string {
+	t.Helper()
+	ctx, meta := t.Context(), metav1.ObjectMeta{Name: NewName()}
+	_, err := s.Client.CoreV1().ServiceAccounts(namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: meta}, metav1.CreateOptions{})
+	Must(t, err)
+	_, err = s.Client.RbacV1().Roles(namespace).Create(ctx, &rbacv1.Role{ObjectMeta: meta, Rules: rules}, metav1.CreateOptions{})
+	Must(t, err)
+	_, err = s.Client.RbacV1().RoleBindings(namespace).Create(ctx, &rbacv1.RoleBinding{
+		ObjectMeta: meta, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: meta.Name}, Subjects: []rbacv1.Subject{{Kind: "ServiceAccount", Name: meta.Name}},
+	}, metav1.CreateOptions{})
+	Must(t, err)
+	token, err := s.Client.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, meta.Name, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	Must(t, err)
+	Eventually(t, func() error {
+		_, err := s.TryKubectl("", "auth", "can-i", rules[0].Verbs[0], rules[0].Resources[0], "-n", namespace, "--as", "system:serviceaccount:"+namespace+":"+meta.Name)
+		return err
+	})
+	return s.EditKubeconfig(t, func(_ *api.Cluster, user *api.AuthInfo, context *api.Context) {
+		user.Token, context.Namespace = token.Status.Token, namespace
+	})
+}
+
+// EditKubeconfig returns the path of a changed copy of the administrator's kubeconfig.
+func (s *Sandbox) EditKubeconfig(t testing.TB, edit func(*api.Cluster, *api.AuthInfo, *api.Context)) string {
+	t.Helper()
+	config, err := clientcmd.LoadFromFile(s.Kubeconfig)
+	Must(t, err)
+	context := config.Contexts[config.CurrentContext]
+	edit(config.Clusters[context.Cluster], config.AuthInfos[context.AuthInfo], context)
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	Must(t, clientcmd.WriteToFile(*config, path))
+	return path
+}
+
+// PromiseMachine plays cluster-autoscaler: it announces that a machine is being started for a pod.
+func (s *Sandbox) PromiseMachine(t testing.TB, namespace, name string) {
+	t.Helper()
+	pod, err := s.Client.CoreV1().Pods(namespace).Get(t.Context(), name, metav1.GetOptions{})
+	Must(t, err)
+	_, err = s.Client.CoreV1().Events(namespace).Create(t.Context(), &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{Name: NewName()}, Reason: "TriggeredScaleUp",
+		InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: namespace, Name: name, UID: pod.UID},
+	}, metav1.CreateOptions{})
+	Must(t, err)
+}

@@ -1,0 +1,62 @@
+package sandbox
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// leftovers lists what a sandbox could leave on the machine.
+func leftovers(t *testing.T, dir string) string {
+	t.Helper()
+	var found []string
+	folders, _ := filepath.Glob("/proc/[0-9]*/cwd")
+	for _, link := range folders {
+		if folder, _ := os.Readlink(link); strings.HasPrefix(folder, dir) {
+			found = append(found, "process "+link)
+		}
+	}
+	if _, err := os.Stat(dir); err == nil {
+		found = append(found, "folder "+dir)
+	}
+	mounts, _ := os.ReadFile("/proc/self/mounts")
+	interfaces, _ := filepath.Glob("/sys/class/net/*")
+	return strings.Join(append(append(found, string(mounts)), interfaces...), "\n")
+}
+
+func TestEndingASandboxLeavesNoProcessMountOrInterface(t *testing.T) {
+	for tier, end := range map[string]func(*Sandbox) error{"control-plane": (*Sandbox).Stop, "node": (*Sandbox).Interrupt} {
+		t.Run(tier, func(t *testing.T) {
+			before := leftovers(t, "/no-such-folder")
+			s := Start(t, "-tier", tier)
+			s.Kubectl(t, "", "run", "guest", "--image", BusyboxImage, "--", "sleep", "31415926")
+			s.Kubectl(t, "", "wait", "pod/guest", "--for=condition=Ready", "--timeout=3m")
+			dir := filepath.Dir(s.Kubeconfig)
+			if leftovers(t, dir) == before {
+				t.Fatal("the check does not see a running sandbox")
+			}
+			Must(t, end(s))
+			if after := leftovers(t, dir); after != before {
+				t.Errorf("before:\n%s\nafter:\n%s", before, after)
+			}
+			commands, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+			for _, file := range commands {
+				if command, _ := os.ReadFile(file); string(command) == "sleep\x0031415926\x00" {
+					t.Errorf("the pod's process is still there: %s", file)
+				}
+			}
+		})
+	}
+}
+
+func TestWithoutACondaToolItSaysWhatToInstall(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "never-installed.yml")
+	Must(t, os.WriteFile(file, []byte("dependencies: [etcd]\n"), 0o600))
+	cmd := exec.Command(filepath.Join(Build(t, "./test/sandbox/cmd/sandbox"), "sandbox"), "-tier", "control-plane", "-kubernetes", file)
+	cmd.Env = []string{"PATH=" + t.TempDir()}
+	if out, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(out), "install micromamba, mamba or conda") {
+		t.Errorf("got %v: %s", err, out)
+	}
+}
