@@ -20,6 +20,9 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
+// raysProviders are the types of Ray's launch files that are not for Kubernetes.
+var raysProviders = strings.Fields("aws gcp azure aliyun vsphere ibm local spark staroid kuberay external readonly fake_multinode fake_multinode_docker")
+
 // Options adjusts [Open]. Each field wins over the cluster's file.
 type Options struct {
 	// Name is the cluster's name.
@@ -46,12 +49,14 @@ func Open(ctx context.Context, fileOrName string, options Options) (*autoscaler.
 		options.Provider = cmp.Or(options.Provider, file.ProviderType)
 	}
 	opened, err := load(ctx, cmp.Or(options.Provider, "kubernetes"), binding, options.Log)
-	if err != nil {
+	if cluster.File != nil && errors.Is(err, provider.ErrNotFound) && slices.Contains(raysProviders, options.Provider) {
+		return nil, config.Problems{cluster.File.Problem([]string{"provider", "type"}, "this file is for Ray's %s provider, and podscale runs clusters on Kubernetes", options.Provider)}
+	} else if err != nil {
 		return nil, cmp.Or(mistakes.Err(), err)
 	}
 	c := autoscaler.New(opened, cluster)
 	if cluster.File != nil { // for every use: a mistyped key could point a `down` at the wrong cluster
-		_, err = c.Validate(ctx)
+		_, err = c.Inspect(ctx)
 	}
 	if more, _ := errors.AsType[config.Problems](err); len(mistakes) > 0 {
 		err = slices.Concat(mistakes, more).Err()

@@ -60,12 +60,28 @@ func (c *Cluster) Provider() provider.Provider { return c.provider }
 // Close closes the provider. The cluster keeps running.
 func (c *Cluster) Close() error { return c.provider.Close() }
 
-// Validate checks the cluster's file offline, and returns its warnings. Mistakes come as [config.Problems].
-func (c *Cluster) Validate(ctx context.Context) ([]config.Problem, error) {
-	d, err := c.defineFile(ctx)
-	if d == nil {
+// File is the cluster's file, or nil if it was opened by name.
+func (c *Cluster) File() *config.Cluster { return c.file }
+
+// Inspect checks the text of the cluster's file offline, and returns its warnings. Mistakes come as [config.Problems].
+func (c *Cluster) Inspect(ctx context.Context) ([]config.Problem, error) {
+	if err := c.needFile(); err != nil {
 		return nil, err
 	}
+	d, err := c.define(ctx, c.file, provider.Files{})
+	if err != nil {
+		return nil, err
+	}
+	return d.warnings, nil
+}
+
+// Validate is Inspect, and also checks that the file's mounts can be read and that all of it can be stored.
+func (c *Cluster) Validate(ctx context.Context) ([]config.Problem, error) {
+	d, err := c.defineFile(ctx)
+	if err != nil {
+		return nil, err
+	}
+	_, err = d.spec("")
 	return d.warnings, err
 }
 

@@ -34,6 +34,8 @@ type definition struct {
 	framework framework.Framework // nil for none
 	types     []*nodeType
 	warnings  []config.Problem
+	files     provider.Files
+	packed    []byte // only when the definition comes from a file
 }
 
 type nodeType struct {
@@ -43,11 +45,27 @@ type nodeType struct {
 	revision string
 }
 
-func (c *Cluster) defineFile(ctx context.Context) (*definition, error) {
+func (c *Cluster) needFile() error {
 	if c.file == nil {
-		return nil, provider.Errorf(provider.ErrInvalid, "this needs a cluster file, and there is no file %q", c.name)
+		return provider.Errorf(provider.ErrInvalid, "this needs a cluster file, and there is no file %q", c.name)
 	}
-	return c.define(ctx, c.file)
+	return nil
+}
+
+// defineFile also reads and packs the file's mounts.
+func (c *Cluster) defineFile(ctx context.Context) (*definition, error) {
+	if err := c.needFile(); err != nil {
+		return nil, err
+	}
+	packed, files, err := packMounts(c.file)
+	if err != nil {
+		return nil, err
+	}
+	d, err := c.define(ctx, c.file, files)
+	if err == nil {
+		d.packed = packed
+	}
+	return d, err
 }
 
 func (c *Cluster) parseRecord(r record.Record) (*config.Cluster, error) {
@@ -59,11 +77,11 @@ func (c *Cluster) defineRecord(ctx context.Context, r record.Record) (*definitio
 	if err != nil {
 		return nil, err
 	}
-	return c.define(ctx, file)
+	return c.define(ctx, file, r.Files)
 }
 
-func (c *Cluster) define(ctx context.Context, file *config.Cluster) (*definition, error) {
-	d := &definition{Cluster: file, framework: c.frameworks[file.Framework]}
+func (c *Cluster) define(ctx context.Context, file *config.Cluster, files provider.Files) (*definition, error) {
+	d := &definition{Cluster: file, files: files, framework: c.frameworks[file.Framework]}
 	spec := provider.Spec{Settings: d.settings()}
 	for _, t := range file.NodeTypes {
 		template := provider.Template{Type: t.Name, Role: provider.Worker, Config: t.NodeConfig, Hosts: t.Hosts}
@@ -85,6 +103,10 @@ func (c *Cluster) define(ctx context.Context, file *config.Cluster) (*definition
 		t.start = framework.Start{Resources: framework.Resources(t.NodeType, shape), Labels: t.Labels}
 		if d.framework != nil {
 			t.start = d.framework.Start(file, t.NodeType, shape)
+		}
+		framework.Prepare(&t.start.Process, file, t.NodeType, files)
+		if len(t.start.Process.Wrapper) > 0 && d.framework == nil && len(shape.Command) == 0 && shape.Revision != "" {
+			problems = append(problems, file.Locate(provider.Problem{NodeType: t.Name, Message: "needs a command, for setup commands and file mounts to come before"}))
 		}
 		t.template.Process, problems = t.start.Process, append(problems, t.start.Problems...)
 		text, _ := json.Marshal([]any{shape.Revision, t.start.Process, t.Hosts})
@@ -125,8 +147,8 @@ func noSuchType(file *config.Cluster, name string) error {
 }
 
 func (d *definition) spec(autoscalerImage string) (provider.Spec, error) {
-	first, err := record.New(d.Text, autoscalerImage)
-	spec := provider.Spec{Settings: d.settings(), Record: first}
+	first, err := record.New(d.Text, d.files, autoscalerImage)
+	spec := provider.Spec{Settings: d.settings(), Record: first, Files: d.packed}
 	for _, t := range d.types {
 		spec.Templates = append(spec.Templates, t.template)
 	}

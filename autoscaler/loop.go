@@ -207,7 +207,7 @@ func (l *loop) pass() {
 
 // refresh reads what has changed. Without a definition and a list that can be trusted, nothing is done.
 func (l *loop) refresh(ctx context.Context) bool {
-	if l.defined != l.record.File {
+	if l.defined != l.record.File || l.definition != nil && l.definition.files != l.record.Files {
 		var d *definition
 		if d, l.recordErr = l.defineRecord(ctx, l.record); l.recordErr != nil {
 			return false

@@ -48,7 +48,7 @@ func (l *loop) followHead() {
 		maps.DeleteFunc(l.backoff, func(name string, _ plan.Backoff) bool { return name != l.definition.HeadType })
 	}
 	if l.head == nil && head != nil && head.Ready && l.definition.framework != nil {
-		h := &headSession{id: head.ID, session: l.definition.framework.Connect(l.provider, head.ID)}
+		h := &headSession{id: head.ID, session: l.definition.framework.Connect(l.provider, *head)}
 		h.ctx, h.stop = context.WithCancel(l.term)
 		l.head = h
 		l.work.Go(func() { l.poll(h) })
@@ -104,7 +104,7 @@ func (l *loop) poll(h *headSession) {
 
 func (l *loop) askHeadOnce(ctx context.Context) {
 	if head := currentHead(l.nodes); head != nil && head.Ready && l.definition.framework != nil {
-		l.head = &headSession{id: head.ID, session: l.definition.framework.Connect(l.provider, head.ID)}
+		l.head = &headSession{id: head.ID, session: l.definition.framework.Connect(l.provider, *head)}
 		defer l.head.session.Close()
 		l.head.hear(l.head.observe(ctx, lookTimeout))
 	}

@@ -59,7 +59,7 @@ func (c *Cluster) CreateNodes(ctx context.Context, nodeType string, workers int,
 }
 
 func (c *Cluster) defineFileOrRecord(ctx context.Context) (*definition, error) {
-	if c.file != nil {
+	if c.file != nil && len(c.file.FileMounts) == 0 { // mounts exist only as `up` stored them
 		return c.defineFile(ctx)
 	}
 	r, err := record.Read(ctx, c.provider)

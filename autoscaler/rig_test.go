@@ -56,9 +56,9 @@ func (s *script) edit(change func(*script)) {
 func (s *script) Start(_ *config.Cluster, t config.NodeType, shape provider.Shape) framework.Start {
 	return framework.Start{Resources: framework.Resources(t, shape)}
 }
-func (s *script) Connect(provider.Provider, string) framework.Session { return s }
-func (s *script) Report(context.Context, framework.Report) error      { return nil }
-func (s *script) Close()                                              {}
+func (s *script) Connect(provider.Provider, provider.Node) framework.Session { return s }
+func (s *script) Report(context.Context, framework.Report) error             { return nil }
+func (s *script) Close()                                                     {}
 
 func (s *script) Observe(ctx context.Context) (framework.Snapshot, error) {
 	nodes, err := s.nodes.List(ctx, provider.Filter{All: true})

@@ -106,7 +106,7 @@ func (c *Cluster) bootstrap(ctx context.Context, options UpOptions) (record.Reco
 		return before, err
 	}
 	return record.Update(ctx, c.provider, func(r *record.Record) error {
-		r.File, r.AutoscalerImage, r.ReplaceHead = string(d.Text), image, cmp.Or(replace, r.ReplaceHead)
+		r.File, r.Files, r.AutoscalerImage, r.ReplaceHead = string(d.Text), d.files, image, cmp.Or(replace, r.ReplaceHead)
 		maps.DeleteFunc(r.Pins, func(name string, _ record.Pin) bool { return d.nodeType(name) == nil || name == d.HeadType })
 		return nil
 	})

@@ -1,4 +1,5 @@
-// Package config reads cluster files.
+// Package config reads cluster files: podscale's own, Ray's launch files of every age, a Dask worker
+// pod, and RayCluster and DaskCluster manifests. It tells them apart by their content.
 //
 // The host reads a file's top level. The provider block and each node_config belong to the provider,
 // and are passed on as YAML.
@@ -8,6 +9,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/podscale/podscale/internal/document"
 )
 
 // Framework is what runs on a cluster's nodes.
@@ -48,10 +51,15 @@ type Cluster struct {
 	// NodeTypes is in the file's order, and includes the head's.
 	NodeTypes []NodeType
 
+	FileMounts []FileMount
+	// MountExcludes is rsync_exclude.
+	MountExcludes []string
+
 	// Warnings are about keys that were translated or have no effect.
 	Warnings []Problem
 
-	root *yaml.Node
+	root    *yaml.Node // in today's form
+	origins document.Origins
 }
 
 // LaunchRate allows at most Count new nodes in any span of Per.
@@ -72,6 +80,11 @@ type NodeType struct {
 	Labels    map[string]string
 
 	IdleTimeout, ScheduleTimeout, StartTimeout time.Duration
+
+	// SetupCommands are all that a node of this type runs before it starts, in order.
+	SetupCommands []string
+	// StartCommands replace the command that starts Ray. StartFlags add to podscale's own.
+	StartCommands, StartFlags []string
 
 	NodeConfig []byte
 }

@@ -5,9 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/podscale/podscale/internal/document"
+	"github.com/podscale/podscale/internal/form"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -21,42 +20,13 @@ const (
 	defaultStartMinutes    = 20
 )
 
-// file is the form of a cluster file. The JSON Schema is made from it.
-type file struct {
-	Name            string              `json:"cluster_name" doc:"The cluster's name in its namespace."`
-	Framework       string              `json:"framework" doc:"What runs on the nodes. Default: ray." enum:"ray,dask,none"`
-	MaxWorkers      *int                `json:"max_workers" doc:"The most workers of all types together."`
-	IdleMinutes     *float64            `json:"idle_timeout_minutes" doc:"How long a worker may be idle. Default: 5."`
-	UpscalingSpeed  *float64            `json:"upscaling_speed" doc:"Pending workers of a type, as a multiple of its running ones. Default: no limit."`
-	LaunchRate      *launchRate         `json:"launch_rate" doc:"The most nodes to create in a span of time."`
-	AutoscalerImage string              `json:"autoscaler_image" doc:"The image for up -d."`
-	Provider        *yaml.Node          `json:"provider" doc:"Where the cluster runs."`
-	HeadType        string              `json:"head_node_type" doc:"The node type of the head."`
-	NodeTypes       map[string]nodeType `json:"available_node_types" doc:"The kinds of node, by name."`
-}
-
-type launchRate struct {
-	Count   int     `json:"count"`
-	Seconds float64 `json:"seconds"`
-}
-
-type nodeType struct {
-	MinWorkers      int                `json:"min_workers" doc:"Workers that always run. Default: 0."`
-	MaxWorkers      *int               `json:"max_workers" doc:"The most workers of this type. Default: the cluster's."`
-	Priority        int                `json:"priority" doc:"Among types that fit, the highest is tried first."`
-	Hosts           *int               `json:"hosts" doc:"Nodes that come and go together as one worker. Default: 1."`
-	Resources       map[string]float64 `json:"resources" doc:"Resources beside, or instead of, those of the pod."`
-	Labels          map[string]string  `json:"labels" doc:"Labels for Ray's label selectors."`
-	IdleMinutes     *float64           `json:"idle_timeout_minutes" doc:"How long a worker may be idle. Default: the cluster's."`
-	ScheduleMinutes *float64           `json:"schedule_timeout_minutes" doc:"How long a node may wait for a machine before another type is tried. Default: 2."`
-	StartMinutes    *float64           `json:"start_timeout_minutes" doc:"How long a placed node may take to join. Default: 20."`
-	NodeConfig      *yaml.Node         `json:"node_config" doc:"The node's pod."`
-}
-
 // read fills the cluster in from its tree.
 func (r *reader) read(name string) {
-	var f file
-	r.take(document.Decode(r.root, &f))
+	var f form.File
+	for _, problem := range document.Decode(r.root, &f) {
+		problem.Path = r.origins.Locate(r.root, problem.Path).Path
+		r.take([]document.Problem{problem})
+	}
 	c := r.Cluster
 	c.Name, c.Framework, c.HeadType = cmp.Or(name, f.Name), Framework(cmp.Or(f.Framework, string(Ray))), f.HeadType
 	c.UpscalingSpeed, c.AutoscalerImage = f.UpscalingSpeed, f.AutoscalerImage
@@ -80,13 +50,16 @@ func (r *reader) read(name string) {
 		return
 	}
 	for key := range document.Entries(document.Get(r.root, typesKey)) {
-		c.NodeTypes = append(c.NodeTypes, r.nodeType(key.Value, f.NodeTypes[key.Value], f.MaxWorkers, idle))
+		t := r.nodeType(key.Value, f.NodeTypes[key.Value], f.MaxWorkers, idle)
+		r.commands(&t, f)
+		c.NodeTypes = append(c.NodeTypes, t)
 	}
+	r.fileMounts(f)
 	r.checkHead()
 	r.limitWorkers(f.MaxWorkers)
 }
 
-func (r *reader) nodeType(name string, t nodeType, clusterMax *int, idle time.Duration) NodeType {
+func (r *reader) nodeType(name string, t form.NodeType, clusterMax *int, idle time.Duration) NodeType {
 	at := func(keys ...string) []string { return append([]string{typesKey, name}, keys...) }
 	result := NodeType{
 		Name: name, MinWorkers: t.MinWorkers, Priority: t.Priority, Hosts: valueOr(t.Hosts, 1), Resources: t.Resources, Labels: t.Labels,
@@ -124,6 +97,27 @@ func (r *reader) nodeType(name string, t nodeType, clusterMax *int, idle time.Du
 		r.fail(at("hosts"), "a slice of %d hosts can never start within launch_rate.count of %d", result.Hosts, r.LaunchRate.Count)
 	}
 	return result
+}
+
+// commands gathers a type's commands in the order in which Ray runs them.
+func (r *reader) commands(t *NodeType, f form.File) {
+	own := f.NodeTypes[t.Name]
+	first, last, start, startKey := f.Initialization, f.WorkerSetup, f.WorkerStart, "worker_start_ray_commands"
+	if own.Initialization != nil {
+		first = own.Initialization
+	}
+	if t.Name == r.HeadType {
+		last, start, startKey = f.HeadSetup, f.HeadStart, "head_start_ray_commands"
+	} else if own.WorkerSetup != nil {
+		last = own.WorkerSetup
+	}
+	t.SetupCommands, t.StartCommands, t.StartFlags = slices.Concat(first, f.Setup, last), start, own.StartFlags
+	if len(start) > 0 && r.Framework != Ray {
+		r.fail([]string{startKey}, "is for framework ray")
+	}
+	if len(t.StartFlags) > 0 && (len(start) > 0 || r.Framework == None) {
+		r.fail([]string{typesKey, t.Name, "start_flags"}, "is for the command that podscale starts, and here it starts none")
+	}
 }
 
 func (r *reader) checkHead() {

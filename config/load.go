@@ -5,12 +5,14 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/podscale/podscale/config/internal/importer"
 	"github.com/podscale/podscale/internal/document"
 )
 
@@ -42,25 +44,32 @@ func Load(path string, options Options) (*Cluster, error) {
 // Parse reads a cluster file's text. An error is of type [Problems] and holds every mistake found.
 // Beside it comes as much of the cluster as could be read, if any, so that its provider can check the rest.
 func Parse(path string, text []byte, options Options) (*Cluster, error) {
-	r := &reader{Cluster: &Cluster{Path: path, Text: text}}
+	r := &reader{Cluster: &Cluster{Path: path}}
 	if len(text) > document.MaxBytes {
 		return nil, Problems{{File: path, Message: "is past the limit of 1 MiB for a cluster file"}}
 	}
-	documents, problems := document.Parse(r.Text)
-	r.take(problems)
-	if len(documents) == 0 {
-		if len(problems) == 0 {
-			r.fail(nil, "is empty (`podscale init` writes a starter)")
-		}
-		return nil, r.errors
+	var problems []document.Problem
+	if r.Text, problems = document.Normalize(text); len(problems) == 0 {
+		problems = r.parse(options.Name)
 	}
-	if r.root = documents[0]; r.root.Kind != yaml.MappingNode {
-		r.fail(nil, "is not a cluster file: expected a map with keys such as cluster_name")
-		return nil, r.errors
+	if r.take(problems); r.root == nil {
+		return nil, r.errors.Err()
 	}
 	r.read(options.Name)
-	Problems(r.Warnings).sort()
+	r.Warnings = Problems(r.Warnings).Warnings()
 	return r.Cluster, r.errors.Err()
+}
+
+func (r *reader) parse(name string) []document.Problem {
+	documents, problems := document.Parse(r.Text)
+	if len(documents) == 0 && len(problems) > 0 {
+		return problems
+	}
+	r.origins = document.NewOrigins(r.Text)
+	stem, _, _ := strings.Cut(filepath.Base(r.Path), ".")
+	var more []document.Problem
+	r.root, more = importer.Import(documents, r.origins, importer.Names{Given: name, OfFile: stem})
+	return append(problems, more...)
 }
 
 // reader is a cluster being read.
@@ -82,6 +91,9 @@ func (r *reader) take(problems []document.Problem) {
 
 // fail adds nothing about a key that could not be read: the first complaint is the one to act on.
 func (r *reader) fail(path []string, format string, args ...any) {
+	if len(r.errors) > mostShown {
+		return
+	}
 	problem := r.Problem(path, format, args...)
 	for _, earlier := range r.errors {
 		if earlier.Key == problem.Key || problem.Key != "" && strings.HasSuffix(earlier.Message, "did you mean "+problem.Key+"?") {

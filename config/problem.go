@@ -6,9 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/podscale/podscale/internal/document"
 	"github.com/podscale/podscale/provider"
 )
+
+const mostShown = 100
 
 // Problem is a mistake in a cluster file, or a warning about it.
 type Problem struct {
@@ -39,13 +40,12 @@ func (p Problem) String() string {
 type Problems []Problem
 
 func (p Problems) Error() string {
-	const most = 100
 	var lines []string
-	for _, problem := range p[:min(len(p), most)] {
+	for _, problem := range p[:min(len(p), mostShown)] {
 		lines = append(lines, problem.String())
 	}
-	if len(p) > most {
-		lines = append(lines, fmt.Sprintf("and %d more", len(p)-most))
+	if len(p) > mostShown {
+		lines = append(lines, "and more")
 	}
 	return strings.Join(lines, "\n")
 }
@@ -70,11 +70,8 @@ func (p Problems) sort() {
 
 // Problem makes a problem at a key of the file.
 func (c *Cluster) Problem(path []string, format string, args ...any) Problem {
-	problem := Problem{File: c.Path, Key: strings.Join(path, "."), Message: fmt.Sprintf(format, args...)}
-	if c.root != nil {
-		problem.Line, problem.Column = document.Place(c.root, path)
-	}
-	return problem
+	place := c.origins.Locate(c.root, path)
+	return Problem{File: c.Path, Line: place.Line, Column: place.Column, Key: strings.Join(place.Path, "."), Message: fmt.Sprintf(format, args...)}
 }
 
 // Locate finds the place in the file of a problem that the provider reported.

@@ -68,6 +68,7 @@ func toTemplate(t provider.Template) *wire.Template {
 	return &wire.Template{Type: t.Type, Role: string(t.Role), Config: t.Config, Hosts: int32(t.Hosts), Process: &wire.Process{
 		Command: p.Command, Args: p.Args, Env: p.Env, Aliases: p.Aliases, TokenEnv: p.TokenEnv,
 		BeforeStop: p.BeforeStop, SharedMemory: p.SharedMemory, RunOnce: p.RunOnce,
+		Wrapper: p.Wrapper, FilesDigest: p.Files.Digest, FilesSize: int64(p.Files.Size),
 		Ports: each(p.Ports, func(p provider.Port) *wire.Port { return &wire.Port{Name: p.Name, Number: int32(p.Number)} }),
 	}}
 }
@@ -77,12 +78,13 @@ func fromTemplate(t *wire.Template) provider.Template {
 	return provider.Template{Type: t.GetType(), Role: provider.Role(t.GetRole()), Config: t.GetConfig(), Hosts: int(t.GetHosts()), Process: provider.Process{
 		Command: p.GetCommand(), Args: p.GetArgs(), Env: p.GetEnv(), Aliases: p.GetAliases(), TokenEnv: p.GetTokenEnv(),
 		BeforeStop: p.GetBeforeStop(), SharedMemory: p.GetSharedMemory(), RunOnce: p.GetRunOnce(),
+		Wrapper: p.GetWrapper(), Files: provider.Files{Digest: p.GetFilesDigest(), Size: int(p.GetFilesSize())},
 		Ports: each(p.GetPorts(), func(p *wire.Port) provider.Port { return provider.Port{Name: p.Name, Number: int(p.Number)} }),
 	}}
 }
 
 func toSpec(s provider.Spec) *wire.Spec {
-	spec := &wire.Spec{Settings: s.Settings, Templates: each(s.Templates, toTemplate), Record: s.Record}
+	spec := &wire.Spec{Settings: s.Settings, Templates: each(s.Templates, toTemplate), Record: s.Record, Files: s.Files}
 	if a := s.Autoscaler; a != nil {
 		spec.Autoscaler = &wire.Autoscaler{Image: a.Image, Args: a.Args, HealthPort: int32(a.HealthPort), Exec: a.Exec}
 	}
@@ -90,7 +92,7 @@ func toSpec(s provider.Spec) *wire.Spec {
 }
 
 func fromSpec(s *wire.Spec) provider.Spec {
-	spec := provider.Spec{Settings: s.GetSettings(), Templates: each(s.GetTemplates(), fromTemplate), Record: s.GetRecord()}
+	spec := provider.Spec{Settings: s.GetSettings(), Templates: each(s.GetTemplates(), fromTemplate), Record: s.GetRecord(), Files: s.GetFiles()}
 	if a := s.GetAutoscaler(); a != nil {
 		spec.Autoscaler = &provider.Autoscaler{Image: a.Image, Args: a.Args, HealthPort: int(a.HealthPort), Exec: a.Exec}
 	}
@@ -102,7 +104,7 @@ func toInspection(i provider.Inspection) *wire.Inspection {
 		return &wire.Problem{NodeType: p.NodeType, Path: p.Path, Message: p.Message, Warning: p.Warning}
 	})}
 	for name, s := range i.Shapes {
-		inspection.Shapes[name] = &wire.Shape{Resources: s.Resources, Revision: s.Revision, Command: s.Command, Env: s.Env}
+		inspection.Shapes[name] = &wire.Shape{Resources: s.Resources, Revision: s.Revision, Command: s.Command, Args: s.Args, Env: s.Env}
 	}
 	return inspection
 }
@@ -112,7 +114,7 @@ func fromInspection(i *wire.Inspection) provider.Inspection {
 		return provider.Problem{NodeType: p.NodeType, Path: p.Path, Message: p.Message, Warning: p.Warning}
 	})}
 	for name, s := range i.GetShapes() {
-		inspection.Shapes[name] = provider.Shape{Resources: s.Resources, Revision: s.Revision, Command: s.Command, Env: s.Env}
+		inspection.Shapes[name] = provider.Shape{Resources: s.Resources, Revision: s.Revision, Command: s.Command, Args: s.Args, Env: s.Env}
 	}
 	return inspection
 }

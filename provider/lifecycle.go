@@ -24,6 +24,8 @@ type Spec struct {
 	Templates []Template
 	// Record is stored as the cluster's record if it has none yet.
 	Record []byte
+	// Files is the archive that the templates' [Process.Files] describe.
+	Files []byte
 	// Autoscaler, if set, runs inside the cluster.
 	Autoscaler *Autoscaler
 }
@@ -57,6 +59,10 @@ type Template struct {
 type Process struct {
 	// Command and Args replace the template's if either is set. Args alone keeps the image's entry point.
 	Command, Args []string
+	// Wrapper goes before the command, or before the arguments if there is no command.
+	Wrapper []string
+	// Files, if set, puts the spec's archive in [FilesDir], as parts whose names are numbers.
+	Files Files
 	// Env gives way to the template's own variables.
 	Env map[string]string
 	// Aliases are like Env, but each ${PODSCALE_…} in them stands for that variable's value.
@@ -71,6 +77,16 @@ type Process struct {
 	SharedMemory bool
 	// RunOnce says that the process must not be restarted in place.
 	RunOnce bool
+}
+
+// FilesDir is where a node finds [Process.Files].
+const FilesDir = "/podscale/files"
+
+// Files identifies an archive that [Lifecycle.Bootstrap] has stored.
+type Files struct {
+	// Digest is a few lower-case letters and digits that change with the content.
+	Digest string `json:"digest"`
+	Size   int    `json:"size"`
 }
 
 // Port is a named TCP port.
@@ -92,8 +108,8 @@ type Shape struct {
 	Resources map[string]float64
 	// Revision changes when the nodes would.
 	Revision string
-	// Command is the template's own command and arguments, if it has any.
-	Command []string
+	// Command and Args are the template's own, if it has any.
+	Command, Args []string
 	// Env lists the variables that the template sets. "*" stands for some whose names are not known.
 	Env []string
 }

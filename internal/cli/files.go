@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"bytes"
 	"context"
+	"embed"
 	"fmt"
 	"os"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -53,5 +56,54 @@ func (a *app) render() *cobra.Command {
 		}),
 	}
 	command.Flags().StringVar(&image, "autoscaler-image", "", "also print what up -d adds with this `image`")
+	return command
+}
+
+func (a *app) convert() *cobra.Command {
+	return &cobra.Command{
+		Use: "convert FILE", Short: "Print any cluster file that podscale reads in today's form", Args: needs(1, 1),
+		Example: "  podscale convert raycluster.yaml > cluster.yaml",
+		RunE: a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
+			warnings, err := cluster.Inspect(ctx)
+			if err != nil {
+				return err
+			}
+			for _, warning := range warnings {
+				a.log.Warn(warning)
+			}
+			text, err := cluster.File().Converted()
+			if err != nil || a.output != "json" {
+				_, _ = os.Stdout.Write(text)
+				return err
+			}
+			return a.print(plainDocuments(text)[0], nil)
+		}),
+	}
+}
+
+//go:embed starter_*.yaml
+var starters embed.FS
+
+func (a *app) initFile() *cobra.Command {
+	var framework string
+	command := &cobra.Command{
+		Use: "init", Short: "Print a short cluster file to start from", Args: needs(0, 0),
+		Example: "  podscale init > cluster.yaml\n  podscale init --framework dask --name frames > cluster.yaml",
+		RunE: func(*cobra.Command, []string) error {
+			text, err := starters.ReadFile("starter_" + framework + ".yaml")
+			if err != nil {
+				return usagef("--framework must be ray or dask, not %q", framework)
+			}
+			if a.options.Name != "" {
+				text = bytes.Replace(text, []byte("my-cluster"), []byte(strconv.Quote(a.options.Name)), 1)
+			}
+			if a.options.Namespace != "" {
+				text = bytes.Replace(text, []byte("# namespace: ml # default: the kubeconfig's"), []byte("namespace: "+strconv.Quote(a.options.Namespace)), 1)
+			}
+			_, err = os.Stdout.Write(text)
+			return err
+		},
+	}
+	command.Flags().StringVar(&framework, "framework", "ray", "ray or dask")
 	return command
 }

@@ -1,13 +1,16 @@
 package document
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"maps"
 	"math"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -20,10 +23,21 @@ func Decode(node *yaml.Node, target any, path ...string) []Problem {
 	return d.problems
 }
 
+var (
+	curlyQuoted = regexp.MustCompile(`^[“‘„].*[”’“]$`)
+	// hugeExponent matches a quantity that would take minutes to work out.
+	hugeExponent = regexp.MustCompile(`^[-+0-9.]+[eE][-+]?0*[1-9]\d{2,}$`)
+	fieldCache   sync.Map
+)
+
 type decoder struct{ problems []Problem }
 
 func (d *decoder) decode(node *yaml.Node, target reflect.Value, path []string) {
-	if IsNull(node) {
+	if IsNull(node) || len(d.problems) >= maxProblems {
+		return
+	}
+	if node.Kind == yaml.ScalarNode && node.Style == 0 && curlyQuoted.MatchString(node.Value) {
+		d.problems = append(d.problems, At(node, path, "has curly quotes, as a word processor makes them; use straight ones"))
 		return
 	}
 	if target.Type() == reflect.TypeFor[*yaml.Node]() {
@@ -35,6 +49,11 @@ func (d *decoder) decode(node *yaml.Node, target reflect.Value, path []string) {
 		return
 	}
 	switch kind := target.Kind(); {
+	case target.Type() == reflect.TypeFor[[]byte]() && node.Kind == yaml.ScalarNode:
+		data, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(node.Value), ""))
+		if target.SetBytes(data); err != nil {
+			d.problems = append(d.problems, At(node, path, "expected base64"))
+		}
 	case kind == reflect.Pointer:
 		target.Set(reflect.New(target.Type().Elem()))
 		d.decode(node, target.Elem(), path)
@@ -61,7 +80,9 @@ func (d *decoder) decode(node *yaml.Node, target reflect.Value, path []string) {
 
 func (d *decoder) custom(node *yaml.Node, target json.Unmarshaler, path []string) {
 	encoded, err := json.Marshal(Plain(node))
-	if err == nil {
+	if hugeExponent.MatchString(strings.TrimSpace(node.Value)) {
+		err = strconv.ErrRange
+	} else if err == nil {
 		err = target.UnmarshalJSON(encoded)
 	}
 	switch {
@@ -80,13 +101,20 @@ func (d *decoder) fields(node *yaml.Node, target reflect.Value, path []string) {
 			d.decode(value, target.FieldByIndex(field.Index), append(path, key.Value))
 			continue
 		}
+		if len(d.problems) >= maxProblems {
+			return
+		}
 		d.problems = append(d.problems, At(key, append(path, key.Value), "unknown key%s", Suggest(key.Value, slices.Collect(maps.Keys(fields)))))
 	}
 }
 
 // Fields returns a struct's fields by their json names, with those of embedded structs that have no name.
 func Fields(t reflect.Type) map[string]reflect.StructField {
+	if cached, ok := fieldCache.Load(t); ok {
+		return cached.(map[string]reflect.StructField)
+	}
 	fields := map[string]reflect.StructField{}
+	defer fieldCache.Store(t, fields)
 	for field := range t.Fields() {
 		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
 		case name == "" && field.Anonymous:
@@ -107,7 +135,9 @@ func setScalar(node *yaml.Node, target reflect.Value) bool {
 		target.SetString(node.Value)
 		return true
 	case target.Kind() == reflect.Bool:
-		return node.Decode(target.Addr().Interface()) == nil
+		truth, err := strconv.ParseBool(node.Value) // also in quotes
+		target.SetBool(truth)
+		return err == nil && len(node.Value) > 1 || node.Decode(target.Addr().Interface()) == nil
 	}
 	number, ok := Number(node)
 	switch {

@@ -18,6 +18,8 @@ import (
 const (
 	MaxBytes = 1 << 20
 	maxDepth = 100
+	// maxProblems bounds the work on a text that is nothing but mistakes.
+	maxProblems = 200
 	// maxAliased bounds the values that aliases may add, and maxAliasedBytes their text.
 	maxAliased      = 200_000
 	maxAliasedBytes = 8 << 20
@@ -45,7 +47,7 @@ func Parse(text []byte) ([]*yaml.Node, []Problem) {
 	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return documents, r.problems
+			return documents, r.problems[:min(len(r.problems), maxProblems)]
 		} else if err != nil {
 			return nil, []Problem{syntaxProblem(err, text)}
 		}
@@ -128,6 +130,7 @@ func (r *resolver) entries(mapping *yaml.Node, path []string, alias *yaml.Node) 
 		switch first := seen[key.Value]; {
 		case r.fatal != nil:
 			return nil
+		case len(r.problems) > maxProblems:
 		case key.Kind != yaml.ScalarNode:
 			r.problems = append(r.problems, At(key, path, "a key must be plain text; is this a template that was not filled in?"))
 		case key.ShortTag() == "!!merge":

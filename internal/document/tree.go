@@ -61,18 +61,6 @@ func Text(node *yaml.Node, path ...string) string {
 	return node.Value
 }
 
-// Place returns the line and column of a path, or of as much of it as exists.
-func Place(node *yaml.Node, path []string) (line, column int) {
-	line, column = node.Line, node.Column
-	for _, step := range path {
-		var place *yaml.Node
-		if node, place = child(node, step); place != nil && place.Line > 0 {
-			line, column = place.Line, place.Column
-		}
-	}
-	return line, column
-}
-
 // Marshal writes a tree as YAML, with each scalar as it was typed. An absent node gives nothing.
 func Marshal(node *yaml.Node) ([]byte, error) {
 	if IsNull(node) {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -50,6 +51,12 @@ func (p *podProvider) Exec(ctx context.Context, request provider.ExecRequest) (i
 	streams := remotecommand.StreamOptions{Stdin: request.Stdin, Stdout: request.Stdout, Tty: request.TTY}
 	if streams.Stdout == nil {
 		streams.Stdout = io.Discard // the server wants at least one stream
+	}
+	if request.TTY && request.Stdin != nil {
+		// A terminal's input ends with Ctrl-D. Closing it would hang up, and lose the last output.
+		open, _ := io.Pipe()
+		defer open.Close()
+		streams.Stdin = io.MultiReader(request.Stdin, strings.NewReader("\x04"), open)
 	}
 	if !request.TTY {
 		streams.Stderr = request.Stderr

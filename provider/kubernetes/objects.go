@@ -110,17 +110,13 @@ func (d *design) objects(token string) []*apply.Object {
 	if d.needsToken() {
 		objects = append(objects, d.state(podshape.TokenComponent, &corev1.Secret{Data: map[string][]byte{podshape.TokenKey: []byte(token)}}))
 	}
-	if account := d.Settings.ServiceAccount; account != nil {
-		objects = append(objects, d.own(componentFile, account))
+	if len(d.spec.Templates) > 0 {
+		for _, part := range d.FileSecrets(d.spec.Templates[0].Process.Files, d.spec.Files) {
+			objects = append(objects, d.state(podshape.FilesComponent, part))
+		}
 	}
-	if role := d.Settings.Role; role != nil {
-		objects = append(objects, d.own(componentFile, role))
-	}
-	if binding := d.Settings.RoleBinding; binding != nil {
-		objects = append(objects, d.own(componentFile, binding))
-	}
-	for i := range d.Settings.Services {
-		objects = append(objects, d.own(componentFile, &d.Settings.Services[i]))
+	for _, object := range d.Objects {
+		objects = append(objects, d.own(componentFile, object))
 	}
 	if head := d.head(); head >= 0 {
 		objects = append(objects, d.own(componentHead, d.headService(d.spec.Templates[head].Process.Ports)))

@@ -111,7 +111,7 @@ func (u *user) run(args ...string) string {
 // python runs a script on the head. The limit ends one that would wait for ever.
 func (u *user) python(cluster, script string) string {
 	u.t.Helper()
-	return u.feed(script, "exec", cluster, "--", "timeout", "240", "python", "-")
+	return u.feed(script, "exec", cluster, "--", "timeout", "120", "python", "-")
 }
 
 // process is a command that runs beside the test.

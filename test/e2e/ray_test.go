@@ -107,11 +107,11 @@ func TestRayWithATokenALabelSelectorAndFailures(t *testing.T) {
 	u := onNode(t)
 	u.up(u.file(strings.Replace(rayCluster, "env: {}", "env: {RAY_AUTH_MODE: token}", 1)))
 
-	t.Log("a label selector, and `ray status` while its node is on the way")
+	t.Log("a label selector")
 	u.python("r", joinRay+`
 @ray.remote(num_cpus=1, label_selector={"zone": "b"}, max_restarts=-1)
 class Zoned: pass
-Zoned.options(name="zoned", lifetime="detached").remote()`)
+ray.get(Zoned.options(name="zoned", lifetime="detached").remote().__ray_ready__.remote())`)
 	u.awaitWorkers("r", map[string]int{"special": 1})
 	contains(t, u.run("exec", "r", "--", "ray", "status"), "1 special", "1 head")
 

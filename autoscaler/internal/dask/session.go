@@ -31,10 +31,10 @@ type session struct {
 }
 
 // Connect implements [framework.Framework].
-func (Framework) Connect(p provider.Provider, head string) framework.Session {
+func (Framework) Connect(p provider.Provider, head provider.Node) framework.Session {
 	return &session{store: p, client: &http.Client{Transport: &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return framework.Dial(ctx, p, head, preloadPort)
+			return framework.Dial(ctx, p, head.ID, preloadPort)
 		},
 	}}}
 }

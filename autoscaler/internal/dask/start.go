@@ -39,6 +39,9 @@ type Framework struct{}
 // Only arguments are set, since the entry point of Dask's image installs the packages that its variables name.
 func (Framework) Start(cluster *config.Cluster, t config.NodeType, shape provider.Shape) framework.Start {
 	start := framework.Start{Labels: t.Labels, Process: provider.Process{TokenEnv: tokenVariable, RunOnce: true}}
+	if len(t.StartFlags) > 0 && len(shape.Command)+len(shape.Args) > 0 {
+		start.Problems = []config.Problem{cluster.Problem([]string{"available_node_types", t.Name, "start_flags"}, "is for the command that podscale starts, and this pod has its own")}
+	}
 	if t.Name == cluster.HeadType {
 		scheduler(&start, cluster, t, shape)
 		return start
@@ -48,7 +51,7 @@ func (Framework) Start(cluster *config.Cluster, t config.NodeType, shape provide
 	advertised, _ := json.Marshal(start.Resources)
 	start.Process.Env = map[string]string{"DASK_DISTRIBUTED__WORKER__RESOURCES": string(advertised)}
 	start.Process.Aliases = map[string]string{"DASK_WORKER_NAME": "${PODSCALE_NODE_ID}", "DASK_SCHEDULER_ADDRESS": "tcp://${PODSCALE_HEAD_ADDRESS}:8786"}
-	if len(shape.Command) > 0 {
+	if len(shape.Command)+len(shape.Args) > 0 {
 		start.NeedsReadyHead, start.Process.BeforeStop = true, []string{"python", "-c", beforeStop, "PODSCALE_NODE_IP"}
 		return start
 	}
@@ -57,6 +60,7 @@ func (Framework) Start(cluster *config.Cluster, t config.NodeType, shape provide
 	if memory := start.Resources["memory"]; memory > 0 {
 		start.Process.Args = append(start.Process.Args, "--memory-limit="+whole(memory))
 	}
+	start.Process.Args = append(start.Process.Args, t.StartFlags...)
 	return start
 }
 
@@ -69,10 +73,10 @@ func scheduler(start *framework.Start, cluster *config.Cluster, t config.NodeTyp
 	_ = encoder.Encode([]string{preload})
 	start.Process.Env = map[string]string{preloadVariable: strings.TrimSpace(literal.String())}
 	start.Process.Ports = []provider.Port{{Name: "podscale", Number: preloadPort}, {Name: "scheduler", Number: 8786}, {Name: "dashboard", Number: 8787}}
-	if len(shape.Command) == 0 {
-		start.Process.Args = []string{"dask", "scheduler", "--port=8786", "--dashboard-address=:8787"}
+	if len(shape.Command)+len(shape.Args) == 0 {
+		start.Process.Args = append([]string{"dask", "scheduler", "--port=8786", "--dashboard-address=:8787"}, t.StartFlags...)
 	}
-	if slices.Contains(shape.Env, preloadVariable) || strings.Contains(strings.Join(shape.Command, " "), "--preload") {
+	if slices.Contains(shape.Env, preloadVariable) || strings.Contains(strings.Join(slices.Concat(shape.Command, shape.Args, t.StartFlags), " "), "--preload") {
 		start.Problems = append(start.Problems, cluster.Locate(provider.Problem{
 			NodeType: t.Name, Message: "its own scheduler preload would replace podscale's; register a SchedulerPlugin from the client instead",
 		}))

@@ -16,7 +16,7 @@ type Framework interface {
 	// Start says how the nodes of a type start.
 	Start(cluster *config.Cluster, nodeType config.NodeType, shape provider.Shape) Start
 	// Connect returns a session with a head. It connects at first use, and again whenever it must.
-	Connect(p provider.Provider, head string) Session
+	Connect(p provider.Provider, head provider.Node) Session
 }
 
 // Start is a node type, as a framework runs it.

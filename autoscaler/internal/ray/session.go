@@ -1,10 +1,12 @@
 package ray
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -41,15 +43,18 @@ type session struct {
 }
 
 // Connect implements [framework.Framework].
-func (Framework) Connect(p provider.Provider, head string) framework.Session {
-	s := &session{access: p, head: head}
+func (Framework) Connect(p provider.Provider, head provider.Node) framework.Session {
+	s := &session{access: p, head: head.ID}
+	port, _ := strconv.Atoi(head.Tags[tagPort])
 	s.conn, _ = grpc.NewClient("passthrough:///gcs", // fails only for bad options
 		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithUnaryInterceptor(s.authenticate),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReply)),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff: backoff.Config{BaseDelay: 200 * time.Millisecond, Multiplier: 1.5, MaxDelay: 2 * time.Second}, MinConnectTimeout: 20 * time.Second,
 		}),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return framework.Dial(ctx, p, head, gcsPort) }))
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return framework.Dial(ctx, p, head.ID, cmp.Or(port, defaultPort))
+		}))
 	s.gcs = gcs.NewAutoscalerStateServiceClient(s.conn)
 	return s
 }

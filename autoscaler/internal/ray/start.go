@@ -7,41 +7,15 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/podscale/podscale/autoscaler/internal/framework"
 	"github.com/podscale/podscale/config"
 	"github.com/podscale/podscale/provider"
 )
 
-const gcsPort = 6379
-
 // Framework is Ray.
 type Framework struct{}
-
-// The scripts hold none of the user's text: that reaches Ray through the environment.
-const (
-	// A connection that is tried before the head's Service is routed hangs, so each try has a limit.
-	headAnswers = `timeout 2 bash -c ': </dev/tcp/$PODSCALE_HEAD_ADDRESS/6379' 2>/dev/null`
-
-	prologue = `trap 'exit 143' TERM
-export RAY_CLOUD_INSTANCE_ID="$PODSCALE_NODE_ID"
-ulimit -n 65536 2>/dev/null
-`
-	awaitHead = "until " + headAnswers + "; do sleep 0.3; done\n"
-
-	startHead   = `exec ray start --head --block --no-monitor --port=6379 --node-ip-address="$PODSCALE_NODE_IP" --dashboard-host=0.0.0.0`
-	startWorker = `exec ray start --block --address="$PODSCALE_HEAD_ADDRESS:6379" --node-ip-address="$PODSCALE_NODE_IP"`
-
-	// finishWork spends a terminated worker's grace period on its tasks and actors, which Ray names in their titles.
-	finishWork = `working() {
-  for process in /proc/[0-9]*/cmdline; do
-    title=; read -rd '' title 2>/dev/null <"$process"
-    case $title in ray::IDLE* | ray::*Agent | ray::*Agent\ * | ray::SPILL* | ray::RESTORE* | ray::DELETE*) ;; ray::*) return 0 ;; esac
-  done
-  return 1
-}
-while working && ` + headAnswers + `; do sleep 0.5; done`
-)
 
 // Start implements [framework.Framework].
 func (Framework) Start(cluster *config.Cluster, t config.NodeType, shape provider.Shape) framework.Start {
@@ -56,20 +30,24 @@ func (Framework) Start(cluster *config.Cluster, t config.NodeType, shape provide
 		labelsText, _ := json.Marshal(t.Labels)
 		process.Env["RAY_OVERRIDE_LABELS"] = string(labelsText)
 	}
-	role, script := provider.Worker, prologue+awaitHead+startWorker
+	role, port := provider.Worker, gcsPort(cluster)
+	process.Env["PODSCALE_GCS_PORT"] = strconv.Itoa(port)
+	process.Aliases = map[string]string{"RAY_CLOUD_INSTANCE_ID": "${PODSCALE_NODE_ID}", "RAY_HEAD_IP": "${PODSCALE_HEAD_ADDRESS}"}
 	if t.Name == cluster.HeadType {
-		role, script = provider.Head, prologue+startHead
-		process.Ports = []provider.Port{{Name: "gcs", Number: gcsPort}, {Name: "dashboard", Number: 8265}, {Name: "client", Number: 10001}, {Name: "serve", Number: 8000}}
+		role, process.Aliases["RAY_HEAD_IP"] = provider.Head, "${PODSCALE_NODE_IP}"
+		process.Ports = []provider.Port{{Name: "gcs", Number: port}, {Name: "dashboard", Number: 8265}, {Name: "client", Number: 10001}, {Name: "serve", Number: 8000}}
 		process.Env["RAY_gcs_pull_resource_loads_period_milliseconds"] = "100" // else demand shows up to a second late
 	} else {
 		process.BeforeStop = []string{"bash", "-c", finishWork}
 	}
-	process.Command = []string{"bash", "-c", script}
+	// Without it, a ray.init() that comes just after the start would quietly make a Ray of its own.
+	process.Aliases["RAY_ADDRESS"] = process.Aliases["RAY_HEAD_IP"] + ":" + strconv.Itoa(port)
+	process.Command = append([]string{"bash", "-c", script(role, t.StartCommands), "ray"}, t.StartFlags...)
 	sets := func(name string) bool { return slices.Contains(shape.Env, name) }
 	if sets("RAY_AUTH_MODE") && !sets("RAY_AUTH_TOKEN") && !sets("RAY_AUTH_TOKEN_PATH") && !sets("*") {
 		process.TokenEnv = "RAY_AUTH_TOKEN"
 	}
-	if len(shape.Command) > 0 {
+	if len(shape.Command)+len(shape.Args) > 0 {
 		warning := cluster.Locate(provider.Problem{NodeType: t.Name, Warning: true, Message: "its command and args have no effect: podscale starts Ray in their place"})
 		start.Problems = append(start.Problems, warning)
 	}
@@ -77,6 +55,9 @@ func (Framework) Start(cluster *config.Cluster, t config.NodeType, shape provide
 	start.Tags = map[string]string{
 		"ray-cluster-name": cluster.Name, "ray-node-name": fmt.Sprintf("ray-%s-%s", cluster.Name, role),
 		"ray-node-type": string(role), "ray-user-node-type": t.Name, "ray-node-status": "up-to-date",
+	}
+	if role == provider.Head { // Services in old files select the head by the first
+		start.Tags["cluster.ray.io/component"], start.Tags[tagPort] = cluster.Name+"-ray-head", strconv.Itoa(port)
 	}
 	return start
 }

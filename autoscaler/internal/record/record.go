@@ -29,6 +29,8 @@ type Record struct {
 	File    string         `json:"file"`
 	Pins    map[string]Pin `json:"pins,omitempty"`
 	Request []Bundle       `json:"request,omitempty"`
+	// Files identifies the file mounts as they were packed.
+	Files provider.Files `json:"files,omitzero"`
 	// AutoscalerImage is set while an autoscaler is to run inside the cluster.
 	AutoscalerImage string `json:"autoscalerImage,omitempty"`
 	// ReplaceHead is the id of a head that the user has asked to replace.
@@ -51,8 +53,8 @@ type Bundle struct {
 }
 
 // New returns the first record of a cluster, encoded, or says that its file would not fit.
-func New(file []byte, autoscalerImage string) ([]byte, error) {
-	return Record{Generation: 1, File: string(file), AutoscalerImage: autoscalerImage}.encode(maxBytes - spareBytes)
+func New(file []byte, files provider.Files, autoscalerImage string) ([]byte, error) {
+	return Record{Generation: 1, File: string(file), Files: files, AutoscalerImage: autoscalerImage}.encode(maxBytes - spareBytes)
 }
 
 func (r Record) encode(limit int) ([]byte, error) {

@@ -825,6 +825,7 @@ type Spec struct {
 	Templates     []*Template            `protobuf:"bytes,2,rep,name=templates,proto3" json:"templates,omitempty"`
 	Record        []byte                 `protobuf:"bytes,3,opt,name=record,proto3" json:"record,omitempty"`
 	Autoscaler    *Autoscaler            `protobuf:"bytes,4,opt,name=autoscaler,proto3" json:"autoscaler,omitempty"`
+	Files         []byte                 `protobuf:"bytes,5,opt,name=files,proto3" json:"files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -883,6 +884,13 @@ func (x *Spec) GetRecord() []byte {
 func (x *Spec) GetAutoscaler() *Autoscaler {
 	if x != nil {
 		return x.Autoscaler
+	}
+	return nil
+}
+
+func (x *Spec) GetFiles() []byte {
+	if x != nil {
+		return x.Files
 	}
 	return nil
 }
@@ -1042,6 +1050,9 @@ type Process struct {
 	SharedMemory  bool                   `protobuf:"varint,7,opt,name=shared_memory,json=sharedMemory,proto3" json:"shared_memory,omitempty"`
 	RunOnce       bool                   `protobuf:"varint,8,opt,name=run_once,json=runOnce,proto3" json:"run_once,omitempty"`
 	Aliases       map[string]string      `protobuf:"bytes,9,rep,name=aliases,proto3" json:"aliases,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Wrapper       []string               `protobuf:"bytes,10,rep,name=wrapper,proto3" json:"wrapper,omitempty"`
+	FilesDigest   string                 `protobuf:"bytes,11,opt,name=files_digest,json=filesDigest,proto3" json:"files_digest,omitempty"`
+	FilesSize     int64                  `protobuf:"varint,12,opt,name=files_size,json=filesSize,proto3" json:"files_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1137,6 +1148,27 @@ func (x *Process) GetAliases() map[string]string {
 		return x.Aliases
 	}
 	return nil
+}
+
+func (x *Process) GetWrapper() []string {
+	if x != nil {
+		return x.Wrapper
+	}
+	return nil
+}
+
+func (x *Process) GetFilesDigest() string {
+	if x != nil {
+		return x.FilesDigest
+	}
+	return ""
+}
+
+func (x *Process) GetFilesSize() int64 {
+	if x != nil {
+		return x.FilesSize
+	}
+	return 0
 }
 
 type Port struct {
@@ -1249,6 +1281,7 @@ type Shape struct {
 	Revision      string                 `protobuf:"bytes,2,opt,name=revision,proto3" json:"revision,omitempty"`
 	Command       []string               `protobuf:"bytes,3,rep,name=command,proto3" json:"command,omitempty"`
 	Env           []string               `protobuf:"bytes,4,rep,name=env,proto3" json:"env,omitempty"`
+	Args          []string               `protobuf:"bytes,5,rep,name=args,proto3" json:"args,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1307,6 +1340,13 @@ func (x *Shape) GetCommand() []string {
 func (x *Shape) GetEnv() []string {
 	if x != nil {
 		return x.Env
+	}
+	return nil
+}
+
+func (x *Shape) GetArgs() []string {
+	if x != nil {
+		return x.Args
 	}
 	return nil
 }
@@ -2564,14 +2604,15 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x05Event\x12.\n" +
 	"\x04node\x18\x01 \x01(\v2\x1a.podscale.provider.v1.NodeR\x04node\x12\x18\n" +
 	"\adeleted\x18\x02 \x01(\bR\adeleted\x12\x16\n" +
-	"\x06synced\x18\x03 \x01(\bR\x06synced\"\xba\x01\n" +
+	"\x06synced\x18\x03 \x01(\bR\x06synced\"\xd0\x01\n" +
 	"\x04Spec\x12\x1a\n" +
 	"\bsettings\x18\x01 \x01(\fR\bsettings\x12<\n" +
 	"\ttemplates\x18\x02 \x03(\v2\x1e.podscale.provider.v1.TemplateR\ttemplates\x12\x16\n" +
 	"\x06record\x18\x03 \x01(\fR\x06record\x12@\n" +
 	"\n" +
 	"autoscaler\x18\x04 \x01(\v2 .podscale.provider.v1.AutoscalerR\n" +
-	"autoscaler\"k\n" +
+	"autoscaler\x12\x14\n" +
+	"\x05files\x18\x05 \x01(\fR\x05files\"k\n" +
 	"\n" +
 	"Autoscaler\x12\x14\n" +
 	"\x05image\x18\x01 \x01(\tR\x05image\x12\x12\n" +
@@ -2584,7 +2625,7 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x16\n" +
 	"\x06config\x18\x03 \x01(\fR\x06config\x12\x14\n" +
 	"\x05hosts\x18\x04 \x01(\x05R\x05hosts\x127\n" +
-	"\aprocess\x18\x05 \x01(\v2\x1d.podscale.provider.v1.ProcessR\aprocess\"\xdb\x03\n" +
+	"\aprocess\x18\x05 \x01(\v2\x1d.podscale.provider.v1.ProcessR\aprocess\"\xb7\x04\n" +
 	"\aProcess\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\tR\acommand\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x128\n" +
@@ -2595,7 +2636,12 @@ const file_v1_provider_proto_rawDesc = "" +
 	"beforeStop\x12#\n" +
 	"\rshared_memory\x18\a \x01(\bR\fsharedMemory\x12\x19\n" +
 	"\brun_once\x18\b \x01(\bR\arunOnce\x12D\n" +
-	"\aaliases\x18\t \x03(\v2*.podscale.provider.v1.Process.AliasesEntryR\aaliases\x1a6\n" +
+	"\aaliases\x18\t \x03(\v2*.podscale.provider.v1.Process.AliasesEntryR\aaliases\x12\x18\n" +
+	"\awrapper\x18\n" +
+	" \x03(\tR\awrapper\x12!\n" +
+	"\ffiles_digest\x18\v \x01(\tR\vfilesDigest\x12\x1d\n" +
+	"\n" +
+	"files_size\x18\f \x01(\x03R\tfilesSize\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
@@ -2611,12 +2657,13 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\bproblems\x18\x02 \x03(\v2\x1d.podscale.provider.v1.ProblemR\bproblems\x1aV\n" +
 	"\vShapesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
-	"\x05value\x18\x02 \x01(\v2\x1b.podscale.provider.v1.ShapeR\x05value:\x028\x01\"\xd7\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x1b.podscale.provider.v1.ShapeR\x05value:\x028\x01\"\xeb\x01\n" +
 	"\x05Shape\x12H\n" +
 	"\tresources\x18\x01 \x03(\v2*.podscale.provider.v1.Shape.ResourcesEntryR\tresources\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x12\x18\n" +
 	"\acommand\x18\x03 \x03(\tR\acommand\x12\x10\n" +
-	"\x03env\x18\x04 \x03(\tR\x03env\x1a<\n" +
+	"\x03env\x18\x04 \x03(\tR\x03env\x12\x12\n" +
+	"\x04args\x18\x05 \x03(\tR\x04args\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"n\n" +

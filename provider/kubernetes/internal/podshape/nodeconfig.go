@@ -3,6 +3,7 @@ package podshape
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
@@ -57,6 +58,7 @@ func (s *Shaper) readPod(r *report, root *yaml.Node, path []string) *corev1.Pod 
 	if hasAny(root, "spec", "kind", "apiVersion", "metadata") {
 		inner.take(document.Decode(root, pod))
 		checkPod(&inner, pod)
+		s.dropPlaceholderAccount(&inner, pod)
 	} else {
 		pod = readShorthand(&inner, root)
 	}
@@ -68,6 +70,15 @@ func (s *Shaper) readPod(r *report, root *yaml.Node, path []string) *corev1.Pod 
 		r.problems = append(r.problems, problem)
 	}
 	return pod
+}
+
+// dropPlaceholderAccount deals with an account named after a namespace that was never filled in. No such account can exist.
+func (s *Shaper) dropPlaceholderAccount(r *report, pod *corev1.Pod) {
+	placeholder := s.Settings.Namespace
+	if placeholder != "" && len(validation.IsDNS1123Label(placeholder)) > 0 && strings.Contains(pod.Spec.ServiceAccountName, placeholder) {
+		r.warn([]string{"spec", "serviceAccountName"}, "has no effect: it still holds the placeholder %s, so the pod has the default account", placeholder)
+		pod.Spec.ServiceAccountName = ""
+	}
 }
 
 func dropName(r *report, path []string, meta *metav1.ObjectMeta) {

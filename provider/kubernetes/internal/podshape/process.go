@@ -39,6 +39,14 @@ func (s *Shaper) addProcess(pod *corev1.Pod, template provider.Template) {
 	if len(process.Command)+len(process.Args) > 0 {
 		main.Command, main.Args = Literal(process.Command...), Literal(process.Args...)
 	}
+	if len(main.Command) > 0 {
+		main.Command = append(Literal(process.Wrapper...), main.Command...)
+	} else {
+		main.Args = append(Literal(process.Wrapper...), main.Args...)
+	}
+	if process.Files.Size > 0 {
+		s.mountFiles(pod, main, process.Files)
+	}
 	// Ours come first, so that the template's can refer to them.
 	main.Env = append(slices.DeleteFunc(s.environment(template), func(ours corev1.EnvVar) bool {
 		return slices.ContainsFunc(main.Env, func(theirs corev1.EnvVar) bool { return theirs.Name == ours.Name })

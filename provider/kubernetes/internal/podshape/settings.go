@@ -26,6 +26,7 @@ type Settings struct {
 	ServiceAccount *corev1.ServiceAccount `json:"autoscaler_service_account" doc:"A ServiceAccount to make with the cluster."`
 	Role           *rbacv1.Role           `json:"autoscaler_role" doc:"A Role to make with the cluster."`
 	RoleBinding    *rbacv1.RoleBinding    `json:"autoscaler_role_binding" doc:"A RoleBinding to make with the cluster."`
+	Manifests      []*yaml.Node           `json:"manifests" doc:"ConfigMaps, Secrets, Services, ServiceAccounts, Roles, RoleBindings and Ingresses to make with the cluster."`
 	Patches        []Patch                `json:"patches" doc:"Strategic merge patches for the nodes' pods, applied in order."`
 	Dedicated      *Dedicated             `json:"dedicated" doc:"Tolerations and affinity for a dedicated pool of machines."`
 }
@@ -48,6 +49,8 @@ type Shaper struct {
 	Cluster   names.Cluster
 	Namespace string
 	Settings  Settings
+	// Objects are all those that Settings spells out.
+	Objects []Object
 }
 
 // NewShaper reads and checks a provider block for a cluster in a namespace.
@@ -59,30 +62,7 @@ func NewShaper(cluster names.Cluster, namespace string, text []byte) (*Shaper, [
 	if namespace == settings.Namespace && len(validation.IsDNS1123Label(namespace)) > 0 {
 		r.fail([]string{"namespace"}, "%q is not a namespace's name, which has lower-case letters, digits and '-'; fill it in, or pass -n", namespace)
 	}
-	seen := []string{cluster.Head()}
-	for i := range settings.Services {
-		service, path := &settings.Services[i], []string{"services", strconv.Itoa(i)}
-		s.checkNamed(&r, path, &service.TypeMeta, &service.ObjectMeta, "v1", "Service", validation.IsDNS1035Label)
-		if slices.Contains(seen, service.Name) {
-			r.fail(at(path, "metadata", "name"), "the cluster already has a Service named %q", service.Name)
-		}
-		seen = append(seen, service.Name)
-	}
-	if account := settings.ServiceAccount; account != nil {
-		s.checkNamed(&r, []string{"autoscaler_service_account"}, &account.TypeMeta, &account.ObjectMeta, "v1", "ServiceAccount", validation.IsDNS1123Subdomain)
-	}
-	if role := settings.Role; role != nil {
-		s.checkNamed(&r, []string{"autoscaler_role"}, &role.TypeMeta, &role.ObjectMeta, rbacv1.SchemeGroupVersion.String(), "Role", nil)
-	}
-	if binding := settings.RoleBinding; binding != nil {
-		path := []string{"autoscaler_role_binding"}
-		s.checkNamed(&r, path, &binding.TypeMeta, &binding.ObjectMeta, rbacv1.SchemeGroupVersion.String(), "RoleBinding", nil)
-		for i := range binding.Subjects {
-			if subject := &binding.Subjects[i]; subject.Kind == rbacv1.ServiceAccountKind {
-				s.adoptNamespace(&r, at(path, "subjects", strconv.Itoa(i), "namespace"), &subject.Namespace)
-			}
-		}
-	}
+	s.readObjects(&r)
 	for i := range settings.Patches {
 		settings.Patches[i].check(&r, []string{"patches", strconv.Itoa(i)})
 	}
@@ -138,6 +118,6 @@ func (s *Shaper) checkObject(r *report, path []string, kind *metav1.TypeMeta, me
 func checkLabels(r *report, path []string, labels map[string]string) {
 	for key, value := range labels {
 		r.invalid(at(path, key), key, validation.IsQualifiedName(key))
-		r.invalid(at(path, key), string(withPodName([]byte(value), "x")), validation.IsValidLabelValue(string(withPodName([]byte(value), "x"))))
+		r.invalid(at(path, key), value, validation.IsValidLabelValue(string(withPodName([]byte(value), "x"))))
 	}
 }

@@ -79,7 +79,7 @@ func tolerateAccelerators(pod *corev1.Pod) {
 func describe(b *Blueprint) provider.Shape {
 	main := podnode.Main(b.Pod)
 	objects, _ := json.Marshal([]any{b.Pod, b.Service, b.Ingress, b.Claims})
-	shape := provider.Shape{Resources: Resources(main), Revision: names.Hash(string(objects)), Command: slices.Concat(main.Command, main.Args)}
+	shape := provider.Shape{Resources: Resources(main), Revision: names.Hash(string(objects)), Command: main.Command, Args: main.Args}
 	for _, variable := range main.Env {
 		shape.Env = append(shape.Env, variable.Name)
 	}

@@ -1,0 +1,75 @@
+package ray
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/podscale/podscale/autoscaler/internal/framework"
+	"github.com/podscale/podscale/config"
+	"github.com/podscale/podscale/provider"
+)
+
+const (
+	defaultPort = 6379
+	// tagPort says where a head's GCS listens.
+	tagPort = provider.ReservedPrefix + "gcs-port"
+)
+
+const (
+	// A connection that is tried before the head's Service is routed hangs, so each try has a limit.
+	headAnswers = `timeout 2 bash -c ': </dev/tcp/$PODSCALE_HEAD_ADDRESS/$PODSCALE_GCS_PORT' 2>/dev/null`
+	awaitHead   = "until " + headAnswers + "; do sleep 0.3; done\n"
+
+	prologue    = "trap 'exit 143' TERM\nulimit -n 65536 2>/dev/null\n"
+	startHead   = `exec ray start --head --block --no-monitor --port="$PODSCALE_GCS_PORT" --node-ip-address="$PODSCALE_NODE_IP" --dashboard-host=0.0.0.0 "$@"`
+	startWorker = `exec ray start --block --address="$PODSCALE_HEAD_ADDRESS:$PODSCALE_GCS_PORT" --node-ip-address="$PODSCALE_NODE_IP" "$@"`
+
+	// Users' own start commands leave Ray in the background. The pod must end when it does.
+	whileAlive = `alive() { for name; do grep -qsx "$name" /proc/[0-9]*/comm || return; done; }
+while alive %s; do sleep 1 & wait $!; done
+echo "podscale: Ray is not running" >&2
+exit 1`
+
+	// finishWork spends a terminated worker's grace period on its tasks and actors, which Ray names in their titles.
+	finishWork = `working() {
+  for process in /proc/[0-9]*/cmdline; do
+    title=; read -rd '' title 2>/dev/null <"$process"
+    case $title in ray::IDLE* | ray::DashboardAgent* | ray::RuntimeEnvAgent* | ray::SPILL* | ray::RESTORE* | ray::DELETE*) ;; ray::*) return 0 ;; esac
+  done
+  return 1
+}
+while working && ` + headAnswers + `; do sleep 0.5; done`
+)
+
+var (
+	headFlag = regexp.MustCompile(`(\s--head)(\s|;|$)`)
+	portFlag = regexp.MustCompile(`(?s)\bray +start\b.*\s--port[= ]+["']?(\d{1,5})\b`)
+)
+
+// script starts Ray: by podscale's own command, which takes further flags as arguments, or by the user's.
+func script(role provider.Role, commands []string) string {
+	before, start, processes := awaitHead, startWorker, "raylet"
+	if role == provider.Head {
+		before, start, processes = "", startHead, "raylet gcs_server"
+	}
+	if len(commands) == 0 {
+		return prologue + before + start
+	}
+	var unmonitored []string
+	for _, command := range commands {
+		unmonitored = append(unmonitored, headFlag.ReplaceAllString(command, "$1 --no-monitor$2"))
+	}
+	return framework.LoginShell + before + framework.Steps("start command", unmonitored) + strings.Replace(whileAlive, "%s", processes, 1)
+}
+
+// gcsPort is the one that the head's own command or flags give, or else Ray's usual one.
+func gcsPort(cluster *config.Cluster) int {
+	port := defaultPort
+	for _, t := range cluster.NodeTypes {
+		if match := portFlag.FindStringSubmatch(strings.Join(t.StartCommands, "\n") + "\nray start " + strings.Join(t.StartFlags, " ")); match != nil && t.Name == cluster.HeadType {
+			port, _ = strconv.Atoi(match[1])
+		}
+	}
+	return port
+}

@@ -1,0 +1,47 @@
+package config
+
+import (
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/podscale/podscale/internal/document"
+	"github.com/podscale/podscale/internal/form"
+)
+
+// FileMount is one entry of file_mounts.
+type FileMount struct {
+	// Remote is the path on each node. It may begin with ~.
+	Remote string
+	// Local is the path on this machine, as written. See [Cluster.LocalPath].
+	Local string
+}
+
+func (r *reader) fileMounts(f form.File) {
+	r.MountExcludes = f.Exclude
+	for key := range document.Entries(document.Get(r.root, "file_mounts")) {
+		if key.Value == "" || f.FileMounts[key.Value] == "" {
+			r.fail([]string{"file_mounts", key.Value}, "needs a path on the nodes and a path on this machine")
+		}
+		r.FileMounts = append(r.FileMounts, FileMount{Remote: key.Value, Local: f.FileMounts[key.Value]})
+	}
+	for _, pattern := range f.Exclude {
+		if _, err := path.Match(pattern, ""); err != nil {
+			r.fail([]string{"rsync_exclude"}, "%q is not a pattern", pattern)
+		}
+	}
+}
+
+// LocalPath resolves a mount's path on this machine. A relative one is looked for in the
+// working folder, as Ray does, and then beside the cluster file.
+func (c *Cluster) LocalPath(mount FileMount) string {
+	if rest, ok := strings.CutPrefix(mount.Local+"/", "~/"); ok {
+		home, _ := os.UserHomeDir()
+		return filepath.Join(home, rest)
+	}
+	if _, err := os.Stat(mount.Local); err == nil || filepath.IsAbs(mount.Local) {
+		return mount.Local
+	}
+	return filepath.Join(filepath.Dir(c.Path), mount.Local)
+}

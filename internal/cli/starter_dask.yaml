@@ -1,0 +1,18 @@
+# Start it with `podscale up cluster.yaml`. docs/cluster-file.md lists every key.
+cluster_name: my-cluster
+framework: dask
+max_workers: 10 # of all types together
+idle_timeout_minutes: 5
+provider:
+  type: kubernetes
+  # namespace: ml # default: the kubeconfig's
+head_node_type: scheduler
+available_node_types:
+  scheduler:
+    node_config: {image: "daskdev/dask:2026.8.0", cpu: 1, memory: 2Gi}
+  cpu:
+    min_workers: 0 # more come with demand
+    node_config: {image: "daskdev/dask:2026.8.0", cpu: 2, memory: 4Gi} # two threads
+  # gpu: # launched only for tasks with resources={"GPU": 1}
+  #   max_workers: 2
+  #   node_config: {image: "daskdev/dask:2026.8.0", cpu: 4, memory: 16Gi, gpu: 1}

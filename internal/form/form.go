@@ -1,0 +1,50 @@
+// Package form is the shape of a cluster file's top level. The loader and the JSON Schema are both made from it.
+package form
+
+import "go.yaml.in/yaml/v3"
+
+// File is a cluster file.
+type File struct {
+	Name            string              `json:"cluster_name" doc:"The cluster's name in its namespace."`
+	Framework       string              `json:"framework" doc:"What runs on the nodes. Default: ray." enum:"ray,dask,none"`
+	MaxWorkers      *int                `json:"max_workers" doc:"The most workers of all types together."`
+	IdleMinutes     *float64            `json:"idle_timeout_minutes" doc:"How long a worker may be idle. Default: 5."`
+	UpscalingSpeed  *float64            `json:"upscaling_speed" doc:"Pending workers of a type, as a multiple of its running ones. Default: no limit."`
+	LaunchRate      *LaunchRate         `json:"launch_rate" doc:"The most nodes to create in a span of time."`
+	AutoscalerImage string              `json:"autoscaler_image" doc:"The image for up -d."`
+	Provider        *yaml.Node          `json:"provider" doc:"Where the cluster runs."`
+	HeadType        string              `json:"head_node_type" doc:"The node type of the head."`
+	NodeTypes       map[string]NodeType `json:"available_node_types" doc:"The kinds of node, by name."`
+
+	FileMounts     map[string]string `json:"file_mounts" doc:"Files and folders for every node: the path there, and the path here."`
+	Exclude        []string          `json:"rsync_exclude" doc:"Patterns to leave out of file_mounts."`
+	Initialization []string          `json:"initialization_commands" doc:"Commands that every node runs first."`
+	Setup          []string          `json:"setup_commands" doc:"Commands that every node runs before it starts."`
+	HeadSetup      []string          `json:"head_setup_commands" doc:"Commands that the head runs after setup_commands."`
+	WorkerSetup    []string          `json:"worker_setup_commands" doc:"Commands that workers run after setup_commands."`
+	HeadStart      []string          `json:"head_start_ray_commands" doc:"Commands that start Ray on the head, in place of podscale's."`
+	WorkerStart    []string          `json:"worker_start_ray_commands" doc:"Commands that start Ray on workers, in place of podscale's."`
+}
+
+// LaunchRate is launch_rate.
+type LaunchRate struct {
+	Count   int     `json:"count"`
+	Seconds float64 `json:"seconds"`
+}
+
+// NodeType is an entry of available_node_types.
+type NodeType struct {
+	MinWorkers      int                `json:"min_workers" doc:"Workers that always run. Default: 0."`
+	MaxWorkers      *int               `json:"max_workers" doc:"The most workers of this type. Default: the cluster's."`
+	Priority        int                `json:"priority" doc:"Among types that fit, the highest is tried first."`
+	Hosts           *int               `json:"hosts" doc:"Nodes that come and go together as one worker. Default: 1."`
+	Resources       map[string]float64 `json:"resources" doc:"Resources beside, or instead of, those of the pod."`
+	Labels          map[string]string  `json:"labels" doc:"Labels for Ray's label selectors."`
+	IdleMinutes     *float64           `json:"idle_timeout_minutes" doc:"How long a worker may be idle. Default: the cluster's."`
+	ScheduleMinutes *float64           `json:"schedule_timeout_minutes" doc:"How long a node may wait for a machine before another type is tried. Default: 2."`
+	StartMinutes    *float64           `json:"start_timeout_minutes" doc:"How long a placed node may take to join. Default: 20."`
+	Initialization  []string           `json:"initialization_commands" doc:"Replaces the cluster's for this type."`
+	WorkerSetup     []string           `json:"worker_setup_commands" doc:"Replaces the cluster's for this type."`
+	StartFlags      []string           `json:"start_flags" doc:"Further flags for podscale's own ray start, dask worker or dask scheduler."`
+	NodeConfig      *yaml.Node         `json:"node_config" doc:"The node's pod."`
+}

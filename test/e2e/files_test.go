@@ -1,0 +1,134 @@
+package e2e
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/podscale/podscale/test/sandbox"
+)
+
+func form(name string) string { return filepath.Join(sandbox.Root(), "config", "testdata", name) }
+
+// TestEveryFormRendersObjectsThatTheServerAccepts also takes further files from the pattern in CLUSTER_FILES.
+func TestEveryFormRendersObjectsThatTheServerAccepts(t *testing.T) {
+	files, _ := filepath.Glob(form("*.yaml"))
+	more, _ := filepath.Glob(os.Getenv("CLUSTER_FILES"))
+	starter := onControlPlane(t)
+	files = append(append(files, more...), starter.file(starter.run("init")), starter.file(starter.run("init", "--framework", "dask")))
+	for _, file := range files {
+		t.Run(filepath.Base(file), func(t *testing.T) {
+			u := onControlPlane(t)
+			u.run("validate", file)
+			u.run("up", "--dry-run", file)
+			equal(t, "what a dry run made", fmt.Sprint(u.box.Owned(t, u.namespace)), "[]")
+			rendered := u.run("render", file, "--autoscaler-image", autoscalerImage)
+			for object := range strings.SplitSeq(rendered, "---\n") {
+				if strings.Contains(object, "\nkind: ServiceAccount\n") || strings.Contains(object, "\nkind: Role\n") { // others are judged by these
+					u.box.Kubectl(t, object, "apply", "-f", "-")
+				}
+			}
+			u.box.Kubectl(t, rendered, "apply", "--dry-run=server", "--validate=strict", "-f", "-")
+
+			converted := u.file(u.run("convert", file))
+			must(t, os.Symlink(form("project"), filepath.Join(filepath.Dir(converted), "project")))
+			pods := func(stream string) string { return stream[strings.Index(stream, "\nkind: Pod\n"):] }
+			equal(t, "the pods of the converted file", pods(u.run("render", converted)), pods(rendered))
+		})
+	}
+}
+
+func TestWhatPodscaleAddsPassesTheRestrictedLevel(t *testing.T) {
+	u := onControlPlane(t)
+	u.kubectl("label", "namespace", u.namespace, "pod-security.kubernetes.io/enforce=restricted")
+	file := strings.Replace(read(t, example("ray/cluster.yaml")), "  type: kubernetes\n", `  patches:
+    - patch:
+        spec:
+          securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+          containers: [{securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}]
+`, 1) + "file_mounts: {/tmp/job.py: " + example("ray/job.py") + "}\nsetup_commands: ['true']\n"
+	if r := u.try("up", "--dry-run", example("ray/cluster.yaml")); r.code == 0 || !strings.Contains(r.stderr, "violates PodSecurity") {
+		t.Errorf("without the patch: %+v", r)
+	}
+	u.run("up", "--dry-run", u.file(file))
+	rendered := u.run("render", u.file(file), "--autoscaler-image", autoscalerImage)
+	u.box.Kubectl(t, rendered[strings.Index(rendered, "---\napiVersion: apps/v1"):], "create", "--dry-run=server", "--warnings-as-errors", "-f", "-")
+}
+
+func TestUpAgainWithAChangedFileUpdatesTheLiveCluster(t *testing.T) {
+	u := onControlPlane(t)
+	text := func(workers int, image, patch string) string {
+		return u.file(fmt.Sprintf(`{cluster_name: c, framework: none, provider: {patches: [{patch: {spec: %s}}]},
+  available_node_types: {w: {min_workers: %d, max_workers: %[2]d, node_config: {image: %s}}}}`, patch, workers, image))
+	}
+	awaitAll := func(path, want string) {
+		sandbox.Eventually(t, func() error {
+			got := u.kubectl("get", "pods", "-o", "jsonpath={.items[*].spec"+path+"}")
+			return unless(got == want, "%s is %q, want %q", path, got, want)
+		})
+	}
+	u.run("up", "--no-autoscale", text(1, "one", "{}"))
+	u.run("up", "--no-autoscale", text(3, "one", "{}"))
+	awaitAll(".containers[0].image", "one one one")
+	u.run("up", "--no-autoscale", text(2, "two", "{}"))
+	awaitAll(".containers[0].image", "two two")
+	u.start("autoscale", "c", "--metrics-address=off")
+	u.run("up", "--no-autoscale", text(2, "two", "{tolerations: [{key: spot, operator: Exists}]}"))
+	awaitAll(".tolerations[0].key", "spot spot")
+	u.run("up", "--no-autoscale", text(2, "two", "{affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 7, preference: {}}]}}}"))
+	awaitAll(".affinity..weight", "7 7")
+}
+
+func TestAnOldRayFileRunsAJobWithItsSetupCommandsAndMounts(t *testing.T) {
+	u := onNode(t)
+	u.run("up", "--no-autoscale", form("ray-head-node.yaml"))
+	equal(t, "the job's answer", u.python("old", joinRay+`
+import os
+def look():
+    home = os.environ["HOME"]
+    return os.environ["PODSCALE_NODE_TYPE"], os.environ["GREETING"], os.listdir(home + "/project"), open(home + "/head").read().strip()
+print(*ray.get(ray.remote(resources={"disk": 2})(look).remote()))`), "worker hello from a mount ['greeting.txt'] old-head")
+	u.downLeavesNothing("old")
+}
+
+func TestADaskWorkerSpecRunsAJob(t *testing.T) {
+	u := onNode(t)
+	u.up(form("dask-worker.yaml"))
+	equal(t, "the job's answer", u.python("dask-worker", `
+import os
+from distributed import Client
+with Client("127.0.0.1:8786") as client:
+    print(client.submit(lambda: os.environ["PODSCALE_NODE_TYPE"], resources={"disk": 1}).result(), *client.nthreads().values())`), "worker 2")
+	u.run("scale", "dask-worker", "worker=0", "--wait")
+	u.downLeavesNothing("dask-worker")
+}
+
+func TestARayClusterManifestRunsAJobWithNoOperator(t *testing.T) {
+	u := onNode(t)
+	u.up(form("raycluster.yaml"))
+	equal(t, "the job's answer", u.python("kube", joinRay+`
+import os
+def look(): return os.environ["PODSCALE_NODE_TYPE"], os.environ["answer"], open("/tmp/prepared").read().strip()
+print(*ray.get(ray.remote(resources={"reader": 1})(look).remote()))`), "readers 42 ready")
+	u.downLeavesNothing("kube")
+}
+
+func TestLargeMountsReachANodeThatADetachedAutoscalerStartsLater(t *testing.T) {
+	u := onNode(t)
+	data, path := make([]byte, 9<<20), filepath.Join(t.TempDir(), "weights")
+	_, _ = rand.Read(data)
+	must(t, os.WriteFile(path, data, 0o644))
+	file := u.file(read(t, example("pods/cluster.yaml")) + `file_mounts: {"/srv/it's $(here)/": ` + path + "}\nsetup_commands: [sha256sum /srv/*/weights]\n")
+	u.run("up", "-d", file, "--autoscaler-image", autoscalerImage)
+	must(t, os.Remove(path))
+	u.run("scale", file, "worker=1", "--wait")
+	sandbox.Eventually(t, func() error {
+		got := u.run("logs", "pool", "--node", u.pods(workers)[0])
+		return unless(got == fmt.Sprintf("%x  /srv/it's $(here)/weights", sha256.Sum256(data)), "the node printed %q", got)
+	})
+	u.downLeavesNothing(file)
+}
