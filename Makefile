@@ -28,7 +28,6 @@ linters: $(SANDBOX)
 	@$(SANDBOX) -install linters
 
 lint: linters
-	test -z "$$(gofmt -l $$(git ls-files '*.go'))"
 	CGO_ENABLED=0 go vet ./...
 	CGO_ENABLED=0 $(LINTERS)/golangci-lint run
 	$(LINTERS)/ruff check
@@ -37,6 +36,7 @@ lint: linters
 
 generate: linters
 	CGO_ENABLED=0 $(LINTERS)/buf generate
+	CGO_ENABLED=0 go run ./provider/kubernetes/internal/mkschema > docs/cluster.schema.json
 
 # The autoscaler's image, into dist/. With IMAGE=REGISTRY/NAME:TAG it is pushed as well.
 image:

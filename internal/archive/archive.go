@@ -16,6 +16,9 @@ import (
 // Pack writes the file or folder at source under a name. Owners are left out, so that any user can unpack it.
 // adjust, if given, may change a header, or leave its file or whole folder out by returning false.
 func Pack(out *tar.Writer, source, name string, adjust func(*tar.Header) bool) error {
+	if _, err := os.Stat(source); err != nil {
+		return err
+	}
 	source, err := filepath.EvalSymlinks(source)
 	if err != nil {
 		return err

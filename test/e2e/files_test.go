@@ -132,3 +132,40 @@ func TestLargeMountsReachANodeThatADetachedAutoscalerStartsLater(t *testing.T) {
 	})
 	u.downLeavesNothing(file)
 }
+
+func TestOneRunNamesEveryMistakeInsideAndOutsideTheProvidersParts(t *testing.T) {
+	u := &user{t: t, namespace: "ml", kubeconfig: "/no/cluster/is/needed", bin: sandbox.Build(t, "./cmd/...")}
+	for text, want := range map[string]string{
+		`cluster_name: c
+max_workers: many
+provider:
+  namespce: ml
+  patches: [{role: workers, patch: {spec: {toleration: []}}}]
+head_node_type: h
+available_node_types:
+  h: {node_config: {image: x, memory: 4GB}}
+  w:
+    node_config:
+      spec:
+        containers: [{image: x, imagePulPolicy: Always}]
+`: `:2:14: max_workers: expected a whole number, found "many"
+:4:3: provider.namespce: unknown key; did you mean namespace?
+:5:14: provider.patches.0.role: unknown role "workers"; did you mean worker?
+:5:44: provider.patches.0.patch.spec.toleration: unknown key; did you mean tolerations?
+:8:31: available_node_types.h.node_config.memory: expected a quantity such as 2, 500m or 4Gi, found "4GB"
+:12:33: available_node_types.w.node_config.spec.containers.0.imagePulPolicy: unknown key; did you mean imagePullPolicy?
+`,
+		"kind: RayCluster\nspec:\n  headGroupSpec:\n    template: {spec: {containers: [{image: x, comand: []}]}}\n": "" +
+			":4:47: spec.headGroupSpec.template.spec.containers.0.comand: unknown key; did you mean command?\n",
+		"cluster_name: c\nprovider: {type: aws, region: x}\n": ":2:12: provider.type: this file is for Ray's aws provider, and podscale runs clusters on Kubernetes\n",
+		"cluster_name: c\nfile_mounts: {/a: /no/such/file}\n": ":2:15: file_mounts./a: /no/such/file cannot be read: no such file or directory\n",
+	} {
+		file := u.file(text)
+		r := u.try("validate", file)
+		equal(t, "the exit code", r.code, 2)
+		equal(t, "the errors", strings.ReplaceAll(r.stderr, file, ""), want)
+	}
+	u.namespace = ""
+	contains(t, u.try("validate", form("ray-node-types.yaml")).stderr, `ray-node-types.yaml:7:3: provider.namespace: "YOUR_NAMESPACE" is not a namespace's name`, "pass -n")
+	contains(t, u.try("validate", u.file("cluster_name: c\n"+strings.Repeat("#\n", 400_000))).stderr, "the cluster's record would take")
+}

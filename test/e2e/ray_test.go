@@ -123,7 +123,7 @@ ray.get(Zoned.options(name="zoned", lifetime="detached").remote().__ray_ready__.
 
 	t.Log("a task finishes in the grace period of its deleted pod")
 	second := u.awaitPods(workers, 1)[0]
-	job := u.start("exec", "r", "--", "python", "-c", joinRay+`
+	job := u.start("exec", "r", "--", "python", "-uc", joinRay+`
 import os, time
 def work():
     print("working", flush=True)

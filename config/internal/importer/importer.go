@@ -65,7 +65,7 @@ func (im *importer) choose(documents []*yaml.Node) *yaml.Node {
 	}
 	if len(clusters) > 1 {
 		named := slices.IndexFunc(clusters, func(c *yaml.Node) bool { return doc.Text(c, "metadata", "name") == im.names.Given })
-		if named < 0 {
+		if named < 0 || im.names.Given == "" {
 			im.fail(doc.Key(clusters[1], "kind"), "the file holds %d clusters; choose one with --name", len(clusters))
 			return nil
 		}
@@ -87,7 +87,7 @@ func (im *importer) choose(documents []*yaml.Node) *yaml.Node {
 	case kind != "" && kind != "Pod":
 		im.fail(doc.Key(first, "kind"), "podscale cannot run a %s; it reads its own and Ray's cluster files, a Dask worker Pod, a RayCluster and a DaskCluster", kind)
 	case len(documents) > 1:
-		im.fail(&yaml.Node{Line: documents[1].Line, Column: documents[1].Column}, "a second document begins here, and a file of this form has only one")
+		im.fail(&yaml.Node{Line: documents[1].Line}, "a second document begins here, and a file of this form has only one")
 	case kind == "Pod" || doc.Get(first, "spec", "containers") != nil:
 		return im.daskPod(first)
 	default:

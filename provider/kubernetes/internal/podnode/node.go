@@ -4,6 +4,7 @@ package podnode
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -161,9 +162,11 @@ func sentence(start, detail string) string {
 	return start + ": " + detail
 }
 
+var colours = regexp.MustCompile("\x1b\\[[0-9;]*m")
+
 // lastLine keeps the end of a termination message, which can be pages of log.
 func lastLine(text string) string {
-	text = strings.TrimSpace(text)
+	text = strings.TrimSpace(colours.ReplaceAllString(text, ""))
 	line := text[strings.LastIndexByte(text, '\n')+1:]
 	return strings.ToValidUTF8(line[:min(len(line), 300)], "")
 }
