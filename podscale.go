@@ -16,6 +16,7 @@ import (
 
 	"github.com/podscale/podscale/autoscaler"
 	"github.com/podscale/podscale/config"
+	"github.com/podscale/podscale/internal/document"
 	"github.com/podscale/podscale/plugin"
 	"github.com/podscale/podscale/provider"
 )
@@ -49,10 +50,8 @@ func Open(ctx context.Context, fileOrName string, options Options) (*autoscaler.
 		options.Provider = cmp.Or(options.Provider, file.ProviderType)
 	}
 	opened, err := load(ctx, cmp.Or(options.Provider, "kubernetes"), binding, options.Log)
-	if cluster.File != nil && errors.Is(err, provider.ErrNotFound) && slices.Contains(raysProviders, options.Provider) {
-		return nil, config.Problems{cluster.File.Problem([]string{"provider", "type"}, "this file is for Ray's %s provider, and podscale runs clusters on Kubernetes", options.Provider)}
-	} else if err != nil {
-		return nil, cmp.Or(mistakes.Err(), err)
+	if err != nil {
+		return nil, explainLoad(err, cluster.File, options.Provider)
 	}
 	c := autoscaler.New(opened, cluster)
 	if cluster.File != nil { // for every use: a mistyped key could point a `down` at the wrong cluster
@@ -74,6 +73,18 @@ func isFile(fileOrName string) bool {
 		return true
 	}
 	return strings.ContainsRune(fileOrName, filepath.Separator) || slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(fileOrName)))
+}
+
+// explainLoad blames the file if it names a provider that there is not. Its other mistakes may follow from that one.
+func explainLoad(err error, file *config.Cluster, providerType string) error {
+	if file == nil || providerType != file.ProviderType || providerType == "kubernetes" || !errors.Is(err, provider.ErrNotFound) && !errors.Is(err, provider.ErrInvalid) {
+		return err
+	}
+	message := err.Error() + document.Suggest(providerType, []string{"kubernetes"})
+	if slices.Contains(raysProviders, providerType) {
+		message = "this file is for Ray's " + providerType + " provider, and podscale runs clusters on Kubernetes"
+	}
+	return config.Problems{file.Problem([]string{"provider", "type"}, "%s", strings.TrimSuffix(message, "; expected one of kubernetes"))}
 }
 
 func load(ctx context.Context, providerType string, binding provider.Config, log *logrus.Logger) (provider.Provider, error) {

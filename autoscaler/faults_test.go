@@ -108,7 +108,7 @@ func TestAPodThatNeverFinishesTerminatingIsReplacedOnce(t *testing.T) {
 func TestAPreemptedWorkerIsEvacuatedAndReplacedAtOnceAndRepeatsBackOff(t *testing.T) {
 	r := newRig(t, strings.Replace(elastic, "w: {", "w: {min_workers: 1, max_workers: 1, ", 1))
 	r.start()
-	preempt := func() string {
+	preempt := func() {
 		r.awaitRunning(map[string]int{"w": 1})
 		id := r.awaitPods(workers, 1)[0]
 		r.script.edit(func(s *script) { s.busy[id] = true })
@@ -120,7 +120,6 @@ func TestAPreemptedWorkerIsEvacuatedAndReplacedAtOnceAndRepeatsBackOff(t *testin
 			r.script.edit(func(s *script) { err = unless(slices.Contains(s.evacuated, id), "%s was not evacuated", id) })
 			return err
 		})
-		return id
 	}
 	wait := func(count int) time.Duration {
 		s := r.await("a setback", func(s Status) bool { return s.Type("w").Setback != nil && s.Type("w").Setback.Count == count }).Type("w").Setback

@@ -77,9 +77,10 @@ func (l *loop) terminate(removals []plan.Removal, now time.Time) {
 	before, counts := map[*memory]plan.Step{}, map[string]int{}
 	for _, removal := range removals {
 		first := l.memories[removal.IDs[0]]
-		if removal.Cause == plan.Stalled {
+		switch removal.Cause {
+		case plan.Stalled:
 			l.setBack(l.stallReason(removal), first.firstSeen)
-		} else if removal.Cause == plan.DrainAccepted {
+		case plan.DrainAccepted:
 			removal.Cause = first.drainCause
 		}
 		counts[fmt.Sprintf("of type %s (%s)", removal.Type, removal.Cause)]++

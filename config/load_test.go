@@ -124,6 +124,7 @@ func TestMistakesAreNamedWithTheirPlace(t *testing.T) {
 	const typed = start + "available_node_types:\n  w:\n"
 	for text, want := range map[string]string{
 		"":                                           "c.yaml: is empty (`podscale init` writes a starter)",
+		"```yaml\na: b\n```":                         "c.yaml:1: begins with a Markdown fence",
 		"- a":                                        "c.yaml:1:1: is not a cluster file",
 		"kind: RayJob":                               "c.yaml:1:1: kind: podscale cannot run a RayJob",
 		start + "---\na: b":                          "c.yaml:4: a second document begins here",

@@ -66,7 +66,7 @@ func (o Origins) Locate(root *yaml.Node, path []string) Problem {
 		}
 		problem.Line, problem.Column = place.Line, place.Column
 		if origin := o.Of(place); inMap && origin != nil {
-			problem.Path = append(origin, path[i+1:]...)
+			problem.Path = slices.Concat(origin, path[i+1:])
 		}
 	}
 	return problem

@@ -30,6 +30,8 @@ func Normalize(raw []byte) ([]byte, []Problem) {
 		switch indent := content[:len(content)-len(bytes.TrimLeft(content, " \t-\u00a0"))]; {
 		case bytes.ContainsFunc(line, func(r rune) bool { return r < ' ' && r != '\t' && r != '\n' }):
 			complaint = "has a control character; is this a text file?"
+		case number == 1 && bytes.HasPrefix(line, []byte("```")):
+			complaint = "begins with a Markdown fence; remove this line and the last"
 		case bytes.ContainsRune(content, utf8.RuneError):
 			complaint = "has a character that was damaged when the file was saved; type it again, and save the file as UTF-8"
 		case legacy && utf8.RuneCount(content) != len(content):

@@ -14,6 +14,14 @@ import (
 
 func form(name string) string { return filepath.Join(sandbox.Root(), "config", "testdata", name) }
 
+// from returns the rest of a text, from a mark that must be in it.
+func from(t *testing.T, text, mark string) string {
+	t.Helper()
+	_, rest, found := strings.Cut(text, mark)
+	must(t, unless(found, "%q is not in:\n%s", mark, text))
+	return mark + rest
+}
+
 // TestEveryFormRendersObjectsThatTheServerAccepts also takes further files from the pattern in CLUSTER_FILES.
 func TestEveryFormRendersObjectsThatTheServerAccepts(t *testing.T) {
 	files, _ := filepath.Glob(form("*.yaml"))
@@ -36,7 +44,7 @@ func TestEveryFormRendersObjectsThatTheServerAccepts(t *testing.T) {
 
 			converted := u.file(u.run("convert", file))
 			must(t, os.Symlink(form("project"), filepath.Join(filepath.Dir(converted), "project")))
-			pods := func(stream string) string { return stream[strings.Index(stream, "\nkind: Pod\n"):] }
+			pods := func(stream string) string { return from(t, stream, "\nkind: Pod\n") }
 			equal(t, "the pods of the converted file", pods(u.run("render", converted)), pods(rendered))
 		})
 	}
@@ -56,7 +64,7 @@ func TestWhatPodscaleAddsPassesTheRestrictedLevel(t *testing.T) {
 	}
 	u.run("up", "--dry-run", u.file(file))
 	rendered := u.run("render", u.file(file), "--autoscaler-image", autoscalerImage)
-	u.box.Kubectl(t, rendered[strings.Index(rendered, "---\napiVersion: apps/v1"):], "create", "--dry-run=server", "--warnings-as-errors", "-f", "-")
+	u.box.Kubectl(t, from(t, rendered, "---\napiVersion: apps/v1"), "create", "--dry-run=server", "--warnings-as-errors", "-f", "-")
 }
 
 func TestUpAgainWithAChangedFileUpdatesTheLiveCluster(t *testing.T) {
@@ -165,6 +173,7 @@ available_node_types:
 		equal(t, "the exit code", r.code, 2)
 		equal(t, "the errors", strings.ReplaceAll(r.stderr, file, ""), want)
 	}
+	contains(t, u.try("validate", u.file("cluster_name: c\nprovider: {type: Kubernetes}\nhead_node: {}")).stderr, ":2:12: provider.type:", "did you mean kubernetes?")
 	u.namespace = ""
 	contains(t, u.try("validate", form("ray-node-types.yaml")).stderr, `ray-node-types.yaml:7:3: provider.namespace: "YOUR_NAMESPACE" is not a namespace's name`, "pass -n")
 	contains(t, u.try("validate", u.file("cluster_name: c\n"+strings.Repeat("#\n", 400_000))).stderr, "the cluster's record would take")

@@ -48,9 +48,9 @@ available_node_types:
 
 const joinRay = "import ray\nray.init(namespace='test', logging_level='ERROR')\n"
 
-func (u *user) awaitWorkers(cluster string, counts map[string]int) {
+func (u *user) awaitWorkers(counts map[string]int) {
 	u.t.Helper()
-	u.await(cluster, "the right workers", func(s autoscaler.Status) bool {
+	u.await("r", "the right workers", func(s autoscaler.Status) bool {
 		return !slices.ContainsFunc(s.Types, func(t autoscaler.TypeStatus) bool { return t.Running != counts[t.Name] || t.Pending+t.Draining > 0 })
 	})
 }
@@ -61,7 +61,7 @@ func TestRaysDemandGrowsTheRightTypeAndItsWorkIsKept(t *testing.T) {
 
 	t.Log("a STRICT_SPREAD group of bundles that one node could hold")
 	u.python("r", joinRay+`ray.get(ray.util.placement_group([{"CPU": 0.25}] * 2, "STRICT_SPREAD", name="g", lifetime="detached").ready())`)
-	u.awaitWorkers("r", map[string]int{"plain": 2})
+	u.awaitWorkers(map[string]int{"plain": 2})
 
 	t.Log("an actor with a custom resource, which then outlasts the idle timeout of the others")
 	u.python("r", joinRay+`
@@ -71,11 +71,11 @@ class Keeper:
 ray.get(Keeper.options(name="keeper", lifetime="detached").remote().where.remote())
 ray.util.remove_placement_group(ray.util.get_placement_group("g"))`)
 	keeper := u.pods(ofType("special"))[0]
-	u.awaitWorkers("r", map[string]int{"special": 1})
+	u.awaitWorkers(map[string]int{"special": 1})
 
 	t.Log("request_resources")
 	u.python("r", joinRay+"from ray.autoscaler.sdk import request_resources\nrequest_resources(bundles=[{'GPU': 1}])")
-	u.awaitWorkers("r", map[string]int{"special": 1, "gpu": 1})
+	u.awaitWorkers(map[string]int{"special": 1, "gpu": 1})
 
 	t.Log("an object that cannot be made again, on a worker that nothing else needs")
 	holder := u.command("exec", "r", "--", "python", "-c", joinRay+`
@@ -96,7 +96,7 @@ ray.kill(keeper)`)
 	// A worker that comes later and times out proves that the timeout has passed for the others.
 	u.run("scale", "r", "plain=1", "--wait")
 	u.run("scale", "r", "plain=auto")
-	u.awaitWorkers("r", map[string]int{"special": 1, "gpu": 1})
+	u.awaitWorkers(map[string]int{"special": 1, "gpu": 1})
 	must(t, release.Close())
 	held.await("got 5000000 and " + keeper)
 	u.awaitPods(workers, 0)
@@ -112,14 +112,14 @@ func TestRayWithATokenALabelSelectorAndFailures(t *testing.T) {
 @ray.remote(num_cpus=1, label_selector={"zone": "b"}, max_restarts=-1)
 class Zoned: pass
 ray.get(Zoned.options(name="zoned", lifetime="detached").remote().__ray_ready__.remote())`)
-	u.awaitWorkers("r", map[string]int{"special": 1})
+	u.awaitWorkers(map[string]int{"special": 1})
 	contains(t, u.run("exec", "r", "--", "ray", "status"), "1 special", "1 head")
 
 	t.Log("a raylet that dies")
 	first := u.pods(workers)[0]
 	u.try("exec", "r", "--node", first, "--", "sh", "-c", "kill -9 $(pidof raylet)")
 	u.awaitWords("r", "node "+first)
-	u.awaitWorkers("r", map[string]int{"special": 1})
+	u.awaitWorkers(map[string]int{"special": 1})
 
 	t.Log("a task finishes in the grace period of its deleted pod")
 	second := u.awaitPods(workers, 1)[0]

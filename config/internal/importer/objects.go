@@ -81,9 +81,10 @@ func (im *importer) withManifests(root *yaml.Node, others []*yaml.Node) *yaml.No
 			im.warn(key, "has no effect: podscale does not make this %s; apply it with kubectl if the cluster needs it", cmp.Or(kind, "document"))
 			continue
 		}
-		if kind == "Secret" {
+		switch kind {
+		case "Secret":
 			im.warn(key, "the cluster's record keeps this file, so whoever can read ConfigMaps can read this Secret; make it with kubectl instead")
-		} else if kind == "Ingress" {
+		case "Ingress":
 			im.ingress(object)
 		}
 		im.rbac(object)
