@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
@@ -153,4 +154,24 @@ func TestARecordOfALaterFormatIsRefusedButCanBeTakenDown(t *testing.T) {
 	_, err = r.Down(t.Context(), provider.TeardownOptions{})
 	must(t, err)
 	equal(t, "what is left", fmt.Sprint(r.box.Owned(t, r.namespace)), "[]")
+}
+
+func TestACallTakesOverFromAnAutoscalerThatDiedHoldingTheLock(t *testing.T) {
+	r := newRig(t, twoPools)
+	must(t, r.Up(t.Context(), UpOptions{}))
+	renewed := time.Now().Add(-5 * time.Second).UTC().Format("2006-01-02T15:04:05.000000Z")
+	r.kubectl("patch", "lease", "podscale-c-lock", "-p", `{"spec": {"holderIdentity": "autoscaler/gone/1", "leaseDurationSeconds": 10, "renewTime": "`+renewed+`"}}`)
+	r.scale("a", Exactly(3), ScaleOptions{})
+	equal(t, "pods as the call returns", len(r.pods(workers)), 3)
+}
+
+func TestACallThatLacksARightFailsAndNamesIt(t *testing.T) {
+	r := newRig(t, twoPools)
+	must(t, r.Up(t.Context(), UpOptions{}))
+	r.proxy.Inject(postPod+"|"+deletePod, sandbox.Always, sandbox.Answer(403, "no such verb"))
+	for _, size := range []int{3, 0} {
+		if err := r.Scale(t.Context(), map[string]Size{"a": Exactly(size)}, ScaleOptions{Wait: true}); err == nil || !strings.Contains(err.Error(), "no such verb") {
+			t.Errorf("scaling to %d: got %v", size, err)
+		}
+	}
 }

@@ -144,7 +144,7 @@ func (l *loop) mustAwaitHead(head *provider.Node) bool {
 	switch {
 	case d.framework == nil:
 		return false
-	case head == nil || head.ID == l.record.ReplaceHead || l.memories[head.ID] != nil && l.memories[head.ID].accounted:
+	case head == nil || head.ID == l.record.ReplaceHead || l.memories[head.ID] != nil && l.memories[head.ID].step == plan.Leaving:
 		return true
 	case head.Ready:
 		return false
@@ -167,7 +167,7 @@ func (l *loop) tendHead(now time.Time) (acted bool) {
 		case node.ID == l.record.ReplaceHead:
 			cause = plan.Outdated
 		case node.Tags[tagRevision] == "":
-		case node.State == provider.Exited, node.Fault != nil && node.Fault.Kind == provider.ImagePull:
+		case node.State == provider.Exited, node.State == provider.Pending && m.accounted && !m.wasReady:
 			cause = plan.Failed
 		case node.ID != current.ID:
 			cause = plan.Surplus

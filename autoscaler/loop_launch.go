@@ -65,6 +65,9 @@ func (l *loop) create(started *launch) {
 func createSurely(ctx context.Context, p provider.NodeProvider, request provider.CreateRequest) ([]provider.Node, error) {
 	for attempt := 1; ; attempt++ {
 		nodes, err := p.Create(ctx, request)
+		if attempt > 1 && errors.Is(err, provider.ErrUnavailable) && !errors.Is(err, provider.ErrIndeterminate) {
+			err = provider.Errorf(provider.ErrIndeterminate, "some nodes with the tag %s=%s may exist: %w", provider.TagRequest, request.ID, err)
+		}
 		if !errors.Is(err, provider.ErrIndeterminate) || attempt == createAttempts || !sleep(ctx, retryPause) {
 			return nodes, err
 		}

@@ -130,7 +130,8 @@ func (l *loop) planNode(node provider.Node, m *memory, t *plan.Type, member *fra
 			m.refusal, m.refusals = "", 0
 		}
 	}
-	if m.wasMember && (member != nil || !known) {
+	// A worker's time to join does not run while there is no head to join.
+	if m.wasMember && member != nil || !known && result.Placed && !result.Head {
 		m.since = now
 	}
 	if l.launches[node.Tags[provider.TagRequest]] != nil && m.step == plan.Steady {

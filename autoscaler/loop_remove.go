@@ -77,11 +77,14 @@ func (l *loop) terminate(removals []plan.Removal, now time.Time) {
 	before, counts := map[*memory]plan.Step{}, map[string]int{}
 	for _, removal := range removals {
 		first := l.memories[removal.IDs[0]]
-		switch removal.Cause {
-		case plan.Stalled:
+		if removal.Cause == plan.DrainAccepted { // why it was drained
+			removal.Cause = ""
+			for _, id := range removal.IDs {
+				removal.Cause = cmp.Or(removal.Cause, l.memories[id].drainCause)
+			}
+		}
+		if removal.Cause == plan.Stalled {
 			l.setBack(l.stallReason(removal), first.firstSeen)
-		case plan.DrainAccepted:
-			removal.Cause = first.drainCause
 		}
 		counts[fmt.Sprintf("of type %s (%s)", removal.Type, removal.Cause)]++
 		for _, id := range removal.IDs {

@@ -13,6 +13,9 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
+// slowHead is how long a head may start before that is worth a word.
+const slowHead = 30 * time.Second
+
 // These bound the stored status.
 const (
 	maxMessage = 600
@@ -36,15 +39,18 @@ func (l *loop) status(input plan.Input, planned plan.Plan, quiet bool) Status {
 	status.Head, status.Reasons = l.headStatus(input)
 	status.Types = l.typeStatuses(input, planned)
 	if l.terminateErr != nil && len(planned.Terminations)+len(planned.Drains)+l.removals > 0 {
-		status.Reasons = append(status.Reasons, Reason{Code: string(plan.Failed), Message: clip(l.terminateErr.Error())})
+		code := map[bool]string{true: codeDenied, false: string(plan.Failed)}[errors.Is(l.terminateErr, provider.ErrDenied)]
+		status.Reasons = append(status.Reasons, Reason{Code: code, Message: clip(l.terminateErr.Error())})
 	}
 	for _, reason := range planned.Reasons[:min(len(planned.Reasons), maxEntries)] {
 		if reason.Type != l.definition.HeadType || reason.Type == "" {
 			status.Reasons = append(status.Reasons, Reason{Code: string(reason.Code), Type: reason.Type, Message: clip(reason.Message), Source: reason.Source})
 		}
 	}
-	_, heldBack := status.reason(func(r Reason) bool { return r.Code == string(plan.AwaitingHead) })
-	_, headStuck := status.reason(func(r Reason) bool { return r.Type == l.definition.HeadType && r.Code != codeHeadChanged })
+	_, heldBack := status.reason(func(r Reason) bool { return r.Code == string(plan.AwaitingHead) && r.Type != l.definition.HeadType })
+	_, headStuck := status.reason(func(r Reason) bool {
+		return r.Type == l.definition.HeadType && r.Code != codeHeadChanged && r.Code != string(plan.AwaitingHead)
+	})
 	firstAnswerDue := l.head != nil && l.head.heard.IsZero() && l.head.err == nil
 	status.Settled = quiet && len(l.launches)+l.removals == 0 && !firstAnswerDue && (!heldBack || headStuck)
 	l.lastStatus = status
@@ -99,6 +105,8 @@ func (l *loop) headStatus(input plan.Input) (*HeadStatus, []Reason) {
 		explain(string(b.Code), "there is no head; backing off until %s: %s", plan.Clock(b.Until), b.Message)
 	case b.Strikes > 0:
 		explain(string(plan.Retrying), "the head is being replaced: %s", b.Message)
+	case head != nil && head.ID != l.record.ReplaceHead && !l.notYet(l.memories[head.ID].firstSeen.Add(slowHead), input.Now):
+		explain(string(plan.AwaitingHead), "the head %s is still not ready, so no worker can join; `podscale logs` shows what it is doing", head.ID)
 	}
 	if head != nil && head.ID != l.record.ReplaceHead && l.definition.headChanged(*head) {
 		explain(codeHeadChanged, "the head runs an earlier template; `podscale up --restart-head` replaces it, and ends what runs on the cluster")

@@ -2,6 +2,7 @@ package autoscaler
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -67,6 +68,9 @@ func (c *Cluster) Scale(ctx context.Context, sizes map[string]Size, options Scal
 			_, kept := status.reason(func(r Reason) bool {
 				return r.Type == name && (r.Code == string(plan.Busy) || r.Code == string(plan.DrainRefused) && t.Running > t.Max)
 			})
+			if s := t.Setback; t.Running < t.Min && s != nil && s.Code == string(plan.LaunchFailed) && s.Count > 1 {
+				return false, errors.New(s.Message)
+			}
 			if t.Running < t.Min || t.Draining > 0 || kept {
 				return false, nil
 			}

@@ -105,11 +105,15 @@ func (c *Cluster) bootstrap(ctx context.Context, options UpOptions) (record.Reco
 	if err != nil {
 		return before, err
 	}
-	return record.Update(ctx, c.provider, func(r *record.Record) error {
+	after, err := record.Update(ctx, c.provider, func(r *record.Record) error {
 		r.File, r.Files, r.AutoscalerImage, r.ReplaceHead = string(d.Text), d.files, image, cmp.Or(replace, r.ReplaceHead)
 		maps.DeleteFunc(r.Pins, func(name string, _ record.Pin) bool { return d.nodeType(name) == nil || name == d.HeadType })
 		return nil
 	})
+	if err == nil && before.Files != (provider.Files{}) && before.Files != after.Files { // only now can the old mounts go
+		_, err = c.provider.Bootstrap(ctx, spec, provider.BootstrapOptions{})
+	}
+	return after, err
 }
 
 // recordBeforeUp returns the record that stands, if any, and refuses a change that cannot be made to it.

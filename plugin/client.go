@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"google.golang.org/grpc"
+
 	"github.com/podscale/podscale/plugin/internal/wire"
 	"github.com/podscale/podscale/provider"
 )
@@ -11,15 +13,21 @@ import (
 type stub = wire.ProviderClient
 
 func (c *client) Create(ctx context.Context, r provider.CreateRequest) ([]provider.Node, error) {
-	response, err := call(ctx, c, bulkCall, stub.Create,
-		&wire.CreateRequest{Id: r.ID, Count: int64(r.Count), Template: toTemplate(r.Template), Tags: r.Tags, Settings: r.Settings})
-	switch {
-	case errors.Is(err, provider.ErrInvalid):
-		return nil, err
-	case err != nil: // the provider's own verdict comes in the response, so this is no answer at all
-		return nil, provider.Errorf(provider.ErrIndeterminate, "creating nodes of type %s: %w", r.Template.Type, err)
+	attempts := 0
+	response, err := call(ctx, c, bulkCall, func(s stub, ctx context.Context, in *wire.CreateRequest, _ ...grpc.CallOption) (*wire.CreateResponse, error) {
+		attempts++
+		return s.Create(ctx, in)
+	}, &wire.CreateRequest{Id: r.ID, Count: int64(r.Count), Template: toTemplate(r.Template), Tags: r.Tags, Settings: r.Settings})
+	// The provider's own verdict comes in the response. Without one, or if it could not look at what a dead plugin did, nothing is known.
+	unknown := err != nil && !errors.Is(err, provider.ErrInvalid)
+	if err == nil {
+		err = fromFailure(response.Failure)
+		unknown = attempts > 1 && errors.Is(err, provider.ErrUnavailable)
 	}
-	return each(response.Nodes, fromNode), fromFailure(response.Failure)
+	if unknown {
+		err = provider.Errorf(provider.ErrIndeterminate, "creating nodes of type %s: %w", r.Template.Type, err)
+	}
+	return each(response.GetNodes(), fromNode), err
 }
 
 func (c *client) Terminate(ctx context.Context, ids ...string) error {

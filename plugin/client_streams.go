@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc"
 
@@ -92,7 +93,12 @@ func (c *client) Lead(ctx context.Context, holder string, work func(context.Cont
 		case <-working.Done():
 		}
 		_ = stream.CloseSend()
-		return <-ended
+		select {
+		case err := <-ended:
+			return err
+		case <-time.After(2 * stopTimeout):
+			return provider.Errorf(provider.ErrUnavailable, "%w: it did not release the lock", errBroken)
+		}
 	})
 }
 

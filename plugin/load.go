@@ -24,6 +24,7 @@ import (
 const (
 	socketDirPrefix = "podscale-plugin-"
 	startTimeout    = 10 * time.Second
+	stopTimeout     = 3 * time.Second
 )
 
 var legalType = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`)
@@ -62,6 +63,7 @@ func Load(ctx context.Context, path string, config provider.Config, log *logrus.
 type process struct {
 	wire.ProviderClient
 	plugin    *goplugin.Client
+	cmd       *exec.Cmd
 	lifeline  *os.File
 	socketDir string
 	started   time.Time
@@ -81,7 +83,7 @@ func (c *client) start(ctx context.Context) (*process, error) {
 	cmd.ExtraFiles = []*os.File{theirs}
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "PLUGIN_") }),
 		lifelineVariable+"=3", levelVariable+"="+c.log.GetLevel().String(), goplugin.EnvUnixSocketDir+"="+socketDir)
-	p := &process{lifeline: ours, socketDir: socketDir, started: time.Now(), plugin: goplugin.NewClient(&goplugin.ClientConfig{
+	p := &process{cmd: cmd, lifeline: ours, socketDir: socketDir, started: time.Now(), plugin: goplugin.NewClient(&goplugin.ClientConfig{
 		HandshakeConfig: handshake, Plugins: goplugin.PluginSet{pluginName: &glue{}}, AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolGRPC},
 		Cmd: cmd, SkipHostEnv: true, StartTimeout: startTimeout,
 		Logger: hclog.NewNullLogger(), Stderr: logRelay{c.log}, SyncStderr: logRelay{c.log},
@@ -132,6 +134,9 @@ func (p *process) connect(ctx context.Context, path string, config provider.Conf
 }
 
 func (p *process) stop() {
+	if running := p.cmd.Process; running != nil { // go-plugin would wait for ever on one that is frozen
+		defer time.AfterFunc(stopTimeout, func() { _ = running.Kill() }).Stop()
+	}
 	p.plugin.Kill()
 	_ = p.lifeline.Close()
 	_ = os.RemoveAll(p.socketDir)

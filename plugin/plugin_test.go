@@ -182,3 +182,13 @@ func TestAProgramThatIsNotOurPluginGivesOneClearLine(t *testing.T) {
 		t.Errorf("a path as a type: got %v", err)
 	}
 }
+
+func TestCloseEndsAPluginThatIsFrozen(t *testing.T) {
+	p, err := plugin.Load(t.Context(), sandbox.Plugin(t), provider.Config{}, nil)
+	must(t, err)
+	pid := sandbox.PluginOf(os.Getpid())
+	must(t, syscall.Kill(pid, syscall.SIGSTOP))
+	if must(t, p.Close()); sandbox.Running(pid) {
+		t.Error("it is still there")
+	}
+}

@@ -26,6 +26,9 @@ const (
 	shortestLife = 250 * time.Millisecond
 )
 
+// errSilent is the end of a deadline that a plugin which works would have answered before.
+var errSilent = errors.New("the provider plugin does not answer")
+
 // client is the host's side of the wire.
 type client struct {
 	path   string
@@ -99,14 +102,16 @@ func call[In, Out any](ctx context.Context, c *client, timeout time.Duration,
 ) (out Out, err error) {
 	if _, set := ctx.Deadline(); !set || timeout == quickCall {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout)
+		ctx, cancel = context.WithTimeoutCause(ctx, timeout, errSilent)
 		defer cancel()
 	}
 	for range maxAttempts {
 		var p *process
 		if p, err = c.current(ctx); err == nil {
 			out, err = method(p.ProviderClient, ctx, in)
-			err = c.outcome(ctx, p, err)
+			if err = c.outcome(ctx, p, err); err != nil && errors.Is(context.Cause(ctx), errSilent) {
+				c.discard(p)
+			}
 		}
 		if !errors.Is(err, errBroken) {
 			break

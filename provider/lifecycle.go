@@ -83,6 +83,7 @@ type Process struct {
 const FilesDir = "/podscale/files"
 
 // Files identifies an archive that [Lifecycle.Bootstrap] has stored.
+// A later Bootstrap keeps it for as long as the record holds its digest.
 type Files struct {
 	// Digest is a few lower-case letters and digits that change with the content.
 	Digest string `json:"digest"`

@@ -71,6 +71,9 @@ func (d *decoder) decode(node *yaml.Node, target reflect.Value, path []string) {
 	case kind == reflect.Slice && node.Kind == yaml.SequenceNode:
 		target.Set(reflect.MakeSlice(target.Type(), len(node.Content), len(node.Content)))
 		for index, item := range node.Content {
+			if IsNull(item) && item.Value == "" && target.Type().Elem().Kind() != reflect.String {
+				d.problems = append(d.problems, At(item, append(path, strconv.Itoa(index)), "this entry is empty; is there a stray '-'?"))
+			}
 			d.decode(item, target.Index(index), append(path, strconv.Itoa(index)))
 		}
 	case node.Kind != yaml.ScalarNode || !setScalar(node, target):

@@ -1,6 +1,8 @@
 package kubernetes_test
 
 import (
+	"context"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -65,4 +67,19 @@ func TestARepeatedCreateMakesANodesMissingObjects(t *testing.T) {
 	_, err = r.Create(t.Context(), create)
 	must(t, err)
 	equal(t, "objects", len(r.box.Owned(t, r.namespace)), 4)
+}
+
+func TestARepeatedCreateThatIsCutOffLeavesAWholeNodeAlone(t *testing.T) {
+	r := newRig(t)
+	create := request(1, withAttachments)
+	_, err := r.Create(t.Context(), create)
+	must(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	r.proxy.Inject(`^GET .*/services/`, 1, func(w http.ResponseWriter, request *http.Request, upstream http.Handler) {
+		cancel()
+		sandbox.Answer(503, "away")(w, request, upstream)
+	})
+	_, err = r.Create(ctx, create)
+	fails(t, err, provider.ErrIndeterminate)
+	equal(t, "deletes", r.proxy.Count(`^DELETE `), 0)
 }

@@ -42,8 +42,9 @@ func (p *podProvider) Bootstrap(ctx context.Context, spec provider.Spec, options
 		return nil, err
 	}
 	var notes map[string]string
+	var stored string
 	if record, err := p.recordMap(ctx, c); err == nil {
-		notes = record.Annotations
+		notes, stored = record.Annotations, record.Data[componentRecord]
 	} else if !errors.Is(err, provider.ErrNotFound) {
 		return nil, err
 	}
@@ -74,7 +75,7 @@ func (p *podProvider) Bootstrap(ctx context.Context, spec provider.Spec, options
 	if changes = append(changes, applied...); err != nil {
 		return changes, err
 	}
-	pruned, err := prune(ctx, c, kinds, objects)
+	pruned, err := prune(ctx, c, kinds, objects, stored)
 	for _, object := range objects {
 		if err == nil && object.Kind == apply.Deployment {
 			err = c.awaitRollout(ctx, object.GetName())
@@ -174,8 +175,9 @@ func applyAll(ctx context.Context, c *connection, objects []*apply.Object, notes
 	return changes, nil
 }
 
-// prune deletes the cluster's objects that have left its spec. The token stays: running nodes may need it.
-func prune(ctx context.Context, c *connection, kinds []apply.Kind, keep []*apply.Object) ([]provider.Change, error) {
+// prune deletes the cluster's objects that have left its spec. The token stays, since running nodes may need it,
+// and so do the file mounts that the stored record still names, since an autoscaler launches from that.
+func prune(ctx context.Context, c *connection, kinds []apply.Kind, keep []*apply.Object, record string) ([]provider.Change, error) {
 	var changes []provider.Change
 	for _, kind := range kinds {
 		if kind == apply.Pod {
@@ -186,7 +188,7 @@ func prune(ctx context.Context, c *connection, kinds []apply.Kind, keep []*apply
 			return changes, err
 		}
 		for _, live := range owned {
-			if slices.ContainsFunc(keep, func(o *apply.Object) bool { return o.Kind == kind && o.GetName() == live.Name }) {
+			if digest := live.Labels[podshape.LabelDigest]; digest != "" && strings.Contains(record, digest) || slices.ContainsFunc(keep, func(o *apply.Object) bool { return o.Kind == kind && o.GetName() == live.Name }) {
 				continue
 			}
 			if err := c.applier.Delete(ctx, kind, live.Name, live.UID); err != nil {

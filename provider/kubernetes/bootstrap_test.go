@@ -1,6 +1,7 @@
 package kubernetes_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -152,4 +153,38 @@ func TestRightsOnPodsAloneServeTheNodeCallsAndDoctorNamesTheRest(t *testing.T) {
 	_, err = r.Teardown(t.Context(), provider.TeardownOptions{})
 	must(t, err)
 	equal(t, "what is left", fmt.Sprint(r.box.Owned(t, r.namespace)), "[]")
+}
+
+func TestAStuckPodIsNamedAndHoldsUpNothingElse(t *testing.T) {
+	r := newRig(t)
+	bootstrap(t, r, specOf(fullSettings))
+	id := r.create(1, `{metadata: {finalizers: [example.org/never]}, spec: {schedulerName: nobody, containers: [{image: x}]}}`)[0].ID
+	ctx, cancel := context.WithCancel(t.Context())
+	ended := make(chan error)
+	go func() {
+		_, err := r.Teardown(ctx, provider.TeardownOptions{})
+		ended <- err
+	}()
+	sandbox.Eventually(t, func() error {
+		left := fmt.Sprint(r.box.Owned(t, r.namespace))
+		return sandbox.Unless(left == "[pod/"+id+" configmap/podscale-train-record]", "there are %s", left)
+	})
+	cancel()
+	fails(t, <-ended, context.Canceled, "pod/"+id)
+}
+
+func TestOldMountsStayWhileTheRecordNamesThem(t *testing.T) {
+	r := newRig(t)
+	withFiles := func(digest string) provider.Spec {
+		spec := specOf(fullSettings)
+		spec.Files, spec.Record, spec.Templates[0].Process.Files = []byte("x"), []byte(digest), provider.Files{Digest: digest, Size: 1}
+		return spec
+	}
+	bootstrap(t, r, withFiles("old"))
+	equal(t, "before the swap", bootstrap(t, r, withFiles("new")), "Secret/podscale-train-files-new-0 created")
+	record, err := r.ReadRecord(t.Context())
+	must(t, err)
+	_, err = r.SwapRecord(t.Context(), provider.Record{Data: []byte("new"), Version: record.Version})
+	must(t, err)
+	equal(t, "after it", bootstrap(t, r, withFiles("new")), "Secret/podscale-train-files-old-0 deleted")
 }

@@ -95,7 +95,8 @@ func ownedBy(kind apply.Kind, owner metav1.Object) []metav1.OwnerReference {
 
 // node makes one node whole: its pod, unless that exists, and then its own objects.
 func (b *batch) node(ctx context.Context, index int, entry *podcache.Entry) (*podcache.Entry, error) {
-	if entry == nil {
+	repeated := entry != nil
+	if !repeated {
 		desired := b.blueprint.NodePod(b.request.ID, index, b.request.Tags)
 		desired.OwnerReferences = b.owners
 		pod, err := b.post(ctx, desired)
@@ -111,7 +112,9 @@ func (b *batch) node(ctx context.Context, index int, entry *podcache.Entry) (*po
 		object := apply.From(typed)
 		object.CreateOnly, object.Essential = true, true
 		_, live, err := b.c.applier.Apply(ctx, object)
-		if err != nil {
+		if err != nil && repeated && (ctx.Err() != nil || errors.Is(err, provider.ErrUnavailable)) { // it may well be whole, and at work
+			return entry, provider.Errorf(provider.ErrIndeterminate, "%v", err)
+		} else if err != nil {
 			return b.undo(ctx, entry, made, err)
 		}
 		made = append(made, &apply.Object{Kind: object.Kind, Unstructured: live})

@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/remotecommand"
 	"k8s.io/client-go/util/exec"
 	"k8s.io/streaming/pkg/httpstream"
@@ -46,8 +49,10 @@ func (p *podProvider) Exec(ctx context.Context, request provider.ExecRequest) (i
 	if err != nil {
 		return 0, err
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, opened, cancel := untilOpened(ctx)
 	defer cancel()
+	config := rest.CopyConfig(c.config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return upgradeNotifier{next, opened} })
 	streams := remotecommand.StreamOptions{Stdin: request.Stdin, Stdout: request.Stdout, Tty: request.TTY}
 	if streams.Stdout == nil {
 		streams.Stdout = io.Discard // the server wants at least one stream
@@ -72,8 +77,8 @@ func (p *podProvider) Exec(ctx context.Context, request provider.ExecRequest) (i
 	}
 	address := c.podURL(request.Node, "exec")
 	address.RawQuery = query.Encode()
-	websocket, websocketErr := remotecommand.NewWebSocketExecutor(c.config, http.MethodGet, address.String())
-	spdy, spdyErr := remotecommand.NewSPDYExecutor(c.config, http.MethodPost, address)
+	websocket, websocketErr := remotecommand.NewWebSocketExecutor(config, http.MethodGet, address.String())
+	spdy, spdyErr := remotecommand.NewSPDYExecutor(config, http.MethodPost, address)
 	executor, err := remotecommand.NewFallbackExecutor(websocket, spdy, beforeAnyWork)
 	if err = errors.Join(websocketErr, spdyErr, err); err == nil {
 		err = executor.StreamWithContext(ctx, streams)
@@ -81,7 +86,50 @@ func (p *podProvider) Exec(ctx context.Context, request provider.ExecRequest) (i
 	if exit, ok := errors.AsType[exec.ExitError](err); ok {
 		return exit.ExitStatus(), nil
 	}
-	return 0, apierr.Wrap(err, "running %s on node %s", request.Command[0], request.Node)
+	return 0, apierr.Wrap(causeOf(ctx, err), "running %s on node %s", request.Command[0], request.Node)
+}
+
+// untilOpened gives a stream a deadline for opening, and none after that.
+func untilOpened(ctx context.Context) (_ context.Context, opened, cancel func()) {
+	ctx, end := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(requestTimeout, func() { end(fmt.Errorf("the API server did not answer in %s", requestTimeout)) })
+	opened = func() { timer.Stop() }
+	return ctx, opened, func() {
+		opened()
+		end(nil)
+	}
+}
+
+func causeOf(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+type upgradeNotifier struct {
+	next     http.RoundTripper
+	upgraded func()
+}
+
+// RoundTrip gives up with its request, which client-go's upgrades do not.
+func (n upgradeNotifier) RoundTrip(request *http.Request) (*http.Response, error) {
+	var response *http.Response
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		response, err = n.next.RoundTrip(request) //nolint:bodyclose // the caller's to close
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if err == nil && response.StatusCode == http.StatusSwitchingProtocols {
+			n.upgraded()
+		}
+		return response, err
+	case <-request.Context().Done():
+		return nil, request.Context().Err()
+	}
 }
 
 type sizeQueue struct {
@@ -109,10 +157,12 @@ func (p *podProvider) Logs(ctx context.Context, request provider.LogsRequest, ou
 	if request.Tail > 0 {
 		options.TailLines = new(int64(request.Tail))
 	}
+	ctx, opened, cancel := untilOpened(ctx)
+	defer cancel()
 	stream, err := c.streaming.CoreV1().Pods(c.namespace).GetLogs(request.Node, options).Stream(ctx)
-	if err == nil {
+	if opened(); err == nil {
 		defer stream.Close()
 		_, err = io.Copy(out, stream)
 	}
-	return apierr.Wrap(err, "reading the logs of node %s", request.Node)
+	return apierr.Wrap(causeOf(ctx, err), "reading the logs of node %s", request.Node)
 }

@@ -123,18 +123,35 @@ func (p *podProvider) Leader(ctx context.Context) (string, error) {
 	return c.leader(ctx, p.cluster.Own(componentLock))
 }
 
+// leader does not trust two clocks to agree: a lock that looks a little stale is watched for its next renewal.
 func (c *connection) leader(ctx context.Context, name string) (string, error) {
+	const fresh, longestSkew = 3 * renewPeriod, 5 * time.Minute
+	first, err := c.lockRecord(ctx, name)
+	age := time.Since(first.RenewTime.Time)
+	if err != nil || first.HolderIdentity == "" || age > longestSkew {
+		return "", err
+	}
+	latest := first
+	for began := time.Now(); age.Abs() > fresh && latest.RenewTime.Equal(&first.RenewTime) && latest.HolderIdentity != ""; {
+		if time.Since(began) > fresh {
+			return "", nil
+		}
+		time.Sleep(renewPeriod / 4)
+		if latest, err = c.lockRecord(ctx, name); err != nil {
+			return "", err
+		}
+	}
+	return latest.HolderIdentity, nil
+}
+
+func (c *connection) lockRecord(ctx context.Context, name string) (record resourcelock.LeaderElectionRecord, err error) {
 	lease, err := apierr.Fetch(ctx, func() (*coordinationv1.Lease, error) {
 		return c.typed.CoordinationV1().Leases(c.namespace).Get(ctx, name, metav1.GetOptions{})
 	})
 	if apierrors.IsNotFound(err) {
-		return "", nil
+		return record, nil
 	} else if err != nil {
-		return "", apierr.Wrap(err, "reading the cluster's lock")
+		return record, apierr.Wrap(err, "reading the cluster's lock")
 	}
-	record := resourcelock.LeaseSpecToLeaderElectionRecord(&lease.Spec)
-	if time.Since(record.RenewTime.Time) > time.Duration(record.LeaseDurationSeconds)*time.Second {
-		return "", nil
-	}
-	return record.HolderIdentity, nil
+	return *resourcelock.LeaseSpecToLeaderElectionRecord(&lease.Spec), nil
 }

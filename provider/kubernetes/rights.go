@@ -59,5 +59,8 @@ func (d *design) userRules() (required, optional []rbacv1.PolicyRule) {
 			required = append(required, rule(kind.Group, kind.Resource, "get", "list", "create", "patch", "delete"))
 		}
 	}
+	if d.spec.Autoscaler != nil { // nobody can grant what they lack
+		return append(required, rule("", "events", "create", "watch")), []rbacv1.PolicyRule{rule("", "events", "deletecollection")}
+	}
 	return required, []rbacv1.PolicyRule{rule("", "events", "create", "watch", "deletecollection")}
 }

@@ -15,6 +15,9 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 )
 
+// overdue is how long after the end of its grace period a pod counts as stuck.
+const overdue = 5 * time.Second
+
 // sweep is one teardown under way.
 type sweep struct {
 	*podProvider
@@ -39,11 +42,9 @@ func (p *podProvider) Teardown(ctx context.Context, _ provider.TeardownOptions) 
 	} else if !errors.Is(err, provider.ErrNotFound) && !errors.Is(err, provider.ErrDenied) {
 		return nil, err
 	}
-	// Pods go before the accounts, secrets and services that they use while they stop.
-	afterPods := slices.Index(apply.Kinds, apply.Pod) + 1
-	err = s.removeAll(ctx, apply.Kinds[:afterPods])
-	if ctx.Err() == nil {
-		err = errors.Join(err, s.removeAll(ctx, apply.Kinds[afterPods:]))
+	// Pods go before the accounts, secrets and services that they use while they stop. One that is stuck does not hold those up.
+	if err = s.removeAll(ctx, apply.Kinds[:slices.Index(apply.Kinds, apply.Pod)+1], true); ctx.Err() == nil {
+		err = s.removeAll(ctx, apply.Kinds, false) // it meets any failure of the first round again
 	}
 	if err != nil {
 		return s.changes, err
@@ -56,13 +57,14 @@ func (p *podProvider) Teardown(ctx context.Context, _ provider.TeardownOptions) 
 	return s.changes, err
 }
 
-// removeAll deletes the cluster's objects of some kinds, and waits until none is left.
-func (s *sweep) removeAll(ctx context.Context, kinds []apply.Kind) error {
+// removeAll deletes the cluster's objects of some kinds, and waits until none is left, or none but the overdue.
+func (s *sweep) removeAll(ctx context.Context, kinds []apply.Kind, leaveOverdue bool) error {
 	var errs []error
+	var left, leftBefore []string
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		var left []string
+		left, leftBefore = nil, left
 		kinds = slices.DeleteFunc(slices.Clone(kinds), func(kind apply.Kind) bool {
-			found, err := s.remove(ctx, kind)
+			found, err := s.remove(ctx, kind, leaveOverdue)
 			if err != nil {
 				errs = append(errs, err)
 				return true
@@ -70,6 +72,9 @@ func (s *sweep) removeAll(ctx context.Context, kinds []apply.Kind) error {
 			left = append(left, found...)
 			return len(found) == 0
 		})
+		if ctx.Err() != nil && len(left) == 0 { // the last look was cut short
+			left = leftBefore
+		}
 		if len(left) == 0 {
 			return errors.Join(errs...)
 		}
@@ -83,7 +88,7 @@ func (s *sweep) removeAll(ctx context.Context, kinds []apply.Kind) error {
 }
 
 // remove deletes the cluster's objects of a kind, and names those that it found.
-func (s *sweep) remove(ctx context.Context, kind apply.Kind) ([]string, error) {
+func (s *sweep) remove(ctx context.Context, kind apply.Kind, leaveOverdue bool) ([]string, error) {
 	owned, err := s.c.applier.Owned(ctx, kind, ","+names.LabelComponent+"!="+componentRecord)
 	if errors.Is(err, provider.ErrDenied) && !slices.Contains(s.known, kind) {
 		return nil, nil
@@ -92,7 +97,9 @@ func (s *sweep) remove(ctx context.Context, kind apply.Kind) ([]string, error) {
 	}
 	var found []string
 	for _, object := range owned {
-		found = append(found, kind.Describe(object.Name))
+		if due := object.DeletionTimestamp; !leaveOverdue || due == nil || time.Since(due.Time) < overdue {
+			found = append(found, kind.Describe(object.Name))
+		}
 	}
 	return found, s.inParallel(ctx, len(owned), nil, func(i int) error {
 		if owned[i].DeletionTimestamp != nil {

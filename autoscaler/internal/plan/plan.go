@@ -76,6 +76,9 @@ func (p *planner) settle() (*packing, map[*pool]int) {
 		room -= count(pool.supply, func(w *worker) bool { return w.stage != stalled })
 	}
 	for _, pool := range p.pools {
+		if short := pool.Min - len(pool.supply) - max(room, 0); short > 0 {
+			p.explain(pool.Name, AtMaximum, "%d of its minimum of %d have no room: the cluster is at its maximum of %s", short, pool.Min, plural(p.MaxWorkers, "worker"))
+		}
 		if n := min(pool.Min-len(pool.supply), room); n > 0 && !p.backingOff(pool) {
 			minimum[pool], room = n, room-n
 		}
@@ -138,6 +141,9 @@ func (p *planner) launch(packed *packing, minimum map[*pool]int) {
 				wanted = p.withinSpeed(pool, packed.planned[pool], wanted)
 			}
 			n := min(wanted-launched, room, nodeRoom/pool.Hosts, pool.Max-len(pool.supply)-pool.going-launched)
+			if n < wanted-launched {
+				p.explainOnce(pool.Name, Paced, "launches wait for workers that are going to make room")
+			}
 			switch {
 			case n <= 0:
 				continue

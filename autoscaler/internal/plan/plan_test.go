@@ -57,6 +57,7 @@ func nodes(n int, t Type, condition string, changes ...func(*Node)) []Node {
 	return all
 }
 
+func forced(t *Type)  { t.Force = true }
 func old(n *Node)     { n.Revision = "before" }
 func inSlice(n *Node) { n.Slice = "s" }
 
@@ -150,7 +151,7 @@ func TestPlans(t *testing.T) {
 			types: []Type{kind("cpu", oneCPU, between(1, 1))}, nodes: [][]Node{nodes(2, cpu, "busy"), nodes(1, cpu, "idle")}, demand: quiet,
 			want: "drain idle 1", why: "1 worker above the maximum of 1 may hold work"},
 		"force takes busy workers too": {
-			types: []Type{kind("cpu", oneCPU, between(1, 1), func(t *Type) { t.Force = true })},
+			types: []Type{kind("cpu", oneCPU, between(1, 1), forced)},
 			nodes: [][]Node{nodes(2, cpu, "busy"), nodes(1, cpu, "idle")}, demand: quiet, want: "terminate busy 1, terminate idle 1"},
 		"when demand goes, pending nodes go at once and idle ones wait": {
 			types: []Type{cpu}, nodes: [][]Node{nodes(2, cpu, "idle"), nodes(20, cpu, "pending")}, demand: quiet, want: "terminate pending 20"},
@@ -210,7 +211,19 @@ func TestPlans(t *testing.T) {
 		"limits count slices": {types: []Type{slice}, demand: tasks(12, Resources{"TPU": 4}), want: "launch tpu 2", why: "4 × {TPU: 4}"},
 		"a slice that has lost a host goes whole": {
 			types: []Type{slice}, demand: quiet, want: "terminate busy 3, terminate dead 1",
+			nodes: [][]Node{nodes(3, slice, "busy", inSlice), nodes(1, slice, "dead", inSlice, func(n *Node) { n.State, n.WasMember = provider.Exited, true })}},
+		"but not with its work, if that host may have been drained by an earlier autoscaler": {
+			types: []Type{slice}, demand: quiet, why: "1 worker draining but not yet free of work",
 			nodes: [][]Node{nodes(3, slice, "busy", inSlice), nodes(1, slice, "dead", inSlice, func(n *Node) { n.State = provider.Exited })}},
+		"force takes a worker that is stuck draining": {
+			types: []Type{kind("cpu", oneCPU, between(0, 0), forced)}, nodes: [][]Node{nodes(1, cpu, "busy", func(n *Node) { n.Member.Closing = true })},
+			demand: quiet, want: "terminate busy 1"},
+		"an old force does not make room for nodes made by hand": {
+			types: []Type{kind("cpu", oneCPU, between(2, 2), forced)}, demand: quiet,
+			nodes: [][]Node{nodes(2, cpu, "busy"), nodes(2, cpu, "idle", func(n *Node) { n.Manual = true })}},
+		"a minimum that the cluster has no room for says so": {
+			types: []Type{cpu, kind("gpu", oneGPU, between(2, 2))}, nodes: [][]Node{nodes(10, cpu, "busy")}, demand: quiet,
+			adjust: func(in *Input) { in.MaxWorkers = 10 }, why: "2 of its minimum of 2 have no room"},
 		"a slice with one busy host is busy": {
 			types: []Type{slice}, nodes: [][]Node{nodes(3, slice, "sleepy", inSlice), nodes(1, slice, "busy", inSlice)}, demand: quiet},
 		"a slice whose last host refused its drain keeps that host's work": {

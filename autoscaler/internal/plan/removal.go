@@ -53,16 +53,25 @@ func (pool *pool) cull(take func(w *worker, left int) bool) {
 func (p *planner) removeSurplus() {
 	total := 0
 	for _, pool := range p.pools {
-		pool.cull(func(w *worker, left int) bool {
-			if left > pool.Max && w.removable && !pool.Force {
-				p.remove(w, Surplus)
-				return true
-			}
-			forced := left > pool.Max && pool.Force && !w.manual && !w.has(Launching)
-			if forced {
+		// Force outlasts its call, so nodes that are made by hand later must not push busy workers over the maximum.
+		manual := count(pool.supply, func(w *worker) bool { return w.manual })
+		if pool.Force && len(pool.supply)-manual+len(pool.lingering) > pool.Max {
+			for _, w := range pool.lingering {
 				p.terminate(w, Surplus)
 			}
-			return forced
+		} else if n := len(pool.lingering); n > 0 {
+			p.explain(pool.Name, Busy, "%s draining but not yet free of work, such as %s", plural(n, "worker"), pool.lingering[0].hosts[0].ID)
+		}
+		pool.cull(func(w *worker, left int) bool {
+			switch {
+			case pool.Force && left-manual > pool.Max && !w.manual && !w.has(Launching):
+				p.terminate(w, Surplus)
+			case left > pool.Max && w.removable:
+				p.remove(w, Surplus)
+			default:
+				return false
+			}
+			return true
 		})
 		total += len(pool.supply)
 		if over := min(len(pool.supply)-pool.Max, count(pool.supply, func(w *worker) bool { return !w.manual && w.hosts[0].Refusal == "" })); over > 0 {

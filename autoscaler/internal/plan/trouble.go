@@ -32,7 +32,9 @@ func Trouble(n *Node, t *Type, frameworkKnown bool, now time.Time) (trouble *Rea
 		return reason(Exited, "exited by itself"), recheck
 	case n.State == provider.Terminating:
 		return reason(Deleted, "was deleted from outside: preempted, or removed by hand"), recheck
-	case n.Head || t == nil || !frameworkKnown || !n.Placed:
+	case t == nil || !n.Placed:
+		return nil, recheck
+	case n.Head && (n.State == provider.Running || n.WasMember), !n.Head && !frameworkKnown:
 		return nil, recheck
 	case n.Member != nil && n.Member.Dead:
 		return reason(Left, "has left the cluster: its process is dead"), recheck

@@ -40,8 +40,10 @@ type pool struct {
 	// supply holds the workers that are staying so far, the most worth keeping first.
 	supply []*worker
 	// going counts the live workers that are on their way out. They take up room but do no work.
-	going   int
-	stalled bool
+	going int
+	// lingering holds those of them that are being drained and still have work.
+	lingering []*worker
+	stalled   bool
 }
 
 // gather groups the nodes into workers, and sorts them into supply and those that must go.
@@ -111,7 +113,7 @@ func (p *planner) sort(w *worker) {
 	w.manual, w.outdated = first.Manual, !first.Manual && first.Revision != w.pool.Revision
 	switch cause := p.doom(w); {
 	case w.has(Leaving) || w.has(Draining):
-	case w.has(Drained):
+	case !w.manual && (w.has(Drained) || len(w.hosts) > 1 && slices.ContainsFunc(w.hosts, endedUnseen)) && !w.has(Launching):
 		p.finishDrain(w)
 	case cause != "" && w.manual:
 		return
@@ -123,10 +125,17 @@ func (p *planner) sort(w *worker) {
 		p.assess(w)
 		w.pool.supply = append(w.pool.supply, w)
 		return
+	case !w.manual:
+		w.pool.lingering = append(w.pool.lingering, w)
 	}
 	if living {
 		w.pool.going++
 	}
+}
+
+// endedUnseen reports whether a host may have been drained by an earlier autoscaler, whose other hosts refused.
+func endedUnseen(n *Node) bool {
+	return !n.WasMember && (n.State == provider.Exited || n.Member != nil && n.Member.Dead)
 }
 
 // doom says why a worker must go whatever the demand.
@@ -149,15 +158,19 @@ func (p *planner) doom(w *worker) Code {
 // finishDrain ends a worker once every host that joined has agreed. Until then the others keep their work.
 func (p *planner) finishDrain(w *worker) {
 	undrained := slices.DeleteFunc(slices.Clone(w.hosts), func(n *Node) bool {
-		return n.Step == Drained || n.State != provider.Running || n.Orphan || n.Member != nil && n.Member.Dead
+		trouble, recheck := Trouble(n, w.pool.Type, p.Demand.Known, p.Now)
+		p.due(recheck)
+		return n.Step == Drained || n.State != provider.Running || n.Orphan || trouble != nil
 	})
 	if len(undrained) == 0 {
-		p.terminate(w, DrainAccepted)
+		p.terminate(w, map[bool]Code{true: DrainAccepted, false: BrokenSlice}[w.has(Drained)])
 		return
 	}
 	rest := &worker{hosts: undrained, pool: w.pool}
 	if p.assess(rest); rest.removable {
 		p.remove(rest, BrokenSlice)
+	} else {
+		w.pool.lingering = append(w.pool.lingering, w)
 	}
 }
 

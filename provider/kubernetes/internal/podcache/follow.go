@@ -17,8 +17,14 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
 )
 
-// pageSize bounds the whole pods that are in memory at once.
-const pageSize = 1500
+const (
+	// pageSize bounds the whole pods that are in memory at once.
+	pageSize = 1500
+	// probation is how long a resumed watch must last to be trusted: one that is refused can look open at first.
+	probation = 250 * time.Millisecond
+	// longestSilence has room for two of the bookmarks that the server sends each minute.
+	longestSilence = 150 * time.Second
+)
 
 // plainLists keeps the reflector from streaming its lists: that holds every whole pod until the last has come.
 type plainLists struct{ *cache.ListWatch }
@@ -27,10 +33,11 @@ func (plainLists) IsWatchListSemanticsUnSupported() bool { return true }
 
 // followPods feeds the store, and tells the cache whenever the feed is broken: the reflector retries in silence.
 func (c *Cache) followPods(ctx context.Context, pods corev1client.PodInterface, selector string) {
+	justListed := false
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 			list, err := listEntries(ctx, pods, selector)
-			if err != nil {
+			if justListed = err == nil; err != nil {
 				c.setDistrust(apierr.Wrap(err, "listing nodes"))
 			}
 			return list, err
@@ -40,8 +47,10 @@ func (c *Cache) followPods(ctx context.Context, pods corev1client.PodInterface, 
 			// A watch that outlives the end that the server was asked for is dead.
 			ctx, cancel := context.WithTimeout(ctx, time.Duration(*options.TimeoutSeconds)*time.Second+30*time.Second)
 			stream, err := pods.Watch(ctx, options)
-			c.setDistrust(apierr.Wrap(err, "watching nodes"))
-			if err != nil {
+			if err != nil || justListed {
+				c.setDistrust(apierr.Wrap(err, "watching nodes"))
+			}
+			if justListed = false; err != nil {
 				cancel()
 				return nil, err
 			}
@@ -54,7 +63,7 @@ func (c *Cache) followPods(ctx context.Context, pods corev1client.PodInterface, 
 	}).RunWithContext(ctx)
 }
 
-// guard passes a watch's events on, and withdraws trust from its end until the next watch is open.
+// guard passes a watch's events on, and withdraws trust from its end until the next has proved itself.
 func (c *Cache) guard(ctx context.Context, cancel func(), stream watch.Interface) watch.Interface {
 	events := make(chan watch.Event)
 	guarded := watch.NewProxyWatcher(events)
@@ -62,10 +71,14 @@ func (c *Cache) guard(ctx context.Context, cancel func(), stream watch.Interface
 		defer close(events)
 		defer cancel()
 		defer stream.Stop()
-		for {
+		for trusted, silence := time.After(probation), time.NewTimer(longestSilence); ; silence.Reset(longestSilence) {
 			select {
 			case <-guarded.StopChan():
 				return
+			case <-trusted:
+				c.setDistrust(nil)
+			case <-silence.C:
+				cancel()
 			case event, open := <-stream.ResultChan():
 				if !open {
 					c.setDistrust(apierr.Wrap(apierrors.NewServiceUnavailable("the watch was cut"), "watching nodes"))

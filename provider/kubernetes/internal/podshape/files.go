@@ -12,6 +12,8 @@ import (
 const (
 	// FilesComponent marks the Secrets that hold file mounts.
 	FilesComponent = "files"
+	// LabelDigest says which archive a Secret is a part of.
+	LabelDigest = provider.ReservedPrefix + "digest"
 	// partSize fits a Secret.
 	partSize = 1000 << 10
 	partKey  = "part"
@@ -27,8 +29,8 @@ func (s *Shaper) FileSecrets(files provider.Files, packed []byte) []*corev1.Secr
 	var secrets []*corev1.Secret
 	for start := 0; start < len(packed); start += partSize {
 		secrets = append(secrets, &corev1.Secret{
-			ObjectMeta: metav1.ObjectMeta{Name: s.partName(files, start/partSize)}, Immutable: new(true),
-			Data: map[string][]byte{partKey: packed[start:min(start+partSize, len(packed))]},
+			ObjectMeta: metav1.ObjectMeta{Name: s.partName(files, start/partSize), Labels: map[string]string{LabelDigest: files.Digest}},
+			Immutable:  new(true), Data: map[string][]byte{partKey: packed[start:min(start+partSize, len(packed))]},
 		})
 	}
 	return secrets

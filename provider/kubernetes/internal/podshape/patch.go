@@ -6,7 +6,6 @@ import (
 	"errors"
 	"reflect"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +17,9 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
 )
 
+// directive is the one key of strategic merge that a patch may have: it deletes an entry, or replaces a list.
+const directive = "$patch"
+
 func (p *Patch) check(r *report, path []string) {
 	if roles := []string{"head", "worker"}; p.Role != "" && !slices.Contains(roles, p.Role) {
 		r.fail(at(path, "role"), "unknown role %q%s", p.Role, document.Suggest(p.Role, roles))
@@ -28,7 +30,7 @@ func (p *Patch) check(r *report, path []string) {
 	}
 	var pod corev1.Pod
 	problems := slices.DeleteFunc(document.Decode(p.Patch, &pod, at(path, "patch")...), func(problem document.Problem) bool {
-		return strings.HasPrefix(problem.Path[len(problem.Path)-1], "$") // a directive such as $patch
+		return problem.Path[len(problem.Path)-1] == directive
 	})
 	r.take(problems)
 	checkLabels(r, at(path, "patch", "metadata", "labels"), pod.Labels)
@@ -57,8 +59,8 @@ func (p *Patch) apply(pod *corev1.Pod) (*corev1.Pod, error) {
 	patchText, patchErr := json.Marshal(body)
 	podText, podErr := json.Marshal(pod)
 	merged, mergeErr := strategicpatch.StrategicMergePatch(podText, patchText, corev1.Pod{})
-	if err := errors.Join(patchErr, podErr, mergeErr); err != nil {
-		return nil, err
+	if errors.Join(patchErr, podErr, mergeErr) != nil { // the library's message would print the pod's variables
+		return nil, errors.New("each entry of a list such as env or volumes needs its name, and $patch can only be delete or replace")
 	}
 	var patched, given corev1.Pod
 	if err := errors.Join(json.Unmarshal(merged, &patched), json.Unmarshal(patchText, &given)); err != nil {
@@ -78,6 +80,11 @@ func addToLists(patched, old, given *corev1.PodSpec) {
 	if patched.Affinity != nil && old.Affinity != nil && given.Affinity != nil {
 		addToAffinity(patched.Affinity, old.Affinity, given.Affinity)
 	}
+	for _, volume := range given.Volumes { // merged, it would have two sources
+		if i := slices.IndexFunc(patched.Volumes, func(v corev1.Volume) bool { return v.Name == volume.Name }); i >= 0 && volume.VolumeSource != (corev1.VolumeSource{}) {
+			patched.Volumes[i] = volume
+		}
+	}
 	containerName := func(c corev1.Container) string { return c.Name }
 	oldFirst(patched.Containers, old.Containers, containerName)
 	oldFirst(patched.InitContainers, old.InitContainers, containerName)
@@ -92,6 +99,13 @@ func addToLists(patched, old, given *corev1.PodSpec) {
 
 func addToContainer(patched, old, given *corev1.Container) {
 	add(&patched.EnvFrom, old.EnvFrom, given.EnvFrom)
+	for probe, change := range map[*corev1.Probe]*corev1.Probe{
+		patched.ReadinessProbe: given.ReadinessProbe, patched.LivenessProbe: given.LivenessProbe, patched.StartupProbe: given.StartupProbe,
+	} {
+		if probe != nil && change != nil && change.ProbeHandler != (corev1.ProbeHandler{}) { // merged, it would have two
+			probe.ProbeHandler = change.ProbeHandler
+		}
+	}
 	oldFirst(patched.Env, old.Env, func(v corev1.EnvVar) string { return v.Name })
 	for _, variable := range given.Env { // merged, a value and a valueFrom would both be there
 		if i := slices.IndexFunc(patched.Env, func(v corev1.EnvVar) bool { return v.Name == variable.Name }); i >= 0 {
@@ -118,14 +132,20 @@ func addToAffinity(patched, old, given *corev1.Affinity) {
 	}
 }
 
-// add sets a list to the old entries and then the given ones. A patch that gives null or [] has emptied it.
+// add sets a list to the old entries and then the given ones. A patch that gives null or [] has emptied it,
+// and one with {$patch: replace} among its entries replaces it.
 func add[T any](list *[]T, old, given []T) {
 	if len(given) == 0 {
 		return
 	}
+	// An entry that is only a directive decodes as a zero one.
+	isDirective := func(entry T) bool { return reflect.ValueOf(entry).IsZero() }
+	if slices.ContainsFunc(given, isDirective) {
+		old = nil
+	}
 	*list = old
 	for _, entry := range given {
-		if !slices.ContainsFunc(old, func(have T) bool { return reflect.DeepEqual(have, entry) }) {
+		if !isDirective(entry) && !slices.ContainsFunc(old, func(have T) bool { return reflect.DeepEqual(have, entry) }) {
 			*list = append(*list, entry)
 		}
 	}

@@ -114,6 +114,11 @@ func TestShaping(t *testing.T) {
 			config: tolerant, path: eachTerm, want: "(zone-a ssd)(zone-b ssd)",
 			settings: `patches: [{patch: {spec: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {
   nodeSelectorTerms: [{matchExpressions: [{key: ssd, operator: Exists}]}]}}}}}}]`},
+		"a patch's probe, volume and $patch replace what cannot be merged": {
+			config: "spec: {tolerations: [{key: own}], volumes: [{name: v, emptyDir: {}}], containers: [{image: x, livenessProbe: {exec: {command: [a]}, periodSeconds: 3}}]}",
+			path:   "{..tolerations} {..volumes} {..livenessProbe}", want: `[{"key":"z"}] [{"hostPath":{"path":"/"},"name":"v"}] {"periodSeconds":3,"tcpSocket":{"port":1}}`,
+			settings: `patches: [{patch: {spec: {tolerations: [{$patch: replace}, {key: z}], volumes: [{name: v, hostPath: {path: /}}],
+  containers: [{livenessProbe: {tcpSocket: {port: 1}}}]}}}]`},
 		"a dedicated pool is tolerated in both spellings, and preferred": {
 			config: "image: x", settings: "dedicated: {}",
 			path: "{..tolerations[*].key} {..preference..key} {..preference..values[0]}", want: "k8s.dask.org/dedicated k8s.dask.org_dedicated k8s.dask.org/node-purpose worker"},
@@ -127,5 +132,15 @@ func TestShaping(t *testing.T) {
 				t.Errorf("got  %s\nwant %s", got, c.want)
 			}
 		})
+	}
+}
+
+func TestABadPatchIsAProblemThatShowsNoValue(t *testing.T) {
+	for _, patch := range []string{"{$retainKeys: [[a]]}", "{containers: [{env: [null]}]}", "{containers: [{env: [{value: x}]}]}", "{$patch: [x]}", "{containers: [{$patch: delete}]}"} {
+		shaper, problems := NewShaper("train", "ml", []byte("patches: [{patch: {spec: "+patch+"}}]"))
+		_, more := shaper.Blueprint(provider.Template{Config: []byte("{image: x, env: {A: hunter2}}")})
+		if err := Err(append(problems, more...)); err == nil || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: got %v", patch, err)
+		}
 	}
 }
