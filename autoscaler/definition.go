@@ -34,8 +34,10 @@ type definition struct {
 	framework framework.Framework // nil for none
 	types     []*nodeType
 	warnings  []config.Problem
-	files     provider.Files
-	packed    []byte // only when the definition comes from a file
+	// object is set if an operator makes the nodes.
+	object provider.ObjectRef
+	files  provider.Files
+	packed []byte // only when the definition comes from a file
 }
 
 type nodeType struct {
@@ -77,7 +79,8 @@ func (c *Cluster) defineRecord(ctx context.Context, r record.Record) (*definitio
 	if err != nil {
 		return nil, err
 	}
-	return c.define(ctx, file, r.Files)
+	d, err := c.define(ctx, file, r.Files)
+	return c.withObjectsTypes(ctx, d, err)
 }
 
 func (c *Cluster) define(ctx context.Context, file *config.Cluster, files provider.Files) (*definition, error) {
@@ -95,6 +98,9 @@ func (c *Cluster) define(ctx context.Context, file *config.Cluster, files provid
 		return nil, err
 	}
 	problems := slices.Clone(file.Warnings)
+	if d.object = inspection.Object; d.operated() && file.Framework == config.Dask {
+		problems = append(problems, file.Problem([]string{"provider", "object"}, "a RayCluster cannot run Dask"))
+	}
 	for _, problem := range inspection.Problems {
 		problems = append(problems, file.Locate(problem))
 	}
@@ -115,6 +121,28 @@ func (c *Cluster) define(ctx context.Context, file *config.Cluster, files provid
 	}
 	d.warnings = config.Problems(problems).Warnings()
 	return d, config.Problems(problems).Err()
+}
+
+func (d *definition) operated() bool { return d.object.Name != "" }
+
+// withObjectsTypes gives a definition that has no node types those of its object. That needs the back end.
+func (c *Cluster) withObjectsTypes(ctx context.Context, d *definition, err error) (*definition, error) {
+	if err != nil || !d.operated() || len(d.types) > 0 {
+		return d, err
+	}
+	object, err := c.provider.GetObject(ctx, d.object)
+	if err != nil {
+		return nil, fmt.Errorf("the file has no node types, so they come from provider.object: %w", err)
+	}
+	file, err := d.WithTypesOf(object.Body)
+	if err != nil {
+		return nil, err
+	}
+	typed, err := c.define(ctx, file, d.files)
+	if err == nil {
+		typed.packed, typed.warnings = d.packed, d.warnings
+	}
+	return typed, err
 }
 
 // settings is never nil, which would mean "as the provider was opened with".

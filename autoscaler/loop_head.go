@@ -142,7 +142,7 @@ func (l *loop) orphaned(node provider.Node, head *provider.Node) bool {
 func (l *loop) mustAwaitHead(head *provider.Node) bool {
 	d := l.definition
 	switch {
-	case d.framework == nil:
+	case d.framework == nil || d.operated():
 		return false
 	case head == nil || head.ID == l.record.ReplaceHead || l.memories[head.ID] != nil && l.memories[head.ID].step == plan.Leaving:
 		return true
@@ -155,6 +155,9 @@ func (l *loop) mustAwaitHead(head *provider.Node) bool {
 
 // tendHead keeps exactly one head. Only its pod's state can end one: a slow answer is not a dead head.
 func (l *loop) tendHead(now time.Time) (acted bool) {
+	if l.definition.operated() {
+		return false
+	}
 	current := currentHead(l.nodes)
 	var removals []plan.Removal
 	for _, node := range l.nodes {

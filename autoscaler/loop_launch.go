@@ -21,6 +21,8 @@ const (
 type launch struct {
 	request provider.CreateRequest
 	began   time.Time
+	// total is the number of its type's nodes that there will be with it.
+	total int
 }
 
 func (l *loop) launch(t *nodeType, workers int, now time.Time) {
@@ -28,15 +30,35 @@ func (l *loop) launch(t *nodeType, workers int, now time.Time) {
 	message := "launching the head"
 	if t.template.Role == provider.Worker {
 		message = fmt.Sprintf("launching %d of type %s", workers, t.Name)
-		if head := currentHead(l.nodes); head != nil && l.definition.framework != nil {
+		if head := currentHead(l.nodes); head != nil && l.definition.framework != nil && !l.definition.operated() {
 			tags[tagHead] = head.ID
 		}
 	}
 	started := &launch{request: l.definition.createRequest(t, workers*t.Hosts, tags), began: now}
+	started.total = max(l.living(t.Name), l.awaited(t.Name)) + started.request.Count
 	l.launches[started.request.ID] = started
 	l.pacer.own(started.request.ID)
 	l.create(started)
 	l.announce(provider.Notice{Reason: "Launching", Message: message})
+}
+
+func (l *loop) living(nodeType string) (n int) {
+	for _, node := range l.nodes {
+		if node.Alive() && node.Type() == nodeType {
+			n++
+		}
+	}
+	return n
+}
+
+// awaited is how many nodes a type will have when its launches are done, or 0 if it has none under way.
+func (l *loop) awaited(nodeType string) (n int) {
+	for _, launch := range l.launches {
+		if launch.request.Template.Type == nodeType {
+			n = max(n, launch.total)
+		}
+	}
+	return n
 }
 
 func (l *loop) create(started *launch) {

@@ -94,9 +94,10 @@ func (l *loop) demand(now time.Time) (plan.Demand, map[string]*framework.Member)
 func (l *loop) remember(node provider.Node, now time.Time) *memory {
 	m := l.memories[node.ID]
 	if m == nil {
-		m = &memory{firstSeen: now, since: now}
-		l.memories[node.ID] = m
-		l.pacer.notice(node, now)
+		m = &memory{firstSeen: now, since: now, accounted: node.Tags[provider.TagUnmade] != ""}
+		if l.memories[node.ID] = m; !l.definition.operated() {
+			l.pacer.notice(node, now)
+		}
 	}
 	if node.Machine != m.last.Machine {
 		m.since = now
@@ -118,6 +119,13 @@ func (l *loop) planNode(node provider.Node, m *memory, t *plan.Type, member *fra
 		State: node.State, Fault: node.Fault, Placed: node.Machine != "", MachineComing: node.MachineComing,
 		Head: node.Role() == provider.Head, Manual: node.Tags[tagRevision] == "", Step: m.step,
 	}
+	launching := l.launches[node.Tags[provider.TagRequest]] != nil
+	if l.definition.operated() && node.Tags[provider.TagRequest] == "" { // the operator made it by itself, or no launch has tagged it yet
+		result.Manual, launching = false, l.awaited(result.Type) > 0 && !m.wasMember
+		if t != nil {
+			result.Revision = t.Revision
+		}
+	}
 	if m.handles = nil; member != nil {
 		result.Member = &member.Member
 	}
@@ -134,7 +142,7 @@ func (l *loop) planNode(node provider.Node, m *memory, t *plan.Type, member *fra
 	if m.wasMember && member != nil || !known && result.Placed && !result.Head {
 		m.since = now
 	}
-	if l.launches[node.Tags[provider.TagRequest]] != nil && m.step == plan.Steady {
+	if launching && m.step == plan.Steady {
 		result.Step = plan.Launching
 	}
 	result.Since, result.WasMember, result.Refusal, result.RetryDrain = m.since, m.wasMember, m.refusal, m.retryAt
@@ -157,7 +165,11 @@ func (l *loop) promised(now time.Time) []plan.Node {
 	for _, id := range slices.Sorted(maps.Keys(l.launches)) {
 		request := l.launches[id].request
 		hosts := max(request.Template.Hosts, 1)
-		for i := listed[id] * hosts; i < request.Count; i++ {
+		first := listed[id] * hosts
+		if l.definition.operated() { // its nodes are listed before they are tagged, so only their number tells
+			first = max(0, request.Count-(l.launches[id].total-l.living(request.Template.Type)))
+		}
+		for i := first; i < request.Count; i++ {
 			nodes = append(nodes, plan.Node{
 				ID: fmt.Sprint(id, i), Slice: fmt.Sprint(id, i/hosts), Type: request.Template.Type, Revision: request.Tags[tagRevision],
 				Head: request.Template.Role == provider.Head, State: provider.Pending, Step: plan.Launching, Since: now,

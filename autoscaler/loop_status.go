@@ -38,6 +38,9 @@ func (l *loop) status(input plan.Input, planned plan.Plan, quiet bool) Status {
 	status.Framework, status.Demand = string(l.definition.Framework), demandOf(input.Demand)
 	status.Head, status.Reasons = l.headStatus(input)
 	status.Types = l.typeStatuses(input, planned)
+	if head := currentHead(l.nodes); head != nil && head.Tags[provider.TagNotice] != "" {
+		status.Reasons = append(status.Reasons, Reason{Code: codeNotice, Message: clip(head.Tags[provider.TagNotice])})
+	}
 	if l.terminateErr != nil && len(planned.Terminations)+len(planned.Drains)+l.removals > 0 {
 		code := map[bool]string{true: codeDenied, false: string(plan.Failed)}[errors.Is(l.terminateErr, provider.ErrDenied)]
 		status.Reasons = append(status.Reasons, Reason{Code: code, Message: clip(l.terminateErr.Error())})

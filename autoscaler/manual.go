@@ -60,7 +60,8 @@ func (c *Cluster) CreateNodes(ctx context.Context, nodeType string, workers int,
 
 func (c *Cluster) defineFileOrRecord(ctx context.Context) (*definition, error) {
 	if c.file != nil && len(c.file.FileMounts) == 0 { // mounts exist only as `up` stored them
-		return c.defineFile(ctx)
+		d, err := c.defineFile(ctx)
+		return c.withObjectsTypes(ctx, d, err)
 	}
 	r, err := record.Read(ctx, c.provider)
 	if err != nil {

@@ -172,11 +172,11 @@ func (c *Cluster) amend(ctx context.Context, change func(*record.Record, *config
 		if r.Closing {
 			return errTakenDown
 		}
-		file, err := c.parseRecord(*r)
+		d, err := c.defineRecord(ctx, *r)
 		if err != nil {
 			return err
 		}
-		return change(r, file)
+		return change(r, d.Cluster)
 	})
 }
 

@@ -115,6 +115,7 @@ const (
 	codeUnreachable  = "unreachable"
 	codeHeadChanged  = "head-changed"
 	codeBadRecord    = "bad-record"
+	codeNotice       = "notice"
 	codeClosing      = "closing"
 	codeDenied       = "denied"
 )

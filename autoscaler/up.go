@@ -73,7 +73,7 @@ func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 // bootstrap makes the cluster's objects, and stores its file.
 func (c *Cluster) bootstrap(ctx context.Context, options UpOptions) (record.Record, error) {
 	d, err := c.defineFile(ctx)
-	if err != nil {
+	if d, err = c.withObjectsTypes(ctx, d, err); err != nil {
 		return record.Record{}, err
 	}
 	for _, warning := range d.warnings {
@@ -135,6 +135,9 @@ func (c *Cluster) recordBeforeUp(ctx context.Context, d *definition, options UpO
 
 func (c *Cluster) headToReplace(ctx context.Context, d *definition, options UpOptions) (string, error) {
 	if !options.RestartHead {
+		return "", nil
+	} else if d.operated() {
+		c.log.Warn("--restart-head has no effect with provider.object; `podscale nodes terminate` the head, and the operator replaces it")
 		return "", nil
 	}
 	head, err := c.Head(ctx)

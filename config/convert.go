@@ -5,6 +5,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/podscale/podscale/config/internal/importer"
 	"github.com/podscale/podscale/internal/document"
 )
 
@@ -26,4 +27,21 @@ func unfold(node *yaml.Node) {
 	for _, child := range node.Content {
 		unfold(child)
 	}
+}
+
+// WithTypesOf returns the cluster with the node types of a live RayCluster, given as JSON. It is for a file that has none.
+func (c *Cluster) WithTypesOf(object []byte) (*Cluster, error) {
+	documents, _ := document.Parse(object)
+	if len(documents) != 1 {
+		return nil, Problems{c.Problem([]string{"provider", "object"}, "the object cannot be read")}
+	}
+	// Its replicas are only where it stands now, as if Ray's autoscaler ran it.
+	document.Set(document.Get(documents[0], "spec"), "enableInTreeAutoscaling", true)
+	imported, _ := importer.Import(documents, document.NewOrigins(nil), importer.Names{})
+	r := &reader{Cluster: &Cluster{Path: c.Path, Text: c.Text, Warnings: c.Warnings, root: document.Clone(c.root), origins: c.origins}}
+	for _, key := range []string{"head_node_type", typesKey} {
+		document.Set(r.root, key, document.Unplaced(document.Get(imported, key)))
+	}
+	r.read(c.Name)
+	return r.Cluster, r.errors.Err()
 }

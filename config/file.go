@@ -126,6 +126,7 @@ func (r *reader) checkHead() {
 		names = append(names, t.Name)
 	}
 	switch {
+	case len(names) == 0 && document.Get(r.root, "provider", "object") != nil: // see WithTypesOf
 	case len(names) == 0:
 		r.fail([]string{typesKey}, "missing; a cluster needs a node type (`podscale init` writes a starter)")
 	case r.HeadType == "" && (r.Framework == Ray || r.Framework == Dask):

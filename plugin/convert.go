@@ -100,7 +100,7 @@ func fromSpec(s *wire.Spec) provider.Spec {
 }
 
 func toInspection(i provider.Inspection) *wire.Inspection {
-	inspection := &wire.Inspection{Shapes: map[string]*wire.Shape{}, Problems: each(i.Problems, func(p provider.Problem) *wire.Problem {
+	inspection := &wire.Inspection{Object: toRef(i.Object), Shapes: map[string]*wire.Shape{}, Problems: each(i.Problems, func(p provider.Problem) *wire.Problem {
 		return &wire.Problem{NodeType: p.NodeType, Path: p.Path, Message: p.Message, Warning: p.Warning}
 	})}
 	for name, s := range i.Shapes {
@@ -110,7 +110,7 @@ func toInspection(i provider.Inspection) *wire.Inspection {
 }
 
 func fromInspection(i *wire.Inspection) provider.Inspection {
-	inspection := provider.Inspection{Shapes: map[string]provider.Shape{}, Problems: each(i.GetProblems(), func(p *wire.Problem) provider.Problem {
+	inspection := provider.Inspection{Object: fromRef(i.GetObject()), Shapes: map[string]provider.Shape{}, Problems: each(i.GetProblems(), func(p *wire.Problem) provider.Problem {
 		return provider.Problem{NodeType: p.NodeType, Path: p.Path, Message: p.Message, Warning: p.Warning}
 	})}
 	for name, s := range i.GetShapes() {

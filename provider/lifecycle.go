@@ -101,6 +101,9 @@ type Inspection struct {
 	// Shapes describes each node type, by name.
 	Shapes   map[string]Shape
 	Problems []Problem
+	// Object is set if an operator runs the cluster from a custom object. The operator then keeps the head,
+	// and replaces dead workers with nodes that have none of a request's tags.
+	Object ObjectRef
 }
 
 // Shape describes the nodes that a template gives.

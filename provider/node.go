@@ -12,6 +12,10 @@ const (
 	TagRequest = ReservedPrefix + "request"
 	// TagSlice is the same on the hosts of one multi-host slice.
 	TagSlice = ReservedPrefix + "slice"
+	// TagUnmade marks a pending node that has been asked of an operator, and does not exist yet. Its id will not last.
+	TagUnmade = ReservedPrefix + "unmade"
+	// TagNotice holds a sentence about the cluster for its status to show.
+	TagNotice = ReservedPrefix + "notice"
 )
 
 // Node is one member of a cluster: on Kubernetes, a pod.

@@ -12,6 +12,7 @@ type Provider interface {
 	Lifecycle
 	Access
 	Store
+	Objects
 	// Close ends the provider's own work. The cluster keeps running.
 	Close() error
 }
@@ -21,7 +22,7 @@ type Opener func(ctx context.Context, config Config) (Provider, error)
 
 // Config binds a provider to a cluster.
 type Config struct {
-	// Cluster is the cluster's name. Only [Store.Clusters] and [Lifecycle.Diagnose] work without one.
+	// Cluster is the cluster's name. Only [Objects], [Store.Clusters] and [Lifecycle.Diagnose] work without one.
 	Cluster string
 	// Settings is the cluster file's provider block, as YAML or JSON.
 	Settings []byte

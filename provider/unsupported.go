@@ -93,3 +93,28 @@ func (Unsupported) Clusters(context.Context) ([]ClusterInfo, error) {
 
 // Close implements [Provider].
 func (Unsupported) Close() error { return nil }
+
+var errNoObjects = unsupported("manage custom objects")
+
+// ApplyObjects implements [Objects].
+func (Unsupported) ApplyObjects(context.Context, []byte, ObjectOptions) ([]Change, error) {
+	return nil, errNoObjects
+}
+
+// GetObject implements [Objects].
+func (Unsupported) GetObject(context.Context, ObjectRef) (Object, error) {
+	return Object{}, errNoObjects
+}
+
+// ListObjects implements [Objects].
+func (Unsupported) ListObjects(context.Context, string, string) ([]Object, error) {
+	return nil, errNoObjects
+}
+
+// ScaleObject implements [Objects].
+func (Unsupported) ScaleObject(context.Context, ObjectRef, string, int, ObjectOptions) error {
+	return errNoObjects
+}
+
+// DeleteObject implements [Objects].
+func (Unsupported) DeleteObject(context.Context, ObjectRef, ObjectOptions) error { return errNoObjects }

@@ -111,7 +111,7 @@ func (a *app) root() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Clusters:", []*cobra.Command{a.up(), a.autoscale(), a.status(), a.list(), a.scale(), a.request(), a.down()}},
-		{"Nodes:", []*cobra.Command{a.exec(), a.logs(), a.cp(), a.forward(), a.nodes()}},
+		{"Nodes and objects:", []*cobra.Command{a.exec(), a.logs(), a.cp(), a.forward(), a.nodes(), a.objects()}},
 		{"Files and access:", []*cobra.Command{a.initFile(), a.validate(), a.render(), a.convert(), a.doctor()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -17,15 +17,18 @@ func Value(value any) *yaml.Node {
 	}
 	var node yaml.Node
 	_ = node.Encode(value) // cannot fail for plain values
-	unplace(&node)
-	return &node
+	return Unplaced(&node)
 }
 
-func unplace(node *yaml.Node) {
-	node.Line, node.Column = 0, 0
-	for _, child := range node.Content {
-		unplace(child)
+// Unplaced makes a tree forget its lines and columns, and returns it.
+func Unplaced(node *yaml.Node) *yaml.Node {
+	if node != nil {
+		node.Line, node.Column = 0, 0
+		for _, child := range node.Content {
+			Unplaced(child)
+		}
 	}
+	return node
 }
 
 // Map makes a map of keys and values in turn. A nil node is left out.

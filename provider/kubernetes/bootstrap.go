@@ -48,9 +48,15 @@ func (p *podProvider) Bootstrap(ctx context.Context, spec provider.Spec, options
 	} else if !errors.Is(err, provider.ErrNotFound) {
 		return nil, err
 	}
+	if err := c.checkObject(ctx, d, notes); err != nil {
+		return nil, err
+	}
 	objects, samples := d.objects(newToken()), d.samples()
 	kinds := union(recordedKinds(notes), kindsOf(slices.Concat(objects, samples)))
 	wanted := map[string]string{annotationKinds: joinKinds(kinds), annotationChecked: fingerprint(slices.Concat(objects, samples))}
+	if name := d.ObjectName(); name != "" {
+		wanted[annotationObject] = name
+	}
 
 	var changes []provider.Change
 	if !namespaceExists {
@@ -76,6 +82,9 @@ func (p *podProvider) Bootstrap(ctx context.Context, spec provider.Spec, options
 		return changes, err
 	}
 	pruned, err := prune(ctx, c, kinds, objects, stored)
+	if err == nil && d.ObjectName() != "" {
+		err = p.settleObject(ctx, d, changes)
+	}
 	for _, object := range objects {
 		if err == nil && object.Kind == apply.Deployment {
 			err = c.awaitRollout(ctx, object.GetName())

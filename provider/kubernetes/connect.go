@@ -60,6 +60,7 @@ type connection struct {
 	inCluster bool
 	// Each request of typed has a deadline; streaming is for watches and logs.
 	typed, streaming clientset.Interface
+	streamingDynamic dynamic.Interface
 	applier          apply.Applier
 }
 
@@ -67,6 +68,10 @@ func (c *connection) pods() corev1client.PodInterface { return c.typed.CoreV1().
 
 func (c *connection) configMaps() corev1client.ConfigMapInterface {
 	return c.typed.CoreV1().ConfigMaps(c.namespace)
+}
+
+func (c *connection) rayClusters() dynamic.ResourceInterface {
+	return c.applier.Dynamic.Resource(apply.RayCluster.GroupVersionResource).Namespace(c.namespace)
 }
 
 func (t target) connect(cluster names.Cluster, log logrus.FieldLogger) (*connection, error) {
@@ -93,7 +98,8 @@ func (t target) connect(cluster names.Cluster, log logrus.FieldLogger) (*connect
 	bounded.Timeout = requestTimeout
 	raw, _ := t.loader.RawConfig()
 	c := &connection{namespace: t.namespace, config: config, dialer: dialer, inCluster: len(raw.Clusters) == 0, applier: apply.Applier{Namespace: t.namespace, Cluster: cluster}}
-	var errs [4]error
+	var errs [5]error
+	c.streamingDynamic, errs[4] = dynamic.NewForConfigAndClient(config, unbounded)
 	c.typed, errs[0] = clientset.NewForConfigAndClient(config, &bounded)
 	c.streaming, errs[1] = clientset.NewForConfigAndClient(config, unbounded)
 	c.applier.Dynamic, errs[2] = dynamic.NewForConfigAndClient(config, &bounded)

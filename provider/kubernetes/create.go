@@ -31,6 +31,8 @@ func (p *podProvider) Create(ctx context.Context, request provider.CreateRequest
 	b, err := p.newBatch(ctx, request)
 	if err != nil || request.Count == 0 {
 		return nil, err
+	} else if p.operated != nil {
+		return p.operated.create(ctx, b)
 	}
 	// A repeated request must not post what exists: a quota would refuse it before storage calls it a duplicate.
 	entries := make([]*podcache.Entry, request.Count)
@@ -72,7 +74,7 @@ func (p *podProvider) newBatch(ctx context.Context, request provider.CreateReque
 	if err := podshape.Err(slices.Concat(problems, more)); err != nil {
 		return nil, err
 	}
-	c, _, err := p.nodes()
+	c, _, err := p.nodes(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -105,21 +107,29 @@ func (b *batch) node(ctx context.Context, index int, entry *podcache.Entry) (*po
 		}
 		entry = b.cache.Wrote(pod)
 	}
+	made, err := b.attach(ctx, entry)
+	if err != nil && repeated && (ctx.Err() != nil || errors.Is(err, provider.ErrUnavailable)) { // it may well be whole, and at work
+		return entry, provider.Errorf(provider.ErrIndeterminate, "%v", err)
+	} else if err != nil {
+		return b.undo(ctx, entry, made, err)
+	}
+	return entry, nil
+}
+
+// attach makes a node's own objects, and returns those that exist.
+func (b *batch) attach(ctx context.Context, entry *podcache.Entry) (made []*apply.Object, err error) {
 	pod := &metav1.ObjectMeta{Name: entry.Node.ID, UID: entry.UID}
-	var made []*apply.Object
 	for _, typed := range b.blueprint.Attachments(pod.Name) {
 		typed.SetOwnerReferences(ownedBy(apply.Pod, pod))
 		object := apply.From(typed)
 		object.CreateOnly, object.Essential = true, true
 		_, live, err := b.c.applier.Apply(ctx, object)
-		if err != nil && repeated && (ctx.Err() != nil || errors.Is(err, provider.ErrUnavailable)) { // it may well be whole, and at work
-			return entry, provider.Errorf(provider.ErrIndeterminate, "%v", err)
-		} else if err != nil {
-			return b.undo(ctx, entry, made, err)
+		if err != nil {
+			return made, err
 		}
 		made = append(made, &apply.Object{Kind: object.Kind, Unstructured: live})
 	}
-	return entry, nil
+	return made, nil
 }
 
 // undo removes a node that could not be made whole. If that fails too, a repeat of the request settles it.

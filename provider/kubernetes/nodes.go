@@ -20,24 +20,30 @@ import (
 )
 
 func (p *podProvider) List(ctx context.Context, filter provider.Filter) ([]provider.Node, error) {
-	_, cache, err := p.nodes()
+	_, cache, err := p.nodes(ctx)
 	if err != nil {
 		return nil, err
+	} else if p.operated != nil {
+		return p.operated.view(ctx, filter)
 	}
 	return cache.List(ctx, filter)
 }
 
 func (p *podProvider) Watch(ctx context.Context, notify func(provider.Event)) error {
-	_, cache, err := p.nodes()
+	_, cache, err := p.nodes(ctx)
 	if err != nil {
 		return err
+	} else if p.operated != nil {
+		return p.operated.watch(ctx, notify)
 	}
 	return cache.Watch(ctx, notify)
 }
 
 func (p *podProvider) Get(ctx context.Context, id string) (provider.Node, error) {
 	_, entry, err := p.find(ctx, id)
-	if err != nil {
+	if (err == nil || errors.Is(err, provider.ErrNotFound)) && p.operated != nil {
+		return p.operated.get(ctx, id)
+	} else if err != nil {
 		return provider.Node{}, err
 	}
 	return entry.Copy(), nil
@@ -45,7 +51,7 @@ func (p *podProvider) Get(ctx context.Context, id string) (provider.Node, error)
 
 // find is the one way from an id to a pod, so that no call can reach one that is not the cluster's.
 func (p *podProvider) find(ctx context.Context, id string) (*connection, *podcache.Entry, error) {
-	c, cache, err := p.nodes()
+	c, cache, err := p.nodes(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -57,7 +63,7 @@ func (p *podProvider) find(ctx context.Context, id string) (*connection, *podcac
 	}
 	// Another process may have made it a moment ago.
 	pod, err := apierr.Fetch(ctx, func() (*corev1.Pod, error) { return c.pods().Get(ctx, id, metav1.GetOptions{}) })
-	if apierrors.IsNotFound(err) || err == nil && !p.cluster.HasNode(pod.Labels) {
+	if apierrors.IsNotFound(err) || err == nil && !p.asNode(pod) {
 		return nil, nil, p.noSuchNode(id)
 	} else if err != nil {
 		return nil, nil, apierr.Wrap(err, "reading node %s", id)
@@ -70,6 +76,11 @@ func (p *podProvider) noSuchNode(id string) error {
 }
 
 func (p *podProvider) Terminate(ctx context.Context, ids ...string) error {
+	if _, _, err := p.nodes(ctx); err != nil {
+		return err
+	} else if p.operated != nil {
+		return p.operated.terminate(ctx, ids)
+	}
 	return p.inParallel(ctx, len(ids), nil, func(i int) error {
 		c, entry, err := p.find(ctx, ids[i])
 		switch {
@@ -99,15 +110,20 @@ func (p *podProvider) SetTags(ctx context.Context, id string, tags map[string]st
 	if err := podnode.CheckTags(tags); err != nil {
 		return err
 	}
+	_, err := p.patchTags(ctx, id, tags)
+	return err
+}
+
+func (p *podProvider) patchTags(ctx context.Context, id string, tags map[string]string) (*podcache.Entry, error) {
 	c, entry, err := p.find(ctx, id)
 	if err != nil || len(tags) == 0 {
-		return err
+		return entry, err
 	}
 	labels, annotations := podnode.TagPatch(tags)
 	// The uid makes the patch fail on a later pod of the same name.
 	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": entry.UID, "labels": labels, "annotations": annotations}})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var pod *corev1.Pod
 	err = apierr.Retry(ctx, apierr.PassingOrConflict, func() (err error) {
@@ -116,11 +132,11 @@ func (p *podProvider) SetTags(ctx context.Context, id string, tags map[string]st
 	})
 	switch {
 	case apierrors.IsNotFound(err), apierrors.IsInvalid(err) && strings.Contains(err.Error(), "metadata.uid"):
-		return p.noSuchNode(id)
+		return nil, p.noSuchNode(id)
 	case err != nil:
-		return apierr.Wrap(err, "tagging node %s", id)
-	case p.cluster.HasNode(pod.Labels):
-		p.cache.Wrote(pod)
+		return nil, apierr.Wrap(err, "tagging node %s", id)
+	case !p.asNode(pod):
+		return nil, p.noSuchNode(id)
 	}
-	return nil
+	return p.cache.Wrote(pod), nil
 }

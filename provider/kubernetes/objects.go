@@ -1,179 +1,56 @@
 package kubernetes
 
 import (
-	"bytes"
 	"context"
-	"crypto/rand"
-	"maps"
-	"slices"
-
-	coordinationv1 "k8s.io/api/coordination/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
-	"sigs.k8s.io/yaml"
 
 	"github.com/podscale/podscale/provider"
-	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
-	"github.com/podscale/podscale/provider/kubernetes/internal/names"
-	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
-	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
+	"github.com/podscale/podscale/provider/kubernetes/internal/custom"
 )
 
-// The values of names.LabelComponent.
-const (
-	componentRecord     = "record"
-	componentStatus     = "status"
-	componentLock       = "lock"
-	componentHead       = "head"
-	componentAutoscaler = "autoscaler"
-	componentFile       = "file" // an object that the cluster file spells out
-)
-
-// design is a spec worked out into objects. Making one needs no API server.
-type design struct {
-	*podshape.Shaper
-	spec       provider.Spec
-	blueprints []*podshape.Blueprint // one for each template; nil where that has a problem
-	problems   []provider.Problem
-}
-
-func (p *podProvider) design(spec provider.Spec) *design {
-	d := &design{spec: spec}
-	d.Shaper, d.problems = p.shaper(spec.Settings)
-	var types []string
-	for _, template := range spec.Templates {
-		blueprint, problems := d.Blueprint(template)
-		d.blueprints, d.problems, types = append(d.blueprints, blueprint), append(d.problems, problems...), append(types, template.Type)
+func (p *podProvider) objects() (custom.Client, error) {
+	c, err := p.connect()
+	if err != nil {
+		return custom.Client{}, err
 	}
-	d.problems = append(d.problems, d.CheckTypes(types)...)
-	return d
+	return custom.Client{Typed: c.typed, Dynamic: c.applier.Dynamic, Namespace: c.namespace}, nil
 }
 
-func (p *podProvider) Inspect(_ context.Context, spec provider.Spec) (provider.Inspection, error) {
-	d := p.design(spec)
-	inspection := provider.Inspection{Shapes: map[string]provider.Shape{}, Problems: d.problems}
-	for i, blueprint := range d.blueprints {
-		if blueprint != nil {
-			inspection.Shapes[spec.Templates[i].Type] = blueprint.Shape
-		}
-	}
-	return inspection, nil
-}
-
-func (p *podProvider) Render(_ context.Context, spec provider.Spec) ([]byte, error) {
-	d := p.design(spec)
-	if err := podshape.Err(d.problems); err != nil {
+func (p *podProvider) ApplyObjects(ctx context.Context, manifests []byte, options provider.ObjectOptions) ([]provider.Change, error) {
+	objects, err := p.objects()
+	if err != nil {
 		return nil, err
 	}
-	bodies := []any{map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": d.Namespace}}}
-	for _, object := range slices.Concat(d.objects("made-when-the-cluster-starts"), d.samples()) {
-		bodies = append(bodies, object.Object)
-	}
-	var stream bytes.Buffer
-	for _, body := range bodies {
-		text, err := yaml.Marshal(body)
-		if err != nil {
-			return nil, err
-		}
-		stream.WriteString("---\n")
-		stream.Write(text)
-	}
-	return stream.Bytes(), nil
+	return objects.ApplyObjects(ctx, manifests, options)
 }
 
-// own marks a typed object as the cluster's.
-func (d *design) own(component string, typed podshape.Object) *apply.Object {
-	if typed.GetName() == "" {
-		typed.SetName(d.Cluster.Own(component))
+func (p *podProvider) GetObject(ctx context.Context, ref provider.ObjectRef) (provider.Object, error) {
+	objects, err := p.objects()
+	if err != nil {
+		return provider.Object{}, err
 	}
-	typed.SetNamespace(d.Namespace)
-	podnode.SetTags(typed, map[string]string{provider.TagCluster: string(d.Cluster), names.LabelComponent: component})
-	object := apply.From(typed)
-	object.Essential = component != componentFile
-	return object
+	return objects.GetObject(ctx, ref)
 }
 
-func (d *design) state(component string, typed podshape.Object) *apply.Object {
-	object := d.own(component, typed)
-	object.CreateOnly = true
-	return object
+func (p *podProvider) ListObjects(ctx context.Context, kind, selector string) ([]provider.Object, error) {
+	objects, err := p.objects()
+	if err != nil {
+		return nil, err
+	}
+	return objects.ListObjects(ctx, kind, selector)
 }
 
-// objects lists what the cluster needs beside its nodes, in the order of creation. The record is first.
-func (d *design) objects(token string) []*apply.Object {
-	objects := []*apply.Object{
-		d.state(componentRecord, &corev1.ConfigMap{Data: map[string]string{componentRecord: string(d.spec.Record)}}),
-		d.state(componentStatus, &corev1.ConfigMap{}),
-		d.state(componentLock, &coordinationv1.Lease{}),
+func (p *podProvider) ScaleObject(ctx context.Context, ref provider.ObjectRef, group string, replicas int, options provider.ObjectOptions) error {
+	objects, err := p.objects()
+	if err != nil {
+		return err
 	}
-	if d.needsToken() {
-		objects = append(objects, d.state(podshape.TokenComponent, &corev1.Secret{Data: map[string][]byte{podshape.TokenKey: []byte(token)}}))
-	}
-	if len(d.spec.Templates) > 0 {
-		for _, part := range d.FileSecrets(d.spec.Templates[0].Process.Files, d.spec.Files) {
-			objects = append(objects, d.state(podshape.FilesComponent, part))
-		}
-	}
-	for _, object := range d.Objects {
-		objects = append(objects, d.own(componentFile, object))
-	}
-	if head := d.head(); head >= 0 {
-		objects = append(objects, d.own(componentHead, d.headService(d.spec.Templates[head].Process.Ports)))
-	}
-	if d.spec.Autoscaler != nil {
-		objects = append(objects, d.autoscaler()...)
-	}
-	return objects
+	return objects.ScaleObject(ctx, ref, group, replicas, options)
 }
 
-func newToken() string { return rand.Text() + rand.Text() }
-
-func (d *design) needsToken() bool {
-	return slices.ContainsFunc(d.spec.Templates, func(t provider.Template) bool { return t.Process.TokenEnv != "" })
-}
-
-// head is the index of the head's template, or -1.
-func (d *design) head() int {
-	return slices.IndexFunc(d.spec.Templates, func(t provider.Template) bool { return t.Role == provider.Head })
-}
-
-func (d *design) headService(ports []provider.Port) *corev1.Service {
-	service := &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Name: d.Cluster.Head()},
-		Spec: corev1.ServiceSpec{Selector: map[string]string{
-			provider.TagCluster: names.LabelValue(string(d.Cluster)), provider.TagRole: string(provider.Head),
-		}},
+func (p *podProvider) DeleteObject(ctx context.Context, ref provider.ObjectRef, options provider.ObjectOptions) error {
+	objects, err := p.objects()
+	if err != nil {
+		return err
 	}
-	for _, port := range ports {
-		service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{
-			Name: port.Name, Protocol: corev1.ProtocolTCP, Port: int32(port.Number), TargetPort: intstr.FromInt(port.Number),
-		})
-	}
-	if len(ports) == 0 { // the name then stands for the pod itself, with all of its ports
-		service.Spec.ClusterIP = corev1.ClusterIPNone
-	}
-	return service
-}
-
-// samples returns one node of each type, with its own objects.
-func (d *design) samples() []*apply.Object {
-	var objects []*apply.Object
-	for _, blueprint := range d.blueprints {
-		pod := blueprint.NodePod("sample", 0, nil)
-		objects = append(objects, apply.From(pod))
-		for _, attachment := range blueprint.Attachments(pod.Name) {
-			objects = append(objects, apply.From(attachment))
-		}
-	}
-	return objects
-}
-
-// kindsOf lists the kinds among objects, in the order of removal.
-func kindsOf(objects []*apply.Object) []apply.Kind {
-	used := map[apply.Kind]bool{}
-	for _, object := range objects {
-		used[object.Kind] = true
-	}
-	return slices.SortedFunc(maps.Keys(used), func(a, b apply.Kind) int { return slices.Index(apply.Kinds, a) - slices.Index(apply.Kinds, b) })
+	return objects.DeleteObject(ctx, ref, options)
 }

@@ -8,11 +8,13 @@ import (
 	"sync/atomic"
 
 	"github.com/sirupsen/logrus"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podcache"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
+	"github.com/podscale/podscale/provider/kubernetes/internal/raycluster"
 )
 
 // maxInFlight bounds the writes of nodes that wait on the API server at once, over all calls.
@@ -27,10 +29,12 @@ type podProvider struct {
 	slots     chan struct{}
 	log       logrus.FieldLogger
 
-	lifetime context.Context
-	stop     context.CancelFunc
-	mu       sync.Mutex
-	cache    *podcache.Cache
+	lifetime  context.Context
+	stop      context.CancelFunc
+	mu        sync.Mutex
+	cache     *podcache.Cache
+	operated  *operated // nil for plain pods
+	following sync.WaitGroup
 }
 
 // Open makes a provider for a cluster. It contacts nothing until a call needs it.
@@ -53,6 +57,7 @@ func (p *podProvider) Close() error {
 	p.stop()
 	if cache := p.startedCache(); cache != nil {
 		cache.Wait()
+		p.following.Wait()
 	}
 	if c := p.connected.Load(); c != nil {
 		c.dialer.CloseAll()
@@ -74,19 +79,37 @@ func (p *podProvider) open() (*connection, error) {
 	return p.connect()
 }
 
-// nodes connects, and starts the watch on the cluster's pods at first use.
-func (p *podProvider) nodes() (*connection, *podcache.Cache, error) {
+// nodes connects, and at first use learns who makes the cluster's pods and starts the watch on them.
+func (p *podProvider) nodes(ctx context.Context) (*connection, *podcache.Cache, error) {
 	c, err := p.open()
+	if cache := p.startedCache(); err != nil || cache != nil {
+		return c, cache, err
+	}
+	object, err := p.objectName(ctx, c)
 	if err != nil {
 		return nil, nil, err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.cache == nil {
-		core := c.streaming.CoreV1()
-		p.cache = podcache.Start(p.lifetime, core.Pods(c.namespace), core.Events(c.namespace), p.cluster.Selector()+","+names.NodeRoles)
+	if p.cache != nil {
+		return c, p.cache, nil
 	}
+	selector := p.cluster.Selector() + "," + names.NodeRoles
+	if object != "" {
+		selector, p.operated = raycluster.Selector(object), &operated{podProvider: p, c: c, name: object, client: c.rayClusters()}
+		p.following.Go(func() { p.operated.follow(p.lifetime) })
+	}
+	core := c.streaming.CoreV1()
+	p.cache = podcache.Start(p.lifetime, core.Pods(c.namespace), core.Events(c.namespace), selector, p.asNode)
 	return c, p.cache, nil
+}
+
+// asNode reports whether a pod is one of the cluster's nodes, and makes it readable as one.
+func (p *podProvider) asNode(pod *corev1.Pod) bool {
+	if p.operated != nil {
+		return raycluster.AsNode(pod, p.operated.name, string(p.cluster))
+	}
+	return p.cluster.HasNode(pod.Labels)
 }
 
 func (p *podProvider) shaper(settings []byte) (*podshape.Shaper, []provider.Problem) {

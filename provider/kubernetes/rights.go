@@ -28,6 +28,11 @@ func (d *design) autoscalerRules() []rbacv1.PolicyRule {
 		d.ownRule(apply.Lease, componentLock, "get", "update"),
 		rule("", "events", "create", "watch"),
 	}
+	if name := d.ObjectName(); name != "" {
+		object := rule(apply.RayCluster.Group, apply.RayCluster.Resource, "get", "watch", "patch")
+		object.ResourceNames = []string{name}
+		rules = append([]rbacv1.PolicyRule{rule("", "pods", "get", "list", "watch", "patch"), object}, rules[1:]...)
+	}
 	if d.needsToken() {
 		rules = append(rules, d.ownRule(apply.Secret, podshape.TokenComponent, "get"))
 	}
@@ -54,8 +59,11 @@ func (d *design) userRules() (required, optional []rbacv1.PolicyRule) {
 	if len(d.spec.Templates) == 0 { // no file was given: assume a cluster with a head
 		kinds = append(kinds, apply.Service)
 	}
+	if d.ObjectName() != "" {
+		required = append(required, rule(apply.RayCluster.Group, apply.RayCluster.Resource, "get", "list", "watch", "create", "patch", "delete"))
+	}
 	for _, kind := range kinds {
-		if kind != apply.Pod && kind != apply.ConfigMap && kind != apply.Lease {
+		if kind != apply.Pod && kind != apply.RayCluster && kind != apply.ConfigMap && kind != apply.Lease {
 			required = append(required, rule(kind.Group, kind.Resource, "get", "list", "create", "patch", "delete"))
 		}
 	}

@@ -46,6 +46,9 @@ func (p *podProvider) Teardown(ctx context.Context, _ provider.TeardownOptions) 
 	if err = s.removeAll(ctx, apply.Kinds[:slices.Index(apply.Kinds, apply.Pod)+1], true); ctx.Err() == nil {
 		err = s.removeAll(ctx, apply.Kinds, false) // it meets any failure of the first round again
 	}
+	if err == nil && record != nil && record.Annotations[annotationObject] != "" {
+		err = s.removeOperatorsPods(ctx, record.Annotations[annotationObject])
+	}
 	if err != nil {
 		return s.changes, err
 	}
@@ -101,11 +104,15 @@ func (s *sweep) remove(ctx context.Context, kind apply.Kind, leaveOverdue bool) 
 			found = append(found, kind.Describe(object.Name))
 		}
 	}
-	return found, s.inParallel(ctx, len(owned), nil, func(i int) error {
-		if owned[i].DeletionTimestamp != nil {
+	return found, s.deleteEach(ctx, kind, owned)
+}
+
+func (s *sweep) deleteEach(ctx context.Context, kind apply.Kind, objects []metav1.PartialObjectMetadata) error {
+	return s.inParallel(ctx, len(objects), nil, func(i int) error {
+		if objects[i].DeletionTimestamp != nil {
 			return nil
 		}
-		return s.delete(ctx, kind, &owned[i].ObjectMeta)
+		return s.delete(ctx, kind, &objects[i].ObjectMeta)
 	})
 }
 

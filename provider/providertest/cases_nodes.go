@@ -78,7 +78,7 @@ var nodeCases = map[string]func(*trial){
 	},
 	"TheHostsOfASliceShareATag": func(c *trial) {
 		request := c.request(4, nil)
-		request.Template.Hosts = 2
+		request.Template.Type, request.Template.Hosts = "slice", 2
 		nodes, err := c.Create(c.ctx, request)
 		c.must(err)
 		sizes := map[string]int{}
@@ -96,7 +96,7 @@ var nodeCases = map[string]func(*trial){
 		c.must(c.Terminate(c.ctx, made[0], "no-such-node", "not/a name"))
 		c.must(c.Terminate(c.ctx))
 		c.eventually("the nodes are gone", func() bool {
-			nodes, err := c.List(c.ctx, provider.Filter{All: true})
+			nodes, err := c.List(c.ctx, provider.Filter{All: true, Tags: tags{provider.TagRole: string(provider.Worker)}})
 			return err == nil && len(nodes) == 1
 		})
 		_, err := c.Get(c.ctx, made[0])

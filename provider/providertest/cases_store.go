@@ -10,7 +10,11 @@ import (
 
 func (c *trial) bootstrap(options provider.BootstrapOptions) []provider.Change {
 	c.Helper()
-	changes, err := c.Bootstrap(c.ctx, provider.Spec{Templates: []provider.Template{c.suite.Template}, Record: []byte("first")}, options)
+	spec := provider.Spec{Templates: []provider.Template{c.suite.Template}, Record: []byte("first")}
+	if c.suite.Head != nil {
+		spec.Templates = append(spec.Templates, *c.suite.Head)
+	}
+	changes, err := c.Bootstrap(c.ctx, spec, options)
 	c.must(err)
 	return changes
 }

@@ -25,6 +25,8 @@ type Suite struct {
 	Config provider.Config
 	// Template describes a worker that starts by itself.
 	Template provider.Template
+	// Head, if set, is bootstrapped for each case: some providers can have no worker without one.
+	Head *provider.Template
 	// Skip names the cases that cannot hold for this provider, each with its reason.
 	// A case whose calls answer [provider.ErrUnsupported] is skipped by itself.
 	Skip map[string]string
@@ -48,6 +50,10 @@ func (s Suite) Run(t *testing.T) {
 			defer cancel()
 			c := &trial{T: t, suite: s, ctx: ctx, cluster: "conform-" + newID()}
 			c.Provider = c.open(c.cluster)
+			if s.Head != nil && nodeCases[name] != nil {
+				_, err := c.Bootstrap(ctx, provider.Spec{Templates: []provider.Template{*s.Head}}, provider.BootstrapOptions{})
+				c.must(err)
+			}
 			cases[name](c)
 		})
 	}
@@ -117,7 +123,9 @@ func (c *trial) lists(filter provider.Filter, want ...string) {
 	c.must(err)
 	var got []string
 	for _, node := range nodes {
-		got = append(got, node.ID)
+		if node.Role() != provider.Head {
+			got = append(got, node.ID)
+		}
 	}
 	if want = slices.Sorted(slices.Values(want)); !slices.Equal(got, want) {
 		c.Errorf("List(%+v) = %v, want %v", filter, got, want)

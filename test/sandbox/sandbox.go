@@ -37,6 +37,7 @@ type Sandbox struct {
 	Config     *rest.Config
 	Client     kubernetes.Interface
 
+	crds     sync.Once
 	programs string
 	process  *exec.Cmd
 	lifeline io.Closer

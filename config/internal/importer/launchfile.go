@@ -23,7 +23,7 @@ func (im *importer) launchFile(root *yaml.Node) *yaml.Node {
 	im.drop(root, "workers follow demand", "autoscaling_mode", "target_utilization_fraction")
 	im.drop(root, "use min_workers, or `podscale scale`", "initial_workers")
 	im.drop(root, "it is for Ray's own launcher", "metadata", "no_restart")
-	if isRay && onKubernetes {
+	if isRay && onKubernetes && doc.Get(root, "provider", "object") == nil {
 		im.oldNodeTypes(root)
 	}
 	im.oldMinimum(root)

@@ -1227,6 +1227,7 @@ type Inspection struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Shapes        map[string]*Shape      `protobuf:"bytes,1,rep,name=shapes,proto3" json:"shapes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Problems      []*Problem             `protobuf:"bytes,2,rep,name=problems,proto3" json:"problems,omitempty"`
+	Object        *ObjectRef             `protobuf:"bytes,3,opt,name=object,proto3" json:"object,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1271,6 +1272,13 @@ func (x *Inspection) GetShapes() map[string]*Shape {
 func (x *Inspection) GetProblems() []*Problem {
 	if x != nil {
 		return x.Problems
+	}
+	return nil
+}
+
+func (x *Inspection) GetObject() *ObjectRef {
+	if x != nil {
+		return x.Object
 	}
 	return nil
 }
@@ -2528,6 +2536,256 @@ func (x *ClusterInfos) GetClusters() []*ClusterInfo {
 	return nil
 }
 
+type ObjectRef struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ObjectRef) Reset() {
+	*x = ObjectRef{}
+	mi := &file_v1_provider_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ObjectRef) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ObjectRef) ProtoMessage() {}
+
+func (x *ObjectRef) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ObjectRef.ProtoReflect.Descriptor instead.
+func (*ObjectRef) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *ObjectRef) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *ObjectRef) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// Each call reads the fields that it needs.
+type ObjectRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ref           *ObjectRef             `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	Wait          bool                   `protobuf:"varint,2,opt,name=wait,proto3" json:"wait,omitempty"`
+	Manifests     []byte                 `protobuf:"bytes,3,opt,name=manifests,proto3" json:"manifests,omitempty"`
+	Selector      string                 `protobuf:"bytes,4,opt,name=selector,proto3" json:"selector,omitempty"`
+	Group         string                 `protobuf:"bytes,5,opt,name=group,proto3" json:"group,omitempty"`
+	Replicas      int64                  `protobuf:"varint,6,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ObjectRequest) Reset() {
+	*x = ObjectRequest{}
+	mi := &file_v1_provider_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ObjectRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ObjectRequest) ProtoMessage() {}
+
+func (x *ObjectRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ObjectRequest.ProtoReflect.Descriptor instead.
+func (*ObjectRequest) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *ObjectRequest) GetRef() *ObjectRef {
+	if x != nil {
+		return x.Ref
+	}
+	return nil
+}
+
+func (x *ObjectRequest) GetWait() bool {
+	if x != nil {
+		return x.Wait
+	}
+	return false
+}
+
+func (x *ObjectRequest) GetManifests() []byte {
+	if x != nil {
+		return x.Manifests
+	}
+	return nil
+}
+
+func (x *ObjectRequest) GetSelector() string {
+	if x != nil {
+		return x.Selector
+	}
+	return ""
+}
+
+func (x *ObjectRequest) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *ObjectRequest) GetReplicas() int64 {
+	if x != nil {
+		return x.Replicas
+	}
+	return 0
+}
+
+type Object struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Ref     *ObjectRef             `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	Created int64                  `protobuf:"varint,2,opt,name=created,proto3" json:"created,omitempty"`
+	State   string                 `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
+	// JSON.
+	Body          []byte `protobuf:"bytes,4,opt,name=body,proto3" json:"body,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Object) Reset() {
+	*x = Object{}
+	mi := &file_v1_provider_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Object) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Object) ProtoMessage() {}
+
+func (x *Object) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Object.ProtoReflect.Descriptor instead.
+func (*Object) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *Object) GetRef() *ObjectRef {
+	if x != nil {
+		return x.Ref
+	}
+	return nil
+}
+
+func (x *Object) GetCreated() int64 {
+	if x != nil {
+		return x.Created
+	}
+	return 0
+}
+
+func (x *Object) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *Object) GetBody() []byte {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+type Objects struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Objects       []*Object              `protobuf:"bytes,1,rep,name=objects,proto3" json:"objects,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Objects) Reset() {
+	*x = Objects{}
+	mi := &file_v1_provider_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Objects) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Objects) ProtoMessage() {}
+
+func (x *Objects) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Objects.ProtoReflect.Descriptor instead.
+func (*Objects) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *Objects) GetObjects() []*Object {
+	if x != nil {
+		return x.Objects
+	}
+	return nil
+}
+
 var File_v1_provider_proto protoreflect.FileDescriptor
 
 const file_v1_provider_proto_rawDesc = "" +
@@ -2650,11 +2908,12 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"2\n" +
 	"\x04Port\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\x05R\x06number\"\xe5\x01\n" +
+	"\x06number\x18\x02 \x01(\x05R\x06number\"\x9e\x02\n" +
 	"\n" +
 	"Inspection\x12D\n" +
 	"\x06shapes\x18\x01 \x03(\v2,.podscale.provider.v1.Inspection.ShapesEntryR\x06shapes\x129\n" +
-	"\bproblems\x18\x02 \x03(\v2\x1d.podscale.provider.v1.ProblemR\bproblems\x1aV\n" +
+	"\bproblems\x18\x02 \x03(\v2\x1d.podscale.provider.v1.ProblemR\bproblems\x127\n" +
+	"\x06object\x18\x03 \x01(\v2\x1f.podscale.provider.v1.ObjectRefR\x06object\x1aV\n" +
 	"\vShapesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
 	"\x05value\x18\x02 \x01(\v2\x1b.podscale.provider.v1.ShapeR\x05value:\x028\x01\"\xeb\x01\n" +
@@ -2740,7 +2999,24 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x04gpus\x18\x04 \x01(\x01R\x04gpus\x12\x16\n" +
 	"\x06leader\x18\x05 \x01(\tR\x06leader\"M\n" +
 	"\fClusterInfos\x12=\n" +
-	"\bclusters\x18\x01 \x03(\v2!.podscale.provider.v1.ClusterInfoR\bclusters2\xfe\r\n" +
+	"\bclusters\x18\x01 \x03(\v2!.podscale.provider.v1.ClusterInfoR\bclusters\"3\n" +
+	"\tObjectRef\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\xc2\x01\n" +
+	"\rObjectRequest\x121\n" +
+	"\x03ref\x18\x01 \x01(\v2\x1f.podscale.provider.v1.ObjectRefR\x03ref\x12\x12\n" +
+	"\x04wait\x18\x02 \x01(\bR\x04wait\x12\x1c\n" +
+	"\tmanifests\x18\x03 \x01(\fR\tmanifests\x12\x1a\n" +
+	"\bselector\x18\x04 \x01(\tR\bselector\x12\x14\n" +
+	"\x05group\x18\x05 \x01(\tR\x05group\x12\x1a\n" +
+	"\breplicas\x18\x06 \x01(\x03R\breplicas\"\x7f\n" +
+	"\x06Object\x121\n" +
+	"\x03ref\x18\x01 \x01(\v2\x1f.podscale.provider.v1.ObjectRefR\x03ref\x12\x18\n" +
+	"\acreated\x18\x02 \x01(\x03R\acreated\x12\x14\n" +
+	"\x05state\x18\x03 \x01(\tR\x05state\x12\x12\n" +
+	"\x04body\x18\x04 \x01(\fR\x04body\"A\n" +
+	"\aObjects\x126\n" +
+	"\aobjects\x18\x01 \x03(\v2\x1c.podscale.provider.v1.ObjectR\aobjects2\x8e\x11\n" +
 	"\bProvider\x12A\n" +
 	"\tConfigure\x12\x1c.podscale.provider.v1.Config\x1a\x16.google.protobuf.Empty\x12S\n" +
 	"\x06Create\x12#.podscale.provider.v1.CreateRequest\x1a$.podscale.provider.v1.CreateResponse\x12K\n" +
@@ -2769,7 +3045,12 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x04Lead\x12\x1c.podscale.provider.v1.Holder\x1a\x16.google.protobuf.Empty(\x010\x01\x12>\n" +
 	"\x06Leader\x12\x16.google.protobuf.Empty\x1a\x1c.podscale.provider.v1.Holder\x12;\n" +
 	"\x05Token\x12\x16.google.protobuf.Empty\x1a\x1a.podscale.provider.v1.Data\x12F\n" +
-	"\bClusters\x12\x16.google.protobuf.Empty\x1a\".podscale.provider.v1.ClusterInfosB3Z1github.com/podscale/podscale/plugin/internal/wireb\x06proto3"
+	"\bClusters\x12\x16.google.protobuf.Empty\x1a\".podscale.provider.v1.ClusterInfos\x12R\n" +
+	"\fApplyObjects\x12#.podscale.provider.v1.ObjectRequest\x1a\x1d.podscale.provider.v1.Changes\x12N\n" +
+	"\tGetObject\x12#.podscale.provider.v1.ObjectRequest\x1a\x1c.podscale.provider.v1.Object\x12Q\n" +
+	"\vListObjects\x12#.podscale.provider.v1.ObjectRequest\x1a\x1d.podscale.provider.v1.Objects\x12J\n" +
+	"\vScaleObject\x12#.podscale.provider.v1.ObjectRequest\x1a\x16.google.protobuf.Empty\x12K\n" +
+	"\fDeleteObject\x12#.podscale.provider.v1.ObjectRequest\x1a\x16.google.protobuf.EmptyB3Z1github.com/podscale/podscale/plugin/internal/wireb\x06proto3"
 
 var (
 	file_v1_provider_proto_rawDescOnce sync.Once
@@ -2783,7 +3064,7 @@ func file_v1_provider_proto_rawDescGZIP() []byte {
 	return file_v1_provider_proto_rawDescData
 }
 
-var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
+var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
 var file_v1_provider_proto_goTypes = []any{
 	(*Failure)(nil),          // 0: podscale.provider.v1.Failure
 	(*Data)(nil),             // 1: podscale.provider.v1.Data
@@ -2824,102 +3105,120 @@ var file_v1_provider_proto_goTypes = []any{
 	(*Holder)(nil),           // 36: podscale.provider.v1.Holder
 	(*ClusterInfo)(nil),      // 37: podscale.provider.v1.ClusterInfo
 	(*ClusterInfos)(nil),     // 38: podscale.provider.v1.ClusterInfos
-	nil,                      // 39: podscale.provider.v1.Node.TagsEntry
-	nil,                      // 40: podscale.provider.v1.CreateRequest.TagsEntry
-	nil,                      // 41: podscale.provider.v1.Filter.TagsEntry
-	nil,                      // 42: podscale.provider.v1.SetTagsRequest.TagsEntry
-	nil,                      // 43: podscale.provider.v1.Process.EnvEntry
-	nil,                      // 44: podscale.provider.v1.Process.AliasesEntry
-	nil,                      // 45: podscale.provider.v1.Inspection.ShapesEntry
-	nil,                      // 46: podscale.provider.v1.Shape.ResourcesEntry
-	(*emptypb.Empty)(nil),    // 47: google.protobuf.Empty
+	(*ObjectRef)(nil),        // 39: podscale.provider.v1.ObjectRef
+	(*ObjectRequest)(nil),    // 40: podscale.provider.v1.ObjectRequest
+	(*Object)(nil),           // 41: podscale.provider.v1.Object
+	(*Objects)(nil),          // 42: podscale.provider.v1.Objects
+	nil,                      // 43: podscale.provider.v1.Node.TagsEntry
+	nil,                      // 44: podscale.provider.v1.CreateRequest.TagsEntry
+	nil,                      // 45: podscale.provider.v1.Filter.TagsEntry
+	nil,                      // 46: podscale.provider.v1.SetTagsRequest.TagsEntry
+	nil,                      // 47: podscale.provider.v1.Process.EnvEntry
+	nil,                      // 48: podscale.provider.v1.Process.AliasesEntry
+	nil,                      // 49: podscale.provider.v1.Inspection.ShapesEntry
+	nil,                      // 50: podscale.provider.v1.Shape.ResourcesEntry
+	(*emptypb.Empty)(nil),    // 51: google.protobuf.Empty
 }
 var file_v1_provider_proto_depIdxs = []int32{
-	39, // 0: podscale.provider.v1.Node.tags:type_name -> podscale.provider.v1.Node.TagsEntry
+	43, // 0: podscale.provider.v1.Node.tags:type_name -> podscale.provider.v1.Node.TagsEntry
 	4,  // 1: podscale.provider.v1.Node.fault:type_name -> podscale.provider.v1.Fault
 	3,  // 2: podscale.provider.v1.Nodes.nodes:type_name -> podscale.provider.v1.Node
 	15, // 3: podscale.provider.v1.CreateRequest.template:type_name -> podscale.provider.v1.Template
-	40, // 4: podscale.provider.v1.CreateRequest.tags:type_name -> podscale.provider.v1.CreateRequest.TagsEntry
+	44, // 4: podscale.provider.v1.CreateRequest.tags:type_name -> podscale.provider.v1.CreateRequest.TagsEntry
 	3,  // 5: podscale.provider.v1.CreateResponse.nodes:type_name -> podscale.provider.v1.Node
 	0,  // 6: podscale.provider.v1.CreateResponse.failure:type_name -> podscale.provider.v1.Failure
-	41, // 7: podscale.provider.v1.Filter.tags:type_name -> podscale.provider.v1.Filter.TagsEntry
-	42, // 8: podscale.provider.v1.SetTagsRequest.tags:type_name -> podscale.provider.v1.SetTagsRequest.TagsEntry
+	45, // 7: podscale.provider.v1.Filter.tags:type_name -> podscale.provider.v1.Filter.TagsEntry
+	46, // 8: podscale.provider.v1.SetTagsRequest.tags:type_name -> podscale.provider.v1.SetTagsRequest.TagsEntry
 	3,  // 9: podscale.provider.v1.Event.node:type_name -> podscale.provider.v1.Node
 	15, // 10: podscale.provider.v1.Spec.templates:type_name -> podscale.provider.v1.Template
 	14, // 11: podscale.provider.v1.Spec.autoscaler:type_name -> podscale.provider.v1.Autoscaler
 	16, // 12: podscale.provider.v1.Template.process:type_name -> podscale.provider.v1.Process
-	43, // 13: podscale.provider.v1.Process.env:type_name -> podscale.provider.v1.Process.EnvEntry
+	47, // 13: podscale.provider.v1.Process.env:type_name -> podscale.provider.v1.Process.EnvEntry
 	17, // 14: podscale.provider.v1.Process.ports:type_name -> podscale.provider.v1.Port
-	44, // 15: podscale.provider.v1.Process.aliases:type_name -> podscale.provider.v1.Process.AliasesEntry
-	45, // 16: podscale.provider.v1.Inspection.shapes:type_name -> podscale.provider.v1.Inspection.ShapesEntry
+	48, // 15: podscale.provider.v1.Process.aliases:type_name -> podscale.provider.v1.Process.AliasesEntry
+	49, // 16: podscale.provider.v1.Inspection.shapes:type_name -> podscale.provider.v1.Inspection.ShapesEntry
 	20, // 17: podscale.provider.v1.Inspection.problems:type_name -> podscale.provider.v1.Problem
-	46, // 18: podscale.provider.v1.Shape.resources:type_name -> podscale.provider.v1.Shape.ResourcesEntry
-	13, // 19: podscale.provider.v1.BootstrapRequest.spec:type_name -> podscale.provider.v1.Spec
-	24, // 20: podscale.provider.v1.Changes.changes:type_name -> podscale.provider.v1.Change
-	0,  // 21: podscale.provider.v1.Changes.failure:type_name -> podscale.provider.v1.Failure
-	26, // 22: podscale.provider.v1.Diagnosis.checks:type_name -> podscale.provider.v1.Check
-	27, // 23: podscale.provider.v1.ExecStart.target:type_name -> podscale.provider.v1.Target
-	28, // 24: podscale.provider.v1.ExecInput.start:type_name -> podscale.provider.v1.ExecStart
-	29, // 25: podscale.provider.v1.ExecInput.resize:type_name -> podscale.provider.v1.TerminalSize
-	27, // 26: podscale.provider.v1.LogsRequest.target:type_name -> podscale.provider.v1.Target
-	27, // 27: podscale.provider.v1.DialInput.target:type_name -> podscale.provider.v1.Target
-	37, // 28: podscale.provider.v1.ClusterInfos.clusters:type_name -> podscale.provider.v1.ClusterInfo
-	19, // 29: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
-	2,  // 30: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
-	6,  // 31: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
-	8,  // 32: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
-	9,  // 33: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
-	10, // 34: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
-	11, // 35: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
-	47, // 36: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
-	13, // 37: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
-	13, // 38: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
-	21, // 39: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
-	22, // 40: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
-	13, // 41: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
-	30, // 42: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
-	32, // 43: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
-	33, // 44: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
-	47, // 45: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
-	34, // 46: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
-	47, // 47: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
-	47, // 48: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
-	1,  // 49: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
-	35, // 50: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
-	36, // 51: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
-	47, // 52: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
-	47, // 53: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
-	47, // 54: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
-	47, // 55: podscale.provider.v1.Provider.Configure:output_type -> google.protobuf.Empty
-	7,  // 56: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
-	47, // 57: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
-	5,  // 58: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
-	3,  // 59: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
-	47, // 60: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
-	12, // 61: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
-	18, // 62: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
-	1,  // 63: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
-	23, // 64: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
-	23, // 65: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
-	25, // 66: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
-	31, // 67: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
-	1,  // 68: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
-	1,  // 69: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
-	34, // 70: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
-	34, // 71: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
-	34, // 72: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
-	1,  // 73: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
-	47, // 74: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
-	47, // 75: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
-	47, // 76: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
-	36, // 77: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
-	1,  // 78: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
-	38, // 79: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
-	55, // [55:80] is the sub-list for method output_type
-	30, // [30:55] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	39, // 18: podscale.provider.v1.Inspection.object:type_name -> podscale.provider.v1.ObjectRef
+	50, // 19: podscale.provider.v1.Shape.resources:type_name -> podscale.provider.v1.Shape.ResourcesEntry
+	13, // 20: podscale.provider.v1.BootstrapRequest.spec:type_name -> podscale.provider.v1.Spec
+	24, // 21: podscale.provider.v1.Changes.changes:type_name -> podscale.provider.v1.Change
+	0,  // 22: podscale.provider.v1.Changes.failure:type_name -> podscale.provider.v1.Failure
+	26, // 23: podscale.provider.v1.Diagnosis.checks:type_name -> podscale.provider.v1.Check
+	27, // 24: podscale.provider.v1.ExecStart.target:type_name -> podscale.provider.v1.Target
+	28, // 25: podscale.provider.v1.ExecInput.start:type_name -> podscale.provider.v1.ExecStart
+	29, // 26: podscale.provider.v1.ExecInput.resize:type_name -> podscale.provider.v1.TerminalSize
+	27, // 27: podscale.provider.v1.LogsRequest.target:type_name -> podscale.provider.v1.Target
+	27, // 28: podscale.provider.v1.DialInput.target:type_name -> podscale.provider.v1.Target
+	37, // 29: podscale.provider.v1.ClusterInfos.clusters:type_name -> podscale.provider.v1.ClusterInfo
+	39, // 30: podscale.provider.v1.ObjectRequest.ref:type_name -> podscale.provider.v1.ObjectRef
+	39, // 31: podscale.provider.v1.Object.ref:type_name -> podscale.provider.v1.ObjectRef
+	41, // 32: podscale.provider.v1.Objects.objects:type_name -> podscale.provider.v1.Object
+	19, // 33: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
+	2,  // 34: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
+	6,  // 35: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
+	8,  // 36: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
+	9,  // 37: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
+	10, // 38: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
+	11, // 39: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
+	51, // 40: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
+	13, // 41: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
+	13, // 42: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
+	21, // 43: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
+	22, // 44: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
+	13, // 45: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
+	30, // 46: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
+	32, // 47: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
+	33, // 48: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
+	51, // 49: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
+	34, // 50: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
+	51, // 51: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
+	51, // 52: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
+	1,  // 53: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
+	35, // 54: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
+	36, // 55: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
+	51, // 56: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
+	51, // 57: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
+	51, // 58: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
+	40, // 59: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
+	40, // 60: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
+	40, // 61: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
+	40, // 62: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
+	40, // 63: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
+	51, // 64: podscale.provider.v1.Provider.Configure:output_type -> google.protobuf.Empty
+	7,  // 65: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
+	51, // 66: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
+	5,  // 67: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
+	3,  // 68: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
+	51, // 69: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
+	12, // 70: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
+	18, // 71: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
+	1,  // 72: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
+	23, // 73: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
+	23, // 74: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
+	25, // 75: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
+	31, // 76: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
+	1,  // 77: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
+	1,  // 78: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
+	34, // 79: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
+	34, // 80: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
+	34, // 81: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
+	1,  // 82: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
+	51, // 83: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
+	51, // 84: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
+	51, // 85: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
+	36, // 86: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
+	1,  // 87: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
+	38, // 88: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
+	23, // 89: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
+	41, // 90: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
+	42, // 91: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
+	51, // 92: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
+	51, // 93: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
+	64, // [64:94] is the sub-list for method output_type
+	34, // [34:64] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_v1_provider_proto_init() }
@@ -2945,7 +3244,7 @@ func file_v1_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_v1_provider_proto_rawDesc), len(file_v1_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   47,
+			NumMessages:   51,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

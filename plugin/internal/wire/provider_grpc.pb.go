@@ -25,31 +25,36 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Provider_Configure_FullMethodName   = "/podscale.provider.v1.Provider/Configure"
-	Provider_Create_FullMethodName      = "/podscale.provider.v1.Provider/Create"
-	Provider_Terminate_FullMethodName   = "/podscale.provider.v1.Provider/Terminate"
-	Provider_List_FullMethodName        = "/podscale.provider.v1.Provider/List"
-	Provider_Get_FullMethodName         = "/podscale.provider.v1.Provider/Get"
-	Provider_SetTags_FullMethodName     = "/podscale.provider.v1.Provider/SetTags"
-	Provider_Watch_FullMethodName       = "/podscale.provider.v1.Provider/Watch"
-	Provider_Inspect_FullMethodName     = "/podscale.provider.v1.Provider/Inspect"
-	Provider_Render_FullMethodName      = "/podscale.provider.v1.Provider/Render"
-	Provider_Bootstrap_FullMethodName   = "/podscale.provider.v1.Provider/Bootstrap"
-	Provider_Teardown_FullMethodName    = "/podscale.provider.v1.Provider/Teardown"
-	Provider_Diagnose_FullMethodName    = "/podscale.provider.v1.Provider/Diagnose"
-	Provider_Exec_FullMethodName        = "/podscale.provider.v1.Provider/Exec"
-	Provider_Logs_FullMethodName        = "/podscale.provider.v1.Provider/Logs"
-	Provider_Dial_FullMethodName        = "/podscale.provider.v1.Provider/Dial"
-	Provider_ReadRecord_FullMethodName  = "/podscale.provider.v1.Provider/ReadRecord"
-	Provider_SwapRecord_FullMethodName  = "/podscale.provider.v1.Provider/SwapRecord"
-	Provider_WatchRecord_FullMethodName = "/podscale.provider.v1.Provider/WatchRecord"
-	Provider_ReadStatus_FullMethodName  = "/podscale.provider.v1.Provider/ReadStatus"
-	Provider_WriteStatus_FullMethodName = "/podscale.provider.v1.Provider/WriteStatus"
-	Provider_Announce_FullMethodName    = "/podscale.provider.v1.Provider/Announce"
-	Provider_Lead_FullMethodName        = "/podscale.provider.v1.Provider/Lead"
-	Provider_Leader_FullMethodName      = "/podscale.provider.v1.Provider/Leader"
-	Provider_Token_FullMethodName       = "/podscale.provider.v1.Provider/Token"
-	Provider_Clusters_FullMethodName    = "/podscale.provider.v1.Provider/Clusters"
+	Provider_Configure_FullMethodName    = "/podscale.provider.v1.Provider/Configure"
+	Provider_Create_FullMethodName       = "/podscale.provider.v1.Provider/Create"
+	Provider_Terminate_FullMethodName    = "/podscale.provider.v1.Provider/Terminate"
+	Provider_List_FullMethodName         = "/podscale.provider.v1.Provider/List"
+	Provider_Get_FullMethodName          = "/podscale.provider.v1.Provider/Get"
+	Provider_SetTags_FullMethodName      = "/podscale.provider.v1.Provider/SetTags"
+	Provider_Watch_FullMethodName        = "/podscale.provider.v1.Provider/Watch"
+	Provider_Inspect_FullMethodName      = "/podscale.provider.v1.Provider/Inspect"
+	Provider_Render_FullMethodName       = "/podscale.provider.v1.Provider/Render"
+	Provider_Bootstrap_FullMethodName    = "/podscale.provider.v1.Provider/Bootstrap"
+	Provider_Teardown_FullMethodName     = "/podscale.provider.v1.Provider/Teardown"
+	Provider_Diagnose_FullMethodName     = "/podscale.provider.v1.Provider/Diagnose"
+	Provider_Exec_FullMethodName         = "/podscale.provider.v1.Provider/Exec"
+	Provider_Logs_FullMethodName         = "/podscale.provider.v1.Provider/Logs"
+	Provider_Dial_FullMethodName         = "/podscale.provider.v1.Provider/Dial"
+	Provider_ReadRecord_FullMethodName   = "/podscale.provider.v1.Provider/ReadRecord"
+	Provider_SwapRecord_FullMethodName   = "/podscale.provider.v1.Provider/SwapRecord"
+	Provider_WatchRecord_FullMethodName  = "/podscale.provider.v1.Provider/WatchRecord"
+	Provider_ReadStatus_FullMethodName   = "/podscale.provider.v1.Provider/ReadStatus"
+	Provider_WriteStatus_FullMethodName  = "/podscale.provider.v1.Provider/WriteStatus"
+	Provider_Announce_FullMethodName     = "/podscale.provider.v1.Provider/Announce"
+	Provider_Lead_FullMethodName         = "/podscale.provider.v1.Provider/Lead"
+	Provider_Leader_FullMethodName       = "/podscale.provider.v1.Provider/Leader"
+	Provider_Token_FullMethodName        = "/podscale.provider.v1.Provider/Token"
+	Provider_Clusters_FullMethodName     = "/podscale.provider.v1.Provider/Clusters"
+	Provider_ApplyObjects_FullMethodName = "/podscale.provider.v1.Provider/ApplyObjects"
+	Provider_GetObject_FullMethodName    = "/podscale.provider.v1.Provider/GetObject"
+	Provider_ListObjects_FullMethodName  = "/podscale.provider.v1.Provider/ListObjects"
+	Provider_ScaleObject_FullMethodName  = "/podscale.provider.v1.Provider/ScaleObject"
+	Provider_DeleteObject_FullMethodName = "/podscale.provider.v1.Provider/DeleteObject"
 )
 
 // ProviderClient is the client API for Provider service.
@@ -86,6 +91,11 @@ type ProviderClient interface {
 	Leader(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*Holder, error)
 	Token(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*Data, error)
 	Clusters(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*ClusterInfos, error)
+	ApplyObjects(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*Changes, error)
+	GetObject(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*Object, error)
+	ListObjects(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*Objects, error)
+	ScaleObject(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	DeleteObject(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
 }
 
 type providerClient struct {
@@ -382,6 +392,56 @@ func (c *providerClient) Clusters(ctx context.Context, in *emptypb.Empty, opts .
 	return out, nil
 }
 
+func (c *providerClient) ApplyObjects(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*Changes, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Changes)
+	err := c.cc.Invoke(ctx, Provider_ApplyObjects_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) GetObject(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*Object, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Object)
+	err := c.cc.Invoke(ctx, Provider_GetObject_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) ListObjects(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*Objects, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Objects)
+	err := c.cc.Invoke(ctx, Provider_ListObjects_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) ScaleObject(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*emptypb.Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(emptypb.Empty)
+	err := c.cc.Invoke(ctx, Provider_ScaleObject_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) DeleteObject(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*emptypb.Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(emptypb.Empty)
+	err := c.cc.Invoke(ctx, Provider_DeleteObject_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ProviderServer is the server API for Provider service.
 // All implementations must embed UnimplementedProviderServer
 // for forward compatibility.
@@ -416,6 +476,11 @@ type ProviderServer interface {
 	Leader(context.Context, *emptypb.Empty) (*Holder, error)
 	Token(context.Context, *emptypb.Empty) (*Data, error)
 	Clusters(context.Context, *emptypb.Empty) (*ClusterInfos, error)
+	ApplyObjects(context.Context, *ObjectRequest) (*Changes, error)
+	GetObject(context.Context, *ObjectRequest) (*Object, error)
+	ListObjects(context.Context, *ObjectRequest) (*Objects, error)
+	ScaleObject(context.Context, *ObjectRequest) (*emptypb.Empty, error)
+	DeleteObject(context.Context, *ObjectRequest) (*emptypb.Empty, error)
 	mustEmbedUnimplementedProviderServer()
 }
 
@@ -500,6 +565,21 @@ func (UnimplementedProviderServer) Token(context.Context, *emptypb.Empty) (*Data
 }
 func (UnimplementedProviderServer) Clusters(context.Context, *emptypb.Empty) (*ClusterInfos, error) {
 	return nil, status.Error(codes.Unimplemented, "method Clusters not implemented")
+}
+func (UnimplementedProviderServer) ApplyObjects(context.Context, *ObjectRequest) (*Changes, error) {
+	return nil, status.Error(codes.Unimplemented, "method ApplyObjects not implemented")
+}
+func (UnimplementedProviderServer) GetObject(context.Context, *ObjectRequest) (*Object, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetObject not implemented")
+}
+func (UnimplementedProviderServer) ListObjects(context.Context, *ObjectRequest) (*Objects, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListObjects not implemented")
+}
+func (UnimplementedProviderServer) ScaleObject(context.Context, *ObjectRequest) (*emptypb.Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method ScaleObject not implemented")
+}
+func (UnimplementedProviderServer) DeleteObject(context.Context, *ObjectRequest) (*emptypb.Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteObject not implemented")
 }
 func (UnimplementedProviderServer) mustEmbedUnimplementedProviderServer() {}
 func (UnimplementedProviderServer) testEmbeddedByValue()                  {}
@@ -918,6 +998,96 @@ func _Provider_Clusters_Handler(srv interface{}, ctx context.Context, dec func(i
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Provider_ApplyObjects_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ObjectRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).ApplyObjects(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_ApplyObjects_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).ApplyObjects(ctx, req.(*ObjectRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_GetObject_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ObjectRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).GetObject(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_GetObject_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).GetObject(ctx, req.(*ObjectRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_ListObjects_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ObjectRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).ListObjects(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_ListObjects_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).ListObjects(ctx, req.(*ObjectRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_ScaleObject_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ObjectRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).ScaleObject(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_ScaleObject_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).ScaleObject(ctx, req.(*ObjectRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_DeleteObject_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ObjectRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).DeleteObject(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_DeleteObject_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).DeleteObject(ctx, req.(*ObjectRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Provider_ServiceDesc is the grpc.ServiceDesc for Provider service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -1000,6 +1170,26 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Clusters",
 			Handler:    _Provider_Clusters_Handler,
+		},
+		{
+			MethodName: "ApplyObjects",
+			Handler:    _Provider_ApplyObjects_Handler,
+		},
+		{
+			MethodName: "GetObject",
+			Handler:    _Provider_GetObject_Handler,
+		},
+		{
+			MethodName: "ListObjects",
+			Handler:    _Provider_ListObjects_Handler,
+		},
+		{
+			MethodName: "ScaleObject",
+			Handler:    _Provider_ScaleObject_Handler,
+		},
+		{
+			MethodName: "DeleteObject",
+			Handler:    _Provider_DeleteObject_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -150,12 +150,19 @@ func (a Applier) Delete(ctx context.Context, kind Kind, name string, uid types.U
 
 // Owned lists the cluster's objects of a kind. A further selector starts with a comma.
 func (a Applier) Owned(ctx context.Context, kind Kind, selector string) ([]metav1.PartialObjectMetadata, error) {
+	return a.Matching(ctx, kind, a.Cluster.Selector()+selector)
+}
+
+// Matching lists the objects of a kind that a selector matches. A kind that the server lacks has none.
+func (a Applier) Matching(ctx context.Context, kind Kind, selector string) ([]metav1.PartialObjectMetadata, error) {
 	var owned []metav1.PartialObjectMetadata
-	for options := (metav1.ListOptions{LabelSelector: a.Cluster.Selector() + selector, Limit: 1000}); ; {
+	for options := (metav1.ListOptions{LabelSelector: selector, Limit: 1000}); ; {
 		page, err := apierr.Fetch(ctx, func() (*metav1.PartialObjectMetadataList, error) {
 			return a.Metadata.Resource(kind.GroupVersionResource).Namespace(a.Namespace).List(ctx, options)
 		})
-		if err != nil {
+		if apierrors.IsNotFound(err) {
+			return nil, nil
+		} else if err != nil {
 			return nil, apierr.Wrap(err, "listing %s", kind.Resource)
 		}
 		for _, item := range page.Items {

@@ -25,6 +25,7 @@ func kind(group, resource, name string) Kind {
 // The kinds that podscale makes.
 var (
 	Deployment     = kind("apps", "deployments", "Deployment")
+	RayCluster     = kind("ray.io", "rayclusters", "RayCluster")
 	Pod            = kind("", "pods", "Pod")
 	Ingress        = kind("networking.k8s.io", "ingresses", "Ingress")
 	Service        = kind("", "services", "Service")
@@ -37,7 +38,7 @@ var (
 	ConfigMap      = kind("", "configmaps", "ConfigMap")
 
 	// Kinds is in the order of removal: what makes pods, then pods, then what pods use.
-	Kinds = []Kind{Deployment, Pod, Ingress, Service, Claim, RoleBinding, Role, ServiceAccount, Secret, Lease, ConfigMap}
+	Kinds = []Kind{Deployment, RayCluster, Pod, Ingress, Service, Claim, RoleBinding, Role, ServiceAccount, Secret, Lease, ConfigMap}
 )
 
 // Describe names an object as kubectl does.

@@ -64,7 +64,8 @@ func LabelValue(text string) string {
 // Cluster names one cluster's objects.
 type Cluster string
 
-func (c Cluster) base() string {
+// Base is the cluster's name as a short DNS label.
+func (c Cluster) Base() string {
 	if name := string(c); len(name) <= maxBase && len(validation.IsDNS1035Label(name)) == 0 {
 		return name
 	}
@@ -72,10 +73,10 @@ func (c Cluster) base() string {
 }
 
 // Own names one of podscale's own objects, such as the "record".
-func (c Cluster) Own(component string) string { return "podscale-" + c.base() + "-" + component }
+func (c Cluster) Own(component string) string { return "podscale-" + c.Base() + "-" + component }
 
 // Head names the head's Service.
-func (c Cluster) Head() string { return c.base() + "-head" }
+func (c Cluster) Head() string { return c.Base() + "-head" }
 
 // Node names the pod at an index of a request. That it is always the same makes a create idempotent.
 func (c Cluster) Node(nodeType, request string, index int) string {

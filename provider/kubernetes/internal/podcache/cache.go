@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/podscale/podscale/provider"
@@ -28,6 +29,7 @@ var errNotListed = provider.Errorf(provider.ErrUnavailable, "listing nodes: the 
 // Cache holds one cluster's nodes.
 type Cache struct {
 	*store
+	adapt   func(*corev1.Pod) bool
 	done    <-chan struct{}
 	running sync.WaitGroup
 
@@ -44,9 +46,9 @@ type watcher struct {
 	wake    chan struct{}
 }
 
-// Start begins to watch the pods that a selector matches, until ctx ends.
-func Start(ctx context.Context, pods corev1client.PodInterface, events corev1client.EventInterface, selector string) *Cache {
-	c := &Cache{done: ctx.Done(), watchers: map[*watcher]bool{}, distrust: errNotListed, trustChanged: make(chan struct{})}
+// Start begins to watch the pods that a selector matches, until ctx ends. adapt may change each before it is read.
+func Start(ctx context.Context, pods corev1client.PodInterface, events corev1client.EventInterface, selector string, adapt func(*corev1.Pod) bool) *Cache {
+	c := &Cache{adapt: adapt, done: ctx.Done(), watchers: map[*watcher]bool{}, distrust: errNotListed, trustChanged: make(chan struct{})}
 	c.store = newStore(c.publish)
 	c.watchMachines = func() { c.followMachines(ctx, events) }
 	c.running.Go(func() { c.followPods(ctx, pods, selector) })
@@ -133,6 +135,33 @@ func (c *Cache) List(ctx context.Context, filter provider.Filter) ([]provider.No
 		nodes[i] = entry.Copy()
 	}
 	return nodes, nil
+}
+
+// ListWith is List over the nodes and those that more adds to them. finish may change all of their tags first.
+func (c *Cache) ListWith(ctx context.Context, filter provider.Filter, more func([]provider.Node) []*Entry, finish func([]provider.Node)) ([]provider.Node, error) {
+	matches, err := compile(filter)
+	if err != nil {
+		return nil, err
+	}
+	var entries []*Entry
+	var nodes []provider.Node
+	if err := c.read(ctx, func() { c.each(func(e *Entry) { entries, nodes = append(entries, e), append(nodes, e.Node) }) }); err != nil {
+		return nil, err
+	}
+	entries, nodes = append(entries, more(nodes)...), nil
+	slices.SortFunc(entries, func(a, b *Entry) int { return cmp.Compare(a.Node.ID, b.Node.ID) })
+	for _, entry := range entries {
+		nodes = append(nodes, entry.Copy())
+	}
+	finish(nodes)
+	var matching []provider.Node
+	for i, entry := range entries {
+		finished := *entry
+		if finished.Node = nodes[i]; matches(&finished) {
+			matching = append(matching, nodes[i])
+		}
+	}
+	return matching, nil
 }
 
 // Watch implements [provider.NodeProvider.Watch].

@@ -37,7 +37,8 @@ var fieldNames = [...]string{
 	"status.podIPs", // accepted by the server, and always empty there
 }
 
-func newEntry(pod *corev1.Pod) *Entry {
+// NewEntry reads a pod.
+func NewEntry(pod *corev1.Pod) *Entry {
 	return &Entry{
 		Node: podnode.From(pod), UID: pod.UID, Container: podnode.Main(pod).Name, version: pod.ResourceVersion, labels: pod.Labels,
 		fields: [...]string{

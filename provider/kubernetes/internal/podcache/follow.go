@@ -36,7 +36,7 @@ func (c *Cache) followPods(ctx context.Context, pods corev1client.PodInterface, 
 	justListed := false
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-			list, err := listEntries(ctx, pods, selector)
+			list, err := c.listEntries(ctx, pods, selector)
 			if justListed = err == nil; err != nil {
 				c.setDistrust(apierr.Wrap(err, "listing nodes"))
 			}
@@ -84,7 +84,9 @@ func (c *Cache) guard(ctx context.Context, cancel func(), stream watch.Interface
 					c.setDistrust(apierr.Wrap(apierrors.NewServiceUnavailable("the watch was cut"), "watching nodes"))
 					return
 				}
-				if event.Type == watch.Error {
+				if pod, ok := event.Object.(*corev1.Pod); ok {
+					c.adapt(pod)
+				} else if event.Type == watch.Error {
 					c.setDistrust(apierr.Wrap(apierrors.FromObject(event.Object), "watching nodes"))
 				}
 				select {
@@ -103,7 +105,7 @@ func (c *Cache) guard(ctx context.Context, cancel func(), stream watch.Interface
 }
 
 // listEntries always asks for the newest state. A stale list could miss what a predecessor has just created.
-func listEntries(ctx context.Context, pods corev1client.PodInterface, selector string) (runtime.Object, error) {
+func (c *Cache) listEntries(ctx context.Context, pods corev1client.PodInterface, selector string) (runtime.Object, error) {
 	list := &internalversion.List{}
 	for options := (metav1.ListOptions{LabelSelector: selector, Limit: pageSize}); ; {
 		page, err := listPage(ctx, pods, options)
@@ -111,7 +113,8 @@ func listEntries(ctx context.Context, pods corev1client.PodInterface, selector s
 			return nil, err
 		}
 		for i := range page.Items {
-			list.Items = append(list.Items, newEntry(&page.Items[i]))
+			c.adapt(&page.Items[i])
+			list.Items = append(list.Items, NewEntry(&page.Items[i]))
 		}
 		if list.ResourceVersion, options.Continue = page.ResourceVersion, page.Continue; page.Continue == "" {
 			return list, nil

@@ -106,7 +106,7 @@ func (s *store) observe(name string, entry *Entry) {
 // Add implements cache.ReflectorStore. A write leaves the overlay by its own event, since the watch
 // shows every version of every node; only a new list can skip one.
 func (s *store) Add(object any) error {
-	entry := newEntry(object.(*corev1.Pod))
+	entry := NewEntry(object.(*corev1.Pod))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.seen = entry.version
@@ -119,7 +119,7 @@ func (s *store) Update(object any) error { return s.Add(object) }
 
 // Delete implements cache.ReflectorStore. The pod's last state may hold why it went.
 func (s *store) Delete(object any) error {
-	entry := newEntry(object.(*corev1.Pod))
+	entry := NewEntry(object.(*corev1.Pod))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.seen = entry.version
@@ -164,7 +164,7 @@ func (s *store) Replace(entries []any, version string) error {
 
 // Wrote takes in the server's answer to a create, patch or get of one of the cluster's nodes.
 func (s *store) Wrote(pod *corev1.Pod) *Entry {
-	entry := newEntry(pod)
+	entry := NewEntry(pod)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if written := s.written[pod.Name]; newer(entry.version, s.seen) && (written == nil || newer(entry.version, written.version)) {

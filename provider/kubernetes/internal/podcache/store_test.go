@@ -106,7 +106,7 @@ func (w *world) relist(t *rapid.T) {
 	w.watched = rapid.IntRange(max(w.watched, 1), len(w.history)).Draw(t, "version")
 	var entries []any
 	for _, pod := range w.at(w.watched) {
-		entries = append(entries, newEntry(pod))
+		entries = append(entries, NewEntry(pod))
 	}
 	_ = w.store.Replace(entries, strconv.Itoa(w.watched))
 }

@@ -69,14 +69,19 @@ func (b *Blueprint) mountClaims() {
 	}
 }
 
-// NodePod returns the pod at an index of a request. Its spec may be shared, so it must not be changed.
-func (b *Blueprint) NodePod(request string, index int, tags map[string]string) *corev1.Pod {
+// UsesPodName reports whether the pod differs from node to node.
+func (b *Blueprint) UsesPodName() bool {
 	b.scan.Do(func() {
 		text, _ := json.Marshal(b.Pod)
 		b.usesPodName = bytes.Contains(text, []byte(podNamePlaceholder))
 	})
+	return b.usesPodName
+}
+
+// NodePod returns the pod at an index of a request. Its spec may be shared, so it must not be changed.
+func (b *Blueprint) NodePod(request string, index int, tags map[string]string) *corev1.Pod {
 	name, pod := b.cluster.Node(b.nodeType, request, index), new(*b.Pod)
-	if b.usesPodName {
+	if b.UsesPodName() {
 		pod = named(pod, name)
 	}
 	pod.Name = name
@@ -109,7 +114,7 @@ func (b *Blueprint) Attachments(pod string) []Object {
 	if b.Service != nil {
 		service := named(b.Service, pod)
 		service.Name = pod
-		service.Spec.Selector = map[string]string{provider.TagCluster: names.LabelValue(string(b.cluster)), names.LabelNode: pod}
+		service.Spec.Selector = map[string]string{names.LabelNode: pod}
 		objects = append(objects, service)
 	}
 	if b.Ingress != nil {

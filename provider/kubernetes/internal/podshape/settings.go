@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
@@ -28,6 +29,7 @@ type Settings struct {
 	RoleBinding    *rbacv1.RoleBinding    `json:"autoscaler_role_binding" doc:"A RoleBinding to make with the cluster."`
 	Manifests      []*yaml.Node           `json:"manifests" doc:"ConfigMaps, Secrets, Services, ServiceAccounts, Roles, RoleBindings and Ingresses to make with the cluster."`
 	Patches        []Patch                `json:"patches" doc:"Strategic merge patches for the nodes' pods, applied in order."`
+	Object         *provider.ObjectRef    `json:"object" doc:"A RayCluster through which KubeRay makes the pods. Its name defaults to the cluster's."`
 	Dedicated      *Dedicated             `json:"dedicated" doc:"Tolerations and affinity for a dedicated pool of machines."`
 }
 
@@ -67,14 +69,39 @@ func NewShaper(cluster names.Cluster, namespace string, text []byte) (*Shaper, [
 		settings.Patches[i].check(&r, []string{"patches", strconv.Itoa(i)})
 	}
 	settings.Dedicated.check(&r)
+	s.checkObjectRef(&r)
 	return s, r.problems
+}
+
+// ObjectName is the RayCluster that backs the cluster, or "".
+func (s *Shaper) ObjectName() string {
+	if s.Settings.Object == nil {
+		return ""
+	}
+	return cmp.Or(s.Settings.Object.Name, s.Cluster.Base())
+}
+
+func (s *Shaper) checkObjectRef(r *report) {
+	const longestName = 53 // KubeRay's
+	switch object := s.Settings.Object; {
+	case object == nil:
+	case strings.HasPrefix(object.Kind, "Dask"):
+		r.fail([]string{"object", "kind"}, "the Dask operator has no field for removing a chosen worker, so scaling down could lose work; "+
+			"run the manifest as plain pods with `podscale up`, or use `podscale objects`")
+	case object.Kind != "RayCluster":
+		r.fail([]string{"object", "kind"}, "must be RayCluster, not %q", object.Kind)
+	case len(s.ObjectName()) > longestName:
+		r.fail([]string{"object", "name"}, "is past KubeRay's limit of %d characters", longestName)
+	default:
+		r.invalid([]string{"object", "name"}, s.ObjectName(), validation.IsDNS1035Label(s.ObjectName()))
+	}
 }
 
 // CheckTypes reports patches for node types that the cluster does not have.
 func (s *Shaper) CheckTypes(types []string) []provider.Problem {
 	var r report
 	for i, patch := range s.Settings.Patches {
-		if patch.NodeType != "" && !slices.Contains(types, patch.NodeType) {
+		if patch.NodeType != "" && len(types) > 0 && !slices.Contains(types, patch.NodeType) {
 			r.fail([]string{"patches", strconv.Itoa(i), "node_type"}, "there is no node type %q%s", patch.NodeType, document.Suggest(patch.NodeType, types))
 		}
 	}

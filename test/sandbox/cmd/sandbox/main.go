@@ -105,11 +105,11 @@ func prepare(ctx context.Context, m *machine.Machine, tier, kubernetes, python s
 	}
 	m.Programs = filepath.Join(prefix, "bin")
 	if tier == "control-plane" {
-		kwok, err := install.Tool(ctx, "kwok", "sigs.k8s.io/kwok/cmd/kwok")
+		kwok, err := install.Tool(ctx, ".", "kwok", "sigs.k8s.io/kwok/cmd/kwok")
 		if err != nil {
 			return nil, err
 		}
-		module, err := install.ModuleDir(ctx, "sigs.k8s.io/kwok")
+		module, err := install.ModuleDir(ctx, ".", "sigs.k8s.io/kwok")
 		return func(ready func()) error { return m.RunControlPlane(ctx, kwok, module, ready) }, err
 	}
 	if err := install.CanRunNode(); err != nil {

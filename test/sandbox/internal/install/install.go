@@ -63,9 +63,9 @@ func condaCreate() ([]string, error) {
 	return nil, fmt.Errorf("%w: the sandbox gets Kubernetes from conda-forge; install micromamba, mamba or conda and put it on PATH", ErrMissing)
 }
 
-// Tool builds a program that test/tools pins, and returns its path.
-func Tool(ctx context.Context, name, pkg string) (string, error) {
-	tools := filepath.Join(Root(), "test", "tools")
+// Tool builds a program that a module under test/tools pins, and returns its path.
+func Tool(ctx context.Context, folder, name, pkg string) (string, error) {
+	tools := filepath.Join(Root(), "test", "tools", folder)
 	pins, err := os.ReadFile(filepath.Join(tools, "go.mod"))
 	if err != nil {
 		return "", err
@@ -77,9 +77,9 @@ func Tool(ctx context.Context, name, pkg string) (string, error) {
 	})
 }
 
-// ModuleDir downloads a module that test/tools pins, and returns its folder.
-func ModuleDir(ctx context.Context, module string) (string, error) {
-	tools := filepath.Join(Root(), "test", "tools")
+// ModuleDir downloads a module that one under test/tools pins, and returns where it is.
+func ModuleDir(ctx context.Context, folder, module string) (string, error) {
+	tools := filepath.Join(Root(), "test", "tools", folder)
 	if _, err := run(ctx, tools, "go", "mod", "download", module); err != nil {
 		return "", err
 	}

@@ -1,0 +1,51 @@
+package raycluster
+
+import (
+	"encoding/json"
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/names"
+	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
+)
+
+// AnnotationTemplate digests a template that podscale wrote.
+const AnnotationTemplate = provider.ReservedPrefix + "template"
+
+// Template turns a node type's pod into a group's template, and returns its digest too.
+func Template(pod *corev1.Pod, nodeType string) (template map[string]any, digest string) {
+	pod = pod.DeepCopy()
+	main := podnode.Main(pod).Name // the operator takes the first container for Ray's
+	slices.SortStableFunc(pod.Spec.Containers, func(a, b corev1.Container) int {
+		return map[bool]int{true: 1}[b.Name == main] - map[bool]int{true: 1}[a.Name == main]
+	})
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, provider.TagNodeType, nodeType)
+	if len(pod.Spec.Containers[0].Command) > 0 {
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, "ray.io/overwrite-container-cmd", "true")
+	}
+	text, _ := json.Marshal(pod)
+	digest = names.Hash(string(text))
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, AnnotationTemplate, digest)
+	text, _ = json.Marshal(corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec})
+	_ = kjson.Unmarshal(text, &template)
+	return template, digest
+}
+
+// NewGroup is a group with no replicas. Its limits are podscale's to keep.
+func NewGroup(pod *corev1.Pod, nodeType string, hosts int) map[string]any {
+	template, _ := Template(pod, nodeType)
+	name := nodeType
+	if len(validation.IsDNS1123Label(name)) > 0 || name == HeadGroup {
+		name = "type-" + names.Hash(nodeType)
+	}
+	return map[string]any{
+		"groupName": name, "replicas": int64(0), "minReplicas": int64(0), "maxReplicas": int64(math.MaxInt32), "numOfHosts": int64(max(hosts, 1)),
+		"rayStartParams": map[string]any{}, "template": template,
+	}
+}

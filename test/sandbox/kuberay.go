@@ -1,0 +1,47 @@
+package sandbox
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/podscale/podscale/test/sandbox/internal/install"
+)
+
+const kubeRayModule = "github.com/ray-project/kuberay/ray-operator"
+
+// KubeRayCRDs installs KubeRay's CRDs, with no operator. They stay for the sandbox's life.
+func (s *Sandbox) KubeRayCRDs(t testing.TB) {
+	t.Helper()
+	s.crds.Do(func() {
+		module, err := install.ModuleDir(t.Context(), "kuberay", kubeRayModule)
+		need(t, err)
+		s.Kubectl(t, "", "apply", "--server-side", "-f", filepath.Join(module, "config", "crd", "bases"))
+		s.Kubectl(t, "", "wait", "--for=condition=Established", "crd", "--all")
+	})
+}
+
+// KubeRay runs the real operator on one namespace, until the test ends or stop is called.
+func (s *Sandbox) KubeRay(t testing.TB, namespace, kubeconfig string) (stop func()) {
+	t.Helper()
+	s.KubeRayCRDs(t)
+	path, err := install.Tool(t.Context(), "kuberay", "ray-operator", kubeRayModule)
+	need(t, err)
+	// The shell ends it when the pipe does, so that it cannot outlive a test process that is killed.
+	operator := exec.Command("sh", "-c", `"$@" & read _; kill -9 $!; wait`, "sh", path, "--watch-namespace="+namespace,
+		"--enable-leader-election=false", "--metrics-addr=0", "--health-probe-bind-address=127.0.0.1:0")
+	operator.Env = []string{"KUBECONFIG=" + kubeconfig, "PATH=" + os.Getenv("PATH")}
+	operator.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	lifeline, err := operator.StdinPipe()
+	Must(t, err)
+	Must(t, operator.Start())
+	stop = sync.OnceFunc(func() {
+		_ = lifeline.Close()
+		_ = operator.Wait()
+	})
+	t.Cleanup(stop)
+	return stop
+}
