@@ -22,7 +22,7 @@ const (
 )
 
 // imageRecipe changes when the images' content does, so that cached ones are rebuilt.
-const imageRecipe = "1"
+const imageRecipe = "2"
 
 // Images builds one archive with a busybox image and an image of the Python environment that a file describes.
 func Images(ctx context.Context, environment string) (string, error) {

@@ -30,9 +30,6 @@ func busyboxLayer(ctx context.Context) (v1.Layer, error) {
 		}
 	}
 	l.add(&tar.Header{Name: "/usr/bin/env", Typeflag: tar.TypeSymlink, Linkname: "/bin/env"}, nil)
-	l.add(&tar.Header{Name: "/tmp", Typeflag: tar.TypeDir, Mode: 0o1777}, nil)
-	l.add(&tar.Header{Name: "/root", Typeflag: tar.TypeDir, Mode: 0o755}, nil)
-	l.add(&tar.Header{Name: "/home/ray", Typeflag: tar.TypeDir, Mode: 0o755, Uid: 1000}, nil)
 	l.add(&tar.Header{Name: "/etc/passwd", Mode: 0o644}, []byte("root:x:0:0::/root:/bin/sh\nray:x:1000:0::/home/ray:/bin/bash\n"))
 	return l.finish()
 }
@@ -83,6 +80,10 @@ type layer struct {
 func newLayer() *layer {
 	l := &layer{dirs: map[string]bool{"/": true}}
 	l.writer = tar.NewWriter(&l.buffer)
+	// Every layer has these, or one whose files lie below them would reset their modes.
+	l.add(&tar.Header{Name: "/tmp", Typeflag: tar.TypeDir, Mode: 0o1777}, nil)
+	l.add(&tar.Header{Name: "/root", Typeflag: tar.TypeDir, Mode: 0o755}, nil)
+	l.add(&tar.Header{Name: "/home/ray", Typeflag: tar.TypeDir, Mode: 0o755, Uid: 1000}, nil)
 	return l
 }
 

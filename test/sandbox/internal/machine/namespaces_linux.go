@@ -11,8 +11,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
+
+	"github.com/podscale/podscale/test/sandbox/internal/install"
 )
 
 const initVariable = "PODSCALE_SANDBOX_INIT"
@@ -96,7 +99,7 @@ func (m *Machine) privateMounts() error {
 	}
 	err := syscall.Mount("proc", "/proc", "proc", 0, "")
 	for _, dir := range []string{"/run", "/var/lib", "/var/log"} {
-		err = errors.Join(err, syscall.Mount("tmpfs", dir, "tmpfs", 0, ""))
+		err = errors.Join(err, cover(dir, m.Dir, install.Cache()))
 	}
 	if err != nil {
 		return err
@@ -110,6 +113,27 @@ func (m *Machine) privateMounts() error {
 	}
 	go reapOrphans()
 	return errors.Join(err, syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_SHARED, ""))
+}
+
+// cover hides a folder under an empty one in memory, but for those of the sandbox's own that lie in it.
+func cover(dir string, keep ...string) error {
+	var kept []*os.File
+	for _, path := range keep {
+		if !strings.HasPrefix(path, dir+"/") {
+			continue
+		}
+		opened, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer opened.Close()
+		kept = append(kept, opened)
+	}
+	err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "")
+	for _, opened := range kept {
+		err = errors.Join(err, os.MkdirAll(opened.Name(), 0o755), syscall.Mount(fmt.Sprintf("/proc/self/fd/%d", opened.Fd()), opened.Name(), "", syscall.MS_BIND, ""))
+	}
+	return err
 }
 
 // reapOrphans collects the container shims that end. It leaves other children to those who wait for them.
