@@ -45,6 +45,8 @@ type nodeType struct {
 	start    framework.Start
 	template provider.Template
 	revision string
+	// least is the minimum of its group in an object. The operator would replace any worker below it.
+	least int
 }
 
 func (c *Cluster) needFile() error {
@@ -123,28 +125,6 @@ func (c *Cluster) define(ctx context.Context, file *config.Cluster, files provid
 	return d, config.Problems(problems).Err()
 }
 
-func (d *definition) operated() bool { return d.object.Name != "" }
-
-// withObjectsTypes gives a definition that has no node types those of its object. That needs the back end.
-func (c *Cluster) withObjectsTypes(ctx context.Context, d *definition, err error) (*definition, error) {
-	if err != nil || !d.operated() || len(d.types) > 0 {
-		return d, err
-	}
-	object, err := c.provider.GetObject(ctx, d.object)
-	if err != nil {
-		return nil, fmt.Errorf("the file has no node types, so they come from provider.object: %w", err)
-	}
-	file, err := d.WithTypesOf(object.Body)
-	if err != nil {
-		return nil, err
-	}
-	typed, err := c.define(ctx, file, d.files)
-	if err == nil {
-		typed.packed, typed.warnings = d.packed, d.warnings
-	}
-	return typed, err
-}
-
 // settings is never nil, which would mean "as the provider was opened with".
 func (d *definition) settings() []byte {
 	if len(d.Provider) == 0 {
@@ -213,7 +193,7 @@ func (d *definition) planTypes(pins map[string]record.Pin) []plan.Type {
 		b := bounds(t.NodeType, pins)
 		types = append(types, plan.Type{
 			Name: t.Name, Head: t.Name == d.HeadType, Resources: t.start.Resources, Labels: t.start.Labels, Revision: t.revision,
-			Min: b.Min, Max: b.Max, Pinned: b.Max < t.MaxWorkers, Force: b.Force, Priority: t.Priority, Hosts: t.Hosts,
+			Min: max(b.Min, t.least), Max: max(b.Max, t.least), Pinned: b.Max < t.MaxWorkers, Force: b.Force, Priority: t.Priority, Hosts: t.Hosts,
 			IdleTimeout: t.IdleTimeout, ScheduleTimeout: t.ScheduleTimeout, StartTimeout: t.StartTimeout,
 		})
 	}

@@ -121,7 +121,7 @@ func (l *loop) planNode(node provider.Node, m *memory, t *plan.Type, member *fra
 	}
 	launching := l.launches[node.Tags[provider.TagRequest]] != nil
 	if l.definition.operated() && node.Tags[provider.TagRequest] == "" { // the operator made it by itself, or no launch has tagged it yet
-		result.Manual, launching = false, l.awaited(result.Type) > 0 && !m.wasMember
+		result.Manual, launching = t == nil, l.awaited(result.Type) > 0 && !m.wasMember
 		if t != nil {
 			result.Revision = t.Revision
 		}

@@ -98,6 +98,9 @@ func (c *Cluster) bootstrap(ctx context.Context, options UpOptions) (record.Reco
 	}
 	spec, _ := d.spec(image)
 	changes, err := c.provider.Bootstrap(ctx, spec, provider.BootstrapOptions{DryRun: options.DryRun})
+	if edited := before.File != string(d.Text) || before.Files != d.files; edited && len(changes) > 0 && changes[0].Action == provider.Unchanged {
+		changes[0].Action = provider.Changed // the record, which is written below
+	}
 	if callWith(options.Changes, changes); err != nil || options.DryRun {
 		return before, err
 	}

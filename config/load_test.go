@@ -220,3 +220,20 @@ func ExampleParse() {
 	fmt.Println(err)
 	// Output: cluster.yaml:2:1: max_worker: unknown key; did you mean max_workers?
 }
+
+func TestManifestsKeepWhatTheirOperatorsDid(t *testing.T) {
+	for text, wants := range map[string][]string{
+		`{kind: RayCluster, metadata: {name: k, uid: x, generation: 2}, status: {}, spec: {
+  headGroupSpec: {serviceType: NodePort, rayStartParams: {port: "6380", dashboard-port: "9"}, template: {spec: {containers: [{name: a}]}}},
+  workerGroupSpecs: [{groupName: g, template: {spec: {initContainers: [{args: [nslookup $RAY_IP]}], containers: [{name: ml}, {name: worker}]}}}]}}`: {
+			"type: NodePort", "port: 6380", "port: 9\n", "--port=6380", "default-container: ml", "name: RAY_IP value: k-head-svc"},
+		"spec: {containers: [{args: [/opt/dask-worker/bin/dask-worker, --nthreads, 1, --nprocs, auto]}]}": {"/opt/dask-worker/bin/dask, worker,", "worker: node_config:"},
+	} {
+		got := strings.Join(strings.Fields(converted(t, "k.yaml", text)), " ")
+		for _, want := range wants {
+			if !strings.Contains(strings.NewReplacer(" - ", ", ").Replace(got), strings.TrimSpace(want)) {
+				t.Errorf("%q is not in %s", want, got)
+			}
+		}
+	}
+}

@@ -9,7 +9,8 @@ type Lifecycle interface {
 	// Render returns the objects of a spec as a YAML stream, with one sample node per type, without the back end.
 	Render(ctx context.Context, spec Spec) ([]byte, error)
 	// Bootstrap brings the cluster's objects in line with a spec. It can be run again, and waits
-	// for what it starts to be ready. It returns what it did, also beside an error.
+	// for what it starts to be ready. It returns what it did, also beside an error. A record that
+	// was there is left as it is, and comes first.
 	Bootstrap(ctx context.Context, spec Spec, options BootstrapOptions) ([]Change, error)
 	// Teardown removes all that the cluster owns and waits until it is gone.
 	Teardown(ctx context.Context, options TeardownOptions) ([]Change, error)

@@ -61,7 +61,11 @@ func Main(args []string) int {
 	case err == nil || silent:
 		return int(code)
 	case !a.started:
-		a.log.Errorf("%s; see `%s --help`", strings.Join(strings.Fields(err.Error()), " "), command.CommandPath())
+		complaint, guesses, _ := strings.Cut(err.Error(), "Did you mean this?")
+		if guesses != "" {
+			complaint = strings.TrimSpace(complaint) + " (did you mean " + strings.Join(strings.Fields(guesses), " or ") + "?)"
+		}
+		a.log.Errorf("%s; see `%s --help`", strings.Join(strings.Fields(complaint), " "), command.CommandPath())
 		return exitUsage
 	case ctx.Err() != nil:
 		a.log.Error("interrupted")

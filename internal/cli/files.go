@@ -100,6 +100,9 @@ func (a *app) initFile() *cobra.Command {
 			if a.options.Namespace != "" {
 				text = bytes.Replace(text, []byte("# namespace: ml # default: the kubeconfig's"), []byte("namespace: "+strconv.Quote(a.options.Namespace)), 1)
 			}
+			if a.output == "json" {
+				return a.print(plainDocuments(text)[0], nil)
+			}
 			_, err = os.Stdout.Write(text)
 			return err
 		},

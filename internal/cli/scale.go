@@ -70,7 +70,7 @@ func parseSize(arg string) (string, autoscaler.Size, error) {
 }
 
 func (a *app) request() *cobra.Command {
-	var cpus uint
+	var cpus int
 	var texts []string
 	var wait bool
 	command := &cobra.Command{
@@ -79,7 +79,7 @@ func (a *app) request() *cobra.Command {
 		Example: "  podscale request train --cpus 64\n  podscale request train --bundle CPU=1,GPU=1 --bundle 4xCPU=2,memory=8Gi --wait\n  podscale request train --clear",
 	}
 	flags := command.Flags()
-	flags.UintVar(&cpus, "cpus", 0, "a number of CPUs, on any nodes")
+	flags.IntVar(&cpus, "cpus", 0, "a number of CPUs, on any nodes")
 	flags.StringArrayVar(&texts, "bundle", nil, "`[COUNTx]NAME=AMOUNT,...` that must fit on one node; may be repeated")
 	flags.Bool("clear", false, "drop the request")
 	flags.BoolVar(&wait, "wait", false, "return only when the workers run")
@@ -88,8 +88,8 @@ func (a *app) request() *cobra.Command {
 	command.MarkFlagsMutuallyExclusive("clear", "bundle")
 	command.RunE = a.onCluster(bounded(command, func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
 		var bundles []autoscaler.Bundle
-		if cpus > 0 {
-			bundles = append(bundles, autoscaler.Bundle{Resources: map[string]float64{"CPU": 1}, Count: int(cpus)})
+		if cpus != 0 {
+			bundles = append(bundles, autoscaler.Bundle{Resources: map[string]float64{"CPU": 1}, Count: cpus})
 		}
 		for _, text := range texts {
 			bundle, err := parseBundle(text)
@@ -101,6 +101,8 @@ func (a *app) request() *cobra.Command {
 		err := cluster.Request(ctx, bundles...)
 		if err == nil && wait {
 			_, err = cluster.Wait(ctx)
+		} else if err == nil && len(bundles) > 0 {
+			a.warnOfUnmetRequest(ctx, cluster)
 		}
 		if err != nil {
 			return err
@@ -108,6 +110,19 @@ func (a *app) request() *cobra.Command {
 		return a.printStatusOr(ctx, cluster, map[bool]string{true: "request cleared", false: "request set"}[len(bundles) == 0])
 	}))
 	return command
+}
+
+// warnOfUnmetRequest passes on what an autoscaler makes of a request. Without one, the call has said so itself.
+func (a *app) warnOfUnmetRequest(ctx context.Context, cluster *autoscaler.Cluster) {
+	if holder, _ := cluster.Provider().Leader(ctx); holder == "" {
+		return
+	}
+	status, _ := cluster.Status(ctx)
+	for _, reason := range status.Reasons {
+		if reason.Source == "request" {
+			a.log.Warn(reason)
+		}
+	}
 }
 
 func parseBundle(text string) (autoscaler.Bundle, error) {

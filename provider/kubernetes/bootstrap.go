@@ -43,8 +43,9 @@ func (p *podProvider) Bootstrap(ctx context.Context, spec provider.Spec, options
 	}
 	var notes map[string]string
 	var stored string
+	var owners []metav1.OwnerReference
 	if record, err := p.recordMap(ctx, c); err == nil {
-		notes, stored = record.Annotations, record.Data[componentRecord]
+		notes, stored, owners = record.Annotations, record.Data[componentRecord], ownedBy(apply.ConfigMap, record)
 	} else if !errors.Is(err, provider.ErrNotFound) {
 		return nil, err
 	}
@@ -64,6 +65,9 @@ func (p *podProvider) Bootstrap(ctx context.Context, spec provider.Spec, options
 	}
 	// Nothing is written until the server has accepted everything.
 	if options.DryRun || notes[annotationChecked] != wanted[annotationChecked] {
+		for _, object := range objects[1:] {
+			object.SetOwnerReferences(owners)
+		}
 		predicted, err := rehearse(ctx, c, objects, samples, namespaceExists)
 		if err != nil {
 			return nil, err

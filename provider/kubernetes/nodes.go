@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -114,6 +115,7 @@ func (p *podProvider) SetTags(ctx context.Context, id string, tags map[string]st
 	return err
 }
 
+// patchTags fails with a conflict if it would give a node to a second request.
 func (p *podProvider) patchTags(ctx context.Context, id string, tags map[string]string) (*podcache.Entry, error) {
 	c, entry, err := p.find(ctx, id)
 	if err != nil || len(tags) == 0 {
@@ -121,12 +123,19 @@ func (p *podProvider) patchTags(ctx context.Context, id string, tags map[string]
 	}
 	labels, annotations := podnode.TagPatch(tags)
 	// The uid makes the patch fail on a later pod of the same name.
-	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": entry.UID, "labels": labels, "annotations": annotations}})
+	metadata, worthRepeating := map[string]any{"uid": entry.UID, "labels": labels, "annotations": annotations}, apierr.PassingOrConflict
+	if request := tags[provider.TagRequest]; request != "" {
+		if cmp.Or(entry.Node.Tags[provider.TagRequest], request) != request {
+			return nil, provider.Errorf(provider.ErrConflict, "node %s is another request's", id)
+		}
+		metadata["resourceVersion"], worthRepeating = entry.Version, apierr.Passing
+	}
+	patch, err := json.Marshal(map[string]any{"metadata": metadata})
 	if err != nil {
 		return nil, err
 	}
 	var pod *corev1.Pod
-	err = apierr.Retry(ctx, apierr.PassingOrConflict, func() (err error) {
+	err = apierr.Retry(ctx, worthRepeating, func() (err error) {
 		pod, err = c.pods().Patch(ctx, id, types.MergePatchType, patch, metav1.PatchOptions{})
 		return err
 	})

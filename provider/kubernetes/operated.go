@@ -39,7 +39,7 @@ type operated struct {
 	mu         sync.Mutex
 	latest     *raycluster.Cluster // nil if there is no such object
 	current    bool                // latest is being kept up by a watch
-	whole      time.Time           // when no pod was last seen to be unmade
+	whole      time.Time           // see raycluster.Cluster.Unmade
 	revert     string
 	revertSeen time.Time
 }
@@ -131,16 +131,14 @@ func (o *operated) view(ctx context.Context, filter provider.Filter) ([]provider
 }
 
 func (o *operated) viewOf(ctx context.Context, cluster *raycluster.Cluster, filter provider.Filter) ([]provider.Node, error) {
-	for _, g := range cluster.Spec.Groups {
-		for _, victim := range g.ScaleStrategy.Victims {
-			if entry, _ := o.cache.Lookup(ctx, victim); entry != nil {
-				o.cache.Doom(victim, entry.UID)
-			}
-		}
-	}
 	return o.cache.ListWith(ctx, filter, func(nodes []provider.Node) []*podcache.Entry {
 		o.mu.Lock()
 		defer o.mu.Unlock()
+		cluster.MarkVictims(nodes)
+		// The operator makes nothing in a group until the pods that it deleted there are gone.
+		if slices.ContainsFunc(nodes, func(n provider.Node) bool { return time.Now().Before(n.Deadline) }) {
+			o.whole = time.Now()
+		}
 		var unmade []*podcache.Entry
 		for _, pod := range cluster.Unmade(nodes, string(o.cluster), o.whole, time.Now()) {
 			unmade = append(unmade, podcache.NewEntry(pod))
@@ -150,6 +148,7 @@ func (o *operated) viewOf(ctx context.Context, cluster *raycluster.Cluster, filt
 		}
 		return unmade
 	}, func(nodes []provider.Node) {
+		cluster.MarkVictims(nodes)
 		cluster.FillSlices(nodes)
 		o.mu.Lock()
 		defer o.mu.Unlock()

@@ -99,15 +99,20 @@ func TestAReorderingOrScaleAtTheSameMomentLosesNoUpdate(t *testing.T) {
 	equal(t, "the groups", r.groups(), "other=1 cpu=3")
 
 	var calls sync.WaitGroup
-	errs := make([]error, 20)
+	made, errs := make([][]provider.Node, 20), make([]error, 20)
 	for i := range errs {
 		p := r.open(provider.Config{Settings: []byte(backedByTheirs)}) // as if in twenty processes
-		calls.Go(func() { _, errs[i] = p.Create(t.Context(), request(1, running)) })
+		calls.Go(func() { made[i], errs[i] = p.Create(t.Context(), request(1, running)) })
 	}
 	calls.Wait()
 	must(t, errors.Join(errs...))
 	equal(t, "after twenty creates", r.groups(), "other=1 cpu=23")
 	r.awaitReady(24)
+	distinct := map[string]bool{}
+	for _, nodes := range made {
+		distinct[nodes[0].ID] = true
+	}
+	equal(t, "distinct nodes", len(distinct), 20)
 }
 
 func TestARevertIsReportedAndOnlyTheScaleFieldsWereEverOurs(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 	"github.com/podscale/podscale/provider/kubernetes/internal/raycluster"
 )
@@ -62,7 +63,12 @@ func (o *operated) create(ctx context.Context, b *batch) ([]provider.Node, error
 	if err := o.awaitPods(ctx, group.Name); err != nil {
 		return nil, provider.Errorf(provider.ErrIndeterminate, "%v", err)
 	}
-	return o.claim(ctx, b, group, before)
+	var nodes []provider.Node
+	err = apierr.Retry(ctx, func(err error) bool { return errors.Is(err, provider.ErrConflict) }, func() (err error) {
+		nodes, err = o.claim(ctx, b, group, before) // another process may be claiming too
+		return err
+	})
+	return nodes, err
 }
 
 // awaitPods returns when a group lacks no pod, or when the operator is known not to be making them.

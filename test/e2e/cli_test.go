@@ -81,6 +81,9 @@ func TestUpTwiceChangesNothingAndDownTwiceSucceeds(t *testing.T) {
 		}
 	}
 	equal(t, "workers", len(u.pods(workers)), 2)
+	withService := read(t, file) + "provider: {services: [{metadata: {name: s}, spec: {ports: [{port: 1}]}}]}\n"
+	u.run("up", "--no-autoscale", u.file(withService))
+	contains(t, u.run("up", "--dry-run", u.file(withService+"# edited")), "podscale-pool-record changed", "service/s unchanged")
 	u.downLeavesNothing(file)
 	u.downLeavesNothing("pool")
 }
@@ -180,4 +183,10 @@ func TestAThirdPartysPluginIsLoadedFromThePath(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 	contains(t, nodes("list").stdout, "192.0.2.3", "running")
+}
+
+func TestADetachedAutoscalerUsesTheHeadsPullSecrets(t *testing.T) {
+	u := onControlPlane(t)
+	file := u.file(strings.Replace(read(t, example("ray/cluster.yaml")), "      cpu: 1\n", "      pull_secrets: [login]\n", 1))
+	contains(t, from(t, u.run("render", file, "--autoscaler-image", autoscalerImage), "kind: Deployment"), "      imagePullSecrets:\n      - name: login\n")
 }

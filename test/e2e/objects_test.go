@@ -75,7 +75,7 @@ metadata: {name: theirs}
 spec:
   headGroupSpec: {template: {spec: {containers: [{name: ray, image: ray}]}}}
   workerGroupSpecs:
-    - {groupName: cpu, replicas: 1, minReplicas: 0, maxReplicas: 9, template: {spec: {containers: [{name: ray, image: ray, resources: {limits: {cpu: 2}}}]}}}
+    - {groupName: cpu, replicas: 1, minReplicas: 1, maxReplicas: 9, template: {spec: {containers: [{name: ray, image: ray, resources: {limits: {cpu: 2}}}]}}}
 `
 
 func TestARayClusterIsAdoptedWithItsGroupsAsTypes(t *testing.T) {
@@ -89,8 +89,8 @@ func TestARayClusterIsAdoptedWithItsGroupsAsTypes(t *testing.T) {
 	u.up(u.file("{cluster_name: c, framework: none, provider: {object: {kind: RayCluster, name: theirs}}}"))
 	u.run("request", "c", "--cpus", "10", "--wait")
 	equal(t, "workers for 10 CPUs", len(u.pods(ofWorkers)), 5)
-	u.run("scale", "c", "cpu=1", "--wait")
-	equal(t, "workers after a pin", len(u.pods(ofWorkers)), 1)
+	u.run("scale", "c", "cpu=0", "--wait")
+	equal(t, "workers after a pin below minReplicas", len(u.pods(ofWorkers)), 1)
 
 	stop()
 	u.run("scale", "c", "cpu=3")

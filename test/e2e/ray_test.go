@@ -68,7 +68,8 @@ func TestRaysDemandGrowsTheRightTypeAndItsWorkIsKept(t *testing.T) {
 @ray.remote(resources={"special": 1})
 class Keeper:
     def where(self): return __import__("socket").gethostname()
-ray.get(Keeper.options(name="keeper", lifetime="detached").remote().where.remote())
+keeper = Keeper.options(name="keeper", lifetime="detached").remote()
+ray.get(keeper.where.remote())
 ray.util.remove_placement_group(ray.util.get_placement_group("g"))`)
 	keeper := u.pods(ofType("special"))[0]
 	u.awaitWorkers(map[string]int{"special": 1})

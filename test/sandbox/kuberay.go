@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"sync"
 	"syscall"
 	"testing"
@@ -12,6 +13,8 @@ import (
 )
 
 const kubeRayModule = "github.com/ray-project/kuberay/ray-operator"
+
+var operatorStarted = regexp.MustCompile(`(?i)Starting workers.*raycluster|raycluster.*Starting workers`)
 
 // KubeRayCRDs installs KubeRay's CRDs, with no operator. They stay for the sandbox's life.
 func (s *Sandbox) KubeRayCRDs(t testing.TB) {
@@ -35,6 +38,9 @@ func (s *Sandbox) KubeRay(t testing.TB, namespace, kubeconfig string) (stop func
 		"--enable-leader-election=false", "--metrics-addr=0", "--health-probe-bind-address=127.0.0.1:0")
 	operator.Env = []string{"KUBECONFIG=" + kubeconfig, "PATH=" + os.Getenv("PATH")}
 	operator.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	log, err := os.Create(filepath.Join(t.TempDir(), "operator.log"))
+	Must(t, err)
+	operator.Stdout, operator.Stderr = log, log
 	lifeline, err := operator.StdinPipe()
 	Must(t, err)
 	Must(t, operator.Start())
@@ -42,6 +48,15 @@ func (s *Sandbox) KubeRay(t testing.TB, namespace, kubeconfig string) (stop func
 		_ = lifeline.Close()
 		_ = operator.Wait()
 	})
-	t.Cleanup(stop)
+	t.Cleanup(func() {
+		stop()
+		if text, _ := os.ReadFile(log.Name()); log.Close() == nil && t.Failed() {
+			t.Logf("the operator's log ends with:\n%s", text[max(0, len(text)-4000):])
+		}
+	})
+	Eventually(t, func() error {
+		text, _ := os.ReadFile(log.Name())
+		return Unless(operatorStarted.Match(text), "the operator has not started")
+	})
 	return stop
 }

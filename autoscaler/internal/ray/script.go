@@ -42,10 +42,7 @@ exit 1`
 while working && ` + headAnswers + `; do sleep 0.5; done`
 )
 
-var (
-	headFlag = regexp.MustCompile(`(\s--head)(\s|;|$)`)
-	portFlag = regexp.MustCompile(`(?s)\bray +start\b.*\s--port[= ]+["']?(\d{1,5})\b`)
-)
+var headFlag = regexp.MustCompile(`(\s--head)(\s|;|$)`)
 
 // script starts Ray: by podscale's own command, which takes further flags as arguments, or by the user's.
 func script(role provider.Role, commands []string) string {
@@ -63,9 +60,9 @@ func script(role provider.Role, commands []string) string {
 	return framework.LoginShell + before + framework.Steps("start command", unmonitored) + strings.Replace(whileAlive, "%s", processes, 1)
 }
 
-// gcsPort is the one that the head's own command or flags give, or else Ray's usual one.
-func gcsPort(cluster *config.Cluster) int {
-	port := defaultPort
+// headPort is the port that the head's own command or flags give with a flag, or else Ray's usual one.
+func headPort(cluster *config.Cluster, flag string, port int) int {
+	portFlag := regexp.MustCompile(`(?s)\bray +start\b.*\s` + flag + `[= ]+["']?(\d{1,5})\b`)
 	for _, t := range cluster.NodeTypes {
 		if match := portFlag.FindStringSubmatch(strings.Join(t.StartCommands, "\n") + "\nray start " + strings.Join(t.StartFlags, " ")); match != nil && t.Name == cluster.HeadType {
 			port, _ = strconv.Atoi(match[1])

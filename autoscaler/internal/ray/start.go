@@ -30,12 +30,15 @@ func (Framework) Start(cluster *config.Cluster, t config.NodeType, shape provide
 		labelsText, _ := json.Marshal(t.Labels)
 		process.Env["RAY_OVERRIDE_LABELS"] = string(labelsText)
 	}
-	role, port := provider.Worker, gcsPort(cluster)
+	role, port := provider.Worker, headPort(cluster, "--port", defaultPort)
 	process.Env["PODSCALE_GCS_PORT"] = strconv.Itoa(port)
 	process.Aliases = map[string]string{"RAY_CLOUD_INSTANCE_ID": "${PODSCALE_NODE_ID}", "RAY_HEAD_IP": "${PODSCALE_HEAD_ADDRESS}"}
 	if t.Name == cluster.HeadType {
 		role, process.Aliases["RAY_HEAD_IP"] = provider.Head, "${PODSCALE_NODE_IP}"
-		process.Ports = []provider.Port{{Name: "gcs", Number: port}, {Name: "dashboard", Number: 8265}, {Name: "client", Number: 10001}, {Name: "serve", Number: 8000}}
+		process.Ports = []provider.Port{
+			{Name: "gcs", Number: port}, {Name: "dashboard", Number: headPort(cluster, "--dashboard-port", 8265)},
+			{Name: "client", Number: headPort(cluster, "--ray-client-server-port", 10001)}, {Name: "serve", Number: 8000},
+		}
 		process.Env["RAY_gcs_pull_resource_loads_period_milliseconds"] = "100" // else demand shows up to a second late
 	} else {
 		process.BeforeStop = []string{"bash", "-c", finishWork}

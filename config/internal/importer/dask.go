@@ -22,7 +22,7 @@ var (
 		"--bokeh": "--dashboard", "--bokeh-port": "--dashboard-address", "--dashboard-port": "--dashboard-address", "--bokeh-prefix": "--dashboard-prefix",
 		"--reconnect": "", "--no-reconnect": "",
 	}
-	daskWord = regexp.MustCompile(`[^\s=;&|'"]+`)
+	daskWord = regexp.MustCompile(`[^\s=;&|'"/]+/?`)
 	// A value runs to the next flag, since that of --resources may have spaces.
 	daskFlag     = regexp.MustCompile(`--(nthreads|nworkers|resources)[= ]((?:[^-]|\b-\b)*)`)
 	daskResource = regexp.MustCompile(`([^\s,='"]+)=([0-9.e+]+)`)
@@ -40,7 +40,7 @@ func quantity(node *yaml.Node) *yaml.Node {
 func (im *importer) daskPod(pod *yaml.Node) *yaml.Node {
 	root := doc.Map("cluster_name", im.names.OfFile, "framework", "dask", "max_workers", podSpecMaximum, "provider", doc.Map("type", "kubernetes"))
 	im.warn(cmp.Or(doc.Key(pod, "kind"), doc.Key(pod, "spec")), "translated: this pod is the node type \"worker\" of a Dask cluster, "+
-		"with a scheduler added and at most %d workers; `podscale convert` prints a file in which to change that", podSpecMaximum)
+		"with a scheduler added that runs plain `dask scheduler`, and at most %d workers; `podscale convert` prints a file in which to change that", podSpecMaximum)
 	metadata := doc.Get(pod, "metadata")
 	im.warn(move(metadata, "name", root, "cluster_name"), "translated to cluster_name")
 	move(metadata, "namespace", doc.Get(root, "provider"), "namespace")
@@ -67,6 +67,7 @@ func (im *importer) daskPod(pod *yaml.Node) *yaml.Node {
 // daskNode makes a node type of a pod that has its own Dask command. What that command says the worker offers becomes the type's resources.
 func (im *importer) daskNode(pod *yaml.Node) *yaml.Node {
 	im.pod(pod, false)
+	firstIsMain(pod)
 	main := firstContainer(pod)
 	im.daskCommand(main, "command")
 	im.daskCommand(main, "args")
@@ -77,9 +78,11 @@ func (im *importer) daskNode(pod *yaml.Node) *yaml.Node {
 		first, _, _ := strings.Cut(strings.TrimSpace(flag[2]), " ")
 		if n, err := strconv.ParseUint(strings.Trim(first, `'";`), 10, 16); err == nil && n > 0 {
 			counts[flag[1]] = float64(n)
+		} else if flag[1] == "nworkers" {
+			counts["auto"] = 1 // as many as the pod has CPUs for
 		}
 	}
-	if counts["nthreads"] > 0 {
+	if counts["nthreads"] > 0 && counts["auto"] == 0 {
 		doc.Set(doc.Ensure(nodeType, "resources"), "CPU", counts["nthreads"]*counts["nworkers"])
 	}
 	for _, flag := range flags {

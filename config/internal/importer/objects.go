@@ -17,6 +17,13 @@ var idleCommand = regexp.MustCompile(`\bsleep +(infinity|inf|\d{3,}|\d+d)\b|\bta
 
 func firstContainer(pod *yaml.Node) *yaml.Node { return doc.Get(pod, "spec", "containers", "0") }
 
+// firstIsMain keeps a sidecar's name from making it the main container: to the operators, that is always the first.
+func firstIsMain(pod *yaml.Node) {
+	if name := doc.Text(firstContainer(pod), "name"); name != "" && len(doc.Items(doc.Get(pod, "spec", "containers"))) > 1 {
+		doc.Set(doc.Ensure(pod, "metadata", "annotations"), "kubectl.kubernetes.io/default-container", name)
+	}
+}
+
 func commandOf(container *yaml.Node) (words []string, key *yaml.Node) {
 	return slices.Concat(doc.Strings(doc.Get(container, "command")), doc.Strings(doc.Get(container, "args"))), cmp.Or(doc.Key(container, "command"), doc.Key(container, "args"))
 }
@@ -108,6 +115,12 @@ func (im *importer) clusterOf(manifest *yaml.Node, framework string) (root, spec
 			move(metadata, name, spec, name)
 		}
 	}
+	exported, _ := doc.Take(manifest, "status")
+	for _, name := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"} {
+		key, _ := doc.Take(metadata, name)
+		exported = cmp.Or(exported, key)
+	}
+	im.warn(exported, "has no effect, nor has the rest of what the API server filled in")
 	im.dropRest(metadata, "name", "namespace")
 	im.dropRest(manifest, "spec", "metadata")
 	return root, specKey, spec

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -38,6 +39,7 @@ func (im *importer) rayCluster(manifest *yaml.Node) *yaml.Node {
 	doc.Set(root, typesKey, types)
 	headKey, head := im.section(spec, specKey, "headGroupSpec")
 	put(types, kubeRayHead, im.rayGroup(head, headKey, root, "head_setup_commands"), headKey)
+	service := im.headService(root, head)
 	im.dropRest(head, "template", "rayStartParams")
 
 	groupsKey, groups := doc.Take(spec, "workerGroupSpecs")
@@ -53,10 +55,10 @@ func (im *importer) rayCluster(manifest *yaml.Node) *yaml.Node {
 		nodeType := im.rayGroupSize(group, autoscaled)
 		nodeType.Content = append(nodeType.Content, im.rayGroup(group, nameKey, nodeType, "worker_setup_commands").Content...)
 		put(types, name.Value, nodeType, nameKey)
+		pointAtHead(doc.Get(nodeType, "node_config"), service)
 		im.dropRest(group, "template", "rayStartParams", "replicas", "minReplicas", "maxReplicas", "numOfHosts", "idleTimeoutSeconds")
 	}
 	im.dropRest(spec, "headGroupSpec", "workerGroupSpecs", "enableInTreeAutoscaling", "autoscalerOptions")
-	im.headService(root)
 	return root
 }
 
@@ -107,6 +109,7 @@ func (im *importer) rayGroup(group, groupKey, setupOwner *yaml.Node, setupKey st
 	}
 	templateKey, pod := im.section(group, groupKey, "template")
 	im.pod(pod, true)
+	firstIsMain(pod)
 	// KubeRay runs a container's own command, and then `ray start`.
 	if words, key := commandOf(firstContainer(pod)); len(words) > 0 {
 		dropCommand(firstContainer(pod))
@@ -130,7 +133,7 @@ func (im *importer) rayStartParam(nodeType, key *yaml.Node, value string) {
 	value = strings.Trim(value, `'"`)
 	updated, note := updateRayFlag(flag, value, flag+"="+value)
 	switch {
-	case slices.Contains([]string{"block", "head", "address", "port", "redis-port", "no-monitor", "node-ip-address"}, key.Value):
+	case slices.Contains([]string{"block", "head", "address", "no-monitor", "node-ip-address"}, key.Value):
 		im.warn(key, "has no effect: podscale sets it")
 	case strings.Contains(value, "$"):
 		im.warn(key, "has no effect: its value needs a shell")
@@ -161,16 +164,42 @@ func shellLine(words []string) string {
 	return strings.Join(words, " ")
 }
 
-// headService keeps the name under which KubeRay's clients find the head.
-func (im *importer) headService(root *yaml.Node) {
+// headService keeps the name under which KubeRay's clients find the head, and returns it.
+func (im *importer) headService(root, head *yaml.Node) string {
 	name := cmp.Or(im.names.Given, doc.Text(root, "cluster_name"))
 	if !shortName.MatchString(name) {
-		return
+		return ""
 	}
-	ports := []*yaml.Node{
-		doc.Map("name", "gcs-server", "port", 6379), doc.Map("name", "dashboard", "port", 8265),
-		doc.Map("name", "client", "port", 10001), doc.Map("name", "serve", "port", 8000),
+	var ports []*yaml.Node
+	flags := doc.Strings(doc.Get(root, typesKey, kubeRayHead, "start_flags"))
+	for _, port := range []struct {
+		name, flag string
+		number     int
+	}{{"gcs-server", "port", 6379}, {"dashboard", "dashboard-port", 8265}, {"client", "ray-client-server-port", 10001}, {"serve", "", 8000}, {"metrics", "metrics-export-port", 0}} {
+		for _, flag := range flags {
+			if number, given := strings.CutPrefix(flag, "--"+port.flag+"="); given {
+				port.number, _ = strconv.Atoi(number)
+			}
+		}
+		if port.number > 0 {
+			ports = append(ports, doc.Map("name", port.name, "port", port.number))
+		}
 	}
-	appendTo(doc.Get(root, "provider"), "services", doc.Map("metadata", doc.Map("name", name+"-head-svc"),
-		"spec", doc.Map("selector", doc.Map(provider.TagCluster, name, provider.TagRole, string(provider.Head)), "ports", ports)))
+	spec := doc.Map("selector", doc.Map(provider.TagCluster, name, provider.TagRole, string(provider.Head)), "ports", ports)
+	move(head, "serviceType", spec, "type")
+	appendTo(doc.Get(root, "provider"), "services", doc.Map("metadata", doc.Map("name", name+"-head-svc"), "spec", spec))
+	return name + "-head-svc"
+}
+
+// pointAtHead gives the variables that KubeRay sets to the containers that use them, as those that wait for the head do.
+func pointAtHead(pod *yaml.Node, service string) {
+	for _, container := range slices.Concat(doc.Items(doc.Get(pod, "spec", "initContainers")), doc.Items(doc.Get(pod, "spec", "containers"))) {
+		text, _ := doc.Marshal(container)
+		for _, name := range []string{"RAY_IP", "FQ_RAY_IP"} {
+			set := slices.ContainsFunc(doc.Items(doc.Get(container, "env")), func(v *yaml.Node) bool { return doc.Text(v, "name") == name })
+			if !set && service != "" && strings.Contains(string(text), name) {
+				doc.Set(container, "env", append([]*yaml.Node{doc.Map("name", name, "value", service)}, doc.Items(doc.Get(container, "env"))...))
+			}
+		}
+	}
 }

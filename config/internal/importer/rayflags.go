@@ -98,7 +98,7 @@ func updateRayFlag(name, value, written string) (flag, note string) {
 	case name == "--autoscaling-config":
 		return "", name + " gives way to podscale's autoscaler"
 	case counts && resourcesOf(name, value) != nil:
-		return "", name + " becomes the node type's resources"
+		return "", name + " becomes the node type's resources, unless that sets its own"
 	case counts:
 		return "", name + " has no effect, since resources come from the pod and the node type"
 	case renamed == "--include-dashboard" && value == "":

@@ -137,7 +137,7 @@ func (c *Cache) List(ctx context.Context, filter provider.Filter) ([]provider.No
 	return nodes, nil
 }
 
-// ListWith is List over the nodes and those that more adds to them. finish may change all of their tags first.
+// ListWith is List over the nodes and those that more adds to them. finish may change any of them first.
 func (c *Cache) ListWith(ctx context.Context, filter provider.Filter, more func([]provider.Node) []*Entry, finish func([]provider.Node)) ([]provider.Node, error) {
 	matches, err := compile(filter)
 	if err != nil {

@@ -19,14 +19,14 @@ import (
 
 // Entry is the little that is kept of a pod. It never changes once it is made.
 type Entry struct {
-	Node provider.Node
-	UID  types.UID
+	Node    provider.Node
+	UID     types.UID
+	Version string
 	// Container is the main one's name.
 	Container string
 
-	version string
-	labels  labels.Set
-	fields  [len(fieldNames)]string
+	labels labels.Set
+	fields [len(fieldNames)]string
 }
 
 // fieldNames are the fields that the API server can select pods by.
@@ -40,7 +40,7 @@ var fieldNames = [...]string{
 // NewEntry reads a pod.
 func NewEntry(pod *corev1.Pod) *Entry {
 	return &Entry{
-		Node: podnode.From(pod), UID: pod.UID, Container: podnode.Main(pod).Name, version: pod.ResourceVersion, labels: pod.Labels,
+		Node: podnode.From(pod), UID: pod.UID, Container: podnode.Main(pod).Name, Version: pod.ResourceVersion, labels: pod.Labels,
 		fields: [...]string{
 			pod.Name, pod.Namespace, pod.Spec.NodeName, string(pod.Spec.RestartPolicy), pod.Spec.SchedulerName,
 			pod.Spec.ServiceAccountName, strconv.FormatBool(pod.Spec.HostNetwork), string(pod.Status.Phase), pod.Status.PodIP,

@@ -97,7 +97,7 @@ func (s *store) observe(name string, entry *Entry) {
 		if s.observed[name] = entry; entry == nil {
 			delete(s.observed, name)
 		}
-		if written := s.written[name]; written != nil && !newer(written.version, s.seen) {
+		if written := s.written[name]; written != nil && !newer(written.Version, s.seen) {
 			delete(s.written, name)
 		}
 	})
@@ -109,7 +109,7 @@ func (s *store) Add(object any) error {
 	entry := NewEntry(object.(*corev1.Pod))
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.seen = entry.version
+	s.seen = entry.Version
 	s.observe(entry.Node.ID, entry)
 	return nil
 }
@@ -122,7 +122,7 @@ func (s *store) Delete(object any) error {
 	entry := NewEntry(object.(*corev1.Pod))
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.seen = entry.version
+	s.seen = entry.Version
 	s.observe(entry.Node.ID, entry)
 	s.observe(entry.Node.ID, nil)
 	return nil
@@ -167,7 +167,7 @@ func (s *store) Wrote(pod *corev1.Pod) *Entry {
 	entry := NewEntry(pod)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if written := s.written[pod.Name]; newer(entry.version, s.seen) && (written == nil || newer(entry.version, written.version)) {
+	if written := s.written[pod.Name]; newer(entry.Version, s.seen) && (written == nil || newer(entry.Version, written.Version)) {
 		s.edit(pod.Name, func() { s.written[pod.Name] = entry })
 	}
 	return entry

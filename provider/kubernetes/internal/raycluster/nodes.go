@@ -17,6 +17,9 @@ import (
 // Patience is how long the operator may leave a replica unmade before that is reported.
 const Patience = 15 * time.Second
 
+// guessedSlice begins the id of a slice whose hosts are grouped by their age alone.
+const guessedSlice = "guessed-"
+
 // Selector selects the pods of a cluster that are nodes.
 func Selector(name string) string {
 	return LabelCluster + "=" + name + "," + LabelRole + " in (head,worker)"
@@ -47,22 +50,23 @@ func AsNode(pod *corev1.Pod, name, cluster string) bool {
 }
 
 // Unmade returns a pod, in memory only, for each host that the cluster asks for and that does not exist.
-// whole is when the cluster was last seen to lack none.
+// whole is when the operator last had nothing to make, or a reason to wait.
 func (c *Cluster) Unmade(nodes []provider.Node, cluster string, whole, now time.Time) []*corev1.Pod {
 	alive, since := map[string]int{}, slices.MaxFunc([]time.Time{whole, c.Notes.At, c.CreationTimestamp.Time}, time.Time.Compare)
 	for _, node := range nodes {
-		if node.State != provider.Terminating { // the operator replaces one that has exited only after it has deleted it
+		if node.Alive() {
 			alive[node.Tags[LabelGroup]]++
 		}
 		if node.Created.After(since) {
 			since = node.Created
 		}
 	}
-	obstacle := c.Failure()
-	if obstacle != "" {
-		obstacle = "the operator cannot make it: " + obstacle
-	} else if now.Sub(since) > Patience {
+	var obstacle string
+	if now.Sub(since) > Patience { // a failure alone proves nothing: it may be another group's
 		obstacle = fmt.Sprintf("the operator does nothing: raycluster/%s asks for a pod that it has not made; is KubeRay running?", c.Name)
+		if failure := c.Failure(); failure != "" {
+			obstacle = "the operator cannot make it: " + failure
+		}
 	}
 	head := c.Spec.Head
 	head.Name, head.Replicas = HeadGroup, 1
@@ -109,10 +113,22 @@ func (c *Cluster) FillSlices(nodes []provider.Node) {
 		short := slices.Sorted(maps.Keys(sizes))
 		for _, node := range loose {
 			if short = slices.DeleteFunc(short, func(slice string) bool { return sizes[slice] >= g.Hosts() }); len(short) == 0 {
-				short = []string{node.ID}
+				short = []string{guessedSlice + node.ID}
 			}
 			node.Tags[provider.TagSlice] = short[0]
 			sizes[short[0]]++
+		}
+	}
+}
+
+// MarkVictims shows the pods that are named for deletion as terminating, for as long as they are named.
+func (c *Cluster) MarkVictims(nodes []provider.Node) {
+	for _, g := range c.Spec.Groups {
+		named := setOf(g.ScaleStrategy.Victims)
+		for i := range nodes {
+			if named[nodes[i].ID] {
+				nodes[i].State, nodes[i].Ready = provider.Terminating, false
+			}
 		}
 	}
 }

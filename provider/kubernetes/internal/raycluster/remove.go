@@ -3,6 +3,7 @@ package raycluster
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/podscale/podscale/provider"
 )
@@ -42,15 +43,20 @@ func (e *Edit) Remove(nodes []provider.Node, ids []string) error {
 }
 
 func doomedWorkers(members []provider.Node, asked, named map[string]bool) (map[string]bool, error) {
+	members = slices.DeleteFunc(slices.Clone(members), func(n provider.Node) bool { return named[n.ID] || n.State == provider.Terminating })
 	going := map[string]bool{}
 	for _, node := range members {
-		switch {
-		case !asked[node.ID] || named[node.ID] || node.State == provider.Terminating:
-		case node.State == provider.Exited: // the operator may be replacing it this instant
-		case node.Tags[provider.TagUnmade] != "" && node.Fault == nil:
-			return nil, provider.Errorf(provider.ErrUnavailable, "node %s cannot be named until the operator has made it", node.ID)
-		default:
+		if asked[node.ID] && node.Alive() { // one that has exited is the operator's to replace
 			going[workerOf(node)] = true
+		}
+	}
+	for _, node := range members {
+		switch {
+		case !going[workerOf(node)]:
+		case node.State == provider.Exited, node.Tags[provider.TagUnmade] != "" && node.Fault == nil:
+			return nil, provider.Errorf(provider.ErrUnavailable, "the operator is about to make a pod in place of node %s, and that cannot be named until it has", node.ID)
+		case !asked[node.ID] && strings.HasPrefix(workerOf(node), guessedSlice):
+			return nil, provider.Errorf(provider.ErrInvalid, "nothing says which pods of group %s form a slice, so name every host of it; node %s seems to be one", node.Tags[LabelGroup], node.ID)
 		}
 	}
 	return going, nil
