@@ -173,6 +173,7 @@ func hostileFiles() map[string]string {
 		"limit of 100 levels":                  strings.Repeat("[", 102) + strings.Repeat("]", 102),
 		"the limit of 100 levels":              strings.Repeat("[", 500_000),
 		"more than the limit of 100 levels":    "a: &a [*a]",
+		"past the limit of 200000 values":      "a: [" + strings.Repeat("1,", 200_000) + "]",
 		"limit of 1 MiB":                       strings.Repeat("#", 1<<20+1),
 		"257 node types are past the limit of": types,
 	}

@@ -20,8 +20,8 @@ const (
 	maxDepth = 100
 	// maxProblems bounds the work on a text that is nothing but mistakes.
 	maxProblems = 200
-	// maxAliased bounds the values that aliases may add, and maxAliasedBytes their text.
-	maxAliased      = 200_000
+	// maxValues bounds the values, with those that aliases add, and maxAliasedBytes the text of those.
+	maxValues       = 200_000
 	maxAliasedBytes = 8 << 20
 )
 
@@ -85,9 +85,9 @@ func syntaxProblem(err error, text []byte) Problem {
 var tooDeep = fmt.Sprintf("nested more than the limit of %d levels", maxDepth)
 
 type resolver struct {
-	aliased, aliasedBytes int
-	problems              []Problem
-	fatal                 *Problem
+	values, aliasedBytes int
+	problems             []Problem
+	fatal                *Problem
 }
 
 // resolve returns node as a plain tree. Under an alias it copies, so that no node has two parents.
@@ -101,14 +101,16 @@ func (r *resolver) resolve(node *yaml.Node, path []string, alias *yaml.Node) *ya
 	if alias != nil {
 		duplicate := *node
 		duplicate.Content, node = slices.Clone(node.Content), &duplicate
-		r.aliased, r.aliasedBytes = r.aliased+1, r.aliasedBytes+len(node.Value)
+		r.aliasedBytes += len(node.Value)
 	}
-	switch {
+	switch r.values++; {
 	case r.fatal != nil:
 	case len(path) > maxDepth:
 		r.fatal = new(At(node, nil, "%s", tooDeep))
-	case r.aliased > maxAliased || r.aliasedBytes > maxAliasedBytes:
-		r.fatal = new(At(alias, nil, "aliases expand past the limit of %d values or %d MiB", maxAliased, maxAliasedBytes>>20))
+	case r.values > maxValues && alias == nil:
+		r.fatal = new(At(node, nil, "is past the limit of %d values", maxValues))
+	case r.values > maxValues || r.aliasedBytes > maxAliasedBytes:
+		r.fatal = new(At(alias, nil, "aliases expand past the limit of %d values or %d MiB", maxValues, maxAliasedBytes>>20))
 	case node.Kind == yaml.MappingNode:
 		node.Content = r.entries(node, path, alias)
 	case node.Kind == yaml.SequenceNode:

@@ -21,6 +21,8 @@ const (
 	headAnswers = `timeout 2 bash -c ': </dev/tcp/$PODSCALE_HEAD_ADDRESS/$PODSCALE_GCS_PORT' 2>/dev/null`
 	awaitHead   = "until " + headAnswers + "; do sleep 0.3; done\n"
 
+	// useV2 makes `ray status` read podscale's reports. KubeRay refuses a pod that has it among its variables.
+	useV2       = "export RAY_enable_autoscaler_v2=1\n"
 	prologue    = "trap 'exit 143' TERM\nulimit -n 65536 2>/dev/null\n"
 	startHead   = `exec ray start --head --block --no-monitor --port="$PODSCALE_GCS_PORT" --node-ip-address="$PODSCALE_NODE_IP" --dashboard-host=0.0.0.0 "$@"`
 	startWorker = `exec ray start --block --address="$PODSCALE_HEAD_ADDRESS:$PODSCALE_GCS_PORT" --node-ip-address="$PODSCALE_NODE_IP" "$@"`
@@ -51,13 +53,13 @@ func script(role provider.Role, commands []string) string {
 		before, start, processes = "", startHead, "raylet gcs_server"
 	}
 	if len(commands) == 0 {
-		return prologue + before + start
+		return useV2 + prologue + before + start
 	}
 	var unmonitored []string
 	for _, command := range commands {
 		unmonitored = append(unmonitored, headFlag.ReplaceAllString(command, "$1 --no-monitor$2"))
 	}
-	return framework.LoginShell + before + framework.Steps("start command", unmonitored) + strings.Replace(whileAlive, "%s", processes, 1)
+	return useV2 + framework.LoginShell + before + framework.Steps("start command", unmonitored) + strings.Replace(whileAlive, "%s", processes, 1)
 }
 
 // headPort is the port that the head's own command or flags give with a flag, or else Ray's usual one.

@@ -24,7 +24,7 @@ func (Framework) Start(cluster *config.Cluster, t config.NodeType, shape provide
 	start.Resources, start.Problems = resources(cluster, t, shape)
 	resourcesText, _ := json.Marshal(start.Resources)
 	process := provider.Process{SharedMemory: true, RunOnce: true, Env: map[string]string{
-		"RAY_NODE_TYPE_NAME": t.Name, "RAY_OVERRIDE_RESOURCES": string(resourcesText), "RAY_enable_autoscaler_v2": "1",
+		"RAY_NODE_TYPE_NAME": t.Name, "RAY_OVERRIDE_RESOURCES": string(resourcesText),
 	}}
 	if len(t.Labels) > 0 {
 		labelsText, _ := json.Marshal(t.Labels)

@@ -63,7 +63,7 @@ func (c *Cluster) Unmade(nodes []provider.Node, cluster string, whole, now time.
 	}
 	var obstacle string
 	if now.Sub(since) > Patience { // a failure alone proves nothing: it may be another group's
-		obstacle = fmt.Sprintf("the operator does nothing: raycluster/%s asks for a pod that it has not made; is KubeRay running?", c.Name)
+		obstacle = fmt.Sprintf("the operator does nothing: raycluster/%s asks for a pod that it has not made; is KubeRay running? If so, the object's events say why", c.Name)
 		if failure := c.Failure(); failure != "" {
 			obstacle = "the operator cannot make it: " + failure
 		}
