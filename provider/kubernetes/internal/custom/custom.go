@@ -197,7 +197,7 @@ func (r resource) apply(ctx context.Context, object *unstructured.Unstructured, 
 
 // onlyOurs reports a conflict with nobody but podscale's own scale calls.
 func onlyOurs(err error) bool {
-	status, ok := err.(apierrors.APIStatus) //nolint:errorlint // straight from the client
+	status, ok := err.(apierrors.APIStatus)
 	if !ok || !apierrors.IsConflict(err) || status.Status().Details == nil {
 		return false
 	}

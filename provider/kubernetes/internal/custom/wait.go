@@ -70,7 +70,7 @@ func poll(ctx context.Context, what string, look func() (progress, error)) error
 		}
 		switch over := ctx.Err() != nil; {
 		case last.silent && (over || time.Since(changed) > 2*raycluster.Patience):
-			return fmt.Errorf("the operator does nothing: %s %s; is its operator running?", what, last.obstacle) //nolint:staticcheck // a question
+			return fmt.Errorf("the operator does nothing: %s %s; is its operator running?", what, last.obstacle)
 		case over:
 			return provider.Errorf(ctx.Err(), "timed out: %s %s", what, cmp.Or(last.obstacle, "is not ready"))
 		case err != nil || now.obstacle == "":
@@ -170,11 +170,12 @@ func (c Client) awaitGone(ctx context.Context, r resource, name string) error {
 	selector, _ := podsOf(r, gone)
 	return poll(ctx, r.describe(name), func() (progress, error) {
 		object, err := r.get(ctx, name)
-		if err == nil {
+		switch {
+		case err == nil:
 			return progress{obstacle: fmt.Sprintf("is held by the finalizers %v", object.GetFinalizers())}, nil
-		} else if !errors.Is(err, provider.ErrNotFound) {
+		case !errors.Is(err, provider.ErrNotFound):
 			return progress{}, err
-		} else if selector == "" {
+		case selector == "":
 			return progress{}, nil
 		}
 		pods, err := c.pods(ctx, selector)
