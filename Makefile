@@ -21,8 +21,10 @@ sandbox: $(SANDBOX) build
 	@$(SANDBOX) -tier $(or $(TIER),auto)
 
 # One package at a time: several start a Kubernetes of their own.
-test:
+test: $(SANDBOX)
+	@$(SANDBOX) -install kubernetes && : > .cache/skipped
 	go test -race -count=1 -p 1 -timeout 60m ./...
+	@cat .cache/skipped
 
 linters: $(SANDBOX)
 	@$(SANDBOX) -install linters

@@ -56,7 +56,7 @@ func TestATypeThatGetsNoMachineGivesWayAfterItsWait(t *testing.T) {
 		"stayed gated: held by":           `{spec: {schedulingGates: [{name: example.org/queue}], containers: [{image: busybox, resources: {limits: {cpu: 1}}}]}}`,
 	} {
 		t.Run(words[:12], func(t *testing.T) {
-			r := newRig(t, twoTypes(`schedule_timeout_minutes: 0.05, node_config: `+config))
+			r := newRig(t, twoTypes(`schedule_timeout_minutes: 0.1, node_config: `+config))
 			r.start()
 			must(t, r.Request(t.Context(), cpus(2)))
 			status := r.awaitRunning(map[string]int{"steady": 2, "spot": 0})

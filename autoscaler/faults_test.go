@@ -9,9 +9,11 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/test/sandbox"
 )
 
@@ -160,11 +162,16 @@ func TestASliceIsRolledBackOrReplacedWhole(t *testing.T) {
 	r.proxy.Inject(postPod, 2, sandbox.Pass)
 	r.proxy.Inject(postPod, 1, sandbox.Answer(403, "the third create fails"))
 	r.scale("tpu", Exactly(1), ScaleOptions{Wait: true})
-	sliceOf := func() string {
-		r.awaitPods(workers, 4)
-		ids := slices.Compact(strings.Fields(r.kubectl("get", "pods", "-o", `jsonpath={..labels.podscale\.io/slice}`)))
-		equal(t, "slices", len(ids), 1)
-		return ids[0]
+	sliceOf := func() (id string) {
+		sandbox.Eventually(t, func() error {
+			pods := r.box.LivePods(t, r.namespace, workers)
+			whole := len(pods) == 4 && !slices.ContainsFunc(pods, func(p corev1.Pod) bool { return p.Labels[provider.TagSlice] != pods[0].Labels[provider.TagSlice] })
+			if whole {
+				id = pods[0].Labels[provider.TagSlice]
+			}
+			return unless(whole, "%d pods are not one whole slice", len(pods))
+		})
+		return id
 	}
 	first := sliceOf()
 	equal(t, "hosts that were rolled back", r.proxy.Count(deletePod), r.proxy.Count(postPod)-4-1)

@@ -17,6 +17,7 @@ await() {
 }
 
 head_is_ready() { podscale status "$file" -o json | grep '"ready": true'; }
+some_run() { podscale status "$file" -o json | grep '"running": [2-9]'; }
 no_workers() { [ "$(podscale nodes list "$file" --all -l podscale.io/role=worker -o json)" = '[]' ]; }
 
 ray_job() {
@@ -32,7 +33,12 @@ ray_job() {
   show podscale status "$file"
   step "Submit a job, and see the workers come."
   show podscale cp "$file" examples/ray/job.py :/tmp/job.py
-  show podscale exec "$file" -- ray job submit --address http://127.0.0.1:8265 -- python /tmp/job.py
+  show podscale exec "$file" -- ray job submit --address http://127.0.0.1:8265 --log-color false -- python /tmp/job.py &
+  job=$!
+  await some_run
+  show podscale nodes list "$file"
+  show podscale status "$file"
+  wait $job
   step "The job is done, so the workers go."
   await no_workers
   show podscale status "$file"

@@ -77,8 +77,8 @@ func (s *server) Bootstrap(ctx context.Context, r *wire.BootstrapRequest) (*wire
 	return toChanges(s.provider.Bootstrap(ctx, fromSpec(r.Spec), provider.BootstrapOptions{DryRun: r.DryRun})), nil
 }
 
-func (s *server) Teardown(ctx context.Context, r *wire.TeardownRequest) (*wire.Changes, error) {
-	return toChanges(s.provider.Teardown(ctx, provider.TeardownOptions{Volumes: r.Volumes})), nil
+func (s *server) Teardown(ctx context.Context, _ *wire.TeardownRequest) (*wire.Changes, error) {
+	return toChanges(s.provider.Teardown(ctx, provider.TeardownOptions{})), nil
 }
 
 func (s *server) Diagnose(ctx context.Context, spec *wire.Spec) (*wire.Diagnosis, error) {

@@ -135,11 +135,8 @@ type BootstrapOptions struct {
 	DryRun bool
 }
 
-// TeardownOptions adjusts [Lifecycle.Teardown].
-type TeardownOptions struct {
-	// Volumes also deletes stored data.
-	Volumes bool
-}
+// TeardownOptions adjusts [Lifecycle.Teardown]. It has nothing to set yet.
+type TeardownOptions struct{}
 
 // Change is what happened to one object.
 type Change struct {

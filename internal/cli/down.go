@@ -17,14 +17,13 @@ import (
 
 func (a *app) down() *cobra.Command {
 	var yes bool
-	var options provider.TeardownOptions
 	command := &cobra.Command{
 		Use: "down CLUSTER", Short: "Remove a cluster and all that it owns", Args: needs(1, 1),
 		Example: "  podscale down cluster.yaml\n  podscale down train --yes",
 	}
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
 	remove := bounded(command, func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
-		changes, err := cluster.Down(ctx, options)
+		changes, err := cluster.Down(ctx, provider.TeardownOptions{})
 		if err == nil && len(changes) == 0 {
 			a.log.Infof("there is nothing of cluster %s to remove", cluster.Name())
 		} else if err == nil {

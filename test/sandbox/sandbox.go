@@ -111,7 +111,11 @@ func Start(t testing.TB, args ...string) *Sandbox {
 func need(t testing.TB, err error) {
 	t.Helper()
 	if errors.Is(err, install.ErrMissing) && os.Getenv("CI") != "true" {
-		fmt.Printf("SKIPPED %s: %v\n", t.Name(), err)
+		// go test shows a skip only with -v, so `make test` prints this list.
+		if list, openErr := os.OpenFile(install.Cache("skipped"), os.O_APPEND|os.O_WRONLY, 0); openErr == nil {
+			fmt.Fprintf(list, "left out %s: %v\n", t.Name(), err)
+			_ = list.Close()
+		}
 		t.Skip(err)
 	} else if err != nil {
 		t.Fatal(err)
@@ -136,7 +140,8 @@ func start(args ...string) (*Sandbox, error) {
 		if !lines.Scan() {
 			_ = s.process.Wait()
 			if s.process.ProcessState.ExitCode() == install.ExitMissing {
-				return nil, fmt.Errorf("%w: %s", install.ErrMissing, strings.TrimSpace(log.String()))
+				_, cause, _ := strings.Cut(log.String(), install.ErrMissing.Error())
+				return nil, fmt.Errorf("%w%s", install.ErrMissing, strings.TrimSpace(cause))
 			}
 			return nil, fmt.Errorf("the sandbox did not start:\n%s", &log)
 		}

@@ -1481,7 +1481,6 @@ func (x *BootstrapRequest) GetDryRun() bool {
 
 type TeardownRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Volumes       bool                   `protobuf:"varint,1,opt,name=volumes,proto3" json:"volumes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1514,13 +1513,6 @@ func (x *TeardownRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use TeardownRequest.ProtoReflect.Descriptor instead.
 func (*TeardownRequest) Descriptor() ([]byte, []int) {
 	return file_v1_provider_proto_rawDescGZIP(), []int{22}
-}
-
-func (x *TeardownRequest) GetVolumes() bool {
-	if x != nil {
-		return x.Volumes
-	}
-	return false
 }
 
 // What was done, also beside a failure.
@@ -2933,9 +2925,8 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\awarning\x18\x04 \x01(\bR\awarning\"[\n" +
 	"\x10BootstrapRequest\x12.\n" +
 	"\x04spec\x18\x01 \x01(\v2\x1a.podscale.provider.v1.SpecR\x04spec\x12\x17\n" +
-	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"+\n" +
-	"\x0fTeardownRequest\x12\x18\n" +
-	"\avolumes\x18\x01 \x01(\bR\avolumes\"z\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"\x11\n" +
+	"\x0fTeardownRequest\"z\n" +
 	"\aChanges\x126\n" +
 	"\achanges\x18\x01 \x03(\v2\x1c.podscale.provider.v1.ChangeR\achanges\x127\n" +
 	"\afailure\x18\x02 \x01(\v2\x1d.podscale.provider.v1.FailureR\afailure\"H\n" +
