@@ -1,12 +1,23 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 LDFLAGS := -s -w -X github.com/podscale/podscale/internal/version.stamped=$(VERSION)
+BIN := bin
 SANDBOX := .cache/bin/sandbox
 LINTERS := $(CURDIR)/.cache/linters/bin
+# What the Python package makes its messages from.
+DESCRIPTORS := $(LINTERS)/buf build --as-file-descriptor-set --exclude-source-info --path plugin/proto/v1 --path plugin/python/proto/host.proto
 
-.PHONY: build demo sandbox test lint generate image $(SANDBOX) linters
+.PHONY: build version wheel demo sandbox test test-go test-python lint generate image $(SANDBOX) linters
 
 build:
-	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o '$(BIN)/' ./cmd/...
+
+version:
+	@echo '$(VERSION)'
+
+# GOOS and GOARCH choose another platform. The tools are this machine's all the same.
+wheel:
+	@env -u GOOS -u GOARCH $(MAKE) --no-print-directory linters
+	cd plugin/python && $(LINTERS)/hatchling build --target wheel --directory '$(abspath $(or $(DIST),dist))'
 
 $(SANDBOX):
 	@CGO_ENABLED=0 go build -o $@ ./test/sandbox/cmd/sandbox
@@ -20,11 +31,18 @@ demo: $(SANDBOX)
 sandbox: $(SANDBOX) build
 	@$(SANDBOX) -tier $(or $(TIER),auto)
 
-# One package at a time: several start a Kubernetes of their own.
 test: $(SANDBOX)
 	@$(SANDBOX) -install kubernetes && : > .cache/skipped
-	go test -race -count=1 -p 1 -timeout 60m ./...
+	@$(MAKE) --no-print-directory test-go test-python
 	@cat .cache/skipped
+
+# One package at a time: several start a Kubernetes of their own.
+test-go:
+	go test -race -count=1 -p 1 -timeout 60m ./...
+
+test-python: $(SANDBOX)
+	@$(SANDBOX) -install python
+	$(SANDBOX) plugin/python/tests/run.sh $(PYTEST_FLAGS)
 
 linters: $(SANDBOX)
 	@$(SANDBOX) -install linters
@@ -35,9 +53,11 @@ lint: linters
 	$(LINTERS)/ruff check
 	$(LINTERS)/ruff format --check
 	$(LINTERS)/mypy
+	$(DESCRIPTORS) -o - | cmp - plugin/python/podscale/_wire.binpb
 
 generate: linters
-	CGO_ENABLED=0 $(LINTERS)/buf generate
+	CGO_ENABLED=0 $(LINTERS)/buf generate --exclude-path plugin/python/proto/host.proto
+	$(DESCRIPTORS) -o plugin/python/podscale/_wire.binpb
 	CGO_ENABLED=0 go run ./provider/kubernetes/internal/mkschema > docs/cluster.schema.json
 
 # The autoscaler's image, into dist/. With IMAGE=REGISTRY/NAME:TAG it is pushed as well.

@@ -2,3 +2,4 @@ version: v2
 modules:
   - path: plugin/proto
   - path: autoscaler/internal/ray/gcs
+  - path: plugin/python/proto

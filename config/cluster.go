@@ -41,6 +41,8 @@ type Cluster struct {
 	// LaunchRate is nil for no limit.
 	LaunchRate      *LaunchRate
 	AutoscalerImage string
+	// AbandonTimeout is how long a Dask cluster's nodes go on with no autoscaler. Zero is for ever.
+	AbandonTimeout time.Duration
 
 	ProviderType string
 	// Provider is the provider block.

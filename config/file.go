@@ -15,6 +15,8 @@ const (
 	// defaultMaxWorkers is Ray's. Without a framework nothing grows by itself, so there is none.
 	defaultMaxWorkers = 2
 
+	leastAbandon = 6 * time.Second
+
 	defaultIdleMinutes     = 5
 	defaultScheduleMinutes = 2
 	defaultStartMinutes    = 20
@@ -39,6 +41,13 @@ func (r *reader) read(name string) {
 		c.LaunchRate = &LaunchRate{Count: rate.Count, Per: time.Duration(rate.Seconds * float64(time.Second))}
 		if rate.Count < 1 || rate.Seconds <= 0 || rate.Seconds > 1e6 {
 			r.fail([]string{"launch_rate"}, "needs a count and seconds above 0, such as {count: 10, seconds: 5}")
+		}
+	}
+	if path := []string{"abandon_timeout_minutes"}; f.AbandonMinutes != nil {
+		if c.AbandonTimeout = r.minutes(path, f.AbandonMinutes, 0); c.Framework != Dask {
+			r.fail(path, "is for framework dask")
+		} else if c.AbandonTimeout < leastAbandon {
+			r.fail(path, "must be at least %v seconds, or the cluster would end between two calls of its autoscaler", leastAbandon.Seconds())
 		}
 	}
 	c.ProviderType = cmp.Or(document.Text(f.Provider, "type"), "kubernetes")

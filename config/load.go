@@ -50,7 +50,7 @@ func Parse(path string, text []byte, options Options) (*Cluster, error) {
 	}
 	var problems []document.Problem
 	if r.Text, problems = document.Normalize(text); len(problems) == 0 {
-		problems = r.parse(options.Name)
+		problems = r.parse(importer.Options{Name: options.Name})
 	}
 	if r.take(problems); r.root == nil {
 		return nil, r.errors.Err()
@@ -60,15 +60,15 @@ func Parse(path string, text []byte, options Options) (*Cluster, error) {
 	return r.Cluster, r.errors.Err()
 }
 
-func (r *reader) parse(name string) []document.Problem {
+func (r *reader) parse(options importer.Options) []document.Problem {
 	documents, problems := document.Parse(r.Text)
 	if len(documents) == 0 && len(problems) > 0 {
 		return problems
 	}
 	r.origins = document.NewOrigins(r.Text)
-	stem, _, _ := strings.Cut(filepath.Base(r.Path), ".")
+	options.FileName, _, _ = strings.Cut(filepath.Base(r.Path), ".")
 	var more []document.Problem
-	r.root, more = importer.Import(documents, r.origins, importer.Names{Given: name, OfFile: stem})
+	r.root, more = importer.Import(documents, r.origins, options)
 	return append(problems, more...)
 }
 

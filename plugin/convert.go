@@ -67,7 +67,7 @@ func toTemplate(t provider.Template) *wire.Template {
 	p := t.Process
 	return &wire.Template{Type: t.Type, Role: string(t.Role), Config: t.Config, Hosts: int32(t.Hosts), Process: &wire.Process{
 		Command: p.Command, Args: p.Args, Env: p.Env, Aliases: p.Aliases, TokenEnv: p.TokenEnv,
-		BeforeStop: p.BeforeStop, SharedMemory: p.SharedMemory, RunOnce: p.RunOnce,
+		BeforeStop: p.BeforeStop, SharedMemory: p.SharedMemory, RunOnce: p.RunOnce, ManagesNodes: p.ManagesNodes,
 		Wrapper: p.Wrapper, FilesDigest: p.Files.Digest, FilesSize: int64(p.Files.Size),
 		Ports: each(p.Ports, func(p provider.Port) *wire.Port { return &wire.Port{Name: p.Name, Number: int32(p.Number)} }),
 	}}
@@ -77,7 +77,7 @@ func fromTemplate(t *wire.Template) provider.Template {
 	p := t.GetProcess()
 	return provider.Template{Type: t.GetType(), Role: provider.Role(t.GetRole()), Config: t.GetConfig(), Hosts: int(t.GetHosts()), Process: provider.Process{
 		Command: p.GetCommand(), Args: p.GetArgs(), Env: p.GetEnv(), Aliases: p.GetAliases(), TokenEnv: p.GetTokenEnv(),
-		BeforeStop: p.GetBeforeStop(), SharedMemory: p.GetSharedMemory(), RunOnce: p.GetRunOnce(),
+		BeforeStop: p.GetBeforeStop(), SharedMemory: p.GetSharedMemory(), RunOnce: p.GetRunOnce(), ManagesNodes: p.GetManagesNodes(),
 		Wrapper: p.GetWrapper(), Files: provider.Files{Digest: p.GetFilesDigest(), Size: int(p.GetFilesSize())},
 		Ports: each(p.GetPorts(), func(p *wire.Port) provider.Port { return provider.Port{Name: p.Name, Number: int(p.Number)} }),
 	}}

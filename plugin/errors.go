@@ -1,60 +1,38 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/podscale/podscale/internal/errkind"
 	"github.com/podscale/podscale/plugin/internal/wire"
 	"github.com/podscale/podscale/provider"
 )
 
-// kinds is in the order in which a caller should react.
-var kinds = []struct {
-	name string
-	err  error
-	code codes.Code
-}{
-	{"indeterminate", provider.ErrIndeterminate, codes.Unknown},
-	{"invalid", provider.ErrInvalid, codes.InvalidArgument},
-	{"denied", provider.ErrDenied, codes.PermissionDenied},
-	{"no-capacity", provider.ErrNoCapacity, codes.ResourceExhausted},
-	{"unavailable", provider.ErrUnavailable, codes.Unavailable},
-	{"conflict", provider.ErrConflict, codes.Aborted},
-	{"not-found", provider.ErrNotFound, codes.NotFound},
-	{"unsupported", provider.ErrUnsupported, codes.Unimplemented},
-	{"canceled", context.Canceled, codes.Canceled},
-	{"deadline-exceeded", context.DeadlineExceeded, codes.DeadlineExceeded},
+// codeOf is for a host that does not read a status's details.
+var codeOf = map[string]codes.Code{
+	"invalid": codes.InvalidArgument, "denied": codes.PermissionDenied, "no-capacity": codes.ResourceExhausted,
+	"unavailable": codes.Unavailable, "conflict": codes.Aborted, "not-found": codes.NotFound,
+	"unsupported": codes.Unimplemented, "canceled": codes.Canceled, "deadline-exceeded": codes.DeadlineExceeded,
 }
 
 func toFailure(err error) *wire.Failure {
 	if err == nil {
 		return nil
 	}
-	failure := &wire.Failure{Message: strings.ToValidUTF8(err.Error(), "?")}
-	for _, kind := range kinds {
-		if errors.Is(err, kind.err) {
-			failure.Kinds = append(failure.Kinds, kind.name)
-		}
-	}
-	return failure
+	return &wire.Failure{Message: strings.ToValidUTF8(err.Error(), "?"), Kinds: errkind.Names(err)}
 }
 
 func fromFailure(failure *wire.Failure) error {
 	if failure == nil {
 		return nil
 	}
-	err := errors.New(failure.GetMessage())
-	for _, kind := range kinds {
-		if slices.Contains(failure.GetKinds(), kind.name) {
-			err = provider.Errorf(kind.err, "%w", err)
-		}
-	}
-	return err
+	return errkind.New(failure.GetMessage(), failure.GetKinds())
 }
 
 func toStatus(err error) error {
@@ -62,10 +40,8 @@ func toStatus(err error) error {
 		return nil
 	}
 	failure, code := toFailure(err), codes.Unknown
-	for _, kind := range slices.Backward(kinds) {
-		if errors.Is(err, kind.err) {
-			code = kind.code
-		}
+	if len(failure.Kinds) > 0 {
+		code = cmp.Or(codeOf[failure.Kinds[0]], code)
 	}
 	detailed, detailErr := status.New(code, failure.GetMessage()).WithDetails(failure)
 	if detailErr != nil {

@@ -17,6 +17,7 @@ import (
 	goplugin "github.com/hashicorp/go-plugin"
 	"github.com/sirupsen/logrus"
 
+	"github.com/podscale/podscale/internal/lifeline"
 	"github.com/podscale/podscale/plugin/internal/wire"
 	"github.com/podscale/podscale/provider"
 )
@@ -82,7 +83,7 @@ func (c *client) start(ctx context.Context) (*process, error) {
 	cmd := exec.Command(c.path) //nolint:noctx // it outlives the call that starts it
 	cmd.ExtraFiles = []*os.File{theirs}
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "PLUGIN_") }),
-		lifelineVariable+"=3", levelVariable+"="+c.log.GetLevel().String(), goplugin.EnvUnixSocketDir+"="+socketDir)
+		lifeline.Variable+"=3", levelVariable+"="+c.log.GetLevel().String(), goplugin.EnvUnixSocketDir+"="+socketDir)
 	p := &process{cmd: cmd, lifeline: ours, socketDir: socketDir, started: time.Now(), plugin: goplugin.NewClient(&goplugin.ClientConfig{
 		HandshakeConfig: handshake, Plugins: goplugin.PluginSet{pluginName: &glue{}}, AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolGRPC},
 		Cmd: cmd, SkipHostEnv: true, StartTimeout: startTimeout,

@@ -15,8 +15,6 @@ import (
 
 const (
 	pluginName = "provider"
-	// lifelineVariable names the descriptor of a pipe whose end is the end of the host.
-	lifelineVariable = "PODSCALE_PLUGIN_LIFELINE"
 	// levelVariable tells the plugin how much to log.
 	levelVariable = "PODSCALE_PLUGIN_LOG_LEVEL"
 	// maxMessage has room for a list of the largest cluster.

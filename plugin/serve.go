@@ -2,11 +2,9 @@ package plugin
 
 import (
 	"context"
-	"io"
 	"os"
 	"os/signal"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -16,6 +14,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"google.golang.org/grpc"
 
+	"github.com/podscale/podscale/internal/lifeline"
 	"github.com/podscale/podscale/plugin/internal/wire"
 	"github.com/podscale/podscale/provider"
 )
@@ -51,23 +50,12 @@ func Serve(open provider.Opener) {
 	}
 }
 
-// awaitEndOfHost also polls the parent, since a forked child of the host can hold the lifeline open.
 func awaitEndOfHost() {
-	ended, end := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
-	defer end()
-	if descriptor, err := strconv.Atoi(os.Getenv(lifelineVariable)); err == nil {
-		go func() {
-			defer end()
-			_, _ = io.Copy(io.Discard, os.NewFile(uintptr(descriptor), "lifeline"))
-		}()
-	}
-	for parent := os.Getppid(); os.Getppid() == parent; {
-		select {
-		case <-ended.Done():
-			return
-		case <-time.After(time.Second):
-		}
-	}
+	signalled, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	host, release := lifeline.Hold(signalled)
+	defer release()
+	<-host.Done()
 }
 
 // finish gives the calls that were cut off a moment to release what they hold, such as the lock.

@@ -78,6 +78,9 @@ type Process struct {
 	SharedMemory bool
 	// RunOnce says that the process must not be restarted in place.
 	RunOnce bool
+	// ManagesNodes says that the process creates, tags, terminates and runs commands on the cluster's nodes.
+	// It gets the rights for that, unless its template or the settings give it an account.
+	ManagesNodes bool
 }
 
 // FilesDir is where a node finds [Process.Files].

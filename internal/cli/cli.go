@@ -17,6 +17,9 @@ import (
 	"github.com/podscale/podscale"
 	"github.com/podscale/podscale/autoscaler"
 	"github.com/podscale/podscale/config"
+	"github.com/podscale/podscale/internal/errkind"
+	"github.com/podscale/podscale/internal/lifeline"
+	"github.com/podscale/podscale/internal/shell"
 	"github.com/podscale/podscale/internal/version"
 	"github.com/podscale/podscale/provider"
 )
@@ -52,6 +55,12 @@ func Main(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	if os.Getenv(lifeline.Variable) != "" {
+		signal.Ignore(syscall.SIGPIPE) // a log line to a dead parent must not keep the lock from being released
+		var release func()
+		ctx, release = lifeline.Hold(ctx)
+		defer release()
+	}
 	a := &app{log: newLog()}
 	root := a.root()
 	root.SetArgs(args)
@@ -81,9 +90,12 @@ func Main(args []string) int {
 func (a *app) report(err error) {
 	_, inFile := errors.AsType[config.Problems](err)
 	for line := range strings.SplitSeq(err.Error(), "\n") {
-		if inFile && a.logFormat == "text" { // editors look for FILE:LINE at the start
+		switch {
+		case a.logFormat == "json":
+			a.log.WithField("kinds", errkind.Names(err)).Error(line)
+		case inFile: // editors look for FILE:LINE at the start
 			fmt.Fprintln(os.Stderr, line)
-		} else {
+		default:
 			a.log.Error(line)
 		}
 	}
@@ -114,7 +126,7 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Clusters:", []*cobra.Command{a.up(), a.autoscale(), a.status(), a.list(), a.scale(), a.request(), a.down()}},
+		{"Clusters:", []*cobra.Command{a.up(), a.autoscale(), a.status(), a.list(), a.scale(), a.request(), a.wait(), a.down()}},
 		{"Nodes and objects:", []*cobra.Command{a.exec(), a.logs(), a.cp(), a.forward(), a.nodes(), a.objects()}},
 		{"Files and access:", []*cobra.Command{a.initFile(), a.validate(), a.render(), a.convert(), a.doctor()}},
 	} {
@@ -181,18 +193,11 @@ func needs(least, most int) cobra.PositionalArgs {
 
 // commandLine writes another podscale command about the same cluster, ready to be pasted.
 func (a *app) commandLine(verb, target string, rest ...string) string {
-	words := []string{"podscale", verb, quote(target)}
+	words := []string{"podscale", verb, shell.Word(target)}
 	for _, flag := range [][2]string{{"--name", a.options.Name}, {"-n", a.options.Namespace}, {"--context", a.options.Context}, {"--kubeconfig", a.options.Kubeconfig}} {
 		if flag[1] != "" {
-			words = append(words, flag[0], quote(flag[1]))
+			words = append(words, flag[0], shell.Word(flag[1]))
 		}
 	}
 	return strings.Join(append(words, rest...), " ")
-}
-
-func quote(word string) string {
-	if strings.ContainsAny(word, " \t'\"\\$`*?[]{}()<>|&;#~!") {
-		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	return word
 }

@@ -60,18 +60,25 @@ func (a *app) render() *cobra.Command {
 }
 
 func (a *app) convert() *cobra.Command {
-	return &cobra.Command{
-		Use: "convert FILE", Short: "Print any cluster file that podscale reads in today's form", Args: needs(1, 1),
-		Example: "  podscale convert raycluster.yaml > cluster.yaml",
+	var form string
+	command := &cobra.Command{
+		Use: "convert FILE", Short: "Print any cluster file that podscale reads in today's form, or in Ray's own", Args: needs(1, 1),
+		Example: "  podscale convert raycluster.yaml > cluster.yaml\n  podscale convert --to ray old.yaml > ray.yaml && ray up ray.yaml",
 		RunE: a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
+			var text []byte
 			warnings, err := cluster.Inspect(ctx)
-			if err != nil {
-				return err
+			switch {
+			case err != nil:
+			case form == "podscale":
+				text, err = cluster.File().Converted()
+			case form == "ray":
+				text, warnings, err = cluster.File().ForRay(config.Place{Namespace: a.options.Namespace, Context: a.options.Context, Kubeconfig: a.options.Kubeconfig})
+			default:
+				return usagef("--to must be podscale or ray, not %q", form)
 			}
 			for _, warning := range warnings {
 				a.log.Warn(warning)
 			}
-			text, err := cluster.File().Converted()
 			if err != nil || a.output != "json" {
 				_, _ = os.Stdout.Write(text)
 				return err
@@ -79,6 +86,8 @@ func (a *app) convert() *cobra.Command {
 			return a.print(plainDocuments(text)[0], nil)
 		}),
 	}
+	command.Flags().StringVar(&form, "to", "podscale", "the `form`: podscale, or ray for Ray's own launcher and autoscaler")
+	return command
 }
 
 //go:embed starter_*.yaml

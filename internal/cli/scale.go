@@ -112,6 +112,21 @@ func (a *app) request() *cobra.Command {
 	return command
 }
 
+func (a *app) wait() *cobra.Command {
+	command := &cobra.Command{
+		Use: "wait CLUSTER", Short: "Wait until the head and every wanted worker run", Args: needs(1, 1),
+		Example: "  podscale wait train --timeout 5m",
+	}
+	command.RunE = a.onCluster(bounded(command, func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
+		status, err := cluster.Wait(ctx)
+		if err != nil {
+			return err
+		}
+		return a.print(status, func() string { return stdoutView().Status(status) })
+	}))
+	return command
+}
+
 // warnOfUnmetRequest passes on what an autoscaler makes of a request. Without one, the call has said so itself.
 func (a *app) warnOfUnmetRequest(ctx context.Context, cluster *autoscaler.Cluster) {
 	if holder, _ := cluster.Provider().Leader(ctx); holder == "" {

@@ -9,6 +9,7 @@ type File struct {
 	Framework       string              `json:"framework" doc:"What runs on the nodes. Default: ray." enum:"ray,dask,none"`
 	MaxWorkers      *int                `json:"max_workers" doc:"The most workers of all types together."`
 	IdleMinutes     *float64            `json:"idle_timeout_minutes" doc:"How long a worker may be idle. Default: 5."`
+	AbandonMinutes  *float64            `json:"abandon_timeout_minutes" doc:"For Dask: how long the pods go on with no autoscaler before they exit. Default: for ever."`
 	UpscalingSpeed  *float64            `json:"upscaling_speed" doc:"Pending workers of a type, as a multiple of its running ones. Default: no limit."`
 	LaunchRate      *LaunchRate         `json:"launch_rate" doc:"The most nodes to create in a span of time."`
 	AutoscalerImage string              `json:"autoscaler_image" doc:"The image for up -d."`

@@ -14,22 +14,27 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
 )
 
+// account returns a ServiceAccount that has some rules.
+func (d *design) account(component string, rules []rbacv1.PolicyRule) []*apply.Object {
+	name := d.Cluster.Own(component)
+	return []*apply.Object{
+		d.own(component, &corev1.ServiceAccount{}),
+		d.own(component, &rbacv1.Role{Rules: rules}),
+		d.own(component, &rbacv1.RoleBinding{
+			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: name, Namespace: d.Namespace}},
+			RoleRef:  rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: apply.Role.Name, Name: name},
+		}),
+	}
+}
+
 // autoscaler returns the Deployment that runs the autoscaler inside the cluster, and its rights.
 func (d *design) autoscaler() []*apply.Object {
 	name := d.Cluster.Own(componentAutoscaler)
 	labels := map[string]string{provider.TagCluster: names.LabelValue(string(d.Cluster)), names.LabelComponent: componentAutoscaler}
-	return []*apply.Object{
-		d.own(componentAutoscaler, &corev1.ServiceAccount{}),
-		d.own(componentAutoscaler, &rbacv1.Role{Rules: d.autoscalerRules()}),
-		d.own(componentAutoscaler, &rbacv1.RoleBinding{
-			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: name, Namespace: d.Namespace}},
-			RoleRef:  rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: apply.Role.Name, Name: name},
-		}),
-		d.own(componentAutoscaler, &appsv1.Deployment{Spec: appsv1.DeploymentSpec{
-			Replicas: new(int32(1)), RevisionHistoryLimit: new(int32(1)), Selector: &metav1.LabelSelector{MatchLabels: labels},
-			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: d.autoscalerPod(name)},
-		}}),
-	}
+	return append(d.account(componentAutoscaler, d.autoscalerRules()), d.own(componentAutoscaler, &appsv1.Deployment{Spec: appsv1.DeploymentSpec{
+		Replicas: new(int32(1)), RevisionHistoryLimit: new(int32(1)), Selector: &metav1.LabelSelector{MatchLabels: labels},
+		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: d.autoscalerPod(name)},
+	}}))
 }
 
 func (d *design) autoscalerPod(account string) corev1.PodSpec {

@@ -27,7 +27,7 @@ const (
 	componentStatus     = "status"
 	componentLock       = "lock"
 	componentHead       = "head"
-	componentAutoscaler = "autoscaler"
+	componentAutoscaler = podshape.AutoscalerComponent
 	componentFile       = "file" // an object that the cluster file spells out
 )
 
@@ -133,6 +133,10 @@ func (d *design) objects(token string) []*apply.Object {
 	}
 	if d.spec.Autoscaler != nil {
 		objects = append(objects, d.autoscaler()...)
+	} else if slices.ContainsFunc(d.blueprints, func(b *podshape.Blueprint) bool {
+		return b.Pod.Spec.ServiceAccountName == d.Cluster.Own(componentAutoscaler)
+	}) {
+		objects = append(objects, d.account(componentAutoscaler, d.nodeManagerRules())...)
 	}
 	return objects
 }

@@ -39,6 +39,18 @@ func (d *design) autoscalerRules() []rbacv1.PolicyRule {
 	if d.spec.Autoscaler != nil && d.spec.Autoscaler.Exec {
 		rules = append(rules, rule("", "pods/exec", "create"))
 	}
+	return append(rules, d.attachmentRules()...)
+}
+
+// nodeManagerRules is the least with which Ray's own autoscaler works. The record is read to make it the nodes' owner.
+func (d *design) nodeManagerRules() []rbacv1.PolicyRule {
+	return append([]rbacv1.PolicyRule{
+		rule("", "pods", "get", "list", "watch", "create", "patch", "delete"), rule("", "pods/exec", "create"),
+		d.ownRule(apply.ConfigMap, componentRecord, "get"),
+	}, d.attachmentRules()...)
+}
+
+func (d *design) attachmentRules() (rules []rbacv1.PolicyRule) {
 	for _, kind := range kindsOf(d.samples()) {
 		if kind != apply.Pod {
 			rules = append(rules, rule(kind.Group, kind.Resource, "get", "create"))

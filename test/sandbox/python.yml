@@ -1,6 +1,10 @@
-# What goes into the sandbox's Ray and Dask image.
+# What goes into the sandbox's Ray and Dask image, which also stands in for Redis and TensorBoard. The Python tests run on it too.
 channels: [conda-forge, nodefaults]
 dependencies:
   - python=3.11
   - ray-default=2.54.0
   - distributed=2026.8.0
+  - redis-server=8.8.0
+  - tensorboard=2.20.0
+  - setuptools<81 # TensorBoard imports pkg_resources
+  - pytest=9.1.1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import hmac
 import json
@@ -32,6 +33,7 @@ class Ledger(SchedulerPlugin):  # type: ignore[misc]
         self.counted: dict[Any, tuple[Needs, Any]] = {}
         self.counts: Counter[tuple[Needs, Any]] = Counter()
         self.last_busy: dict[str, float] = {}
+        self.last_asked = time.monotonic()
 
     def transition(self, key: Any, start: str, finish: str, *_: Any, **details: Any) -> None:
         if start == "processing" and details.get("worker") in self.last_busy:
@@ -122,6 +124,7 @@ class Handler(web.RequestHandler):  # type: ignore[misc]
             raise web.HTTPError(401)
 
     def get(self) -> None:
+        self.ledger.last_asked = time.monotonic()
         workers = [self.ledger.describe(worker) for worker in self.ledger.scheduler.workers.values()]
         self.write({"workers": workers, "demand": self.ledger.demand()})
 
@@ -130,7 +133,18 @@ class Handler(web.RequestHandler):  # type: ignore[misc]
         self.write({"refused": await retire(self.ledger.scheduler, request["workers"], request["force"])})
 
 
+async def close_when_abandoned(ledger: Ledger, seconds: float) -> None:
+    """The workers end with the scheduler."""
+    while (left := ledger.last_asked + seconds - time.monotonic()) > 0:
+        await asyncio.sleep(left)
+        await asyncio.sleep(1)  # a question that waited behind a busy loop is answered first
+    print(f"podscale: closing, since no autoscaler has called for {seconds:g} seconds", flush=True)
+    await ledger.scheduler.close()
+
+
 def dask_setup(scheduler: Any) -> None:
     ledger = Ledger(scheduler)
+    if seconds := os.environ.get("PODSCALE_ABANDON_SECONDS"):
+        scheduler.loop.add_callback(close_when_abandoned, ledger, float(seconds))
     scheduler.add_plugin(ledger)
     web.Application([("/workers", Handler, {"ledger": ledger})], log_function=lambda _: None).listen(PORT)

@@ -18,6 +18,7 @@ const (
 	preloadPort     = 8790
 	preloadVariable = "DASK_DISTRIBUTED__SCHEDULER__PRELOAD"
 	tokenVariable   = "PODSCALE_TOKEN"
+	abandonVariable = "PODSCALE_ABANDON_SECONDS"
 )
 
 var (
@@ -29,7 +30,11 @@ var (
 
 // A worker gives up on a scheduler that is not there, so it waits first. Its arguments follow the script's.
 const startWorker = `trap 'exit 143' TERM
-until python -c 'import socket, sys; socket.create_connection((sys.argv[1], 8790), 2)' "$PODSCALE_HEAD_ADDRESS" 2>/dev/null; do sleep 0.3; done
+began=$(date +%s)
+until python -c 'import socket, sys; socket.create_connection((sys.argv[1], 8790), 2)' "$PODSCALE_HEAD_ADDRESS" 2>/dev/null; do
+  [ $(($(date +%s) - began)) -le "${PODSCALE_ABANDON_SECONDS:-2000000000}" ] || { echo "podscale: there is no scheduler" >&2; exit 1; }
+  sleep 0.3
+done
 exec dask worker "tcp://$PODSCALE_HEAD_ADDRESS:8786" --name "$PODSCALE_NODE_ID" "$@"`
 
 // Framework is Dask.
@@ -38,8 +43,11 @@ type Framework struct{}
 // Start implements [framework.Framework]. A template's own command is kept: all that podscale needs is in the environment.
 // Only arguments are set, since the entry point of Dask's image installs the packages that its variables name.
 func (Framework) Start(cluster *config.Cluster, t config.NodeType, shape provider.Shape) framework.Start {
-	start := framework.Start{Labels: t.Labels, Process: provider.Process{TokenEnv: tokenVariable, RunOnce: true}}
-	if len(t.StartFlags) > 0 && len(shape.Command)+len(shape.Args) > 0 {
+	start := framework.Start{Labels: t.Labels, Process: provider.Process{TokenEnv: tokenVariable, RunOnce: true, Env: map[string]string{}}}
+	if cluster.AbandonTimeout > 0 {
+		start.Process.Env[abandonVariable] = whole(cluster.AbandonTimeout.Seconds())
+	}
+	if len(t.StartFlags) > 0 && hasOwnCommand(shape) {
 		start.Problems = []config.Problem{cluster.Problem([]string{"available_node_types", t.Name, "start_flags"}, "is for the command that podscale starts, and this pod has its own")}
 	}
 	if t.Name == cluster.HeadType {
@@ -49,9 +57,9 @@ func (Framework) Start(cluster *config.Cluster, t config.NodeType, shape provide
 	start.Resources = framework.Resources(t, shape)
 	start.Resources["CPU"] = max(1, math.Ceil(start.Resources["CPU"]))
 	advertised, _ := json.Marshal(start.Resources)
-	start.Process.Env = map[string]string{"DASK_DISTRIBUTED__WORKER__RESOURCES": string(advertised)}
+	start.Process.Env["DASK_DISTRIBUTED__WORKER__RESOURCES"] = string(advertised)
 	start.Process.Aliases = map[string]string{"DASK_WORKER_NAME": "${PODSCALE_NODE_ID}", "DASK_SCHEDULER_ADDRESS": "tcp://${PODSCALE_HEAD_ADDRESS}:8786"}
-	if len(shape.Command)+len(shape.Args) > 0 {
+	if hasOwnCommand(shape) {
 		start.NeedsReadyHead, start.Process.BeforeStop = true, []string{"python", "-c", beforeStop, "PODSCALE_NODE_IP"}
 		return start
 	}
@@ -64,6 +72,8 @@ func (Framework) Start(cluster *config.Cluster, t config.NodeType, shape provide
 	return start
 }
 
+func hasOwnCommand(shape provider.Shape) bool { return len(shape.Command)+len(shape.Args) > 0 }
+
 func whole(amount float64) string { return strconv.FormatFloat(amount, 'f', 0, 64) }
 
 func scheduler(start *framework.Start, cluster *config.Cluster, t config.NodeType, shape provider.Shape) {
@@ -71,9 +81,9 @@ func scheduler(start *framework.Start, cluster *config.Cluster, t config.NodeTyp
 	encoder := json.NewEncoder(&literal)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode([]string{preload})
-	start.Process.Env = map[string]string{preloadVariable: strings.TrimSpace(literal.String())}
+	start.Process.Env[preloadVariable] = strings.TrimSpace(literal.String())
 	start.Process.Ports = []provider.Port{{Name: "podscale", Number: preloadPort}, {Name: "scheduler", Number: 8786}, {Name: "dashboard", Number: 8787}}
-	if len(shape.Command)+len(shape.Args) == 0 {
+	if !hasOwnCommand(shape) {
 		start.Process.Args = append([]string{"dask", "scheduler", "--port=8786", "--dashboard-address=:8787"}, t.StartFlags...)
 	}
 	if slices.Contains(shape.Env, preloadVariable) || strings.Contains(strings.Join(slices.Concat(shape.Command, shape.Args, t.StartFlags), " "), "--preload") {

@@ -5,11 +5,9 @@ import (
 	"strings"
 
 	"github.com/podscale/podscale/config"
+	"github.com/podscale/podscale/internal/shell"
 	"github.com/podscale/podscale/provider"
 )
-
-// Quote makes any text one word of a shell script.
-func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // LoginShell defines `login COMMAND ARG...`, which turns into a shell like the one that Ray's launcher gives users'
 // commands, and `step COMMAND`, which runs one there and ends the node if it fails. The shell is interactive because
@@ -34,7 +32,7 @@ step() {
 func Steps(what string, commands []string) string {
 	var script strings.Builder
 	for i, command := range commands {
-		fmt.Fprintf(&script, "step '%s %d' %s\n", what, i+1, Quote(command))
+		fmt.Fprintf(&script, "step '%s %d' %s\n", what, i+1, shell.Word(command))
 	}
 	return script.String()
 }
@@ -57,7 +55,7 @@ func Prepare(process *provider.Process, cluster *config.Cluster, t config.NodeTy
 	if len(cluster.FileMounts) > 0 {
 		process.Files, script = files, script+unpack
 		for i, mount := range cluster.FileMounts {
-			script += fmt.Sprintf("place %d %s %s\n", i, Quote(mount.Remote), Quote(mount.Local[strings.LastIndexByte(mount.Local, '/')+1:]))
+			script += fmt.Sprintf("place %d %s %s\n", i, shell.Word(mount.Remote), shell.Word(mount.Local[strings.LastIndexByte(mount.Local, '/')+1:]))
 		}
 		script += `rm -rf "$files"` + "\n"
 	}

@@ -2,6 +2,7 @@ package ray
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -65,8 +66,9 @@ func script(role provider.Role, commands []string) string {
 // headPort is the port that the head's own command or flags give with a flag, or else Ray's usual one.
 func headPort(cluster *config.Cluster, flag string, port int) int {
 	portFlag := regexp.MustCompile(`(?s)\bray +start\b.*\s` + flag + `[= ]+["']?(\d{1,5})\b`)
-	for _, t := range cluster.NodeTypes {
-		if match := portFlag.FindStringSubmatch(strings.Join(t.StartCommands, "\n") + "\nray start " + strings.Join(t.StartFlags, " ")); match != nil && t.Name == cluster.HeadType {
+	if i := slices.IndexFunc(cluster.NodeTypes, func(t config.NodeType) bool { return t.Name == cluster.HeadType }); i >= 0 {
+		head := cluster.NodeTypes[i]
+		if match := portFlag.FindStringSubmatch(strings.Join(head.StartCommands, "\n") + "\nray start " + strings.Join(head.StartFlags, " ")); match != nil {
 			port, _ = strconv.Atoi(match[1])
 		}
 	}

@@ -37,6 +37,8 @@ type Record struct {
 	ReplaceHead string `json:"replaceHead,omitempty"`
 	// Closing tells every autoscaler that the cluster is being taken down.
 	Closing bool `json:"closing,omitempty"`
+	// RunByRay marks a cluster that `ray up` made. Nothing else in its record counts.
+	RunByRay bool `json:"runByRay,omitempty"`
 }
 
 // Pin bounds a node type in place of the file's min_workers and max_workers.
@@ -80,6 +82,9 @@ func Decode(data []byte) (Record, error) {
 	}
 	if err != nil || r.Format < 1 {
 		return r, provider.Errorf(provider.ErrInvalid, "the cluster's record is damaged; `podscale down` still works")
+	}
+	if r.RunByRay {
+		return r, provider.Errorf(provider.ErrConflict, "this cluster is run by Ray's own autoscaler; use Ray's commands on it, or take it down first")
 	}
 	return r, nil
 }

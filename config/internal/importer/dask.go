@@ -38,7 +38,7 @@ func quantity(node *yaml.Node) *yaml.Node {
 
 // daskPod rewrites the worker spec of dask-kubernetes' classic KubeCluster, and adds a scheduler like it.
 func (im *importer) daskPod(pod *yaml.Node) *yaml.Node {
-	root := doc.Map("cluster_name", im.names.OfFile, "framework", "dask", "max_workers", podSpecMaximum, "provider", doc.Map("type", "kubernetes"))
+	root := doc.Map("cluster_name", im.options.FileName, "framework", "dask", "max_workers", podSpecMaximum, "provider", doc.Map("type", "kubernetes"))
 	im.warn(cmp.Or(doc.Key(pod, "kind"), doc.Key(pod, "spec")), "translated: this pod is the node type \"worker\" of a Dask cluster, "+
 		"with a scheduler added that runs plain `dask scheduler`, and at most %d workers; `podscale convert` prints a file in which to change that", podSpecMaximum)
 	metadata := doc.Get(pod, "metadata")
@@ -177,7 +177,7 @@ func (im *importer) daskGroup(root, group, groupKey, inherited *yaml.Node, compo
 		}
 	}
 	// The manifest's own Service selects by the operator's labels.
-	cluster := cmp.Or(im.names.Given, name)
+	cluster := cmp.Or(im.options.Name, name)
 	if shortName.MatchString(cluster) {
 		name = cluster
 	}

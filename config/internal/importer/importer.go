@@ -20,23 +20,25 @@ const (
 	mostProblems = 1000
 )
 
-// Names are what a cluster may be called.
-type Names struct {
-	// Given comes from the command line, or from the record.
-	Given string
-	// OfFile is for a form that has no name of its own.
-	OfFile string
+// Options adjusts an import.
+type Options struct {
+	// Name comes from the command line, or from the record.
+	Name string
+	// FileName names the cluster of a form that has no name of its own.
+	FileName string
+	// ForRay keeps what only Ray's own launcher has a use for.
+	ForRay bool
 }
 
 type importer struct {
 	origins  doc.Origins
-	names    Names
+	options  Options
 	problems []doc.Problem
 }
 
 // Import tells the form from the documents' content. It returns nil if they hold no cluster.
-func Import(documents []*yaml.Node, origins doc.Origins, names Names) (*yaml.Node, []doc.Problem) {
-	im := &importer{origins: origins, names: names}
+func Import(documents []*yaml.Node, origins doc.Origins, options Options) (*yaml.Node, []doc.Problem) {
+	im := &importer{origins: origins, options: options}
 	root := im.choose(flatten(documents))
 	return root, im.problems
 }
@@ -64,8 +66,8 @@ func (im *importer) choose(documents []*yaml.Node) *yaml.Node {
 		}
 	}
 	if len(clusters) > 1 {
-		named := slices.IndexFunc(clusters, func(c *yaml.Node) bool { return doc.Text(c, "metadata", "name") == im.names.Given })
-		if named < 0 || im.names.Given == "" {
+		named := slices.IndexFunc(clusters, func(c *yaml.Node) bool { return doc.Text(c, "metadata", "name") == im.options.Name })
+		if named < 0 || im.options.Name == "" {
 			im.fail(doc.Key(clusters[1], "kind"), "the file holds %d clusters; choose one with --name", len(clusters))
 			return nil
 		}

@@ -9,20 +9,32 @@ import (
 	doc "github.com/podscale/podscale/internal/document"
 )
 
-// defaultImage stands in for the old provider's "latest".
-const defaultImage = "rayproject/ray:2.54.0"
+const (
+	// defaultImage stands in for the old provider's "latest".
+	defaultImage = "rayproject/ray:2.54.0"
+	// RayModule is podscale's provider under Ray's own launcher.
+	RayModule = "podscale.ray.NodeProvider"
+)
 
 // launchFile updates Ray's cluster-launch file of any age. Today's form passes through unchanged.
 func (im *importer) launchFile(root *yaml.Node) *yaml.Node {
 	isRay := cmp.Or(doc.Text(root, "framework"), "ray") == "ray"
+	if block := doc.Get(root, "provider"); doc.Text(block, "type") == "external" && doc.Text(block, "module") == RayModule {
+		doc.Take(block, "module")
+		if key := doc.Set(block, "type", "kubernetes"); !im.options.ForRay {
+			im.warn(key, "translated to kubernetes: this file is written for Ray's own launcher")
+		}
+	}
 	onKubernetes := cmp.Or(doc.Text(root, "provider", "type"), "kubernetes") == "kubernetes"
 	im.drop(root, "pods are reached without SSH", "auth")
 	im.drop(root, "a node's image is in its node_config", "docker")
-	im.drop(root, "file_mounts reach each node when it starts", "cluster_synced_files", "file_mounts_sync_continuously")
-	im.drop(root, "list what to leave out in rsync_exclude", "rsync_filter")
+	if !im.options.ForRay {
+		im.drop(root, "file_mounts reach each node when it starts", "cluster_synced_files", "file_mounts_sync_continuously")
+		im.drop(root, "list what to leave out in rsync_exclude", "rsync_filter")
+		im.drop(root, "it is for Ray's own launcher", "metadata", "no_restart")
+	}
 	im.drop(root, "workers follow demand", "autoscaling_mode", "target_utilization_fraction")
 	im.drop(root, "use min_workers, or `podscale scale`", "initial_workers")
-	im.drop(root, "it is for Ray's own launcher", "metadata", "no_restart")
 	if isRay && onKubernetes && doc.Get(root, "provider", "object") == nil {
 		im.oldNodeTypes(root)
 	}
@@ -32,7 +44,9 @@ func (im *importer) launchFile(root *yaml.Node) *yaml.Node {
 		im.drop(nodeType, "a node's image is in its node_config", "docker")
 		if seconds, key := im.number(nodeType, "idle_timeout_s", 0); key != nil {
 			setDefault(nodeType, "idle_timeout_minutes", seconds/60)
-			im.warn(key, "translated to idle_timeout_minutes")
+			if !im.options.ForRay {
+				im.warn(key, "translated to idle_timeout_minutes")
+			}
 		}
 		if config := doc.Get(nodeType, "node_config"); onKubernetes {
 			im.ingress(doc.Get(config, "ingress"))
@@ -151,9 +165,11 @@ func (im *importer) workersOfTheHeadsType(root *yaml.Node) {
 }
 
 func (im *importer) providerBlock(block *yaml.Node) {
-	im.drop(block, "pods are always reached by their internal address", "use_internal_ips")
-	im.drop(block, "it is for Ray's own autoscaler", "_operator", "cache_stopped_nodes", "disable_node_updaters", "disable_launch_config_check",
-		"foreground_node_launch", "worker_liveness_check", "worker_rpc_drain")
+	if !im.options.ForRay {
+		im.drop(block, "pods are always reached by their internal address", "use_internal_ips")
+		im.drop(block, "it is for Ray's own autoscaler", "_operator", "cache_stopped_nodes", "disable_node_updaters", "disable_launch_config_check",
+			"foreground_node_launch", "worker_liveness_check", "worker_rpc_drain")
+	}
 	for _, name := range []string{"autoscaler_role", "autoscaler_role_binding"} {
 		im.rbac(doc.Get(block, name))
 	}

@@ -42,7 +42,7 @@ func (im *importer) pod(pod *yaml.Node, isRay bool) {
 	}
 	if words, key := commandOf(firstContainer(pod)); isRay && len(doc.Items(doc.Get(pod, "spec", "containers"))) == 1 && idleCommand.MatchString(strings.Join(words, " ")) {
 		dropCommand(firstContainer(pod))
-		im.warn(key, "has no effect: podscale starts Ray as the container's command")
+		im.warn(key, "has no effect: podscale gives the container its command")
 	}
 }
 
@@ -106,7 +106,7 @@ func (im *importer) clusterOf(manifest *yaml.Node, framework string) (root, spec
 	im.warn(kindKey, "translated: this %s runs as plain pods, with no operator", kind.Value)
 	doc.Take(manifest, "apiVersion")
 	_, metadata := doc.Take(manifest, "metadata")
-	root = doc.Map("cluster_name", im.names.OfFile, "framework", framework, "provider", doc.Map("type", "kubernetes"))
+	root = doc.Map("cluster_name", im.options.FileName, "framework", framework, "provider", doc.Map("type", "kubernetes"))
 	move(metadata, "name", root, "cluster_name")
 	move(metadata, "namespace", doc.Get(root, "provider"), "namespace")
 	specKey, spec = im.section(manifest, kindKey, "spec")

@@ -166,7 +166,7 @@ func shellLine(words []string) string {
 
 // headService keeps the name under which KubeRay's clients find the head, and returns it.
 func (im *importer) headService(root, head *yaml.Node) string {
-	name := cmp.Or(im.names.Given, doc.Text(root, "cluster_name"))
+	name := cmp.Or(im.options.Name, doc.Text(root, "cluster_name"))
 	if !shortName.MatchString(name) {
 		return ""
 	}

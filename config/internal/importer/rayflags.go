@@ -81,7 +81,10 @@ func (im *importer) startCommands(root *yaml.Node, key string) {
 	for _, command := range doc.Items(doc.Get(root, key)) {
 		command.Value = eachRayFlag(command.Value, func(name, value, written string) string {
 			flag, note := updateRayFlag(name, value, written)
-			if note != "" {
+			if im.options.ForRay && (name == "--block" || name == "--no-monitor") {
+				flag, note = "", name+" would keep Ray's launcher from its work"
+			}
+			if note != "" && (!im.options.ForRay || name != autoscalingConfig) {
 				notes = append(notes, note)
 			}
 			return flag
@@ -92,10 +95,36 @@ func (im *importer) startCommands(root *yaml.Node, key string) {
 	}
 }
 
+const autoscalingConfig = "--autoscaling-config"
+
+// WithRaysAutoscaler has a command that starts a head start Ray's own autoscaler with it. It reports whether this is such a command.
+func WithRaysAutoscaler(command string) (result string, startsHead bool) {
+	result = eachRayFlag(command, func(name, _, written string) string {
+		if name != "--head" {
+			return written
+		}
+		startsHead = true
+		return written + " " + autoscalingConfig + "=~/ray_bootstrap_config.yaml"
+	})
+	return result, startsHead
+}
+
+// RayPort is where the head that some commands start will listen.
+func RayPort(commands []string) string {
+	port := "6379"
+	eachRayFlag(strings.Join(commands, "\n"), func(name, value, written string) string {
+		if name == "--port" {
+			port = value
+		}
+		return written
+	})
+	return port
+}
+
 func updateRayFlag(name, value, written string) (flag, note string) {
 	_, counts := resourceFlags[name]
 	switch renamed := renamedRayFlags[name]; {
-	case name == "--autoscaling-config":
+	case name == autoscalingConfig:
 		return "", name + " gives way to podscale's autoscaler"
 	case counts && resourcesOf(name, value) != nil:
 		return "", name + " becomes the node type's resources, unless that sets its own"

@@ -1053,6 +1053,7 @@ type Process struct {
 	Wrapper       []string               `protobuf:"bytes,10,rep,name=wrapper,proto3" json:"wrapper,omitempty"`
 	FilesDigest   string                 `protobuf:"bytes,11,opt,name=files_digest,json=filesDigest,proto3" json:"files_digest,omitempty"`
 	FilesSize     int64                  `protobuf:"varint,12,opt,name=files_size,json=filesSize,proto3" json:"files_size,omitempty"`
+	ManagesNodes  bool                   `protobuf:"varint,13,opt,name=manages_nodes,json=managesNodes,proto3" json:"manages_nodes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1169,6 +1170,13 @@ func (x *Process) GetFilesSize() int64 {
 		return x.FilesSize
 	}
 	return 0
+}
+
+func (x *Process) GetManagesNodes() bool {
+	if x != nil {
+		return x.ManagesNodes
+	}
+	return false
 }
 
 type Port struct {
@@ -2875,7 +2883,7 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x16\n" +
 	"\x06config\x18\x03 \x01(\fR\x06config\x12\x14\n" +
 	"\x05hosts\x18\x04 \x01(\x05R\x05hosts\x127\n" +
-	"\aprocess\x18\x05 \x01(\v2\x1d.podscale.provider.v1.ProcessR\aprocess\"\xb7\x04\n" +
+	"\aprocess\x18\x05 \x01(\v2\x1d.podscale.provider.v1.ProcessR\aprocess\"\xdc\x04\n" +
 	"\aProcess\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\tR\acommand\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x128\n" +
@@ -2891,7 +2899,8 @@ const file_v1_provider_proto_rawDesc = "" +
 	" \x03(\tR\awrapper\x12!\n" +
 	"\ffiles_digest\x18\v \x01(\tR\vfilesDigest\x12\x1d\n" +
 	"\n" +
-	"files_size\x18\f \x01(\x03R\tfilesSize\x1a6\n" +
+	"files_size\x18\f \x01(\x03R\tfilesSize\x12#\n" +
+	"\rmanages_nodes\x18\r \x01(\bR\fmanagesNodes\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +

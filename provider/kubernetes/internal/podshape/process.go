@@ -22,6 +22,9 @@ const (
 	TokenKey       = "token"
 )
 
+// AutoscalerComponent names the account of an autoscaler that runs inside the cluster, and its other objects.
+const AutoscalerComponent = "autoscaler"
+
 // reference matches an alias's ${PODSCALE_…} after it was made literal.
 var reference = regexp.MustCompile(`\$\$\{(PODSCALE_\w+)\}`)
 
@@ -71,6 +74,12 @@ func (s *Shaper) addProcess(pod *corev1.Pod, template provider.Template) {
 	}
 	if process.SharedMemory {
 		addSharedMemory(pod, main)
+	}
+	if process.ManagesNodes && pod.Spec.ServiceAccountName == "" {
+		pod.Spec.ServiceAccountName = s.Cluster.Own(AutoscalerComponent)
+		if s.Settings.ServiceAccount != nil {
+			pod.Spec.ServiceAccountName = s.Settings.ServiceAccount.Name
+		}
 	}
 }
 

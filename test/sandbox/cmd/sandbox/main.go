@@ -41,7 +41,8 @@ func run() error {
 	kubernetes := flag.String("kubernetes", filepath.Join(environments, "kubernetes.yml"), "conda environment `file` of the Kubernetes programs")
 	python := flag.String("python", filepath.Join(environments, "python.yml"), "conda environment `file` of the Ray and Dask image")
 	untilEOF := flag.Bool("until-eof", false, "end when standard input does")
-	only := flag.String("install", "", "only install the conda environment of this `name`: kubernetes or linters")
+	only := flag.String("install", "", "only install the conda environment of this `name`: kubernetes, python or linters")
+	isolate := flag.Bool("isolate", false, "start nothing, and run the command in a network that reaches only the API server of KUBECONFIG")
 	flag.Func("image", "image `archive` to load into the node; may be repeated", func(path string) error {
 		path, err := filepath.Abs(path)
 		m.Images = append(m.Images, path)
@@ -57,6 +58,13 @@ func run() error {
 	if *only != "" {
 		_, err := install.Environment(ctx, filepath.Join(environments, *only+".yml"))
 		return err
+	}
+	if *isolate && flag.NArg() > 0 {
+		cmd := command(ctx, flag.Args())
+		if install.CanRunNode() != nil { // then there is no node, and so no Ray or Dask to keep in
+			return cmd.Run()
+		}
+		return machine.RunIsolated(cmd, os.Getenv("KUBECONFIG"))
 	}
 	if *untilEOF {
 		go func() {
@@ -123,10 +131,15 @@ func prepare(ctx context.Context, m *machine.Machine, tier, kubernetes, python s
 	return func(ready func()) error { return m.RunNode(ctx, ready) }, err
 }
 
-func runCommand(ctx context.Context, m *machine.Machine, tier string, args []string) error {
+func command(ctx context.Context, args []string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	return cmd
+}
+
+func runCommand(ctx context.Context, m *machine.Machine, tier string, args []string) error {
+	cmd := command(ctx, args)
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+m.Kubeconfig(), "SANDBOX_TIER="+tier, "PATH="+m.Programs+":"+os.Getenv("PATH"))
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("%s: %w", args[0], err)

@@ -16,13 +16,15 @@ import (
 // The sandbox has no registry. Its images are built here and take the names of public ones,
 // so that the same cluster file runs in the sandbox and on a real cluster.
 const (
-	BusyboxImage = "busybox:1.36"
-	RayImage     = "rayproject/ray:2.54.0"
-	DaskImage    = "daskdev/dask:2026.8.0"
+	BusyboxImage     = "busybox:1.36"
+	RayImage         = "rayproject/ray:2.54.0"
+	DaskImage        = "daskdev/dask:2026.8.0"
+	redisImage       = "redis:8.8"
+	tensorBoardImage = "tensorflow/tensorflow:2.20.0"
 )
 
 // imageRecipe changes when the images' content does, so that cached ones are rebuilt.
-const imageRecipe = "2"
+const imageRecipe = "3"
 
 // Images builds one archive with a busybox image and an image of the Python environment that a file describes.
 func Images(ctx context.Context, environment string) (string, error) {
@@ -56,9 +58,11 @@ func Images(ctx context.Context, environment string) (string, error) {
 			return err
 		}
 		return tarball.MultiRefWriteToFile(archive, map[name.Reference]v1.Image{
-			name.MustParseReference(BusyboxImage): small,
-			name.MustParseReference(RayImage):     large,
-			name.MustParseReference(DaskImage):    large,
+			name.MustParseReference(BusyboxImage):     small,
+			name.MustParseReference(RayImage):         large,
+			name.MustParseReference(DaskImage):        large,
+			name.MustParseReference(redisImage):       large,
+			name.MustParseReference(tensorBoardImage): large,
 		})
 	})
 }

@@ -157,22 +157,23 @@ func (m *Machine) openDoor() error {
 	if err != nil {
 		return err
 	}
-	go func() {
-		for {
-			outside, err := door.Accept()
-			if err != nil {
-				m.stop(err)
-				return
-			}
-			go relay(outside)
-		}
-	}()
+	go func() { m.stop(relayAll(door, net.JoinHostPort(loopback, strconv.Itoa(nodeAPIPort)))) }()
 	return nil
 }
 
-func relay(outside net.Conn) {
+func relayAll(door net.Listener, address string) error {
+	for {
+		outside, err := door.Accept()
+		if err != nil {
+			return err
+		}
+		go relay(outside, address)
+	}
+}
+
+func relay(outside net.Conn, address string) {
 	defer outside.Close()
-	inside, err := net.Dial("tcp", net.JoinHostPort(loopback, strconv.Itoa(nodeAPIPort)))
+	inside, err := net.Dial("tcp", address)
 	if err != nil {
 		return
 	}

@@ -5,6 +5,7 @@ package machine
 import (
 	"context"
 	"errors"
+	"os/exec"
 	"syscall"
 )
 
@@ -15,3 +16,6 @@ func (m *Machine) RunNode(context.Context, func()) error { return errors.ErrUnsu
 
 // BecomeInitIfAsked does nothing without Linux.
 func BecomeInitIfAsked() {}
+
+// RunIsolated needs Linux.
+func RunIsolated(*exec.Cmd, string) error { return errors.ErrUnsupported }

@@ -1,0 +1,50 @@
+"""Compiles the Go programs into the wheel. GOOS and GOARCH choose its platform."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+from hatchling.metadata.plugin.interface import MetadataHookInterface
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+# The programs are static, so one wheel serves glibc and musl.
+PLATFORMS = {
+    ("linux", "amd64"): "manylinux2014_x86_64.musllinux_1_1_x86_64",
+    ("linux", "arm64"): "manylinux2014_aarch64.musllinux_1_1_aarch64",
+    ("darwin", "amd64"): "macosx_12_0_x86_64",
+    ("darwin", "arm64"): "macosx_12_0_arm64",
+}
+
+
+def output(*command: str) -> str:
+    return subprocess.run(command, cwd=CHECKOUT, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
+class Version(MetadataHookInterface):
+    def update(self, metadata: dict[str, Any]) -> None:
+        described = output("make", "--silent", "version")
+        tagged = re.fullmatch(r"v(\d+\.\d+\.\d+)(.*)", described)
+        release, rest = tagged.groups() if tagged else ("0.0.0", described)
+        local = ".".join(re.findall(r"[A-Za-z0-9]+", rest))
+        metadata["version"] = f"{release}+{local}" if local else release
+
+
+class Programs(BuildHookInterface):  # type: ignore[type-arg]  # hatchling's releases differ in how many it takes
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        system, architecture = output("go", "env", "GOOS", "GOARCH").split()
+        if (system, architecture) not in PLATFORMS:
+            raise RuntimeError(f"podscale has no wheel for {system}/{architecture}")
+        self.folder = tempfile.TemporaryDirectory()
+        output("make", "--silent", "build", "BIN=" + self.folder.name)
+        for name in os.listdir(self.folder.name):
+            build_data["force_include"][os.path.join(self.folder.name, name)] = "podscale/bin/" + name
+        build_data.update(pure_python=False, tag="py3-none-" + PLATFORMS[system, architecture])
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self.folder.cleanup()

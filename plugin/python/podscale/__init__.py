@@ -1,0 +1,40 @@
+"""Run and autoscale Ray and Dask clusters on Kubernetes.
+
+`Cluster` makes scale calls. `podscale.ray` serves Ray's own autoscaler, `podscale.dask` has a `KubeCluster`,
+and `podscale.provider` has the plugin's raw calls. All of them log to the logger "podscale".
+"""
+
+from podscale._cluster import Bundle, Cluster
+from podscale._errors import (
+    ConflictError,
+    DeniedError,
+    Error,
+    IndeterminateError,
+    InvalidError,
+    NoCapacityError,
+    NotFoundError,
+    UnavailableError,
+    UnsupportedError,
+    WaitTimeoutError,
+)
+from podscale._status import Demand, HeadStatus, Reason, Status, TypeStatus
+
+__all__ = [
+    "Bundle",
+    "Cluster",
+    "ConflictError",
+    "Demand",
+    "DeniedError",
+    "Error",
+    "HeadStatus",
+    "IndeterminateError",
+    "InvalidError",
+    "NoCapacityError",
+    "NotFoundError",
+    "Reason",
+    "Status",
+    "TypeStatus",
+    "UnavailableError",
+    "UnsupportedError",
+    "WaitTimeoutError",
+]

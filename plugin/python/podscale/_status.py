@@ -1,0 +1,84 @@
+"""A cluster's status, as `podscale status -o json` gives it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
+
+Part = TypeVar("Part", "HeadStatus", "TypeStatus", "Demand", "Reason")
+
+
+@dataclass(frozen=True)
+class HeadStatus:
+    """`id` and `state` are empty while there is no head. `ready` says that the framework on it answers."""
+
+    type: str
+    ready: bool
+    id: str = ""
+    state: str = ""
+
+
+@dataclass(frozen=True)
+class TypeStatus:
+    """The workers of one node type. `running` includes `idle`. If `pinned`, the limits come from a scale call."""
+
+    name: str
+    min: int
+    max: int
+    pinned: bool
+    wanted: int
+    pending: int
+    running: int
+    idle: int
+    draining: int
+
+
+@dataclass(frozen=True)
+class Demand:
+    """A number of equal things that are asked for."""
+
+    source: str
+    shape: str
+    count: int
+
+
+@dataclass(frozen=True)
+class Reason:
+    """Why something is not as it was asked for. The manual lists the codes."""
+
+    code: str
+    message: str
+    type: str = ""
+    source: str = ""
+
+
+@dataclass(frozen=True)
+class Status:
+    """A cluster's nodes and demand, and why anything that was asked for is not there."""
+
+    cluster: str
+    framework: str
+    autoscaling: bool
+    settled: bool
+    head: HeadStatus | None
+    types: Mapping[str, TypeStatus]
+    demand: Sequence[Demand]
+    reasons: Sequence[Reason]
+
+
+def read(part: type[Part], entry: Mapping[str, Any]) -> Part:
+    return part(**{field.name: entry[field.name] for field in fields(part) if field.name in entry})
+
+
+def read_status(status: Mapping[str, Any]) -> Status:
+    return Status(
+        cluster=status["cluster"],
+        framework=status["framework"],
+        autoscaling=status["autoscaling"],
+        settled=status["settled"],
+        head=read(HeadStatus, status["head"]) if "head" in status else None,
+        types={entry["name"]: read(TypeStatus, entry) for entry in status["types"] or ()},
+        demand=[read(Demand, entry) for entry in status.get("demand", ())],
+        reasons=[read(Reason, entry) for entry in status.get("reasons", ())],
+    )

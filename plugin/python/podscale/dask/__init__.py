@@ -1,0 +1,5 @@
+"""A Dask cluster on Kubernetes that lasts as long as the program that made it."""
+
+from podscale.dask._kube_cluster import KubeCluster
+
+__all__ = ["KubeCluster"]

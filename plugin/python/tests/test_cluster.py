@@ -1,0 +1,46 @@
+import pytest
+from helpers import EXAMPLES
+
+import podscale
+
+
+def test_scale_calls_work_by_file_and_by_name(namespace):
+    by_file = podscale.Cluster(EXAMPLES / "pods" / "cluster.yaml", namespace=namespace)
+    by_name = podscale.Cluster(by_file.up().cluster, namespace=namespace)
+    by_name.scale({"worker": 2}, wait=True)
+    assert len(namespace.workers()) == 2
+    workers = by_file.status().types["worker"]
+    assert (workers.running, workers.min, workers.max, workers.pinned) == (2, 2, 2, True)
+
+    by_name.scale({"worker": (1, 3)})
+    by_name.request(podscale.Bundle({"CPU": 0.75}, count=3))
+    assert by_name.wait().types["worker"].running == 3
+    by_name.request(cpus=4)
+    with pytest.raises(podscale.NoCapacityError, match="no room"):
+        by_name.wait()
+    by_name.request()
+    by_name.scale({"worker": "auto"})
+    status = by_name.status()
+    assert (status.demand, status.types["worker"].pinned) == ([], False)
+
+    by_file.down()
+    assert namespace.owned() == []
+    with pytest.raises(podscale.NotFoundError, match="there is no cluster"):
+        by_name.status()
+
+
+def test_failures_say_what_is_in_the_way(namespace, tmp_path):
+    cluster = podscale.Cluster(EXAMPLES / "pods" / "cluster.yaml", namespace=namespace)
+    cluster.up()
+    with pytest.raises(podscale.InvalidError, match='no node type "--workr"'):
+        cluster.scale({"--workr": 1})
+    with pytest.raises(podscale.InvalidError, match="is not TYPE=N"):
+        cluster.scale({"worker": -1})
+    namespace.limit_pods(0)
+    cluster.scale({"worker": 5})
+    assert "quota" in {reason.code for reason in cluster.status().reasons}
+    with pytest.raises(TimeoutError, match="timed out"):
+        cluster.wait(timeout=1)
+    (tmp_path / "bad.yaml").write_text("cluster_name: a\nmax_worker: 1\n")
+    with pytest.raises(podscale.InvalidError, match="bad.yaml:2:1: max_worker: unknown key"):
+        podscale.Cluster(tmp_path / "bad.yaml").status()

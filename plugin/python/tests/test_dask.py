@@ -1,0 +1,98 @@
+import asyncio
+import os
+import signal
+import socket
+import subprocess
+import sys
+import urllib.request
+import uuid
+
+import pytest
+from distributed import Client
+from helpers import EXAMPLES, SMALL, descendants, eventually, is_running, kubectl, run
+
+import podscale
+from podscale.dask import KubeCluster
+
+IMAGE = "daskdev/dask:2026.8.0"
+
+
+def test_the_example_adapts_and_leaves_nothing(real_pods, namespace, tmp_path):
+    kubeconfig = tmp_path / "kubeconfig"
+    kubeconfig.write_text(namespace.kubectl("config", "view", "--raw", "--flatten"))
+    kubectl("--kubeconfig", kubeconfig, "config", "set-context", "--current", "--namespace", namespace)
+    output = run(sys.executable, EXAMPLES / "dask" / "kube_cluster.py", env={"KUBECONFIG": str(kubeconfig)})
+    assert "the sum of the squares below 20 is 2470" in output
+    assert "computed on dask-" in output
+    assert namespace.owned() == []
+
+
+def test_a_pod_spec_scales_down_with_its_results_and_goes_after_an_exception(real_pods, namespace):
+    spec = {"spec": {"containers": [{"name": "dask", "image": IMAGE, "args": ["dask-worker", "--nthreads", "1"]}]}}
+    before = descendants(os.getpid()).keys()
+    with pytest.raises(ZeroDivisionError), KubeCluster(spec, namespace=namespace, n_workers=2) as cluster, Client(cluster) as client:
+        client.wait_for_workers(2)
+        futures = [client.submit(lambda: uuid.uuid4(), pure=False, workers=[w], allow_other_workers=True) for w in client.nthreads()]
+        first = client.gather(futures)
+        assert len({holders[0] for holders in client.who_has(futures).values()}) == 2
+        assert len(cluster.get_logs()) == 4  # the cluster's, the scheduler's and each worker's
+        assert urllib.request.urlopen(cluster.dashboard_link.replace("/status", "/health")).read() == b"ok"
+
+        (autoscaler,) = [pid for pid, args in descendants(os.getpid()).items() if " autoscale " in args]
+        os.kill(autoscaler, signal.SIGKILL)
+        eventually(lambda: [pid for pid, args in descendants(os.getpid()).items() if " autoscale " in args and pid != autoscaler])
+        cluster.scale(1)
+        eventually(lambda: len(namespace.workers()) == 1)
+        assert client.gather(futures) == first
+
+        with pytest.raises(podscale.InvalidError, match="above the maximum of 100"):
+            cluster.scale(101)
+        with pytest.raises(podscale.ConflictError, match="exists"):
+            KubeCluster(spec, namespace=namespace, name=cluster.name)
+        assert cluster.podscale.status().types["worker"].running == 1
+        client.submit(lambda: 1 / 0).result()
+    assert namespace.owned() == []
+    assert not [args for pid, args in descendants(os.getpid()).items() if pid not in before and "podscale" in args]
+
+
+def test_a_file_works_asynchronously(real_pods, namespace):
+    async def main():
+        file = EXAMPLES / "dask" / "cluster.yaml"
+        async with KubeCluster(file, namespace=namespace, asynchronous=True) as cluster, Client(cluster, asynchronous=True) as client:
+            cluster.scale(2)
+            await cluster.scale(0)
+            await cluster.adapt(maximum=1, worker_group="big")
+            assert (await client.submit(socket.gethostname, resources={"big": 1})).startswith("frames-big-")
+            assert cluster.podscale.status().types["small"].max == 0
+
+    asyncio.run(main())
+    assert namespace.owned() == []
+
+
+def test_a_cluster_that_cannot_start_says_why_and_leaves_nothing(real_pods, namespace):
+    with pytest.raises(podscale.Error, match="the head cannot start.*no-such-image"):
+        KubeCluster(image="localhost/no-such-image", requests=SMALL, namespace=namespace)
+    with pytest.raises(podscale.InvalidError, match="memry: unknown key; did you mean memory"):
+        KubeCluster(memry="1Gi", namespace=namespace)
+    assert namespace.owned() == []
+
+
+def test_the_pods_of_a_killed_program_end_by_themselves(real_pods, namespace):
+    program = f"""
+import sys, time
+from podscale.dask import KubeCluster
+cluster = KubeCluster(requests={SMALL}, namespace="{namespace}", name="left", n_workers=1, abandon_timeout=10)
+time.sleep(12)  # while the program lives, the time does not count
+cluster.wait_for_workers(1)
+print("ready", flush=True)
+sys.stdin.read()
+"""
+    with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"ready\n"
+        helpers = descendants(process.pid)
+        assert len(helpers) == 4  # the autoscaler and the forward, each with its plugin
+        process.kill()
+    eventually(lambda: not any(map(is_running, helpers)))
+    run("podscale", "-n", namespace, "nodes", "create", "left", "--type", "worker")  # this one may come too late to join
+    eventually(lambda: {pod["status"]["phase"] for pod in namespace.pods().values()} <= {"Succeeded", "Failed"})
+    assert len(namespace.pods()) == 3

@@ -1,0 +1,48 @@
+package machine
+
+import (
+	"fmt"
+	"net"
+	"os/exec"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// RunIsolated runs a command as on a laptop whose one connection leads to a sandbox's API server.
+// Ray's and Dask's clients run this way: they can reach neither a pod's address nor anything outside.
+func RunIsolated(cmd *exec.Cmd, kubeconfig string) error {
+	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	if err != nil {
+		return err
+	}
+	address := strings.TrimPrefix(config.Host, "https://")
+	if !strings.HasPrefix(address, loopback+":") {
+		return fmt.Errorf("%s is not a sandbox's API server", config.Host)
+	}
+	done := make(chan error)
+	go func() {
+		// Only this thread and what it starts are in the new network. It ends with the goroutine, since it stays locked.
+		runtime.LockOSThread()
+		done <- runInNewNetwork(cmd, address)
+	}()
+	return <-done
+}
+
+func runInNewNetwork(cmd *exec.Cmd, address string) error {
+	if err := syscall.Unshare(syscall.CLONE_NEWNET); err != nil {
+		return fmt.Errorf("making a network namespace: %w", err)
+	}
+	if out, err := exec.Command("ip", "link", "set", "lo", "up").CombinedOutput(); err != nil {
+		return fmt.Errorf("ip link: %w: %s", err, out)
+	}
+	door, err := net.Listen("tcp", address)
+	if err != nil {
+		return err
+	}
+	defer door.Close()
+	go func() { _ = relayAll(door, address) }()
+	return cmd.Run()
+}
