@@ -154,12 +154,16 @@ func noSuchType(file *config.Cluster, name string) error {
 	return provider.Errorf(provider.ErrInvalid, "cluster %s has no node type %q%s", file.Name, name, document.Suggest(name, names))
 }
 
+func (d *definition) templates() (templates []provider.Template) {
+	for _, t := range d.types {
+		templates = append(templates, t.template)
+	}
+	return templates
+}
+
 func (d *definition) spec(autoscalerImage string) (provider.Spec, error) {
 	first, err := record.New(d.Text, d.files, autoscalerImage)
-	spec := provider.Spec{Settings: d.settings(), Record: first, Files: d.packed}
-	for _, t := range d.types {
-		spec.Templates = append(spec.Templates, t.template)
-	}
+	spec := provider.Spec{Settings: d.settings(), Templates: d.templates(), Record: first, Files: d.packed}
 	if autoscalerImage != "" {
 		head := d.nodeType(d.HeadType)
 		spec.Autoscaler = &provider.Autoscaler{

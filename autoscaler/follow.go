@@ -91,9 +91,6 @@ func (f *follower) until(ctx context.Context, generation int, done func(Status) 
 
 // gaveUp says what was still in the way when a wait ended.
 func gaveUp(ctx context.Context, status Status) error {
-	if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return ctx.Err()
-	}
 	var obstacles []string
 	if status.Cluster == "" {
 		obstacles = append(obstacles, "no autoscaler has reported yet")
@@ -107,6 +104,13 @@ func gaveUp(ctx context.Context, status Status) error {
 	}
 	for _, reason := range status.Reasons {
 		obstacles = append(obstacles, reason.String())
+	}
+	return timedOut(ctx, obstacles)
+}
+
+func timedOut(ctx context.Context, obstacles []string) error {
+	if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return ctx.Err()
 	}
 	return provider.Errorf(context.DeadlineExceeded, "timed out: %s", strings.Join(obstacles, "; "))
 }

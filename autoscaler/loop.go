@@ -33,6 +33,7 @@ type loop struct {
 	wake       chan struct{} // something was posted
 	nodeEvent  chan struct{}
 	nodesStale atomic.Bool
+	tended     atomic.Pointer[provider.Spec]
 
 	record        record.Record
 	defined       string // the file that definition was made from
@@ -121,6 +122,9 @@ func (l *loop) lead(term context.Context) {
 		l.termEnded = time.Now()
 	}()
 	l.work.Go(func() { l.followNodes(term) })
+	if isAutoscaler(l.holder) {
+		l.work.Go(func() { l.restoreCompanions(term) })
+	}
 	l.takePosts()
 	if stored, _, err := l.storedStatus(term); err == nil && l.termEnded.IsZero() {
 		l.recall(stored)
@@ -213,6 +217,7 @@ func (l *loop) refresh(ctx context.Context) bool {
 			return false
 		}
 		l.definition, l.defined = d, l.record.File
+		l.tended.Store(&provider.Spec{Settings: d.settings(), Templates: d.templates()})
 	}
 	if l.recordErr = nil; l.nodesStale.Swap(false) || l.nodesErr != nil {
 		var nodes []provider.Node

@@ -30,6 +30,8 @@ type Status struct {
 	Types   []TypeStatus `json:"types"`
 	Demand  []Demand     `json:"demand,omitempty"`
 	Reasons []Reason     `json:"reasons,omitempty"`
+	// Companions is filled in by [Cluster.Status] and [Cluster.Up] only.
+	Companions []provider.Companion `json:"companions,omitempty"`
 	// Losses are the latest nodes that went without being asked to, oldest first.
 	Losses []Loss `json:"losses,omitempty"`
 }
@@ -118,6 +120,7 @@ const (
 	codeNotice       = "notice"
 	codeClosing      = "closing"
 	codeDenied       = "denied"
+	codeCompanion    = "companion"
 )
 
 // Type returns the status of a node type. It is zero if there is no such type.
@@ -141,6 +144,14 @@ func (c *Cluster) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
+	status, err := c.statusOfNodes(ctx, r)
+	if err == nil && !r.Closing {
+		c.addCompanions(ctx, r, &status)
+	}
+	return status, err
+}
+
+func (c *Cluster) statusOfNodes(ctx context.Context, r record.Record) (_ Status, err error) {
 	var stored Status
 	var leader string
 	// A leader stores its status once a period, so one that is behind is given time to catch up.

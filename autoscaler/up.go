@@ -33,7 +33,7 @@ type UpOptions struct {
 	Observer Observer
 }
 
-// Up makes the cluster, or brings it in line with its file, and waits for the head and the minimum of workers.
+// Up makes the cluster, or brings it in line with its file, and waits for the head, the minimum of workers and the companions.
 // Workers that are held up do not fail it: the status says why.
 func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 	startup := ctx
@@ -43,10 +43,17 @@ func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 		defer cancel()
 	}
 	began := time.Now()
+	var changes []provider.Change
+	report := options.Changes
+	options.Changes = func(made []provider.Change) {
+		changes = made
+		callWith(report, made)
+	}
 	r, err := c.bootstrap(startup, options)
 	if err != nil || options.DryRun {
 		return err
 	}
+	c.leadCompanions(startup, r)
 	role := roleCall
 	if r.AutoscalerImage != "" {
 		role = "" // the one inside the cluster must be seen to work
@@ -60,6 +67,11 @@ func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 		return err
 	}
 	f.progress.flush()
+	companions, err := c.awaitCompanions(startup, r, changes)
+	if err != nil {
+		return err
+	}
+	status.setCompanions(companions)
 	staying := role == roleAutoscaler && (!status.Autoscaling || status.Leader == f.holder)
 	if options.Ready != nil {
 		options.Ready(status, staying)

@@ -64,8 +64,17 @@ func (c *client) Bootstrap(ctx context.Context, spec provider.Spec, options prov
 	return fromChanges(call(ctx, c, bulkCall, stub.Bootstrap, &wire.BootstrapRequest{Spec: toSpec(spec), DryRun: options.DryRun}))
 }
 
-func (c *client) Teardown(ctx context.Context, _ provider.TeardownOptions) ([]provider.Change, error) {
-	return fromChanges(call(ctx, c, bulkCall, stub.Teardown, &wire.TeardownRequest{}))
+func (c *client) Teardown(ctx context.Context, options provider.TeardownOptions) ([]provider.Change, error) {
+	return fromChanges(call(ctx, c, bulkCall, stub.Teardown, &wire.TeardownRequest{Volumes: options.Volumes}))
+}
+
+func (c *client) Companions(ctx context.Context, settings []byte) ([]provider.Companion, error) {
+	states, err := call(ctx, c, quickCall, stub.Companions, &wire.Data{Data: settings})
+	return each(states.GetCompanions(), fromCompanion), err
+}
+
+func (c *client) Restore(ctx context.Context, spec provider.Spec) ([]provider.Change, error) {
+	return fromChanges(call(ctx, c, bulkCall, stub.Restore, toSpec(spec)))
 }
 
 func (c *client) Diagnose(ctx context.Context, spec provider.Spec) (provider.Diagnosis, error) {

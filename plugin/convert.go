@@ -135,11 +135,25 @@ func fromChanges(changes *wire.Changes, err error) ([]provider.Change, error) {
 }
 
 func toTarget(t provider.Target) *wire.Target {
-	return &wire.Target{Node: t.Node, Container: t.Container}
+	return &wire.Target{Node: t.Node, Container: t.Container, Companion: t.Companion}
 }
 
 func fromTarget(t *wire.Target) provider.Target {
-	return provider.Target{Node: t.GetNode(), Container: t.GetContainer()}
+	return provider.Target{Node: t.GetNode(), Container: t.GetContainer(), Companion: t.GetCompanion()}
+}
+
+func toCompanion(c provider.Companion) *wire.Companion {
+	return &wire.Companion{
+		Name: c.Name, Kind: c.Kind, Object: c.Object, Address: c.Address, Ready: int64(c.Ready), Wanted: int64(c.Wanted),
+		Condition: string(c.Condition), Message: c.Message, Restarts: int64(c.Restarts),
+	}
+}
+
+func fromCompanion(c *wire.Companion) provider.Companion {
+	return provider.Companion{
+		Name: c.Name, Kind: c.Kind, Object: c.Object, Address: c.Address, Ready: int(c.Ready), Wanted: int(c.Wanted),
+		Condition: provider.Condition(c.Condition), Message: c.Message, Restarts: int(c.Restarts),
+	}
 }
 
 func toRecord(r provider.Record) *wire.Record { return &wire.Record{Data: r.Data, Version: r.Version} }

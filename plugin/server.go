@@ -77,8 +77,17 @@ func (s *server) Bootstrap(ctx context.Context, r *wire.BootstrapRequest) (*wire
 	return toChanges(s.provider.Bootstrap(ctx, fromSpec(r.Spec), provider.BootstrapOptions{DryRun: r.DryRun})), nil
 }
 
-func (s *server) Teardown(ctx context.Context, _ *wire.TeardownRequest) (*wire.Changes, error) {
-	return toChanges(s.provider.Teardown(ctx, provider.TeardownOptions{})), nil
+func (s *server) Teardown(ctx context.Context, r *wire.TeardownRequest) (*wire.Changes, error) {
+	return toChanges(s.provider.Teardown(ctx, provider.TeardownOptions{Volumes: r.Volumes})), nil
+}
+
+func (s *server) Companions(ctx context.Context, settings *wire.Data) (*wire.CompanionStates, error) {
+	states, err := s.provider.Companions(ctx, settings.Data)
+	return &wire.CompanionStates{Companions: each(states, toCompanion)}, err
+}
+
+func (s *server) Restore(ctx context.Context, spec *wire.Spec) (*wire.Changes, error) {
+	return toChanges(s.provider.Restore(ctx, fromSpec(spec))), nil
 }
 
 func (s *server) Diagnose(ctx context.Context, spec *wire.Spec) (*wire.Diagnosis, error) {

@@ -18,6 +18,8 @@ type Access interface {
 // Target is what to reach.
 type Target struct {
 	Node string
+	// Companion reaches one of that companion's pods: Node if that is set, and else the fittest.
+	Companion string
 	// Container is the node's main one if empty.
 	Container string
 }

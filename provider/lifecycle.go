@@ -9,10 +9,10 @@ type Lifecycle interface {
 	// Render returns the objects of a spec as a YAML stream, with one sample node per type, without the back end.
 	Render(ctx context.Context, spec Spec) ([]byte, error)
 	// Bootstrap brings the cluster's objects in line with a spec. It can be run again, and waits
-	// for what it starts to be ready. It returns what it did, also beside an error. A record that
+	// for an autoscaler that it starts, but not for companions. It returns what it did, also beside an error. A record that
 	// was there is left as it is, and comes first.
 	Bootstrap(ctx context.Context, spec Spec, options BootstrapOptions) ([]Change, error)
-	// Teardown removes all that the cluster owns and waits until it is gone.
+	// Teardown removes all that the cluster owns but its stored data, and waits until it is gone.
 	Teardown(ctx context.Context, options TeardownOptions) ([]Change, error)
 	// Diagnose checks the connection and the rights that a spec needs.
 	Diagnose(ctx context.Context, spec Spec) (Diagnosis, error)
@@ -138,8 +138,11 @@ type BootstrapOptions struct {
 	DryRun bool
 }
 
-// TeardownOptions adjusts [Lifecycle.Teardown]. It has nothing to set yet.
-type TeardownOptions struct{}
+// TeardownOptions adjusts [Lifecycle.Teardown].
+type TeardownOptions struct {
+	// Volumes also removes the cluster's stored data. It works after an earlier teardown too.
+	Volumes bool
+}
 
 // Change is what happened to one object.
 type Change struct {
@@ -159,6 +162,8 @@ const (
 	// Foreign is an object that was there before and is used as it is.
 	Foreign Action = "foreign"
 	Deleted Action = "deleted"
+	// Kept is stored data that a teardown has left.
+	Kept Action = "kept"
 )
 
 // Diagnosis is the result of checking a connection.

@@ -10,6 +10,7 @@ import "context"
 type Provider interface {
 	NodeProvider
 	Lifecycle
+	Companions
 	Access
 	Store
 	Objects

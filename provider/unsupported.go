@@ -34,6 +34,16 @@ func (Unsupported) Diagnose(context.Context, Spec) (Diagnosis, error) {
 	return Diagnosis{}, unsupported("check its access")
 }
 
+// Companions implements [Companions].
+func (Unsupported) Companions(context.Context, []byte) ([]Companion, error) {
+	return nil, unsupported("run companions")
+}
+
+// Restore implements [Companions].
+func (Unsupported) Restore(context.Context, Spec) ([]Change, error) {
+	return nil, unsupported("run companions")
+}
+
 // Exec implements [Access].
 func (Unsupported) Exec(context.Context, ExecRequest) (int, error) {
 	return 0, unsupported("run commands")

@@ -77,7 +77,7 @@ func (r remote) run(ctx context.Context, stdin io.Reader, stdout io.Writer, scri
 	})
 	if err == nil && code != 0 {
 		cause, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n")
-		return fmt.Errorf("on node %s: %s", r.target.Node, cmp.Or(cause, fmt.Sprintf("exit code %d", code)))
+		return fmt.Errorf("on %s: %s", cmp.Or(r.target.Node, r.target.Companion), cmp.Or(cause, fmt.Sprintf("exit code %d", code)))
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,13 +18,18 @@ import (
 
 func (a *app) down() *cobra.Command {
 	var yes bool
+	var options provider.TeardownOptions
 	command := &cobra.Command{
-		Use: "down CLUSTER", Short: "Remove a cluster and all that it owns", Args: needs(1, 1),
-		Example: "  podscale down cluster.yaml\n  podscale down train --yes",
+		Use: "down CLUSTER", Short: "Remove a cluster and all that it owns but its stored data", Args: needs(1, 1),
+		Example: "  podscale down cluster.yaml\n  podscale down train --yes --volumes",
 	}
+	command.Flags().BoolVar(&options.Volumes, "volumes", false, "remove its stored data too, also if the cluster is down already")
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
 	remove := bounded(command, func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
-		changes, err := cluster.Down(ctx, provider.TeardownOptions{})
+		changes, err := cluster.Down(ctx, options)
+		if slices.ContainsFunc(changes, func(c provider.Change) bool { return c.Action == provider.Kept }) {
+			defer a.log.Infof("its stored data is kept for the next `up`; `%s` removes that", a.commandLine("down", cluster.Name(), "--volumes"))
+		}
 		if err == nil && len(changes) == 0 {
 			a.log.Infof("there is nothing of cluster %s to remove", cluster.Name())
 		} else if err == nil {
@@ -33,7 +39,7 @@ func (a *app) down() *cobra.Command {
 	})
 	command.RunE = a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, args []string) error {
 		if !yes {
-			if err := confirmDown(ctx, cluster); err != nil {
+			if err := confirmDown(ctx, cluster, options); err != nil {
 				return err
 			}
 		}
@@ -42,7 +48,7 @@ func (a *app) down() *cobra.Command {
 	return command
 }
 
-func confirmDown(ctx context.Context, cluster *autoscaler.Cluster) error {
+func confirmDown(ctx context.Context, cluster *autoscaler.Cluster, options provider.TeardownOptions) error {
 	if !isTerminal(os.Stdin) {
 		return usagef("there is no terminal to ask on; pass --yes to remove cluster %s", cluster.Name())
 	}
@@ -50,7 +56,8 @@ func confirmDown(ctx context.Context, cluster *autoscaler.Cluster) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(os.Stderr, "Remove cluster %s and its %s, with whatever runs on them? [y/N] ", cluster.Name(), view.Count(len(nodes), "node"))
+	data := map[bool]string{true: ", and all of its stored data"}[options.Volumes]
+	fmt.Fprintf(os.Stderr, "Remove cluster %s and its %s, with whatever runs on them%s? [y/N] ", cluster.Name(), view.Count(len(nodes), "node"), data)
 	answer := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')

@@ -19,13 +19,14 @@ type targetFlags provider.Target
 func newTargetFlags(command *cobra.Command) *targetFlags {
 	var t targetFlags
 	command.Flags().StringVar(&t.Node, "node", "", "a node's `id`, in place of the head")
+	command.Flags().StringVar(&t.Companion, "companion", "", "a companion's `name`, in place of the head; --node then chooses among its pods")
 	command.Flags().StringVarP(&t.Container, "container", "c", "", "a container's `name`, in place of the main one")
 	return &t
 }
 
 func (t *targetFlags) resolve(ctx context.Context, cluster *autoscaler.Cluster) (provider.Target, error) {
 	target := provider.Target(*t)
-	if target.Node != "" {
+	if target.Node != "" || target.Companion != "" {
 		return target, nil
 	}
 	head, err := cluster.Head(ctx)
@@ -99,7 +100,7 @@ func (a *app) logs() *cobra.Command {
 	var request provider.LogsRequest
 	command := &cobra.Command{
 		Use: "logs CLUSTER", Short: "Print the output of the head or another node", Args: needs(1, 1),
-		Example: "  podscale logs train --tail 50\n  podscale logs train -f --node train-cpu-0a1b2c3d4e",
+		Example: "  podscale logs train --tail 50\n  podscale logs train -f --node train-cpu-0a1b2c3d4e\n  podscale logs train --companion redis",
 	}
 	command.Flags().BoolVarP(&request.Follow, "follow", "f", false, "keep printing new output")
 	command.Flags().IntVar(&request.Tail, "tail", 0, "start this many `lines` before the end")

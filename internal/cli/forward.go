@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -23,7 +24,7 @@ func (a *app) forward() *cobra.Command {
 	command := &cobra.Command{
 		Use: "forward CLUSTER [LOCAL:]REMOTE...", Short: "Forward loopback ports to the head or another node", Args: needs(2, -1),
 		Long:    "Forward loopback ports to the head or another node, until interrupted. A LOCAL of 0 takes any free port.\nThe ports stay open through a lost connection, and follow a head that is replaced.",
-		Example: "  podscale forward train 8265\n  podscale forward train 9000:8786 0:8787",
+		Example: "  podscale forward train 8265\n  podscale forward train 9000:8786 0:8787\n  podscale forward train --companion tensorboard 6006",
 	}
 	flags := newTargetFlags(command)
 	command.RunE = a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, args []string) error {
@@ -35,11 +36,7 @@ func (a *app) forward() *cobra.Command {
 			}
 			forwardings = append(forwardings, f)
 		}
-		target, err := flags.resolve(ctx, cluster)
-		if err == nil {
-			_, err = cluster.Provider().Get(ctx, target.Node)
-		}
-		if err != nil {
+		if err := flags.check(ctx, cluster, forwardings[0].Remote); err != nil {
 			return err
 		}
 		var text strings.Builder
@@ -66,6 +63,24 @@ func (a *app) forward() *cobra.Command {
 		return nil
 	})
 	return command
+}
+
+// check refuses a target that does not exist. One that is only not running yet may be by the first connection.
+func (t *targetFlags) check(ctx context.Context, cluster *autoscaler.Cluster, port int) error {
+	target, err := t.resolve(ctx, cluster)
+	if err != nil {
+		return err
+	} else if target.Companion == "" {
+		_, err = cluster.Provider().Get(ctx, target.Node)
+		return err
+	}
+	conn, err := cluster.Provider().Dial(ctx, target, port)
+	if err == nil {
+		_ = conn.Close()
+	} else if !errors.Is(err, provider.ErrUnavailable) {
+		return err
+	}
+	return nil
 }
 
 func parseForwarding(arg string) (forwarding, error) {

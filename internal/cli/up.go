@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -88,6 +89,11 @@ func (a *app) howToConnect(status autoscaler.Status, file string) string {
 		hints = [][]string{{`Client("127.0.0.1:8786"), dashboard`, a.commandLine("forward", file, "8786 8787")}}
 	case config.None:
 		hints = [][]string{{"add workers", a.commandLine("scale", file, "TYPE=N")}}
+	}
+	for _, companion := range status.Companions {
+		if _, port, err := net.SplitHostPort(companion.Address); err == nil && companion.Condition == provider.CompanionReady {
+			hints = append(hints, []string{companion.Name, a.commandLine("forward", file, "--companion", companion.Name, port)})
+		}
 	}
 	hints = append(hints, []string{"watch it", a.commandLine("status", file, "--watch")}, []string{"take it down", a.commandLine("down", file)})
 	for _, hint := range hints {

@@ -9,6 +9,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/podscale/podscale/autoscaler"
+	"github.com/podscale/podscale/provider"
 )
 
 const shownLosses = 5
@@ -28,6 +29,9 @@ func (v View) Status(s autoscaler.Status) string {
 	}
 	if len(s.Types) > 0 {
 		out.WriteString("\n" + v.types(s.Types))
+	}
+	if len(s.Companions) > 0 {
+		out.WriteString("\n" + v.companions(s.Companions))
 	}
 	var demand, reasons, losses []string
 	for _, d := range s.Demand {
@@ -66,6 +70,22 @@ func (v View) types(types []autoscaler.TypeStatus) string {
 		table = Table([]string{"TYPE", "WANT", "PEND", "RUN", "IDLE", "DRAIN"}, rows)
 	}
 	return table
+}
+
+func (v View) companions(companions []provider.Companion) string {
+	var wide, narrow [][]string
+	for _, c := range companions {
+		var ready string
+		if c.Wanted > 0 || c.Condition == provider.CompanionReady {
+			ready = fmt.Sprintf("%d/%d", c.Ready, c.Wanted)
+		}
+		wide = append(wide, []string{c.Name, c.Kind, ready, string(c.Condition), c.Address})
+		narrow = append(narrow, []string{c.Name, ready, string(c.Condition)})
+	}
+	if table := Table([]string{"COMPANION", "KIND", "READY", "CONDITION", "ADDRESS"}, wide); v.Width == 0 || lipgloss.Width(table) <= v.Width {
+		return table
+	}
+	return Table([]string{"COMPANION", "READY", "CONDITION"}, narrow)
 }
 
 func (v View) section(out *strings.Builder, title string, entries []string, style lipgloss.Style) {

@@ -2,38 +2,21 @@ package kubernetes
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
-	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
-)
-
-// Annotations on the record.
-const (
-	// annotationKinds lists every kind that the cluster has ever had, for pruning and teardown.
-	annotationKinds = provider.ReservedPrefix + "kinds"
-	// annotationChecked digests the objects that the server last accepted in a dry run.
-	annotationChecked = provider.ReservedPrefix + "checked"
 )
 
 func (p *podProvider) Bootstrap(ctx context.Context, spec provider.Spec, options provider.BootstrapOptions) ([]provider.Change, error) {
-	d := p.design(spec)
-	if err := podshape.Err(d.problems); err != nil {
-		return nil, err
-	}
-	c, err := p.open()
+	c, d, err := p.resolvedDesign(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -41,22 +24,25 @@ func (p *podProvider) Bootstrap(ctx context.Context, spec provider.Spec, options
 	if err != nil {
 		return nil, err
 	}
-	var notes map[string]string
-	var stored string
+	record, err := p.recordMap(ctx, c)
 	var owners []metav1.OwnerReference
-	if record, err := p.recordMap(ctx, c); err == nil {
-		notes, stored, owners = record.Annotations, record.Data[componentRecord], ownedBy(apply.ConfigMap, record)
-	} else if !errors.Is(err, provider.ErrNotFound) {
+	if errors.Is(err, provider.ErrNotFound) {
+		record = &corev1.ConfigMap{}
+	} else if err != nil {
+		return nil, err
+	} else {
+		owners = ownedBy(apply.ConfigMap, record)
+	}
+	if err := c.checkObject(ctx, d, record.Annotations); err != nil {
 		return nil, err
 	}
-	if err := c.checkObject(ctx, d, notes); err != nil {
-		return nil, err
-	}
-	objects, samples := d.objects(newToken()), d.samples()
-	kinds := union(recordedKinds(notes), kindsOf(slices.Concat(objects, samples)))
-	wanted := map[string]string{annotationKinds: joinKinds(kinds), annotationChecked: fingerprint(slices.Concat(objects, samples))}
-	if name := d.ObjectName(); name != "" {
-		wanted[annotationObject] = name
+	d.recall(record.Annotations)
+	c.findHolders(ctx, d)
+	objects, samples := d.objects(newToken()), slices.Concat(d.samples(), d.companionSamples())
+	kinds := apply.Union(apply.ParseKinds(record.Annotations[annotationKinds]), apply.KindsOf(objects, samples))
+	notes := map[string]string{
+		annotationKinds: apply.FormatKinds(kinds), annotationChecked: fingerprint(objects, samples), annotationObject: d.ObjectName(),
+		annotationTended: fingerprint(d.tended()), annotationNear: formatPairs(d.near),
 	}
 
 	var changes []provider.Change
@@ -64,10 +50,8 @@ func (p *podProvider) Bootstrap(ctx context.Context, spec provider.Spec, options
 		changes = append(changes, provider.Change{Kind: "Namespace", Name: c.namespace, Action: provider.Created})
 	}
 	// Nothing is written until the server has accepted everything.
-	if options.DryRun || notes[annotationChecked] != wanted[annotationChecked] {
-		for _, object := range objects[1:] {
-			object.SetOwnerReferences(owners)
-		}
+	if options.DryRun || record.Annotations[annotationChecked] != notes[annotationChecked] {
+		giveOwners(objects[1:], owners)
 		predicted, err := rehearse(ctx, c, objects, samples, namespaceExists)
 		if err != nil {
 			return nil, err
@@ -81,18 +65,16 @@ func (p *podProvider) Bootstrap(ctx context.Context, spec provider.Spec, options
 			return nil, err
 		}
 	}
-	applied, err := applyAll(ctx, c, objects, wanted)
+	applied, err := c.applyAll(ctx, objects, notes)
 	if changes = append(changes, applied...); err != nil {
 		return changes, err
 	}
-	pruned, err := prune(ctx, c, kinds, objects, stored)
+	pruned, err := c.prune(ctx, kinds, objects, record.Data[componentRecord])
 	if err == nil && d.ObjectName() != "" {
 		err = p.settleObject(ctx, d, changes)
 	}
-	for _, object := range objects {
-		if err == nil && object.Kind == apply.Deployment {
-			err = c.awaitRollout(ctx, object.GetName())
-		}
+	if err == nil && spec.Autoscaler != nil {
+		err = c.awaitRollout(ctx, d.Cluster.Own(componentAutoscaler))
 	}
 	return append(changes, pruned...), err
 }
@@ -124,118 +106,44 @@ func (c *connection) createNamespace(ctx context.Context) error {
 	return apierr.Wrap(err, "creating namespace %s", c.namespace)
 }
 
-// rehearse has the server judge every object in a dry run. It returns what would happen to all but the samples.
-func rehearse(ctx context.Context, c *connection, objects, samples []*apply.Object, namespaceExists bool) ([]provider.Change, error) {
-	applier := c.applier
-	applier.DryRun = true
-	if !namespaceExists { // the server judges nothing in a namespace that is not there
-		applier.Namespace = metav1.NamespaceDefault
-	}
-	var changes []provider.Change
-	var errs []error
-	for i, object := range slices.Concat(objects, samples) {
-		sample := i >= len(objects)
-		trial := &apply.Object{Kind: object.Kind, Unstructured: object.DeepCopy(), CreateOnly: object.CreateOnly || sample, Essential: object.Essential && namespaceExists}
-		account, _, _ := unstructured.NestedString(trial.Object, "spec", "serviceAccountName")
-		if !namespaceExists || slices.Contains(changes, provider.Change{Kind: apply.ServiceAccount.Name, Name: account, Action: provider.Created}) {
-			unstructured.RemoveNestedField(trial.Object, "spec", "serviceAccountName")
-		}
-		change, _, err := applier.Apply(ctx, trial)
-		if !namespaceExists {
-			change.Action = provider.Created
-		}
-		switch {
-		case err == nil:
-		case errors.Is(err, provider.ErrUnavailable):
-			return nil, err
-		case errors.Is(err, provider.ErrInvalid):
-			errs = append(errs, err)
-		case !namespaceExists: // the stand-in namespace's policies and quotas are not the cluster's
-		case sample && errors.Is(err, provider.ErrNoCapacity): // the autoscaler's to deal with
-		case object.Kind == apply.RoleBinding && errors.Is(err, provider.ErrNotFound): // its role is still to be made
-		default:
-			errs = append(errs, err)
-		}
-		if !sample {
-			changes = append(changes, change)
+// giveOwners leaves out stored data, which must outlive its owner, and what Kubernetes lets no namespace's object own.
+func giveOwners(objects []*apply.Object, owners []metav1.OwnerReference) {
+	for _, object := range objects {
+		if !isData(object) && !object.Kind.ClusterWide {
+			object.SetOwnerReferences(owners)
 		}
 	}
-	return changes, errors.Join(errs...)
 }
 
-// applyAll writes the record, with its notes, and then the objects that it owns.
-func applyAll(ctx context.Context, c *connection, objects []*apply.Object, notes map[string]string) ([]provider.Change, error) {
+// applyAll writes the record, with its notes, and then the other objects.
+func (c *connection) applyAll(ctx context.Context, objects []*apply.Object, notes map[string]string) ([]provider.Change, error) {
 	change, record, err := c.applier.Apply(ctx, objects[0])
 	if err != nil {
 		return nil, err
 	}
 	changes := []provider.Change{change}
-	if have := record.GetAnnotations(); have[annotationKinds] != notes[annotationKinds] || have[annotationChecked] != notes[annotationChecked] {
-		patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"annotations": notes}})
-		if _, err := apierr.Fetch(ctx, func() (*corev1.ConfigMap, error) {
-			return c.configMaps().Patch(ctx, record.GetName(), types.MergePatchType, patch, metav1.PatchOptions{})
-		}); err != nil {
-			return changes, apierr.Wrap(err, "updating the record")
-		}
+	if err := c.writeNotes(ctx, record, notes); err != nil {
+		return changes, err
 	}
+	giveOwners(objects[1:], ownedBy(apply.ConfigMap, record))
+	ranBefore, ran := parsePairs(record.GetAnnotations()[annotationRan]), map[string]string{}
 	for _, object := range objects[1:] {
-		object.SetOwnerReferences(ownedBy(apply.ConfigMap, record))
-		if change, _, err = c.applier.Apply(ctx, object); err != nil {
-			return changes, err
-		}
-		changes = append(changes, change)
-	}
-	return changes, nil
-}
-
-// prune deletes the cluster's objects that have left its spec. The token stays, since running nodes may need it,
-// and so do the file mounts that the stored record still names, since an autoscaler launches from that.
-func prune(ctx context.Context, c *connection, kinds []apply.Kind, keep []*apply.Object, record string) ([]provider.Change, error) {
-	var changes []provider.Change
-	for _, kind := range kinds {
-		if kind == apply.Pod {
-			continue
-		}
-		owned, err := c.applier.Owned(ctx, kind, ","+names.LabelComponent+","+names.LabelComponent+"!="+podshape.TokenComponent)
+		change, live, err := c.applier.Apply(ctx, object)
 		if err != nil {
 			return changes, err
 		}
-		for _, live := range owned {
-			if digest := live.Labels[podshape.LabelDigest]; digest != "" && strings.Contains(record, digest) || slices.ContainsFunc(keep, func(o *apply.Object) bool { return o.Kind == kind && o.GetName() == live.Name }) {
-				continue
-			}
-			if err := c.applier.Delete(ctx, kind, live.Name, live.UID); err != nil {
-				return changes, err
-			}
-			changes = append(changes, provider.Change{Kind: kind.Name, Name: live.Name, Action: provider.Deleted})
+		changes = append(changes, change)
+		switch name := object.GetName(); {
+		case object.Kind == apply.Job: // noted at once: it may be done and gone before a later object fails
+			ran[name] = object.GetAnnotations()[names.AnnotationRun]
+			ranBefore[name] = ran[name]
+			err = c.writeNotes(ctx, record, map[string]string{annotationRan: formatPairs(ranBefore)})
+		case object.Kind == apply.Volume && change.Action != provider.Foreign:
+			err = c.freeVolume(ctx, live)
+		}
+		if err != nil {
+			return changes, err
 		}
 	}
-	return changes, nil
-}
-
-func fingerprint(objects []*apply.Object) string {
-	var texts []string
-	for _, object := range objects {
-		if text, _ := object.MarshalJSON(); !object.CreateOnly {
-			texts = append(texts, string(text))
-		}
-	}
-	return names.Hash(texts...)
-}
-
-func recordedKinds(notes map[string]string) []apply.Kind {
-	listed := strings.Split(notes[annotationKinds], ",")
-	return slices.DeleteFunc(slices.Clone(apply.Kinds), func(k apply.Kind) bool { return !slices.Contains(listed, k.GroupResource().String()) })
-}
-
-func joinKinds(kinds []apply.Kind) string {
-	var listed []string
-	for _, kind := range kinds {
-		listed = append(listed, kind.GroupResource().String())
-	}
-	return strings.Join(listed, ",")
-}
-
-func union(a, b []apply.Kind) []apply.Kind {
-	return slices.DeleteFunc(slices.Clone(apply.Kinds), func(k apply.Kind) bool { return !slices.Contains(a, k) && !slices.Contains(b, k) })
+	return changes, c.writeNotes(ctx, record, map[string]string{annotationRan: formatPairs(ran)})
 }

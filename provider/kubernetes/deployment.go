@@ -15,16 +15,11 @@ import (
 )
 
 // account returns a ServiceAccount that has some rules.
-func (d *design) account(component string, rules []rbacv1.PolicyRule) []*apply.Object {
-	name := d.Cluster.Own(component)
-	return []*apply.Object{
-		d.own(component, &corev1.ServiceAccount{}),
-		d.own(component, &rbacv1.Role{Rules: rules}),
-		d.own(component, &rbacv1.RoleBinding{
-			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: name, Namespace: d.Namespace}},
-			RoleRef:  rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: apply.Role.Name, Name: name},
-		}),
+func (d *design) account(component string, rules []rbacv1.PolicyRule) (objects []*apply.Object) {
+	for _, typed := range d.Account(d.Cluster.Own(component), rules) {
+		objects = append(objects, d.own(component, typed))
 	}
+	return objects
 }
 
 // autoscaler returns the Deployment that runs the autoscaler inside the cluster, and its rights.
@@ -33,7 +28,7 @@ func (d *design) autoscaler() []*apply.Object {
 	labels := map[string]string{provider.TagCluster: names.LabelValue(string(d.Cluster)), names.LabelComponent: componentAutoscaler}
 	return append(d.account(componentAutoscaler, d.autoscalerRules()), d.own(componentAutoscaler, &appsv1.Deployment{Spec: appsv1.DeploymentSpec{
 		Replicas: new(int32(1)), RevisionHistoryLimit: new(int32(1)), Selector: &metav1.LabelSelector{MatchLabels: labels},
-		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: d.autoscalerPod(name)},
+		Template: podshape.Stamped(corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: d.autoscalerPod(name)}),
 	}}))
 }
 

@@ -2,14 +2,15 @@ package kubernetes
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
-	"maps"
 	"slices"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/yaml"
 
@@ -28,7 +29,9 @@ const (
 	componentLock       = "lock"
 	componentHead       = "head"
 	componentAutoscaler = podshape.AutoscalerComponent
+	componentCompanion  = podshape.CompanionComponent
 	componentFile       = "file" // an object that the cluster file spells out
+	componentData       = "data" // a volume or a claim that outlives the cluster
 )
 
 // design is a spec worked out into objects. Making one needs no API server.
@@ -37,10 +40,14 @@ type design struct {
 	spec       provider.Spec
 	blueprints []*podshape.Blueprint // one for each template; nil where that has a problem
 	problems   []provider.Problem
+
+	// These come from the server, where there is one: the kinds that discovery has found, and two of the record's notes.
+	served    map[schema.GroupVersionKind]apply.Kind
+	near, ran map[string]string
 }
 
 func (p *podProvider) design(spec provider.Spec) *design {
-	d := &design{spec: spec}
+	d := &design{spec: spec, served: map[schema.GroupVersionKind]apply.Kind{}}
 	d.Shaper, d.problems = p.shaper(spec.Settings)
 	var types []string
 	for _, template := range spec.Templates {
@@ -50,7 +57,7 @@ func (p *podProvider) design(spec provider.Spec) *design {
 		}
 		d.blueprints, d.problems, types = append(d.blueprints, blueprint), append(d.problems, problems...), append(types, template.Type)
 	}
-	d.problems = append(d.problems, d.CheckTypes(types)...)
+	d.problems = append(d.problems, d.CheckTypes(types, d.head() >= 0)...)
 	return d
 }
 
@@ -94,10 +101,14 @@ func (d *design) own(component string, typed podshape.Object) *apply.Object {
 	if typed.GetName() == "" {
 		typed.SetName(d.Cluster.Own(component))
 	}
-	typed.SetNamespace(d.Namespace)
-	podnode.SetTags(typed, map[string]string{provider.TagCluster: string(d.Cluster), names.LabelComponent: component})
 	object := apply.From(typed)
-	object.Essential = component != componentFile
+	object.Kind, object.Essential = cmp.Or(d.served[object.GroupVersionKind()], object.Kind), component != componentFile
+	tags := map[string]string{provider.TagCluster: string(d.Cluster), names.LabelComponent: component}
+	if object.SetNamespace(d.Namespace); object.Kind.ClusterWide {
+		object.SetNamespace("")
+		tags[names.LabelNamespace] = d.Namespace
+	}
+	podnode.SetTags(object, tags)
 	return object
 }
 
@@ -122,9 +133,7 @@ func (d *design) objects(token string) []*apply.Object {
 			objects = append(objects, d.state(podshape.FilesComponent, part))
 		}
 	}
-	for _, object := range d.Objects {
-		objects = append(objects, d.own(componentFile, object))
-	}
+	objects = append(objects, d.beside()...)
 	if head := d.head(); head >= 0 {
 		objects = append(objects, d.own(componentHead, d.headService(d.spec.Templates[head].Process.Ports)))
 	}
@@ -152,16 +161,15 @@ func (d *design) head() int {
 	return slices.IndexFunc(d.spec.Templates, func(t provider.Template) bool { return t.Role == provider.Head })
 }
 
-func (d *design) headService(ports []provider.Port) *corev1.Service {
-	service := &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Name: d.Cluster.Head()},
-		Spec: corev1.ServiceSpec{Selector: map[string]string{
-			provider.TagCluster: names.LabelValue(string(d.Cluster)), provider.TagRole: string(provider.Head),
-		}},
-	}
+func (d *design) headSelector() map[string]string {
 	if name := d.ObjectName(); name != "" {
-		service.Spec.Selector = map[string]string{raycluster.LabelCluster: name, raycluster.LabelRole: string(provider.Head)}
+		return map[string]string{raycluster.LabelCluster: name, raycluster.LabelRole: string(provider.Head)}
 	}
+	return map[string]string{provider.TagCluster: names.LabelValue(string(d.Cluster)), provider.TagRole: string(provider.Head)}
+}
+
+func (d *design) headService(ports []provider.Port) *corev1.Service {
+	service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: d.Cluster.Head()}, Spec: corev1.ServiceSpec{Selector: d.headSelector()}}
 	for _, port := range ports {
 		service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{
 			Name: port.Name, Protocol: corev1.ProtocolTCP, Port: int32(port.Number), TargetPort: intstr.FromInt(port.Number),
@@ -184,13 +192,4 @@ func (d *design) samples() []*apply.Object {
 		}
 	}
 	return objects
-}
-
-// kindsOf lists the kinds among objects, in the order of removal.
-func kindsOf(objects []*apply.Object) []apply.Kind {
-	used := map[apply.Kind]bool{}
-	for _, object := range objects {
-		used[object.Kind] = true
-	}
-	return slices.SortedFunc(maps.Keys(used), func(a, b apply.Kind) int { return slices.Index(apply.Kinds, a) - slices.Index(apply.Kinds, b) })
 }

@@ -24,15 +24,15 @@ func (p *podProvider) Dial(ctx context.Context, target provider.Target, port int
 	if port < 1 || port > 65535 {
 		return nil, provider.Errorf(provider.ErrInvalid, "%d is not a port", port)
 	}
-	c, entry, err := p.findRunning(ctx, target.Node)
+	c, pod, err := p.reachRunning(ctx, target)
 	if err != nil {
 		return nil, err
 	}
 	var directErr error
-	if c.inCluster && entry.Node.InternalIP != "" {
+	if c.inCluster && pod.InternalIP != "" {
 		var direct net.Conn
 		dialer := net.Dialer{Timeout: dialTimeout}
-		if direct, directErr = dialer.DialContext(ctx, "tcp", net.JoinHostPort(entry.Node.InternalIP, strconv.Itoa(port))); directErr == nil {
+		if direct, directErr = dialer.DialContext(ctx, "tcp", net.JoinHostPort(pod.InternalIP, strconv.Itoa(port))); directErr == nil {
 			return direct.(*net.TCPConn), nil
 		}
 	}
@@ -44,7 +44,7 @@ func (p *podProvider) Dial(ctx context.Context, target provider.Target, port int
 	}
 	done := make(chan result)
 	go func() { // client-go's dialers take no context
-		conn, err := c.forward(target.Node, port)
+		conn, err := c.forward(pod.ID, port)
 		select {
 		case done <- result{conn, err}:
 		case <-ctx.Done():
@@ -62,7 +62,7 @@ func (p *podProvider) Dial(ctx context.Context, target provider.Target, port int
 	if r.err != nil && directErr != nil {
 		r.err = directErr
 	}
-	return r.conn, apierr.Wrap(r.err, "connecting to port %d of node %s", port, target.Node)
+	return r.conn, apierr.Wrap(r.err, "connecting to port %d of %s", port, pod.what)
 }
 
 // forward opens a port-forward that carries one connection, so that one failure breaks no other.

@@ -20,17 +20,7 @@ import (
 
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
-	"github.com/podscale/podscale/provider/kubernetes/internal/podcache"
 )
-
-// findRunning is find for calls that need the node's process.
-func (p *podProvider) findRunning(ctx context.Context, id string) (*connection, *podcache.Entry, error) {
-	c, entry, err := p.find(ctx, id)
-	if err == nil && (entry.Node.State == provider.Pending || entry.Node.State == provider.Exited) {
-		err = provider.Errorf(provider.ErrUnavailable, "node %s is not running: it is %s", id, entry.Node.State)
-	}
-	return c, entry, err
-}
 
 // beforeAnyWork accepts only the failures after which a second try cannot run a command twice.
 func beforeAnyWork(err error) bool {
@@ -45,7 +35,7 @@ func (p *podProvider) Exec(ctx context.Context, request provider.ExecRequest) (i
 	if len(request.Command) == 0 {
 		return 0, provider.Errorf(provider.ErrInvalid, "no command to run")
 	}
-	c, entry, err := p.findRunning(ctx, request.Node)
+	c, pod, err := p.reachRunning(ctx, request.Target)
 	if err != nil {
 		return 0, err
 	}
@@ -69,13 +59,13 @@ func (p *podProvider) Exec(ctx context.Context, request provider.ExecRequest) (i
 		streams.TerminalSizeQueue = sizeQueue{ctx.Done(), request.Resize}
 	}
 	query, err := scheme.ParameterCodec.EncodeParameters(&corev1.PodExecOptions{
-		Container: cmp.Or(request.Container, entry.Container), Command: request.Command,
+		Container: pod.container, Command: request.Command,
 		Stdin: streams.Stdin != nil, Stdout: true, Stderr: streams.Stderr != nil, TTY: request.TTY,
 	}, corev1.SchemeGroupVersion)
 	if err != nil {
 		return 0, err
 	}
-	address := c.podURL(request.Node, "exec")
+	address := c.podURL(pod.ID, "exec")
 	address.RawQuery = query.Encode()
 	websocket, websocketErr := remotecommand.NewWebSocketExecutor(config, http.MethodGet, address.String())
 	spdy, spdyErr := remotecommand.NewSPDYExecutor(config, http.MethodPost, address)
@@ -86,7 +76,7 @@ func (p *podProvider) Exec(ctx context.Context, request provider.ExecRequest) (i
 	if exit, ok := errors.AsType[exec.ExitError](err); ok {
 		return exit.ExitStatus(), nil
 	}
-	return 0, apierr.Wrap(causeOf(ctx, err), "running %s on node %s", request.Command[0], request.Node)
+	return 0, apierr.Wrap(causeOf(ctx, err), "running %s on %s", request.Command[0], pod.what)
 }
 
 // untilOpened gives a stream a deadline for opening, and none after that.
@@ -149,20 +139,20 @@ func (q sizeQueue) Next() *remotecommand.TerminalSize {
 }
 
 func (p *podProvider) Logs(ctx context.Context, request provider.LogsRequest, out io.Writer) error {
-	c, entry, err := p.find(ctx, request.Node)
+	c, pod, err := p.reach(ctx, request.Target)
 	if err != nil {
 		return err
 	}
-	options := &corev1.PodLogOptions{Container: cmp.Or(request.Container, entry.Container), Follow: request.Follow}
+	options := &corev1.PodLogOptions{Container: pod.container, Follow: request.Follow}
 	if request.Tail > 0 {
 		options.TailLines = new(int64(request.Tail))
 	}
 	ctx, opened, cancel := untilOpened(ctx)
 	defer cancel()
-	stream, err := c.streaming.CoreV1().Pods(c.namespace).GetLogs(request.Node, options).Stream(ctx)
+	stream, err := c.streaming.CoreV1().Pods(c.namespace).GetLogs(pod.ID, options).Stream(ctx)
 	if opened(); err == nil {
 		defer stream.Close()
 		_, err = io.Copy(out, stream)
 	}
-	return apierr.Wrap(causeOf(ctx, err), "reading the logs of node %s", request.Node)
+	return apierr.Wrap(causeOf(ctx, err), "reading the logs of %s", pod.what)
 }

@@ -109,7 +109,7 @@ func (o *operated) settle(ctx context.Context, d *design) (changed bool, err err
 				group, path = &edit.Spec.Groups[index], fmt.Sprintf("/spec/workerGroupSpecs/%d/template", index)
 			}
 			template, digest := raycluster.Template(d.blueprints[i].Pod, t.Type)
-			if written := group.Template.Annotations[raycluster.AnnotationTemplate]; written != "" && written != digest {
+			if written := group.Template.Annotations[names.AnnotationTemplate]; written != "" && written != digest {
 				edit.Set(path, template)
 				changed = true
 			}

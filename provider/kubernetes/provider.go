@@ -28,6 +28,8 @@ type podProvider struct {
 	connected atomic.Pointer[connection]
 	slots     chan struct{}
 	log       logrus.FieldLogger
+	// jobsAtWork has the names of the Jobs that Restore last saw unfinished.
+	jobsAtWork sync.Map
 
 	lifetime  context.Context
 	stop      context.CancelFunc

@@ -24,27 +24,36 @@ type sweep struct {
 	c *connection
 	// known are the kinds that the cluster is known to have. Not being allowed to list another is no error.
 	known []apply.Kind
+	// selector leaves out what stays, or goes last.
+	selector string
 
 	mu      sync.Mutex
 	changes []provider.Change
 }
 
 // Teardown deletes the record last, so that a teardown that was cut short can be found and run again.
-func (p *podProvider) Teardown(ctx context.Context, _ provider.TeardownOptions) ([]provider.Change, error) {
+func (p *podProvider) Teardown(ctx context.Context, options provider.TeardownOptions) ([]provider.Change, error) {
 	c, err := p.open()
 	if err != nil {
 		return nil, err
 	}
-	s := &sweep{podProvider: p, c: c, known: []apply.Kind{apply.Pod}}
+	s := &sweep{podProvider: p, c: c, known: []apply.Kind{apply.Pod}, selector: "," + names.LabelComponent + "!=" + componentRecord}
+	if !options.Volumes {
+		s.selector += "," + names.LabelComponent + "!=" + componentData
+	}
 	record, err := p.recordMap(ctx, c)
 	if err == nil {
-		s.known = union(s.known, recordedKinds(record.Annotations))
+		s.known = apply.Union(s.known, apply.ParseKinds(record.Annotations[annotationKinds]))
 	} else if !errors.Is(err, provider.ErrNotFound) && !errors.Is(err, provider.ErrDenied) {
 		return nil, err
 	}
 	// Pods go before the accounts, secrets and services that they use while they stop. One that is stuck does not hold those up.
-	if err = s.removeAll(ctx, apply.Kinds[:slices.Index(apply.Kinds, apply.Pod)+1], true); ctx.Err() == nil {
-		err = s.removeAll(ctx, apply.Kinds, false) // it meets any failure of the first round again
+	kinds := apply.Union(s.known, apply.Kinds)
+	if !options.Volumes {
+		kinds = slices.DeleteFunc(kinds, func(kind apply.Kind) bool { return kind == apply.Volume })
+	}
+	if err = s.removeAll(ctx, kinds[:slices.Index(kinds, apply.Pod)+1], true); ctx.Err() == nil {
+		err = s.removeAll(ctx, kinds, false) // it meets any failure of the first round again
 	}
 	if err == nil && record != nil && record.Annotations[annotationObject] != "" {
 		err = s.removeOperatorsPods(ctx, record.Annotations[annotationObject])
@@ -57,7 +66,18 @@ func (p *podProvider) Teardown(ctx context.Context, _ provider.TeardownOptions) 
 	if record != nil {
 		err = s.delete(ctx, apply.ConfigMap, &record.ObjectMeta)
 	}
-	return s.changes, err
+	return append(s.changes, s.kept(ctx)...), err
+}
+
+// kept names the stored data that is left, as far as it may be listed.
+func (s *sweep) kept(ctx context.Context) (changes []provider.Change) {
+	for _, kind := range []apply.Kind{apply.Claim, apply.Volume} {
+		left, _ := s.c.applier.Owned(ctx, kind, ","+names.LabelComponent+"="+componentData)
+		for _, object := range left {
+			changes = append(changes, provider.Change{Kind: kind.Name, Name: object.Name, Action: provider.Kept})
+		}
+	}
+	return changes
 }
 
 // removeAll deletes the cluster's objects of some kinds, and waits until none is left, or none but the overdue.
@@ -92,7 +112,7 @@ func (s *sweep) removeAll(ctx context.Context, kinds []apply.Kind, leaveOverdue 
 
 // remove deletes the cluster's objects of a kind, and names those that it found.
 func (s *sweep) remove(ctx context.Context, kind apply.Kind, leaveOverdue bool) ([]string, error) {
-	owned, err := s.c.applier.Owned(ctx, kind, ","+names.LabelComponent+"!="+componentRecord)
+	owned, err := s.c.applier.Owned(ctx, kind, s.selector)
 	if errors.Is(err, provider.ErrDenied) && !slices.Contains(s.known, kind) {
 		return nil, nil
 	} else if err != nil {
@@ -104,7 +124,10 @@ func (s *sweep) remove(ctx context.Context, kind apply.Kind, leaveOverdue bool) 
 			found = append(found, kind.Describe(object.Name))
 		}
 	}
-	return found, s.deleteEach(ctx, kind, owned)
+	if err = s.deleteEach(ctx, kind, owned); kind == apply.ReplicaSet && errors.Is(err, provider.ErrDenied) {
+		return nil, nil // garbage collection does it, only later
+	}
+	return found, err
 }
 
 func (s *sweep) deleteEach(ctx context.Context, kind apply.Kind, objects []metav1.PartialObjectMetadata) error {
@@ -125,6 +148,8 @@ func (s *sweep) delete(ctx context.Context, kind apply.Kind, object *metav1.Obje
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.changes = append(s.changes, provider.Change{Kind: kind.Name, Name: object.Name, Action: provider.Deleted})
+	if kind != apply.ReplicaSet || slices.Contains(s.known, kind) {
+		s.changes = append(s.changes, provider.Change{Kind: kind.Name, Name: object.Name, Action: provider.Deleted})
+	}
 	return nil
 }

@@ -1489,6 +1489,7 @@ func (x *BootstrapRequest) GetDryRun() bool {
 
 type TeardownRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Volumes       bool                   `protobuf:"varint,1,opt,name=volumes,proto3" json:"volumes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1523,6 +1524,165 @@ func (*TeardownRequest) Descriptor() ([]byte, []int) {
 	return file_v1_provider_proto_rawDescGZIP(), []int{22}
 }
 
+func (x *TeardownRequest) GetVolumes() bool {
+	if x != nil {
+		return x.Volumes
+	}
+	return false
+}
+
+type Companion struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Kind          string                 `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	Object        string                 `protobuf:"bytes,3,opt,name=object,proto3" json:"object,omitempty"`
+	Address       string                 `protobuf:"bytes,4,opt,name=address,proto3" json:"address,omitempty"`
+	Ready         int64                  `protobuf:"varint,5,opt,name=ready,proto3" json:"ready,omitempty"`
+	Wanted        int64                  `protobuf:"varint,6,opt,name=wanted,proto3" json:"wanted,omitempty"`
+	Condition     string                 `protobuf:"bytes,7,opt,name=condition,proto3" json:"condition,omitempty"`
+	Message       string                 `protobuf:"bytes,8,opt,name=message,proto3" json:"message,omitempty"`
+	Restarts      int64                  `protobuf:"varint,9,opt,name=restarts,proto3" json:"restarts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Companion) Reset() {
+	*x = Companion{}
+	mi := &file_v1_provider_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Companion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Companion) ProtoMessage() {}
+
+func (x *Companion) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Companion.ProtoReflect.Descriptor instead.
+func (*Companion) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *Companion) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Companion) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Companion) GetObject() string {
+	if x != nil {
+		return x.Object
+	}
+	return ""
+}
+
+func (x *Companion) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Companion) GetReady() int64 {
+	if x != nil {
+		return x.Ready
+	}
+	return 0
+}
+
+func (x *Companion) GetWanted() int64 {
+	if x != nil {
+		return x.Wanted
+	}
+	return 0
+}
+
+func (x *Companion) GetCondition() string {
+	if x != nil {
+		return x.Condition
+	}
+	return ""
+}
+
+func (x *Companion) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Companion) GetRestarts() int64 {
+	if x != nil {
+		return x.Restarts
+	}
+	return 0
+}
+
+type CompanionStates struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Companions    []*Companion           `protobuf:"bytes,1,rep,name=companions,proto3" json:"companions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompanionStates) Reset() {
+	*x = CompanionStates{}
+	mi := &file_v1_provider_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompanionStates) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompanionStates) ProtoMessage() {}
+
+func (x *CompanionStates) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompanionStates.ProtoReflect.Descriptor instead.
+func (*CompanionStates) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *CompanionStates) GetCompanions() []*Companion {
+	if x != nil {
+		return x.Companions
+	}
+	return nil
+}
+
 // What was done, also beside a failure.
 type Changes struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1534,7 +1694,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_v1_provider_proto_msgTypes[23]
+	mi := &file_v1_provider_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1546,7 +1706,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[23]
+	mi := &file_v1_provider_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1559,7 +1719,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{23}
+	return file_v1_provider_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Changes) GetChanges() []*Change {
@@ -1587,7 +1747,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_v1_provider_proto_msgTypes[24]
+	mi := &file_v1_provider_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1599,7 +1759,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[24]
+	mi := &file_v1_provider_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1612,7 +1772,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{24}
+	return file_v1_provider_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Change) GetKind() string {
@@ -1646,7 +1806,7 @@ type Diagnosis struct {
 
 func (x *Diagnosis) Reset() {
 	*x = Diagnosis{}
-	mi := &file_v1_provider_proto_msgTypes[25]
+	mi := &file_v1_provider_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1658,7 +1818,7 @@ func (x *Diagnosis) String() string {
 func (*Diagnosis) ProtoMessage() {}
 
 func (x *Diagnosis) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[25]
+	mi := &file_v1_provider_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1671,7 +1831,7 @@ func (x *Diagnosis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diagnosis.ProtoReflect.Descriptor instead.
 func (*Diagnosis) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{25}
+	return file_v1_provider_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Diagnosis) GetChecks() []*Check {
@@ -1700,7 +1860,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_v1_provider_proto_msgTypes[26]
+	mi := &file_v1_provider_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1712,7 +1872,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[26]
+	mi := &file_v1_provider_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1725,7 +1885,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{26}
+	return file_v1_provider_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Check) GetName() string {
@@ -1760,13 +1920,14 @@ type Target struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	Container     string                 `protobuf:"bytes,2,opt,name=container,proto3" json:"container,omitempty"`
+	Companion     string                 `protobuf:"bytes,3,opt,name=companion,proto3" json:"companion,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Target) Reset() {
 	*x = Target{}
-	mi := &file_v1_provider_proto_msgTypes[27]
+	mi := &file_v1_provider_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1778,7 +1939,7 @@ func (x *Target) String() string {
 func (*Target) ProtoMessage() {}
 
 func (x *Target) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[27]
+	mi := &file_v1_provider_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1791,7 +1952,7 @@ func (x *Target) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Target.ProtoReflect.Descriptor instead.
 func (*Target) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{27}
+	return file_v1_provider_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Target) GetNode() string {
@@ -1808,6 +1969,13 @@ func (x *Target) GetContainer() string {
 	return ""
 }
 
+func (x *Target) GetCompanion() string {
+	if x != nil {
+		return x.Companion
+	}
+	return ""
+}
+
 type ExecStart struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Target        *Target                `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
@@ -1820,7 +1988,7 @@ type ExecStart struct {
 
 func (x *ExecStart) Reset() {
 	*x = ExecStart{}
-	mi := &file_v1_provider_proto_msgTypes[28]
+	mi := &file_v1_provider_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1832,7 +2000,7 @@ func (x *ExecStart) String() string {
 func (*ExecStart) ProtoMessage() {}
 
 func (x *ExecStart) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[28]
+	mi := &file_v1_provider_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1845,7 +2013,7 @@ func (x *ExecStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecStart.ProtoReflect.Descriptor instead.
 func (*ExecStart) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{28}
+	return file_v1_provider_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ExecStart) GetTarget() *Target {
@@ -1886,7 +2054,7 @@ type TerminalSize struct {
 
 func (x *TerminalSize) Reset() {
 	*x = TerminalSize{}
-	mi := &file_v1_provider_proto_msgTypes[29]
+	mi := &file_v1_provider_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1898,7 +2066,7 @@ func (x *TerminalSize) String() string {
 func (*TerminalSize) ProtoMessage() {}
 
 func (x *TerminalSize) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[29]
+	mi := &file_v1_provider_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1911,7 +2079,7 @@ func (x *TerminalSize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TerminalSize.ProtoReflect.Descriptor instead.
 func (*TerminalSize) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{29}
+	return file_v1_provider_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *TerminalSize) GetWidth() uint32 {
@@ -1943,7 +2111,7 @@ type ExecInput struct {
 
 func (x *ExecInput) Reset() {
 	*x = ExecInput{}
-	mi := &file_v1_provider_proto_msgTypes[30]
+	mi := &file_v1_provider_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1955,7 +2123,7 @@ func (x *ExecInput) String() string {
 func (*ExecInput) ProtoMessage() {}
 
 func (x *ExecInput) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[30]
+	mi := &file_v1_provider_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1968,7 +2136,7 @@ func (x *ExecInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecInput.ProtoReflect.Descriptor instead.
 func (*ExecInput) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{30}
+	return file_v1_provider_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ExecInput) GetInput() isExecInput_Input {
@@ -2056,7 +2224,7 @@ type ExecOutput struct {
 
 func (x *ExecOutput) Reset() {
 	*x = ExecOutput{}
-	mi := &file_v1_provider_proto_msgTypes[31]
+	mi := &file_v1_provider_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2068,7 +2236,7 @@ func (x *ExecOutput) String() string {
 func (*ExecOutput) ProtoMessage() {}
 
 func (x *ExecOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[31]
+	mi := &file_v1_provider_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2081,7 +2249,7 @@ func (x *ExecOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecOutput.ProtoReflect.Descriptor instead.
 func (*ExecOutput) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{31}
+	return file_v1_provider_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ExecOutput) GetOutput() isExecOutput_Output {
@@ -2151,7 +2319,7 @@ type LogsRequest struct {
 
 func (x *LogsRequest) Reset() {
 	*x = LogsRequest{}
-	mi := &file_v1_provider_proto_msgTypes[32]
+	mi := &file_v1_provider_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2163,7 +2331,7 @@ func (x *LogsRequest) String() string {
 func (*LogsRequest) ProtoMessage() {}
 
 func (x *LogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[32]
+	mi := &file_v1_provider_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2176,7 +2344,7 @@ func (x *LogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsRequest.ProtoReflect.Descriptor instead.
 func (*LogsRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{32}
+	return file_v1_provider_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *LogsRequest) GetTarget() *Target {
@@ -2211,7 +2379,7 @@ type DialInput struct {
 
 func (x *DialInput) Reset() {
 	*x = DialInput{}
-	mi := &file_v1_provider_proto_msgTypes[33]
+	mi := &file_v1_provider_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2223,7 +2391,7 @@ func (x *DialInput) String() string {
 func (*DialInput) ProtoMessage() {}
 
 func (x *DialInput) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[33]
+	mi := &file_v1_provider_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2236,7 +2404,7 @@ func (x *DialInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DialInput.ProtoReflect.Descriptor instead.
 func (*DialInput) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{33}
+	return file_v1_provider_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *DialInput) GetTarget() *Target {
@@ -2270,7 +2438,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_v1_provider_proto_msgTypes[34]
+	mi := &file_v1_provider_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2282,7 +2450,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[34]
+	mi := &file_v1_provider_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2295,7 +2463,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{34}
+	return file_v1_provider_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Record) GetData() []byte {
@@ -2323,7 +2491,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_v1_provider_proto_msgTypes[35]
+	mi := &file_v1_provider_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2335,7 +2503,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[35]
+	mi := &file_v1_provider_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2348,7 +2516,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{35}
+	return file_v1_provider_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Notice) GetReason() string {
@@ -2381,7 +2549,7 @@ type Holder struct {
 
 func (x *Holder) Reset() {
 	*x = Holder{}
-	mi := &file_v1_provider_proto_msgTypes[36]
+	mi := &file_v1_provider_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2393,7 +2561,7 @@ func (x *Holder) String() string {
 func (*Holder) ProtoMessage() {}
 
 func (x *Holder) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[36]
+	mi := &file_v1_provider_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2406,7 +2574,7 @@ func (x *Holder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holder.ProtoReflect.Descriptor instead.
 func (*Holder) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{36}
+	return file_v1_provider_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Holder) GetName() string {
@@ -2429,7 +2597,7 @@ type ClusterInfo struct {
 
 func (x *ClusterInfo) Reset() {
 	*x = ClusterInfo{}
-	mi := &file_v1_provider_proto_msgTypes[37]
+	mi := &file_v1_provider_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2441,7 +2609,7 @@ func (x *ClusterInfo) String() string {
 func (*ClusterInfo) ProtoMessage() {}
 
 func (x *ClusterInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[37]
+	mi := &file_v1_provider_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2454,7 +2622,7 @@ func (x *ClusterInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterInfo.ProtoReflect.Descriptor instead.
 func (*ClusterInfo) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{37}
+	return file_v1_provider_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ClusterInfo) GetName() string {
@@ -2501,7 +2669,7 @@ type ClusterInfos struct {
 
 func (x *ClusterInfos) Reset() {
 	*x = ClusterInfos{}
-	mi := &file_v1_provider_proto_msgTypes[38]
+	mi := &file_v1_provider_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2513,7 +2681,7 @@ func (x *ClusterInfos) String() string {
 func (*ClusterInfos) ProtoMessage() {}
 
 func (x *ClusterInfos) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[38]
+	mi := &file_v1_provider_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2526,7 +2694,7 @@ func (x *ClusterInfos) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterInfos.ProtoReflect.Descriptor instead.
 func (*ClusterInfos) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{38}
+	return file_v1_provider_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ClusterInfos) GetClusters() []*ClusterInfo {
@@ -2546,7 +2714,7 @@ type ObjectRef struct {
 
 func (x *ObjectRef) Reset() {
 	*x = ObjectRef{}
-	mi := &file_v1_provider_proto_msgTypes[39]
+	mi := &file_v1_provider_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2558,7 +2726,7 @@ func (x *ObjectRef) String() string {
 func (*ObjectRef) ProtoMessage() {}
 
 func (x *ObjectRef) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[39]
+	mi := &file_v1_provider_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2571,7 +2739,7 @@ func (x *ObjectRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectRef.ProtoReflect.Descriptor instead.
 func (*ObjectRef) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{39}
+	return file_v1_provider_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ObjectRef) GetKind() string {
@@ -2603,7 +2771,7 @@ type ObjectRequest struct {
 
 func (x *ObjectRequest) Reset() {
 	*x = ObjectRequest{}
-	mi := &file_v1_provider_proto_msgTypes[40]
+	mi := &file_v1_provider_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2615,7 +2783,7 @@ func (x *ObjectRequest) String() string {
 func (*ObjectRequest) ProtoMessage() {}
 
 func (x *ObjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[40]
+	mi := &file_v1_provider_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2628,7 +2796,7 @@ func (x *ObjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectRequest.ProtoReflect.Descriptor instead.
 func (*ObjectRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{40}
+	return file_v1_provider_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ObjectRequest) GetRef() *ObjectRef {
@@ -2686,7 +2854,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_v1_provider_proto_msgTypes[41]
+	mi := &file_v1_provider_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2698,7 +2866,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[41]
+	mi := &file_v1_provider_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2711,7 +2879,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{41}
+	return file_v1_provider_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Object) GetRef() *ObjectRef {
@@ -2751,7 +2919,7 @@ type Objects struct {
 
 func (x *Objects) Reset() {
 	*x = Objects{}
-	mi := &file_v1_provider_proto_msgTypes[42]
+	mi := &file_v1_provider_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2763,7 +2931,7 @@ func (x *Objects) String() string {
 func (*Objects) ProtoMessage() {}
 
 func (x *Objects) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[42]
+	mi := &file_v1_provider_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2776,7 +2944,7 @@ func (x *Objects) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Objects.ProtoReflect.Descriptor instead.
 func (*Objects) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{42}
+	return file_v1_provider_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Objects) GetObjects() []*Object {
@@ -2934,8 +3102,23 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\awarning\x18\x04 \x01(\bR\awarning\"[\n" +
 	"\x10BootstrapRequest\x12.\n" +
 	"\x04spec\x18\x01 \x01(\v2\x1a.podscale.provider.v1.SpecR\x04spec\x12\x17\n" +
-	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"\x11\n" +
-	"\x0fTeardownRequest\"z\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"+\n" +
+	"\x0fTeardownRequest\x12\x18\n" +
+	"\avolumes\x18\x01 \x01(\bR\avolumes\"\xe7\x01\n" +
+	"\tCompanion\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x16\n" +
+	"\x06object\x18\x03 \x01(\tR\x06object\x12\x18\n" +
+	"\aaddress\x18\x04 \x01(\tR\aaddress\x12\x14\n" +
+	"\x05ready\x18\x05 \x01(\x03R\x05ready\x12\x16\n" +
+	"\x06wanted\x18\x06 \x01(\x03R\x06wanted\x12\x1c\n" +
+	"\tcondition\x18\a \x01(\tR\tcondition\x12\x18\n" +
+	"\amessage\x18\b \x01(\tR\amessage\x12\x1a\n" +
+	"\brestarts\x18\t \x01(\x03R\brestarts\"R\n" +
+	"\x0fCompanionStates\x12?\n" +
+	"\n" +
+	"companions\x18\x01 \x03(\v2\x1f.podscale.provider.v1.CompanionR\n" +
+	"companions\"z\n" +
 	"\aChanges\x126\n" +
 	"\achanges\x18\x01 \x03(\v2\x1c.podscale.provider.v1.ChangeR\achanges\x127\n" +
 	"\afailure\x18\x02 \x01(\v2\x1d.podscale.provider.v1.FailureR\afailure\"H\n" +
@@ -2950,10 +3133,11 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02ok\x18\x02 \x01(\bR\x02ok\x12\x16\n" +
 	"\x06detail\x18\x03 \x01(\tR\x06detail\x12\x1a\n" +
-	"\boptional\x18\x04 \x01(\bR\boptional\":\n" +
+	"\boptional\x18\x04 \x01(\bR\boptional\"X\n" +
 	"\x06Target\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1c\n" +
-	"\tcontainer\x18\x02 \x01(\tR\tcontainer\"\x83\x01\n" +
+	"\tcontainer\x18\x02 \x01(\tR\tcontainer\x12\x1c\n" +
+	"\tcompanion\x18\x03 \x01(\tR\tcompanion\"\x83\x01\n" +
 	"\tExecStart\x124\n" +
 	"\x06target\x18\x01 \x01(\v2\x1c.podscale.provider.v1.TargetR\x06target\x12\x18\n" +
 	"\acommand\x18\x02 \x03(\tR\acommand\x12\x14\n" +
@@ -3016,7 +3200,7 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x05state\x18\x03 \x01(\tR\x05state\x12\x12\n" +
 	"\x04body\x18\x04 \x01(\fR\x04body\"A\n" +
 	"\aObjects\x126\n" +
-	"\aobjects\x18\x01 \x03(\v2\x1c.podscale.provider.v1.ObjectR\aobjects2\x8e\x11\n" +
+	"\aobjects\x18\x01 \x03(\v2\x1c.podscale.provider.v1.ObjectR\aobjects2\xa5\x12\n" +
 	"\bProvider\x12A\n" +
 	"\tConfigure\x12\x1c.podscale.provider.v1.Config\x1a\x16.google.protobuf.Empty\x12S\n" +
 	"\x06Create\x12#.podscale.provider.v1.CreateRequest\x1a$.podscale.provider.v1.CreateResponse\x12K\n" +
@@ -3029,7 +3213,10 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x06Render\x12\x1a.podscale.provider.v1.Spec\x1a\x1a.podscale.provider.v1.Data\x12R\n" +
 	"\tBootstrap\x12&.podscale.provider.v1.BootstrapRequest\x1a\x1d.podscale.provider.v1.Changes\x12P\n" +
 	"\bTeardown\x12%.podscale.provider.v1.TeardownRequest\x1a\x1d.podscale.provider.v1.Changes\x12G\n" +
-	"\bDiagnose\x12\x1a.podscale.provider.v1.Spec\x1a\x1f.podscale.provider.v1.Diagnosis\x12M\n" +
+	"\bDiagnose\x12\x1a.podscale.provider.v1.Spec\x1a\x1f.podscale.provider.v1.Diagnosis\x12O\n" +
+	"\n" +
+	"Companions\x12\x1a.podscale.provider.v1.Data\x1a%.podscale.provider.v1.CompanionStates\x12D\n" +
+	"\aRestore\x12\x1a.podscale.provider.v1.Spec\x1a\x1d.podscale.provider.v1.Changes\x12M\n" +
 	"\x04Exec\x12\x1f.podscale.provider.v1.ExecInput\x1a .podscale.provider.v1.ExecOutput(\x010\x01\x12G\n" +
 	"\x04Logs\x12!.podscale.provider.v1.LogsRequest\x1a\x1a.podscale.provider.v1.Data0\x01\x12G\n" +
 	"\x04Dial\x12\x1f.podscale.provider.v1.DialInput\x1a\x1a.podscale.provider.v1.Data(\x010\x01\x12B\n" +
@@ -3064,7 +3251,7 @@ func file_v1_provider_proto_rawDescGZIP() []byte {
 	return file_v1_provider_proto_rawDescData
 }
 
-var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
+var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 53)
 var file_v1_provider_proto_goTypes = []any{
 	(*Failure)(nil),          // 0: podscale.provider.v1.Failure
 	(*Data)(nil),             // 1: podscale.provider.v1.Data
@@ -3089,136 +3276,143 @@ var file_v1_provider_proto_goTypes = []any{
 	(*Problem)(nil),          // 20: podscale.provider.v1.Problem
 	(*BootstrapRequest)(nil), // 21: podscale.provider.v1.BootstrapRequest
 	(*TeardownRequest)(nil),  // 22: podscale.provider.v1.TeardownRequest
-	(*Changes)(nil),          // 23: podscale.provider.v1.Changes
-	(*Change)(nil),           // 24: podscale.provider.v1.Change
-	(*Diagnosis)(nil),        // 25: podscale.provider.v1.Diagnosis
-	(*Check)(nil),            // 26: podscale.provider.v1.Check
-	(*Target)(nil),           // 27: podscale.provider.v1.Target
-	(*ExecStart)(nil),        // 28: podscale.provider.v1.ExecStart
-	(*TerminalSize)(nil),     // 29: podscale.provider.v1.TerminalSize
-	(*ExecInput)(nil),        // 30: podscale.provider.v1.ExecInput
-	(*ExecOutput)(nil),       // 31: podscale.provider.v1.ExecOutput
-	(*LogsRequest)(nil),      // 32: podscale.provider.v1.LogsRequest
-	(*DialInput)(nil),        // 33: podscale.provider.v1.DialInput
-	(*Record)(nil),           // 34: podscale.provider.v1.Record
-	(*Notice)(nil),           // 35: podscale.provider.v1.Notice
-	(*Holder)(nil),           // 36: podscale.provider.v1.Holder
-	(*ClusterInfo)(nil),      // 37: podscale.provider.v1.ClusterInfo
-	(*ClusterInfos)(nil),     // 38: podscale.provider.v1.ClusterInfos
-	(*ObjectRef)(nil),        // 39: podscale.provider.v1.ObjectRef
-	(*ObjectRequest)(nil),    // 40: podscale.provider.v1.ObjectRequest
-	(*Object)(nil),           // 41: podscale.provider.v1.Object
-	(*Objects)(nil),          // 42: podscale.provider.v1.Objects
-	nil,                      // 43: podscale.provider.v1.Node.TagsEntry
-	nil,                      // 44: podscale.provider.v1.CreateRequest.TagsEntry
-	nil,                      // 45: podscale.provider.v1.Filter.TagsEntry
-	nil,                      // 46: podscale.provider.v1.SetTagsRequest.TagsEntry
-	nil,                      // 47: podscale.provider.v1.Process.EnvEntry
-	nil,                      // 48: podscale.provider.v1.Process.AliasesEntry
-	nil,                      // 49: podscale.provider.v1.Inspection.ShapesEntry
-	nil,                      // 50: podscale.provider.v1.Shape.ResourcesEntry
-	(*emptypb.Empty)(nil),    // 51: google.protobuf.Empty
+	(*Companion)(nil),        // 23: podscale.provider.v1.Companion
+	(*CompanionStates)(nil),  // 24: podscale.provider.v1.CompanionStates
+	(*Changes)(nil),          // 25: podscale.provider.v1.Changes
+	(*Change)(nil),           // 26: podscale.provider.v1.Change
+	(*Diagnosis)(nil),        // 27: podscale.provider.v1.Diagnosis
+	(*Check)(nil),            // 28: podscale.provider.v1.Check
+	(*Target)(nil),           // 29: podscale.provider.v1.Target
+	(*ExecStart)(nil),        // 30: podscale.provider.v1.ExecStart
+	(*TerminalSize)(nil),     // 31: podscale.provider.v1.TerminalSize
+	(*ExecInput)(nil),        // 32: podscale.provider.v1.ExecInput
+	(*ExecOutput)(nil),       // 33: podscale.provider.v1.ExecOutput
+	(*LogsRequest)(nil),      // 34: podscale.provider.v1.LogsRequest
+	(*DialInput)(nil),        // 35: podscale.provider.v1.DialInput
+	(*Record)(nil),           // 36: podscale.provider.v1.Record
+	(*Notice)(nil),           // 37: podscale.provider.v1.Notice
+	(*Holder)(nil),           // 38: podscale.provider.v1.Holder
+	(*ClusterInfo)(nil),      // 39: podscale.provider.v1.ClusterInfo
+	(*ClusterInfos)(nil),     // 40: podscale.provider.v1.ClusterInfos
+	(*ObjectRef)(nil),        // 41: podscale.provider.v1.ObjectRef
+	(*ObjectRequest)(nil),    // 42: podscale.provider.v1.ObjectRequest
+	(*Object)(nil),           // 43: podscale.provider.v1.Object
+	(*Objects)(nil),          // 44: podscale.provider.v1.Objects
+	nil,                      // 45: podscale.provider.v1.Node.TagsEntry
+	nil,                      // 46: podscale.provider.v1.CreateRequest.TagsEntry
+	nil,                      // 47: podscale.provider.v1.Filter.TagsEntry
+	nil,                      // 48: podscale.provider.v1.SetTagsRequest.TagsEntry
+	nil,                      // 49: podscale.provider.v1.Process.EnvEntry
+	nil,                      // 50: podscale.provider.v1.Process.AliasesEntry
+	nil,                      // 51: podscale.provider.v1.Inspection.ShapesEntry
+	nil,                      // 52: podscale.provider.v1.Shape.ResourcesEntry
+	(*emptypb.Empty)(nil),    // 53: google.protobuf.Empty
 }
 var file_v1_provider_proto_depIdxs = []int32{
-	43, // 0: podscale.provider.v1.Node.tags:type_name -> podscale.provider.v1.Node.TagsEntry
+	45, // 0: podscale.provider.v1.Node.tags:type_name -> podscale.provider.v1.Node.TagsEntry
 	4,  // 1: podscale.provider.v1.Node.fault:type_name -> podscale.provider.v1.Fault
 	3,  // 2: podscale.provider.v1.Nodes.nodes:type_name -> podscale.provider.v1.Node
 	15, // 3: podscale.provider.v1.CreateRequest.template:type_name -> podscale.provider.v1.Template
-	44, // 4: podscale.provider.v1.CreateRequest.tags:type_name -> podscale.provider.v1.CreateRequest.TagsEntry
+	46, // 4: podscale.provider.v1.CreateRequest.tags:type_name -> podscale.provider.v1.CreateRequest.TagsEntry
 	3,  // 5: podscale.provider.v1.CreateResponse.nodes:type_name -> podscale.provider.v1.Node
 	0,  // 6: podscale.provider.v1.CreateResponse.failure:type_name -> podscale.provider.v1.Failure
-	45, // 7: podscale.provider.v1.Filter.tags:type_name -> podscale.provider.v1.Filter.TagsEntry
-	46, // 8: podscale.provider.v1.SetTagsRequest.tags:type_name -> podscale.provider.v1.SetTagsRequest.TagsEntry
+	47, // 7: podscale.provider.v1.Filter.tags:type_name -> podscale.provider.v1.Filter.TagsEntry
+	48, // 8: podscale.provider.v1.SetTagsRequest.tags:type_name -> podscale.provider.v1.SetTagsRequest.TagsEntry
 	3,  // 9: podscale.provider.v1.Event.node:type_name -> podscale.provider.v1.Node
 	15, // 10: podscale.provider.v1.Spec.templates:type_name -> podscale.provider.v1.Template
 	14, // 11: podscale.provider.v1.Spec.autoscaler:type_name -> podscale.provider.v1.Autoscaler
 	16, // 12: podscale.provider.v1.Template.process:type_name -> podscale.provider.v1.Process
-	47, // 13: podscale.provider.v1.Process.env:type_name -> podscale.provider.v1.Process.EnvEntry
+	49, // 13: podscale.provider.v1.Process.env:type_name -> podscale.provider.v1.Process.EnvEntry
 	17, // 14: podscale.provider.v1.Process.ports:type_name -> podscale.provider.v1.Port
-	48, // 15: podscale.provider.v1.Process.aliases:type_name -> podscale.provider.v1.Process.AliasesEntry
-	49, // 16: podscale.provider.v1.Inspection.shapes:type_name -> podscale.provider.v1.Inspection.ShapesEntry
+	50, // 15: podscale.provider.v1.Process.aliases:type_name -> podscale.provider.v1.Process.AliasesEntry
+	51, // 16: podscale.provider.v1.Inspection.shapes:type_name -> podscale.provider.v1.Inspection.ShapesEntry
 	20, // 17: podscale.provider.v1.Inspection.problems:type_name -> podscale.provider.v1.Problem
-	39, // 18: podscale.provider.v1.Inspection.object:type_name -> podscale.provider.v1.ObjectRef
-	50, // 19: podscale.provider.v1.Shape.resources:type_name -> podscale.provider.v1.Shape.ResourcesEntry
+	41, // 18: podscale.provider.v1.Inspection.object:type_name -> podscale.provider.v1.ObjectRef
+	52, // 19: podscale.provider.v1.Shape.resources:type_name -> podscale.provider.v1.Shape.ResourcesEntry
 	13, // 20: podscale.provider.v1.BootstrapRequest.spec:type_name -> podscale.provider.v1.Spec
-	24, // 21: podscale.provider.v1.Changes.changes:type_name -> podscale.provider.v1.Change
-	0,  // 22: podscale.provider.v1.Changes.failure:type_name -> podscale.provider.v1.Failure
-	26, // 23: podscale.provider.v1.Diagnosis.checks:type_name -> podscale.provider.v1.Check
-	27, // 24: podscale.provider.v1.ExecStart.target:type_name -> podscale.provider.v1.Target
-	28, // 25: podscale.provider.v1.ExecInput.start:type_name -> podscale.provider.v1.ExecStart
-	29, // 26: podscale.provider.v1.ExecInput.resize:type_name -> podscale.provider.v1.TerminalSize
-	27, // 27: podscale.provider.v1.LogsRequest.target:type_name -> podscale.provider.v1.Target
-	27, // 28: podscale.provider.v1.DialInput.target:type_name -> podscale.provider.v1.Target
-	37, // 29: podscale.provider.v1.ClusterInfos.clusters:type_name -> podscale.provider.v1.ClusterInfo
-	39, // 30: podscale.provider.v1.ObjectRequest.ref:type_name -> podscale.provider.v1.ObjectRef
-	39, // 31: podscale.provider.v1.Object.ref:type_name -> podscale.provider.v1.ObjectRef
-	41, // 32: podscale.provider.v1.Objects.objects:type_name -> podscale.provider.v1.Object
-	19, // 33: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
-	2,  // 34: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
-	6,  // 35: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
-	8,  // 36: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
-	9,  // 37: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
-	10, // 38: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
-	11, // 39: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
-	51, // 40: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
-	13, // 41: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
-	13, // 42: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
-	21, // 43: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
-	22, // 44: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
-	13, // 45: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
-	30, // 46: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
-	32, // 47: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
-	33, // 48: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
-	51, // 49: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
-	34, // 50: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
-	51, // 51: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
-	51, // 52: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
-	1,  // 53: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
-	35, // 54: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
-	36, // 55: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
-	51, // 56: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
-	51, // 57: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
-	51, // 58: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
-	40, // 59: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
-	40, // 60: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
-	40, // 61: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
-	40, // 62: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
-	40, // 63: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
-	51, // 64: podscale.provider.v1.Provider.Configure:output_type -> google.protobuf.Empty
-	7,  // 65: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
-	51, // 66: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
-	5,  // 67: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
-	3,  // 68: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
-	51, // 69: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
-	12, // 70: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
-	18, // 71: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
-	1,  // 72: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
-	23, // 73: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
-	23, // 74: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
-	25, // 75: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
-	31, // 76: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
-	1,  // 77: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
-	1,  // 78: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
-	34, // 79: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
-	34, // 80: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
-	34, // 81: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
-	1,  // 82: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
-	51, // 83: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
-	51, // 84: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
-	51, // 85: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
-	36, // 86: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
-	1,  // 87: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
-	38, // 88: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
-	23, // 89: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
-	41, // 90: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
-	42, // 91: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
-	51, // 92: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
-	51, // 93: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
-	64, // [64:94] is the sub-list for method output_type
-	34, // [34:64] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	23, // 21: podscale.provider.v1.CompanionStates.companions:type_name -> podscale.provider.v1.Companion
+	26, // 22: podscale.provider.v1.Changes.changes:type_name -> podscale.provider.v1.Change
+	0,  // 23: podscale.provider.v1.Changes.failure:type_name -> podscale.provider.v1.Failure
+	28, // 24: podscale.provider.v1.Diagnosis.checks:type_name -> podscale.provider.v1.Check
+	29, // 25: podscale.provider.v1.ExecStart.target:type_name -> podscale.provider.v1.Target
+	30, // 26: podscale.provider.v1.ExecInput.start:type_name -> podscale.provider.v1.ExecStart
+	31, // 27: podscale.provider.v1.ExecInput.resize:type_name -> podscale.provider.v1.TerminalSize
+	29, // 28: podscale.provider.v1.LogsRequest.target:type_name -> podscale.provider.v1.Target
+	29, // 29: podscale.provider.v1.DialInput.target:type_name -> podscale.provider.v1.Target
+	39, // 30: podscale.provider.v1.ClusterInfos.clusters:type_name -> podscale.provider.v1.ClusterInfo
+	41, // 31: podscale.provider.v1.ObjectRequest.ref:type_name -> podscale.provider.v1.ObjectRef
+	41, // 32: podscale.provider.v1.Object.ref:type_name -> podscale.provider.v1.ObjectRef
+	43, // 33: podscale.provider.v1.Objects.objects:type_name -> podscale.provider.v1.Object
+	19, // 34: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
+	2,  // 35: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
+	6,  // 36: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
+	8,  // 37: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
+	9,  // 38: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
+	10, // 39: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
+	11, // 40: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
+	53, // 41: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
+	13, // 42: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
+	13, // 43: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
+	21, // 44: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
+	22, // 45: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
+	13, // 46: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
+	1,  // 47: podscale.provider.v1.Provider.Companions:input_type -> podscale.provider.v1.Data
+	13, // 48: podscale.provider.v1.Provider.Restore:input_type -> podscale.provider.v1.Spec
+	32, // 49: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
+	34, // 50: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
+	35, // 51: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
+	53, // 52: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
+	36, // 53: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
+	53, // 54: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
+	53, // 55: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
+	1,  // 56: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
+	37, // 57: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
+	38, // 58: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
+	53, // 59: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
+	53, // 60: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
+	53, // 61: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
+	42, // 62: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
+	42, // 63: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
+	42, // 64: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
+	42, // 65: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
+	42, // 66: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
+	53, // 67: podscale.provider.v1.Provider.Configure:output_type -> google.protobuf.Empty
+	7,  // 68: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
+	53, // 69: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
+	5,  // 70: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
+	3,  // 71: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
+	53, // 72: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
+	12, // 73: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
+	18, // 74: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
+	1,  // 75: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
+	25, // 76: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
+	25, // 77: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
+	27, // 78: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
+	24, // 79: podscale.provider.v1.Provider.Companions:output_type -> podscale.provider.v1.CompanionStates
+	25, // 80: podscale.provider.v1.Provider.Restore:output_type -> podscale.provider.v1.Changes
+	33, // 81: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
+	1,  // 82: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
+	1,  // 83: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
+	36, // 84: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
+	36, // 85: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
+	36, // 86: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
+	1,  // 87: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
+	53, // 88: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
+	53, // 89: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
+	53, // 90: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
+	38, // 91: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
+	1,  // 92: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
+	40, // 93: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
+	25, // 94: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
+	43, // 95: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
+	44, // 96: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
+	53, // 97: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
+	53, // 98: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
+	67, // [67:99] is the sub-list for method output_type
+	35, // [35:67] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_v1_provider_proto_init() }
@@ -3227,13 +3421,13 @@ func file_v1_provider_proto_init() {
 		return
 	}
 	file_v1_provider_proto_msgTypes[3].OneofWrappers = []any{}
-	file_v1_provider_proto_msgTypes[30].OneofWrappers = []any{
+	file_v1_provider_proto_msgTypes[32].OneofWrappers = []any{
 		(*ExecInput_Start)(nil),
 		(*ExecInput_Stdin)(nil),
 		(*ExecInput_CloseStdin)(nil),
 		(*ExecInput_Resize)(nil),
 	}
-	file_v1_provider_proto_msgTypes[31].OneofWrappers = []any{
+	file_v1_provider_proto_msgTypes[33].OneofWrappers = []any{
 		(*ExecOutput_Stdout)(nil),
 		(*ExecOutput_Stderr)(nil),
 		(*ExecOutput_ExitCode)(nil),
@@ -3244,7 +3438,7 @@ func file_v1_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_v1_provider_proto_rawDesc), len(file_v1_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   51,
+			NumMessages:   53,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -37,6 +37,8 @@ const (
 	Provider_Bootstrap_FullMethodName    = "/podscale.provider.v1.Provider/Bootstrap"
 	Provider_Teardown_FullMethodName     = "/podscale.provider.v1.Provider/Teardown"
 	Provider_Diagnose_FullMethodName     = "/podscale.provider.v1.Provider/Diagnose"
+	Provider_Companions_FullMethodName   = "/podscale.provider.v1.Provider/Companions"
+	Provider_Restore_FullMethodName      = "/podscale.provider.v1.Provider/Restore"
 	Provider_Exec_FullMethodName         = "/podscale.provider.v1.Provider/Exec"
 	Provider_Logs_FullMethodName         = "/podscale.provider.v1.Provider/Logs"
 	Provider_Dial_FullMethodName         = "/podscale.provider.v1.Provider/Dial"
@@ -74,6 +76,9 @@ type ProviderClient interface {
 	Bootstrap(ctx context.Context, in *BootstrapRequest, opts ...grpc.CallOption) (*Changes, error)
 	Teardown(ctx context.Context, in *TeardownRequest, opts ...grpc.CallOption) (*Changes, error)
 	Diagnose(ctx context.Context, in *Spec, opts ...grpc.CallOption) (*Diagnosis, error)
+	// The data is the settings.
+	Companions(ctx context.Context, in *Data, opts ...grpc.CallOption) (*CompanionStates, error)
+	Restore(ctx context.Context, in *Spec, opts ...grpc.CallOption) (*Changes, error)
 	// The first input is `start`, and the last output is `exit_code`.
 	Exec(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ExecInput, ExecOutput], error)
 	Logs(ctx context.Context, in *LogsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Data], error)
@@ -229,6 +234,26 @@ func (c *providerClient) Diagnose(ctx context.Context, in *Spec, opts ...grpc.Ca
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Diagnosis)
 	err := c.cc.Invoke(ctx, Provider_Diagnose_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) Companions(ctx context.Context, in *Data, opts ...grpc.CallOption) (*CompanionStates, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CompanionStates)
+	err := c.cc.Invoke(ctx, Provider_Companions_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) Restore(ctx context.Context, in *Spec, opts ...grpc.CallOption) (*Changes, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Changes)
+	err := c.cc.Invoke(ctx, Provider_Restore_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -459,6 +484,9 @@ type ProviderServer interface {
 	Bootstrap(context.Context, *BootstrapRequest) (*Changes, error)
 	Teardown(context.Context, *TeardownRequest) (*Changes, error)
 	Diagnose(context.Context, *Spec) (*Diagnosis, error)
+	// The data is the settings.
+	Companions(context.Context, *Data) (*CompanionStates, error)
+	Restore(context.Context, *Spec) (*Changes, error)
 	// The first input is `start`, and the last output is `exit_code`.
 	Exec(grpc.BidiStreamingServer[ExecInput, ExecOutput]) error
 	Logs(*LogsRequest, grpc.ServerStreamingServer[Data]) error
@@ -526,6 +554,12 @@ func (UnimplementedProviderServer) Teardown(context.Context, *TeardownRequest) (
 }
 func (UnimplementedProviderServer) Diagnose(context.Context, *Spec) (*Diagnosis, error) {
 	return nil, status.Error(codes.Unimplemented, "method Diagnose not implemented")
+}
+func (UnimplementedProviderServer) Companions(context.Context, *Data) (*CompanionStates, error) {
+	return nil, status.Error(codes.Unimplemented, "method Companions not implemented")
+}
+func (UnimplementedProviderServer) Restore(context.Context, *Spec) (*Changes, error) {
+	return nil, status.Error(codes.Unimplemented, "method Restore not implemented")
 }
 func (UnimplementedProviderServer) Exec(grpc.BidiStreamingServer[ExecInput, ExecOutput]) error {
 	return status.Error(codes.Unimplemented, "method Exec not implemented")
@@ -807,6 +841,42 @@ func _Provider_Diagnose_Handler(srv interface{}, ctx context.Context, dec func(i
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ProviderServer).Diagnose(ctx, req.(*Spec))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_Companions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Data)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).Companions(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_Companions_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).Companions(ctx, req.(*Data))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_Restore_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Spec)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).Restore(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_Restore_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).Restore(ctx, req.(*Spec))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1138,6 +1208,14 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Diagnose",
 			Handler:    _Provider_Diagnose_Handler,
+		},
+		{
+			MethodName: "Companions",
+			Handler:    _Provider_Companions_Handler,
+		},
+		{
+			MethodName: "Restore",
+			Handler:    _Provider_Restore_Handler,
 		},
 		{
 			MethodName: "ReadRecord",

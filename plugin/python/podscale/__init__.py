@@ -17,11 +17,12 @@ from podscale._errors import (
     UnsupportedError,
     WaitTimeoutError,
 )
-from podscale._status import Demand, HeadStatus, Reason, Status, TypeStatus
+from podscale._status import CompanionStatus, Demand, HeadStatus, Reason, Status, TypeStatus
 
 __all__ = [
     "Bundle",
     "Cluster",
+    "CompanionStatus",
     "ConflictError",
     "Demand",
     "DeniedError",

@@ -79,6 +79,6 @@ class Cluster:
     def status(self) -> Status:
         return read_status(self._command.run("status"))
 
-    def down(self, *, timeout: float | None = DEFAULT_TIMEOUT) -> None:
-        """Removes all that the cluster owns but its stored data. A cluster that is not there is no error."""
-        self._command.run("down", ["--yes", timeout_flag(timeout)])
+    def down(self, *, volumes: bool = False, timeout: float | None = DEFAULT_TIMEOUT) -> None:
+        """Removes all that the cluster owns: its stored data only with `volumes`. A cluster that is not there is no error."""
+        self._command.run("down", ["--yes", f"--volumes={volumes}", timeout_flag(timeout)])

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
-Part = TypeVar("Part", "HeadStatus", "TypeStatus", "Demand", "Reason")
+Part = TypeVar("Part", "HeadStatus", "TypeStatus", "Demand", "Reason", "CompanionStatus")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,18 @@ class TypeStatus:
     running: int
     idle: int
     draining: int
+
+
+@dataclass(frozen=True)
+class CompanionStatus:
+    """Something that runs beside the nodes. The manual lists the conditions."""
+
+    name: str
+    ready: int
+    wanted: int
+    condition: str
+    address: str = ""
+    message: str = ""
 
 
 @dataclass(frozen=True)
@@ -65,6 +77,7 @@ class Status:
     types: Mapping[str, TypeStatus]
     demand: Sequence[Demand]
     reasons: Sequence[Reason]
+    companions: Mapping[str, CompanionStatus]
 
 
 def read(part: type[Part], entry: Mapping[str, Any]) -> Part:
@@ -81,4 +94,5 @@ def read_status(status: Mapping[str, Any]) -> Status:
         types={entry["name"]: read(TypeStatus, entry) for entry in status["types"] or ()},
         demand=[read(Demand, entry) for entry in status.get("demand", ())],
         reasons=[read(Reason, entry) for entry in status.get("reasons", ())],
+        companions={entry["name"]: read(CompanionStatus, entry) for entry in status.get("companions", ())},
     )

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"reflect"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,8 +22,8 @@ import (
 const (
 	// Manager is podscale's name as the owner of fields.
 	Manager = "podscale"
-	// annotationApplied digests what was last applied, so that a field that has left the file is noticed.
-	annotationApplied = provider.ReservedPrefix + "applied"
+	// AnnotationApplied digests what was last applied, so that a field that has left the file is noticed.
+	AnnotationApplied = provider.ReservedPrefix + "applied"
 )
 
 // Applier acts on one cluster's objects in one namespace.
@@ -34,6 +33,8 @@ type Applier struct {
 	Namespace string
 	Cluster   names.Cluster
 	DryRun    bool
+	// Guard, if set, is asked before each change of an object, and forbids it with [provider.ErrConflict].
+	Guard func(context.Context) error
 }
 
 func (a Applier) dryRun() []string {
@@ -48,7 +49,7 @@ func (a Applier) Apply(ctx context.Context, object *Object) (provider.Change, *u
 	change := provider.Change{Kind: object.Kind.Name, Name: object.GetName()}
 	var live *unstructured.Unstructured
 	err := apierr.Retry(ctx, func(err error) bool {
-		return apierr.PassingOrConflict(err) || apierrors.IsAlreadyExists(err) || errors.Is(err, errGoing)
+		return !errors.Is(err, provider.ErrConflict) && apierr.PassingOrConflict(err) || apierrors.IsAlreadyExists(err) || errors.Is(err, errGoing)
 	}, func() (err error) {
 		change.Action, live, err = a.try(ctx, object)
 		return err
@@ -64,113 +65,127 @@ func (a Applier) Apply(ctx context.Context, object *Object) (provider.Change, *u
 
 var errGoing = errors.New("it is still being deleted")
 
+func (a Applier) namespaceOf(kind Kind) string {
+	if kind.ClusterWide {
+		return ""
+	}
+	return a.Namespace
+}
+
+// Client reaches the objects of a kind.
+func (a Applier) Client(kind Kind) dynamic.ResourceInterface {
+	return a.Dynamic.Resource(kind.GroupVersionResource).Namespace(a.namespaceOf(kind))
+}
+
 func (a Applier) try(ctx context.Context, object *Object) (provider.Action, *unstructured.Unstructured, error) {
-	client := a.Dynamic.Resource(object.Kind.GroupVersionResource).Namespace(a.Namespace)
-	desired, options := stamped(object), metav1.ApplyOptions{FieldManager: Manager, Force: true, DryRun: a.dryRun()}
-	desired.SetNamespace(a.Namespace)
-	live, err := client.Get(ctx, desired.GetName(), metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err) && object.CreateOnly:
-		live, err = client.Create(ctx, desired, metav1.CreateOptions{FieldManager: Manager, DryRun: a.dryRun()})
+	desired := stamped(object)
+	desired.SetNamespace(a.namespaceOf(object.Kind))
+	live, err := a.Client(object.Kind).Get(ctx, desired.GetName(), metav1.GetOptions{})
+	switch missing := apierrors.IsNotFound(err); {
+	case missing && object.Spent:
+		return provider.Unchanged, nil, nil
+	case missing && object.CreateOnly:
+		live, err = a.Client(object.Kind).Create(ctx, desired, metav1.CreateOptions{FieldManager: Manager, DryRun: a.dryRun()})
 		return provider.Created, live, err
-	case apierrors.IsNotFound(err):
-		options.Force = false // a stranger may have made it this instant
-		live, err = client.Apply(ctx, desired.GetName(), desired, options)
+	case missing: // without force, since a stranger may have made it this instant
+		live, err = a.write(ctx, object.Kind, desired, false)
 		return provider.Created, live, err
 	case err != nil:
 		return "", nil, err
-	case !a.Cluster.Owns(live.GetLabels()):
+	case !a.Cluster.Owns(live.GetLabels()) || object.Kind.ClusterWide && live.GetLabels()[names.LabelNamespace] != a.Namespace:
 		return provider.Foreign, live, nil
 	case live.GetDeletionTimestamp() != nil:
 		return "", nil, errGoing
 	case object.CreateOnly || contains(live.Object, desired.Object):
 		return provider.Unchanged, live, nil
+	case object.Kind == Job:
+		return a.updateJob(ctx, desired, live)
 	}
-	updated, err := client.Apply(ctx, desired.GetName(), desired, options)
-	if apierrors.IsInvalid(err) && object.Kind == RoleBinding && !contains(live.Object["roleRef"], desired.Object["roleRef"]) {
-		if a.DryRun { // a binding's role cannot change, so it is made anew
-			return provider.Changed, live, nil
-		}
-		if err = a.Delete(ctx, object.Kind, live.GetName(), live.GetUID()); err == nil {
-			updated, err = client.Apply(ctx, desired.GetName(), desired, options)
+	return a.update(ctx, object.Kind, desired, live)
+}
+
+func (a Applier) write(ctx context.Context, kind Kind, desired *unstructured.Unstructured, force bool) (*unstructured.Unstructured, error) {
+	if err := a.mayWrite(ctx); err != nil {
+		return nil, err
+	}
+	return a.Client(kind).Apply(ctx, desired.GetName(), desired, metav1.ApplyOptions{FieldManager: Manager, Force: force, DryRun: a.dryRun()})
+}
+
+func (a Applier) mayWrite(ctx context.Context) error {
+	if a.Guard == nil || a.DryRun {
+		return nil
+	}
+	return a.Guard(ctx)
+}
+
+func (a Applier) update(ctx context.Context, kind Kind, desired, live *unstructured.Unstructured) (provider.Action, *unstructured.Unstructured, error) {
+	// With the file unchanged, the difference may be only the server's way of spelling a value, or a webhook's addition.
+	if trial := a; !a.DryRun && live.GetAnnotations()[AnnotationApplied] == desired.GetAnnotations()[AnnotationApplied] {
+		trial.DryRun = true
+		if predicted, err := trial.write(ctx, kind, desired, true); err == nil && Alike(predicted, live) {
+			return provider.Unchanged, live, nil
 		}
 	}
-	if err == nil && reflect.DeepEqual(updated.Object, live.Object) {
+	updated, err := a.write(ctx, kind, desired, true)
+	switch {
+	case apierrors.IsInvalid(err) && kind == RoleBinding && !contains(live.Object["roleRef"], desired.Object["roleRef"]):
+		return a.replace(ctx, kind, desired, live) // a binding's role cannot change
+	case err == nil && Alike(updated, live):
 		return provider.Unchanged, live, nil
 	}
 	return provider.Changed, updated, err
+}
+
+// updateJob starts a Job over only if it is to do something else. Kubernetes lets few of its fields change.
+func (a Applier) updateJob(ctx context.Context, desired, live *unstructured.Unstructured) (provider.Action, *unstructured.Unstructured, error) {
+	if live.GetAnnotations()[names.AnnotationRun] != desired.GetAnnotations()[names.AnnotationRun] {
+		return a.replace(ctx, Job, desired, live)
+	}
+	have, _ := live.Object["spec"].(map[string]any)
+	want, _ := desired.Object["spec"].(map[string]any)
+	spec := map[string]any{}
+	for _, key := range []string{"parallelism", "backoffLimit", "ttlSecondsAfterFinished"} {
+		if defaulted := want[key] == nil && key != "ttlSecondsAfterFinished"; !defaulted && have[key] != want[key] {
+			spec[key] = want[key]
+		}
+	}
+	if len(spec) == 0 {
+		return provider.Unchanged, live, nil
+	} else if err := a.mayWrite(ctx); err != nil {
+		return "", nil, err
+	}
+	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"uid": live.GetUID()}, "spec": spec})
+	updated, err := a.Client(Job).Patch(ctx, live.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: Manager, DryRun: a.dryRun()})
+	return provider.Changed, updated, err
+}
+
+// replace deletes an object only once the server has accepted its successor.
+func (a Applier) replace(ctx context.Context, kind Kind, desired, live *unstructured.Unstructured) (provider.Action, *unstructured.Unstructured, error) {
+	trial := desired.DeepCopy()
+	trial.SetName(names.Hash(desired.GetName()))
+	_, err := a.Client(kind).Create(ctx, trial, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	if apierrors.IsInvalid(err) {
+		return provider.Changed, nil, err
+	} else if a.DryRun {
+		return provider.Changed, live, nil
+	}
+	if err = a.mayWrite(ctx); err == nil {
+		err = a.Delete(ctx, kind, live.GetName(), live.GetUID())
+	}
+	if err == nil {
+		live, err = a.write(ctx, kind, desired, true)
+	}
+	return provider.Changed, live, err
 }
 
 func stamped(object *Object) *unstructured.Unstructured {
 	desired := object.DeepCopy()
 	if !object.CreateOnly {
 		text, _ := json.Marshal(desired.Object)
-		annotations := map[string]string{annotationApplied: names.Hash(string(text))}
+		annotations := map[string]string{}
 		maps.Copy(annotations, desired.GetAnnotations())
+		annotations[AnnotationApplied] = names.Hash(string(text))
 		desired.SetAnnotations(annotations)
 	}
 	return desired
-}
-
-// contains reports whether live has all that desired has. A zero in desired leaves the value to the server.
-func contains(live, desired any) bool {
-	switch desired := desired.(type) {
-	case map[string]any:
-		fields, _ := live.(map[string]any)
-		for key, value := range desired {
-			if !contains(fields[key], value) {
-				return false
-			}
-		}
-		return true
-	case []any:
-		items, _ := live.([]any)
-		for i := range desired {
-			if len(items) != len(desired) || !contains(items[i], desired[i]) {
-				return false
-			}
-		}
-		return true
-	}
-	return desired == nil || reflect.ValueOf(desired).IsZero() || live == desired
-}
-
-// Delete removes one very object, never a later one of the same name. That it is gone already is no error.
-func (a Applier) Delete(ctx context.Context, kind Kind, name string, uid types.UID) error {
-	err := apierr.Retry(ctx, apierr.Passing, func() error {
-		return a.Metadata.Resource(kind.GroupVersionResource).Namespace(a.Namespace).Delete(ctx, name, metav1.DeleteOptions{
-			Preconditions: &metav1.Preconditions{UID: &uid}, PropagationPolicy: new(metav1.DeletePropagationBackground), DryRun: a.dryRun(),
-		})
-	})
-	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
-		return nil
-	}
-	return apierr.Wrap(err, "deleting %s", kind.Describe(name))
-}
-
-// Owned lists the cluster's objects of a kind. A further selector starts with a comma.
-func (a Applier) Owned(ctx context.Context, kind Kind, selector string) ([]metav1.PartialObjectMetadata, error) {
-	return a.Matching(ctx, kind, a.Cluster.Selector()+selector)
-}
-
-// Matching lists the objects of a kind that a selector matches. A kind that the server lacks has none.
-func (a Applier) Matching(ctx context.Context, kind Kind, selector string) ([]metav1.PartialObjectMetadata, error) {
-	var owned []metav1.PartialObjectMetadata
-	for options := (metav1.ListOptions{LabelSelector: selector, Limit: 1000}); ; {
-		page, err := apierr.Fetch(ctx, func() (*metav1.PartialObjectMetadataList, error) {
-			return a.Metadata.Resource(kind.GroupVersionResource).Namespace(a.Namespace).List(ctx, options)
-		})
-		if apierrors.IsNotFound(err) {
-			return nil, nil
-		} else if err != nil {
-			return nil, apierr.Wrap(err, "listing %s", kind.Resource)
-		}
-		for _, item := range page.Items {
-			item.ManagedFields = nil
-			owned = append(owned, item)
-		}
-		if options.Continue = page.Continue; page.Continue == "" {
-			return owned, nil
-		}
-	}
 }

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"reflect"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -187,12 +186,7 @@ func (r resource) apply(ctx context.Context, object *unstructured.Unstructured, 
 	case before == nil:
 		return provider.Created, nil
 	}
-	for _, version := range []*unstructured.Unstructured{before, after} {
-		version.SetManagedFields(nil)
-		version.SetResourceVersion("")
-		delete(version.Object, "status")
-	}
-	return map[bool]provider.Action{true: provider.Unchanged, false: provider.Changed}[reflect.DeepEqual(before, after)], nil
+	return map[bool]provider.Action{true: provider.Unchanged, false: provider.Changed}[apply.Alike(before, after)], nil
 }
 
 // onlyOurs reports a conflict with nobody but podscale's own scale calls.

@@ -51,8 +51,10 @@ func (d definitions) ofSubtree(key string) schema {
 		return anyOf(reflect.TypeFor[podshape.Settings]())
 	case "NodeType.node_config":
 		return anyOf(short, pod, reflect.TypeFor[podshape.Bundle]())
-	case "Bundle.pod":
+	case "Bundle.pod", "CompanionSpec.pod":
 		return anyOf(short, pod)
+	case "CompanionSpec.ports":
+		return schema{"type": []string{"array", "null"}, "items": anyOf(reflect.TypeFor[int32](), reflect.TypeFor[podshape.Port]())}
 	case "Shorthand.env":
 		return anyOf(reflect.TypeFor[map[string]string](), reflect.TypeFor[[]corev1.EnvVar]())
 	}

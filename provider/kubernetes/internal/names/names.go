@@ -23,6 +23,14 @@ const (
 	LabelNode = provider.ReservedPrefix + "node"
 	// LabelHost is a node's index in its slice.
 	LabelHost = provider.ReservedPrefix + "host"
+	// LabelCompanion names the companion that an object or a pod is of.
+	LabelCompanion = provider.ReservedPrefix + "companion"
+	// LabelNamespace tells apart, on an object that is in no namespace, the clusters of one name.
+	LabelNamespace = provider.ReservedPrefix + "namespace"
+	// AnnotationTemplate digests a pod template that podscale wrote.
+	AnnotationTemplate = provider.ReservedPrefix + "template"
+	// AnnotationRun digests what a Job does. It runs once for each value.
+	AnnotationRun = provider.ReservedPrefix + "run"
 	// AnnotationMain names a pod's main container.
 	AnnotationMain = provider.ReservedPrefix + "main-container"
 )
@@ -77,6 +85,15 @@ func (c Cluster) Own(component string) string { return "podscale-" + c.Base() + 
 
 // Head names the head's Service.
 func (c Cluster) Head() string { return c.Base() + "-head" }
+
+// Companion names a companion's objects. It leaves room for the index that a Job adds to its pods' host names.
+func (c Cluster) Companion(name string) string {
+	const longest = maxLabel - 7
+	if plain := c.Base() + "-" + strings.ReplaceAll(name, "_", "-"); len(plain) <= longest {
+		return plain
+	}
+	return hashed(c.Base()+"-"+name, Hash(string(c), name), longest)
+}
 
 // Node names the pod at an index of a request. That it is always the same makes a create idempotent.
 func (c Cluster) Node(nodeType, request string, index int) string {

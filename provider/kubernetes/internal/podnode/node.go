@@ -96,6 +96,24 @@ func fault(pod *corev1.Pod, main corev1.ContainerStatus) *provider.Fault {
 	return placementFault(pod)
 }
 
+// SidecarFault is the first fault of any container of a pod.
+func SidecarFault(pod *corev1.Pod) *provider.Fault {
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if fault := containerFault(status); fault != nil {
+			return fault
+		}
+	}
+	return nil
+}
+
+// HasExited reports whether any container of a pod has failed, as opposed to never having started.
+func HasExited(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(status corev1.ContainerStatus) bool {
+		ended := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
+		return ended != nil && ended.ExitCode != 0
+	})
+}
+
 func signalled(ended *corev1.ContainerStateTerminated) bool {
 	const byKill, byTerm = 128 + 9, 128 + 15
 	return ended.Reason != "OOMKilled" && (ended.ExitCode == byKill || ended.ExitCode == byTerm)

@@ -46,9 +46,7 @@ func (d *Dedicated) apply(pod *corev1.Pod, role provider.Role) {
 	if d.Mode == "ignore" {
 		return
 	}
-	pod.Spec.Affinity = cmp.Or(pod.Spec.Affinity, &corev1.Affinity{})
-	pod.Spec.Affinity.NodeAffinity = cmp.Or(pod.Spec.Affinity.NodeAffinity, &corev1.NodeAffinity{})
-	affinity := pod.Spec.Affinity.NodeAffinity
+	affinity := nodeAffinity(pod)
 	term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: d.LabelKey, Operator: corev1.NodeSelectorOpIn, Values: []string{purpose}}}}
 	// Most clusters have a pool for workers only, so the head is never forced into one.
 	if d.Mode == "prefer" || role == provider.Head {

@@ -44,7 +44,7 @@ func (p *Patch) check(r *report, path []string) {
 
 // apply returns a patched copy of a pod.
 func (p *Patch) apply(pod *corev1.Pod) (*corev1.Pod, error) {
-	body, ok := document.Coerce[corev1.Pod](p.Patch).(map[string]any)
+	body, ok := document.CoerceTo(p.Patch, reflect.TypeFor[corev1.Pod]()).(map[string]any)
 	if !ok {
 		return pod, nil
 	}

@@ -50,10 +50,7 @@ func (s *Shaper) addProcess(pod *corev1.Pod, template provider.Template) {
 	if process.Files.Size > 0 {
 		s.mountFiles(pod, main, process.Files)
 	}
-	// Ours come first, so that the template's can refer to them.
-	main.Env = append(slices.DeleteFunc(s.environment(template), func(ours corev1.EnvVar) bool {
-		return slices.ContainsFunc(main.Env, func(theirs corev1.EnvVar) bool { return theirs.Name == ours.Name })
-	}), main.Env...)
+	defaultVariables(main, s.environment(template))
 	main.TerminationMessagePolicy = cmp.Or(main.TerminationMessagePolicy, corev1.TerminationMessageFallbackToLogsOnError)
 	if process.RunOnce || pod.Spec.RestartPolicy == "" {
 		pod.Spec.RestartPolicy = corev1.RestartPolicyNever

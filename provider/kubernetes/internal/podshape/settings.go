@@ -19,18 +19,21 @@ import (
 
 // Settings is the cluster file's provider block.
 type Settings struct {
-	Type           string                 `json:"type" doc:"The provider plugin: podscale-provider-TYPE, beside podscale or on PATH."`
-	Namespace      string                 `json:"namespace" doc:"Where the cluster runs. -n wins over this, and this over the context."`
-	Kubeconfig     string                 `json:"kubeconfig" doc:"The kubeconfig to use instead of KUBECONFIG."`
-	Context        string                 `json:"context" doc:"The kubeconfig's context to use."`
-	Services       []corev1.Service       `json:"services" doc:"Services to make with the cluster."`
-	ServiceAccount *corev1.ServiceAccount `json:"autoscaler_service_account" doc:"A ServiceAccount to make with the cluster."`
-	Role           *rbacv1.Role           `json:"autoscaler_role" doc:"A Role to make with the cluster."`
-	RoleBinding    *rbacv1.RoleBinding    `json:"autoscaler_role_binding" doc:"A RoleBinding to make with the cluster."`
-	Manifests      []*yaml.Node           `json:"manifests" doc:"ConfigMaps, Secrets, Services, ServiceAccounts, Roles, RoleBindings and Ingresses to make with the cluster."`
-	Patches        []Patch                `json:"patches" doc:"Strategic merge patches for the nodes' pods, applied in order."`
-	Object         *provider.ObjectRef    `json:"object" doc:"A RayCluster through which KubeRay makes the pods. Its name defaults to the cluster's."`
-	Dedicated      *Dedicated             `json:"dedicated" doc:"Tolerations and affinity for a dedicated pool of machines."`
+	Type            string                   `json:"type" doc:"The provider plugin: podscale-provider-TYPE, beside podscale or on PATH."`
+	Namespace       string                   `json:"namespace" doc:"Where the cluster runs. -n wins over this, and this over the context."`
+	Kubeconfig      string                   `json:"kubeconfig" doc:"The kubeconfig to use instead of KUBECONFIG."`
+	Context         string                   `json:"context" doc:"The kubeconfig's context to use."`
+	Services        []corev1.Service         `json:"services" doc:"Services to make with the cluster."`
+	ServiceAccount  *corev1.ServiceAccount   `json:"autoscaler_service_account" doc:"A ServiceAccount to make with the cluster."`
+	Role            *rbacv1.Role             `json:"autoscaler_role" doc:"A Role to make with the cluster."`
+	RoleBinding     *rbacv1.RoleBinding      `json:"autoscaler_role_binding" doc:"A RoleBinding to make with the cluster."`
+	Manifests       []*yaml.Node             `json:"manifests" doc:"Any other objects to make with the cluster."`
+	Volumes         map[string]Volume        `json:"volumes" doc:"Shared storage, by name. It outlives the cluster."`
+	Companions      map[string]CompanionSpec `json:"companions" doc:"What runs beside the nodes, by name."`
+	ExposeDashboard *Expose                  `json:"expose_dashboard" doc:"A way in to the head's dashboard from outside."`
+	Patches         []Patch                  `json:"patches" doc:"Strategic merge patches for the nodes' pods, applied in order."`
+	Object          *provider.ObjectRef      `json:"object" doc:"A RayCluster through which KubeRay makes the pods. Its name defaults to the cluster's."`
+	Dedicated       *Dedicated               `json:"dedicated" doc:"Tolerations and affinity for a dedicated pool of machines."`
 }
 
 // Patch changes the pods of all nodes, of a role or of a type.
@@ -51,19 +54,25 @@ type Shaper struct {
 	Cluster   names.Cluster
 	Namespace string
 	Settings  Settings
-	// Objects are all those that Settings spells out.
-	Objects []Object
+	// Objects are those that Settings spells out, and Data those that hold stored data.
+	Objects, Data []Object
+	Companions    []*Companion
+
+	taken map[string]bool
 }
 
 // NewShaper reads and checks a provider block for a cluster in a namespace.
 func NewShaper(cluster names.Cluster, namespace string, text []byte) (*Shaper, []provider.Problem) {
 	var r report
-	s := &Shaper{Cluster: cluster, Namespace: namespace}
+	s := &Shaper{Cluster: cluster, Namespace: namespace, taken: map[string]bool{"Service " + cluster.Head(): true}}
 	r.take(document.Decode(r.parse(text), &s.Settings))
 	settings := &s.Settings
 	if namespace == settings.Namespace && len(validation.IsDNS1123Label(namespace)) > 0 {
 		r.fail([]string{"namespace"}, "%q is not a namespace's name, which has lower-case letters, digits and '-'; fill it in, or pass -n", namespace)
 	}
+	s.readVolumes(&r)
+	s.readCompanions(&r)
+	s.readDashboard(&r)
 	s.readObjects(&r)
 	for i := range settings.Patches {
 		settings.Patches[i].check(&r, []string{"patches", strconv.Itoa(i)})
@@ -97,13 +106,24 @@ func (s *Shaper) checkObjectRef(r *report) {
 	}
 }
 
-// CheckTypes reports patches for node types that the cluster does not have.
-func (s *Shaper) CheckTypes(types []string) []provider.Problem {
+// CheckTypes reports settings for nodes that the cluster does not have.
+func (s *Shaper) CheckTypes(types []string, hasHead bool) []provider.Problem {
 	var r report
-	for i, patch := range s.Settings.Patches {
-		if patch.NodeType != "" && len(types) > 0 && !slices.Contains(types, patch.NodeType) {
-			r.fail([]string{"patches", strconv.Itoa(i), "node_type"}, "there is no node type %q%s", patch.NodeType, document.Suggest(patch.NodeType, types))
+	check := func(name string, path ...string) {
+		if name != "" && len(types) > 0 && !slices.Contains(types, name) {
+			r.fail(path, "there is no node type %q%s", name, document.Suggest(name, types))
 		}
+	}
+	for i, patch := range s.Settings.Patches {
+		check(patch.NodeType, "patches", strconv.Itoa(i), "node_type")
+	}
+	for name, volume := range s.Settings.Volumes {
+		for i, nodeType := range volume.NodeTypes {
+			check(nodeType, "volumes", name, "node_types", strconv.Itoa(i))
+		}
+	}
+	if s.Settings.ExposeDashboard != nil && len(types) > 0 && !hasHead {
+		r.fail([]string{"expose_dashboard"}, "the cluster has no head")
 	}
 	return r.problems
 }

@@ -44,9 +44,10 @@ func (s *Shaper) Blueprint(template provider.Template) (*Blueprint, []provider.P
 			r.fail(podPath, "container %s needs an image", cmp.Or(container.Name, strconv.Itoa(i)))
 		}
 	}
-	if r.failed() {
+	if s.mountVolumes(r, b.Pod, podnode.Main(b.Pod), template.Type); r.failed() {
 		return nil, r.problems
 	}
+	giveVariables(b.Pod, s.addresses(nil))
 	s.Settings.Dedicated.apply(b.Pod, role)
 	tolerateAccelerators(b.Pod)
 	b.mountClaims()

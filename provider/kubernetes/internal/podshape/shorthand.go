@@ -34,17 +34,21 @@ type Shorthand struct {
 func readShorthand(r *report, root *yaml.Node) *corev1.Pod {
 	var short Shorthand
 	r.take(document.Decode(root, &short))
+	return short.pod(r, nil)
+}
+
+func (short Shorthand) pod(r *report, path []string) *corev1.Pod {
 	if short.GPU < 0 {
-		r.fail([]string{"gpu"}, "must not be negative")
+		r.fail(at(path, "gpu"), "must not be negative")
 	}
-	checkLabels(r, []string{"node_selector"}, short.NodeSelector)
+	checkLabels(r, at(path, "node_selector"), short.NodeSelector)
 	requests, limits := corev1.ResourceList{}, corev1.ResourceList{}
 	for name, size := range map[corev1.ResourceName]*resource.Quantity{corev1.ResourceCPU: short.CPU, corev1.ResourceMemory: short.Memory} {
 		if size == nil {
 			continue
 		}
 		if requests[name], limits[name] = *size, *size; size.Sign() < 0 {
-			r.fail([]string{string(name)}, "must not be negative")
+			r.fail(at(path, string(name)), "must not be negative")
 		}
 	}
 	if short.GPU > 0 {
@@ -53,10 +57,10 @@ func readShorthand(r *report, root *yaml.Node) *corev1.Pod {
 	maps.Copy(requests, short.Requests)
 	maps.Copy(limits, short.Limits)
 	main := corev1.Container{
-		Name: mainContainer, Image: short.Image, Command: short.Command, Args: short.Args, Env: readEnv(r, short.Env),
+		Name: mainContainer, Image: short.Image, Command: short.Command, Args: short.Args, Env: readEnv(r, at(path, "env"), short.Env),
 		Resources: corev1.ResourceRequirements{Requests: requests, Limits: limits},
 	}
-	checkResources(r, nil, main.Resources)
+	checkResources(r, path, main.Resources)
 	pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{main}, NodeSelector: short.NodeSelector, Tolerations: short.Tolerations}}
 	for _, name := range short.PullSecrets {
 		pod.Spec.ImagePullSecrets = append(pod.Spec.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
@@ -65,15 +69,15 @@ func readShorthand(r *report, root *yaml.Node) *corev1.Pod {
 }
 
 // readEnv keeps a map's order, since a value may refer to the variables before it.
-func readEnv(r *report, node *yaml.Node) []corev1.EnvVar {
+func readEnv(r *report, path []string, node *yaml.Node) []corev1.EnvVar {
 	var env []corev1.EnvVar
 	if node == nil || node.Kind != yaml.MappingNode {
-		r.take(document.Decode(node, &env, "env"))
+		r.take(document.Decode(node, &env, path...))
 		return env
 	}
 	for key, value := range document.Entries(node) {
 		variable := corev1.EnvVar{Name: key.Value}
-		r.take(document.Decode(value, &variable.Value, "env", key.Value))
+		r.take(document.Decode(value, &variable.Value, at(path, key.Value)...))
 		env = append(env, variable)
 	}
 	return env

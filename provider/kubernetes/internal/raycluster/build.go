@@ -15,9 +15,6 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
 )
 
-// AnnotationTemplate digests a template that podscale wrote.
-const AnnotationTemplate = provider.ReservedPrefix + "template"
-
 // Template turns a node type's pod into a group's template, and returns its digest too.
 func Template(pod *corev1.Pod, nodeType string) (template map[string]any, digest string) {
 	pod = pod.DeepCopy()
@@ -31,7 +28,7 @@ func Template(pod *corev1.Pod, nodeType string) (template map[string]any, digest
 	}
 	text, _ := json.Marshal(pod)
 	digest = names.Hash(string(text))
-	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, AnnotationTemplate, digest)
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, names.AnnotationTemplate, digest)
 	text, _ = json.Marshal(corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec})
 	_ = kjson.Unmarshal(text, &template)
 	return template, digest

@@ -1,0 +1,142 @@
+package autoscaler
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/provider"
+)
+
+const (
+	// companionsLead is how long new nodes wait for the services that they may need. No longer: those may need the head.
+	companionsLead = 30 * time.Second
+	restorePeriod  = 5 * time.Second
+)
+
+func (c *Cluster) companions(ctx context.Context, r record.Record) ([]provider.Companion, error) {
+	file, err := c.parseRecord(r)
+	if err != nil || len(file.Provider) == 0 {
+		return nil, nil // a bad record has a reason of its own
+	}
+	states, err := c.provider.Companions(ctx, file.Provider)
+	if errors.Is(err, provider.ErrUnsupported) {
+		return nil, nil
+	}
+	return states, err
+}
+
+// addCompanions asks the provider, since an autoscaler's loop has no use for them.
+func (c *Cluster) addCompanions(ctx context.Context, r record.Record, status *Status) {
+	states, err := c.companions(ctx, r)
+	if err != nil {
+		status.Reasons = append(status.Reasons, Reason{Code: codeCompanion, Message: clip("the companions cannot be seen: " + err.Error())})
+	}
+	status.setCompanions(states)
+}
+
+func (s *Status) setCompanions(states []provider.Companion) {
+	s.Companions, s.Reasons = states, slices.Clone(s.Reasons)
+	for _, state := range states {
+		if state.Message != "" {
+			s.Reasons = append(s.Reasons, Reason{Code: codeCompanion, Message: describeCompanion(state)})
+		}
+	}
+}
+
+func describeCompanion(state provider.Companion) string {
+	text := fmt.Sprintf("companion %s is %s", state.Name, state.Condition)
+	if state.Condition == provider.CompanionFailed {
+		text = fmt.Sprintf("companion %s has failed", state.Name)
+	}
+	return clip(strings.TrimSuffix(text+": "+state.Message, ": "))
+}
+
+// leadCompanions gives those that have an address a start on the nodes.
+func (c *Cluster) leadCompanions(ctx context.Context, r record.Record) {
+	ctx, cancel := context.WithTimeout(ctx, companionsLead)
+	defer cancel()
+	for told := false; ; told = true {
+		states, _ := c.companions(ctx, r)
+		i := slices.IndexFunc(states, func(s provider.Companion) bool { return s.Address != "" && s.Condition == provider.CompanionStarting })
+		if i >= 0 && !told {
+			c.log.Info("waiting for the companions that nodes may need")
+		}
+		if i < 0 || !sleep(ctx, statusPoll) {
+			return
+		}
+	}
+}
+
+// awaitCompanions waits until none is starting. changes are what this `up` did: an earlier failure of a job is not its own.
+func (c *Cluster) awaitCompanions(ctx context.Context, r record.Record, changes []provider.Change) ([]provider.Companion, error) {
+	said, restartsAtFirst := map[string]string{}, map[string]int{}
+	for obstacles := []string{"the companions have not been seen"}; ; {
+		states, err := c.companions(ctx, r)
+		if ctx.Err() != nil {
+			return nil, timedOut(ctx, obstacles)
+		} else if err != nil {
+			return nil, err
+		}
+		obstacles = nil
+		for _, state := range states {
+			line := describeCompanion(state)
+			if _, seen := restartsAtFirst[state.Name]; !seen {
+				restartsAtFirst[state.Name] = state.Restarts
+			}
+			switch state.Condition {
+			case provider.CompanionFailing: // one that crashed for want of the head gets another try
+				if state.Restarts == 0 || state.Restarts > max(restartsAtFirst[state.Name], 1) {
+					return nil, errors.New(line)
+				}
+				fallthrough
+			case provider.CompanionStarting:
+				obstacles = append(obstacles, line)
+			case provider.CompanionFailed:
+				if !slices.Contains(changes, provider.Change{Kind: state.Kind, Name: state.Object, Action: provider.Unchanged}) {
+					return nil, errors.New(line)
+				}
+			}
+			if said[state.Name] != line {
+				said[state.Name] = line
+				c.log.Info(line)
+			}
+		}
+		if len(obstacles) == 0 {
+			return states, nil
+		}
+		sleep(ctx, 2*statusPoll)
+	}
+}
+
+// restoreCompanions undoes drift for as long as ctx lasts. It says each failure once.
+func (l *loop) restoreCompanions(ctx context.Context) {
+	var complaint string
+	for pause := retryPause; sleep(ctx, pause); pause = restorePeriod {
+		spec := l.tended.Load()
+		if spec == nil {
+			continue
+		}
+		changes, err := l.provider.Restore(ctx, *spec)
+		if errors.Is(err, provider.ErrUnsupported) || ctx.Err() != nil {
+			return
+		}
+		for _, change := range changes {
+			cause := cmp.Or(map[provider.Action]string{provider.Created: "deleted"}[change.Action], "changed")
+			l.announceLater(provider.Notice{Reason: "Restored", Message: fmt.Sprintf("restored %s/%s, which someone had %s", strings.ToLower(change.Kind), change.Name, cause)})
+		}
+		if err == nil {
+			complaint = ""
+		} else if !errors.Is(err, provider.ErrUnavailable) && err.Error() != complaint {
+			complaint = err.Error()
+			l.announceLater(provider.Notice{Reason: "NotRestored", Warning: true, Message: "cannot restore what has drifted: " + complaint})
+		}
+	}
+}
+
+func (l *loop) announceLater(notice provider.Notice) { l.post(func() { l.announce(notice) }) }
