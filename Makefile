@@ -6,7 +6,7 @@ LINTERS := $(CURDIR)/.cache/linters/bin
 # What the Python package makes its messages from.
 DESCRIPTORS := $(LINTERS)/buf build --as-file-descriptor-set --exclude-source-info --path plugin/proto/v1 --path plugin/python/proto/host.proto
 
-.PHONY: build version wheel demo sandbox test test-go test-python lint generate image $(SANDBOX) linters
+.PHONY: build version wheel demo sandbox test test-go test-python bench soak lint generate image $(SANDBOX) linters
 
 build:
 	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o '$(BIN)/' ./cmd/...
@@ -43,6 +43,14 @@ test-go:
 test-python: $(SANDBOX)
 	@$(SANDBOX) -install python
 	$(SANDBOX) plugin/python/tests/run.sh $(PYTEST_FLAGS)
+
+# BENCH chooses among them by a pattern.
+bench:
+	go test ./autoscaler/internal/plan -run '^$$' -bench LargePlan -count $(or $(ROUNDS),5)
+	go test ./test/bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 2h -rounds $(or $(ROUNDS),5)
+
+soak:
+	go test ./test/soak -v -count=1 -timeout 2h -parallel 3 -seeds $(or $(SEEDS),1,2,3) -storm $(or $(STORM),60s)
 
 linters: $(SANDBOX)
 	@$(SANDBOX) -install linters

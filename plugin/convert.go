@@ -34,8 +34,11 @@ func fromTime(nanoseconds int64) time.Time {
 
 func toNode(n provider.Node) *wire.Node {
 	node := &wire.Node{
-		Id: n.ID, InternalIp: n.InternalIP, Tags: n.Tags, State: string(n.State), Ready: n.Ready,
+		Id: n.ID, InternalIp: n.InternalIP, Tags: make([]string, 0, 2*len(n.Tags)), State: string(n.State), Ready: n.Ready,
 		Created: toTime(n.Created), Machine: n.Machine, MachineComing: n.MachineComing, Deadline: toTime(n.Deadline),
+	}
+	for key, value := range n.Tags {
+		node.Tags = append(node.Tags, key, value)
 	}
 	if n.ExitCode != nil {
 		node.ExitCode = new(int32(*n.ExitCode))
@@ -51,8 +54,11 @@ func fromNode(n *wire.Node) provider.Node {
 		return provider.Node{}
 	}
 	node := provider.Node{
-		ID: n.Id, InternalIP: n.InternalIp, Tags: n.Tags, State: provider.State(n.State), Ready: n.Ready,
+		ID: n.Id, InternalIP: n.InternalIp, Tags: make(map[string]string, len(n.Tags)/2), State: provider.State(n.State), Ready: n.Ready,
 		Created: fromTime(n.Created), Machine: n.Machine, MachineComing: n.MachineComing, Deadline: fromTime(n.Deadline),
+	}
+	for i := 1; i < len(n.Tags); i += 2 {
+		node.Tags[n.Tags[i-1]] = n.Tags[i]
 	}
 	if n.ExitCode != nil {
 		node.ExitCode = new(int(*n.ExitCode))

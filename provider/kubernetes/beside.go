@@ -1,13 +1,17 @@
 package kubernetes
 
 import (
+	"encoding/json"
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
+	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
 )
 
 // beside lists what the settings put beside the nodes, in the order of creation: stored data, other objects, companions.
@@ -32,18 +36,47 @@ func (d *design) beside() (objects []*apply.Object) {
 		}
 	}
 	for _, object := range objects {
-		if object.Kind == apply.Job {
+		switch object.Kind.Name {
+		case apply.Job.Name:
 			d.markRun(object)
+		case "StatefulSet":
+			d.markClaims(object)
+		case "HorizontalPodAutoscaler":
+			leaveReplicasTo(object, objects)
 		}
 	}
 	return objects
+}
+
+// markClaims makes stored data of the claims that a StatefulSet will make.
+func (d *design) markClaims(set *apply.Object) {
+	templates, _, _ := unstructured.NestedFieldNoCopy(set.Object, "spec", "volumeClaimTemplates")
+	list, _ := templates.([]any)
+	for _, template := range list {
+		if fields, ok := template.(map[string]any); ok {
+			podnode.SetTags(&unstructured.Unstructured{Object: fields}, map[string]string{provider.TagCluster: string(d.Cluster), names.LabelComponent: componentData})
+		}
+	}
+}
+
+// leaveReplicasTo keeps an autoscaler's changes from counting as drift.
+func leaveReplicasTo(autoscaler *apply.Object, objects []*apply.Object) {
+	target, _, _ := unstructured.NestedStringMap(autoscaler.Object, "spec", "scaleTargetRef")
+	for _, object := range objects {
+		if object.Kind.Name == target["kind"] && object.GetName() == target["name"] {
+			unstructured.RemoveNestedField(object.Object, "spec", "replicas")
+		}
+	}
 }
 
 // markRun makes sure that a Job says what it does, and keeps one that has done that, and may have expired, from running again.
 func (d *design) markRun(job *apply.Object) {
 	meta := metav1.ObjectMeta{Annotations: job.GetAnnotations()}
 	if !metav1.HasAnnotation(meta, names.AnnotationRun) {
-		metav1.SetMetaDataAnnotation(&meta, names.AnnotationRun, fingerprint([]*apply.Object{job}))
+		spec, _, _ := unstructured.NestedMap(job.Object, "spec")
+		maps.DeleteFunc(spec, func(key string, _ any) bool { return slices.Contains(apply.JobSettings, key) })
+		text, _ := json.Marshal(spec)
+		metav1.SetMetaDataAnnotation(&meta, names.AnnotationRun, names.Hash(string(text)))
 		job.SetAnnotations(meta.Annotations)
 	}
 	job.Spent = expires(job) && d.ran[job.GetName()] == meta.Annotations[names.AnnotationRun]
@@ -58,9 +91,15 @@ func isData(object *apply.Object) bool {
 	return object.GetLabels()[names.LabelComponent] == componentData
 }
 
-// tended lists what an autoscaler restores. No Role could give it the rights for an object that is in no namespace.
+// tended lists what an autoscaler restores. It has no rights on what is in no namespace, nor those of a role from elsewhere.
 func (d *design) tended() []*apply.Object {
-	return slices.DeleteFunc(d.beside(), func(object *apply.Object) bool { return isData(object) || object.Kind.ClusterWide })
+	objects := d.beside()
+	return slices.DeleteFunc(slices.Clone(objects), func(object *apply.Object) bool {
+		role, binds, _ := unstructured.NestedStringMap(object.Object, "roleRef")
+		return isData(object) || object.Kind.ClusterWide || binds && !slices.ContainsFunc(objects, func(o *apply.Object) bool {
+			return o.Kind == apply.Role && role["kind"] == apply.Role.Name && o.GetName() == role["name"]
+		})
+	})
 }
 
 // recall takes up what earlier bootstraps have noted on the record.

@@ -33,7 +33,7 @@ func (p *podProvider) Bootstrap(ctx context.Context, spec provider.Spec, options
 	} else {
 		owners = ownedBy(apply.ConfigMap, record)
 	}
-	if err := c.checkObject(ctx, d, record.Annotations); err != nil {
+	if err := errors.Join(c.checkObject(ctx, d, record.Annotations), c.checkExistingClaims(ctx, d)); err != nil {
 		return nil, err
 	}
 	d.recall(record.Annotations)

@@ -84,6 +84,7 @@ func TestCompanionsFollowTheFile(t *testing.T) {
 	equal(t, "what has no owner", r.kubectl("get", "deploy,svc,ing,sa,role,rolebinding,secret,pdb,pvc", "-l", provider.TagCluster, "-o",
 		`go-template={{range .items}}{{if not .metadata.ownerReferences}}{{.metadata.name}}{{end}}{{end}}`), "podscale-train-volume-shared")
 
+	equal(t, "with one more", bootstrap(t, r, specWith(strings.Replace(training, "  db:", "  cache: {address: cache}\n  db:", 1))), "")
 	edited := strings.NewReplacer(", rules: [{resources: [configmaps], verbs: [get]}], expose: {ingress: {host: r.example.org}}", "",
 		"  board: {preset: tensorboard, logs: shared}\n", "", "name: budget", "name: other", "  shared: {", "  # ").Replace(training)
 	equal(t, "after an edit", bootstrap(t, r, specWith(edited)), "PodDisruptionBudget/other created, Deployment/train-redis changed, PodDisruptionBudget/budget deleted, "+
@@ -151,12 +152,19 @@ func TestTensorBoardPrefersTheMachineThatHoldsAClaimAndLeavesTheClaimAlone(t *te
 	r.box.Kubectl(t, `{apiVersion: v1, kind: PersistentVolume, metadata: {name: `+r.namespace+`},
 		spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /x}}}`, "create", "-f", "-")
 	r.awaitBound("theirs")
-	id := r.create(1, `{spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: theirs}}], containers: [{image: x}]}}`)[0].ID
+	const holding = `{spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: theirs}}], containers: [{image: x}]}}`
+	id := r.create(1, holding)[0].ID
 	holder := r.awaitNode(id, func(n provider.Node) bool { return n.Ready })
 	equal(t, "with a holder", bootstrap(t, r, specWith(settings)), "Deployment/train-board changed")
 	equal(t, "the machine", r.kubectl("get", "deployment", "train-board", "-o", "jsonpath={..preference.matchFields[0].values[0]}"), holder.Machine)
 	r.kubectl("delete", "pod", id)
 	equal(t, "without it", bootstrap(t, r, specWith(settings))+r.restore(specWith(settings)), "[]")
+
+	const beside = "companions: {reader: {preset: tensorboard, logs: pvc://theirs}}"
+	bootstrap(t, r, specWith(beside))
+	r.awaitConditions(beside, "reader 1/1 ready")
+	r.awaitNode(r.create(1, holding)[0].ID, func(n provider.Node) bool { return n.Ready })
+	equal(t, "one that runs already", bootstrap(t, r, specWith(beside)), "")
 
 	r.teardown(provider.TeardownOptions{Volumes: true})
 	r.kubectl("get", "pvc/theirs", "pv/"+r.namespace)
@@ -188,12 +196,37 @@ func TestAJobRunsOnceForWhatItDoes(t *testing.T) {
 	equal(t, "cut short", r.restore(specWith(other)), "[{Job train-once created}]")
 }
 
+func TestManifestsKeepTheirJobsReplicasAndData(t *testing.T) {
+	r := newRig(t)
+	const manifests = `
+companions: {pool: {image: x}}
+manifests:
+  - {apiVersion: batch/v1, kind: Job, metadata: {name: migrate}, spec: {backoffLimit: 1, template: {spec: {restartPolicy: Never, containers: [{name: a, image: x}]}}}}
+  - {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: h}, spec: {maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: train-pool}}}
+  - {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: x}]}},
+     volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}
+`
+	bootstrap(t, r, specWith(manifests))
+	r.awaitConditions(manifests, "unbound immediate PersistentVolumeClaims")
+	uid := r.kubectl("get", "job", "migrate", "-o", "jsonpath={.metadata.uid}")
+	r.kubectl("scale", "deployment", "train-pool", "--replicas=3")
+	equal(t, "with more retries", bootstrap(t, r, specWith(strings.Replace(manifests, "backoffLimit: 1", "backoffLimit: 2", 1))), "Job/migrate changed")
+	equal(t, "the job", r.kubectl("get", "job", "migrate", "-o", "jsonpath={.metadata.uid}"), uid)
+
+	_, err := r.Bootstrap(t.Context(), specWith("volumes: {v: {claim: data-db-0}}"), provider.BootstrapOptions{})
+	fails(t, err, provider.ErrInvalid, "`down --volumes` would delete it")
+	r.kubectl("label", "pvc", "data-db-0", "--overwrite", "podscale.io/component=file") // as an operator would copy it
+	r.teardown(provider.TeardownOptions{})
+	equal(t, "what is left", fmt.Sprint(r.box.Owned(t, r.namespace)), "[persistentvolumeclaim/data-db-0]")
+}
+
 func TestAQuotaThatHoldsUpCompanionsIsNamed(t *testing.T) {
 	r := newRig(t)
 	r.box.Quota(t, r.namespace, "pods=0")
 	for _, settings := range []string{"companions: {a: {image: x}}", "companions: {b: {image: x, kind: Job}}"} {
 		bootstrap(t, r, specWith(settings))
 		r.awaitConditions(settings, "exceeded quota")
+		r.awaitConditions(settings, "0/1 failing")
 	}
 }
 
@@ -217,6 +250,7 @@ func TestAVirtualServiceNeedsIstiosCRDAndIsAcceptedByIt(t *testing.T) {
 func TestAnObjectInNoNamespaceGoesWithItsOwnCluster(t *testing.T) {
 	r := newRig(t)
 	spec := specWith("manifests: [{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: " + r.namespace + "}, value: 7}]")
+	spec.Templates[0].Config = []byte("{spec: {priorityClassName: " + r.namespace + ", containers: [{image: x}]}}")
 	bootstrap(t, r, spec)
 	twin := r.open(provider.Config{Namespace: r.box.Namespace(t)})
 	if got := bootstrap(t, twin, spec); !strings.Contains(got, "PriorityClass/"+r.namespace+" foreign") {

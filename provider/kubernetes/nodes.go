@@ -111,6 +111,12 @@ func (p *podProvider) SetTags(ctx context.Context, id string, tags map[string]st
 	if err := podnode.CheckTags(tags); err != nil {
 		return err
 	}
+	select {
+	case p.slots <- struct{}{}:
+		defer func() { <-p.slots }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	_, err := p.patchTags(ctx, id, tags)
 	return err
 }

@@ -21,6 +21,9 @@ const prunable = "," + names.LabelComponent + "," + names.LabelComponent + " not
 func (c *connection) prune(ctx context.Context, kinds []apply.Kind, keep []*apply.Object, record string) ([]provider.Change, error) {
 	var changes []provider.Change
 	for _, kind := range kinds {
+		if kind == apply.Volume { // all are data, and listing them needs a ClusterRole
+			continue
+		}
 		owned, err := c.applier.Owned(ctx, kind, prunable)
 		if err != nil {
 			return changes, err

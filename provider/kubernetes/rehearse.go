@@ -28,9 +28,12 @@ func rehearse(ctx context.Context, c *connection, objects, samples []*apply.Obje
 			Kind: object.Kind, Unstructured: object.DeepCopy(), Spent: object.Spent,
 			CreateOnly: object.CreateOnly || sample || !namespaceExists, Essential: object.Essential && namespaceExists,
 		}
-		account, _, _ := unstructured.NestedString(trial.Object, "spec", "serviceAccountName")
-		if !namespaceExists || slices.Contains(changes, provider.Change{Kind: apply.ServiceAccount.Name, Name: account, Action: provider.Created}) {
-			unstructured.RemoveNestedField(trial.Object, "spec", "serviceAccountName")
+		// Admission refuses a pod that names what is still to be made.
+		for field, kind := range map[string]string{"serviceAccountName": apply.ServiceAccount.Name, "priorityClassName": "PriorityClass", "runtimeClassName": "RuntimeClass"} {
+			name, _, _ := unstructured.NestedString(trial.Object, "spec", field)
+			if !namespaceExists || slices.Contains(changes, provider.Change{Kind: kind, Name: name, Action: provider.Created}) {
+				unstructured.RemoveNestedField(trial.Object, "spec", field)
+			}
 		}
 		change, _, err := applier.Apply(ctx, trial)
 		if err != nil && isData(object) && change.Action == provider.Changed {

@@ -24,8 +24,7 @@ type sweep struct {
 	c *connection
 	// known are the kinds that the cluster is known to have. Not being allowed to list another is no error.
 	known []apply.Kind
-	// selector leaves out what stays, or goes last.
-	selector string
+	provider.TeardownOptions
 
 	mu      sync.Mutex
 	changes []provider.Change
@@ -37,10 +36,7 @@ func (p *podProvider) Teardown(ctx context.Context, options provider.TeardownOpt
 	if err != nil {
 		return nil, err
 	}
-	s := &sweep{podProvider: p, c: c, known: []apply.Kind{apply.Pod}, selector: "," + names.LabelComponent + "!=" + componentRecord}
-	if !options.Volumes {
-		s.selector += "," + names.LabelComponent + "!=" + componentData
-	}
+	s := &sweep{podProvider: p, c: c, known: []apply.Kind{apply.Pod}, TeardownOptions: options}
 	record, err := p.recordMap(ctx, c)
 	if err == nil {
 		s.known = apply.Union(s.known, apply.ParseKinds(record.Annotations[annotationKinds]))
@@ -72,7 +68,7 @@ func (p *podProvider) Teardown(ctx context.Context, options provider.TeardownOpt
 // kept names the stored data that is left, as far as it may be listed.
 func (s *sweep) kept(ctx context.Context) (changes []provider.Change) {
 	for _, kind := range []apply.Kind{apply.Claim, apply.Volume} {
-		left, _ := s.c.applier.Owned(ctx, kind, ","+names.LabelComponent+"="+componentData)
+		left, _ := s.c.applier.Owned(ctx, kind, "")
 		for _, object := range left {
 			changes = append(changes, provider.Change{Kind: kind.Name, Name: object.Name, Action: provider.Kept})
 		}
@@ -112,7 +108,11 @@ func (s *sweep) removeAll(ctx context.Context, kinds []apply.Kind, leaveOverdue 
 
 // remove deletes the cluster's objects of a kind, and names those that it found.
 func (s *sweep) remove(ctx context.Context, kind apply.Kind, leaveOverdue bool) ([]string, error) {
-	owned, err := s.c.applier.Owned(ctx, kind, s.selector)
+	selector := "," + names.LabelComponent + "!=" + componentRecord
+	if kind == apply.Claim && !s.Volumes { // any but a node's own holds data, also one to which an operator has copied the labels
+		selector = "," + names.LabelNode
+	}
+	owned, err := s.c.applier.Owned(ctx, kind, selector)
 	if errors.Is(err, provider.ErrDenied) && !slices.Contains(s.known, kind) {
 		return nil, nil
 	} else if err != nil {

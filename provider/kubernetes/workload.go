@@ -111,7 +111,9 @@ func (c *connection) assess(ctx context.Context, live *unstructured.Unstructured
 	}
 	current := slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return !w.isCurrent(&pod) })
 	if explain(&state, current); state.Message == "" && w.Kind == apply.Job.Name && len(current) < state.Wanted {
-		state.Message = c.lastRefusal(ctx, w)
+		if state.Message = c.lastRefusal(ctx, w); state.Message != "" && len(current) == 0 {
+			state.Condition = provider.CompanionFailing
+		}
 	}
 	return state, nil
 }

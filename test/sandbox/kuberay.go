@@ -28,7 +28,7 @@ func (s *Sandbox) KubeRayCRDs(t testing.TB) {
 }
 
 // KubeRay runs the real operator on one namespace, until the test ends or stop is called.
-func (s *Sandbox) KubeRay(t testing.TB, namespace, kubeconfig string) (stop func()) {
+func (s *Sandbox) KubeRay(t testing.TB, namespace, kubeconfig string, flags ...string) (stop func()) {
 	t.Helper()
 	s.KubeRayCRDs(t)
 	path, err := install.Tool(t.Context(), "kuberay", "ray-operator", kubeRayModule)
@@ -36,6 +36,7 @@ func (s *Sandbox) KubeRay(t testing.TB, namespace, kubeconfig string) (stop func
 	// The shell ends it when the pipe does, so that it cannot outlive a test process that is killed.
 	operator := exec.Command("sh", "-c", `"$@" & read _; kill -9 $!; wait`, "sh", path, "--watch-namespace="+namespace,
 		"--enable-leader-election=false", "--metrics-addr=0", "--health-probe-bind-address=127.0.0.1:0")
+	operator.Args = append(operator.Args, flags...)
 	operator.Env = []string{"KUBECONFIG=" + kubeconfig, "PATH=" + os.Getenv("PATH")}
 	operator.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	log, err := os.Create(filepath.Join(t.TempDir(), "operator.log"))

@@ -1,9 +1,13 @@
 package sandbox
 
 import (
+	"cmp"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
+	"testing"
 )
 
 // processes lists a column of ps for every process, by id.
@@ -20,13 +24,42 @@ func processes(column string) map[int]string {
 
 // PluginOf returns the id of the Kubernetes plugin that a process has started. It panics if there is none.
 func PluginOf(host int) int {
-	commands := processes("args")
-	for pid, parent := range processes("ppid") {
-		if parent == strconv.Itoa(host) && strings.HasSuffix(commands[pid], "podscale-provider-kubernetes") {
-			return pid
-		}
+	if pid := descendant(host, "podscale-provider-kubernetes"); pid != 0 {
+		return pid
 	}
 	panic("process " + strconv.Itoa(host) + " has no plugin")
+}
+
+// KillPlugin kills the Kubernetes plugin that a process has started, and reports whether there was one.
+func KillPlugin(host int) bool {
+	pid := descendant(host, "podscale-provider-kubernetes")
+	return pid != 0 && syscall.Kill(pid, syscall.SIGKILL) == nil
+}
+
+// descendant finds a program among what a process has started, at any depth, or returns 0.
+func descendant(ancestor int, program string) int {
+	parents := processes("ppid")
+	for pid, command := range processes("args") {
+		if path, _, _ := strings.Cut(command, " "); filepath.Base(path) == program {
+			for above := pid; above > 1; {
+				if above, _ = strconv.Atoi(parents[above]); above == ancestor {
+					return pid
+				}
+			}
+		}
+	}
+	return 0
+}
+
+// RestartAPIServer kills the sandbox's API server, and waits until the next one is ready.
+func (s *Sandbox) RestartAPIServer(t testing.TB) {
+	t.Helper()
+	pid := descendant(s.process.Process.Pid, "kube-apiserver")
+	Must(t, Unless(pid != 0, "the sandbox has no API server"))
+	Must(t, syscall.Kill(pid, syscall.SIGKILL))
+	Eventually(t, func() error {
+		return cmp.Or(Unless(!Running(pid), "the API server still runs"), s.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(t.Context()).Error())
+	})
 }
 
 // Running reports whether a process exists and has not ended.

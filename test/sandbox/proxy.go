@@ -129,13 +129,14 @@ func (p *Proxy) Requests(pattern string) []string {
 	return slices.DeleteFunc(slices.Clone(p.requests), func(request string) bool { return !matcher.MatchString(request) })
 }
 
-// CutWatches ends every watch that is open.
-func (p *Proxy) CutWatches() {
+// CutWatches ends every watch that is open, and returns their number.
+func (p *Proxy) CutWatches() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, cut := range p.watches {
 		cut()
 	}
+	return len(p.watches)
 }
 
 // HoldWatches delays the events of every watch until release is called.

@@ -170,6 +170,17 @@ func (s *Sandbox) Interrupt() error {
 	return errors.Join(s.process.Process.Signal(syscall.SIGINT), s.process.Wait())
 }
 
+// Python returns a command that runs the Python of one of the environments here, in a network that reaches only the API server.
+func (s *Sandbox) Python(t testing.TB, environment string, args ...string) *exec.Cmd {
+	t.Helper()
+	need(t, install.CanRunNode())
+	prefix, err := install.Environment(t.Context(), filepath.Join(Root(), "test", "sandbox", environment+".yml"))
+	need(t, err)
+	cmd := exec.Command(install.Cache("bin", "sandbox"), append([]string{"-isolate", filepath.Join(prefix, "bin", "python"), "-B"}, args...)...)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+s.Kubeconfig, "RAY_USAGE_STATS_ENABLED=0", "PYTHONDONTWRITEBYTECODE=1")
+	return cmd
+}
+
 // Root is the top of the checkout.
 func Root() string { return install.Root() }
 

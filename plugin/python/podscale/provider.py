@@ -46,11 +46,10 @@ class Node:
 
 
 def _node(node: Any) -> Node:
-    tags = node.tags
-    return Node(
+    tags = node.tags[:]    return Node(
         node.id,
         node.internal_ip or None,
-        {key: tags[key] for key in tags},
+        dict(zip(tags[::2], tags[1::2])),
         node.state,
         node.ready,
         node.exit_code if node.HasField("exit_code") else None,

@@ -136,7 +136,10 @@ func (a Applier) update(ctx context.Context, kind Kind, desired, live *unstructu
 	return provider.Changed, updated, err
 }
 
-// updateJob starts a Job over only if it is to do something else. Kubernetes lets few of its fields change.
+// JobSettings are the fields of a Job's spec that change in place.
+var JobSettings = []string{"parallelism", "backoffLimit", "ttlSecondsAfterFinished"}
+
+// updateJob starts a Job over only if it is to do something else.
 func (a Applier) updateJob(ctx context.Context, desired, live *unstructured.Unstructured) (provider.Action, *unstructured.Unstructured, error) {
 	if live.GetAnnotations()[names.AnnotationRun] != desired.GetAnnotations()[names.AnnotationRun] {
 		return a.replace(ctx, Job, desired, live)
@@ -144,7 +147,7 @@ func (a Applier) updateJob(ctx context.Context, desired, live *unstructured.Unst
 	have, _ := live.Object["spec"].(map[string]any)
 	want, _ := desired.Object["spec"].(map[string]any)
 	spec := map[string]any{}
-	for _, key := range []string{"parallelism", "backoffLimit", "ttlSecondsAfterFinished"} {
+	for _, key := range JobSettings {
 		if defaulted := want[key] == nil && key != "ttlSecondsAfterFinished"; !defaulted && have[key] != want[key] {
 			spec[key] = want[key]
 		}

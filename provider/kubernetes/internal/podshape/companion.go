@@ -79,7 +79,6 @@ func (s *Shaper) readCompanions(r *report) {
 		if !checkName(r, c.path) {
 			continue
 		}
-		s.take(r, c.path, "companion", c.ObjectName)
 		preset := c.preset(r)
 		if c.readPorts(r, preset); c.Address != "" {
 			c.readAddress(r)
@@ -91,10 +90,24 @@ func (s *Shaper) readCompanions(r *report) {
 	}
 	for _, c := range s.Companions {
 		if c.Template != nil {
-			giveVariables(c.Template, append(s.addresses(c), corev1.EnvVar{Name: "PODSCALE_CLUSTER", Value: Literal(string(s.Cluster))[0]},
-				corev1.EnvVar{Name: "PODSCALE_HEAD_ADDRESS", Value: s.Cluster.Head()}))
+			s.connectCompanion(r, c)
 		}
 	}
+}
+
+// connectCompanion gives a companion the others' addresses. One that it does not mention is no part of a Job's run,
+// and a preset does not get it at all: else adding a companion would run a finished Job again, and empty Redis.
+func (s *Shaper) connectCompanion(r *report, c *Companion) {
+	text, _ := json.Marshal([]any{c.Template, c.Completions})
+	addresses := s.addresses(c)
+	mentioned := slices.DeleteFunc(slices.Clone(addresses), func(v corev1.EnvVar) bool { return !strings.Contains(string(text), v.Name) })
+	values, _ := json.Marshal(mentioned)
+	if c.run = names.Hash(string(text), string(values)); c.Preset != "" && len(c.Sidecars) == 0 {
+		addresses = mentioned
+	}
+	giveVariables(c.Template, append(addresses, corev1.EnvVar{Name: "PODSCALE_CLUSTER", Value: Literal(string(s.Cluster))[0]},
+		corev1.EnvVar{Name: "PODSCALE_HEAD_ADDRESS", Value: s.Cluster.Head()}))
+	s.takeAll(r, c.path, s.Compose(c, ""))
 }
 
 func (c *Companion) checkKind(r *report) {
@@ -139,12 +152,9 @@ func (s *Shaper) shapeCompanion(r *report, c *Companion, preset preset) {
 	}
 	if len(c.ports) > 0 {
 		c.host = c.ObjectName
-		s.take(r, c.path, "Service", c.ObjectName)
 	}
 	c.Expose.check(r, at(c.path, "expose"), c.ports)
-	// Other companions' addresses are no part of this, or adding one would run a finished Job again.
-	text, _ := json.Marshal([]any{pod, c.Completions})
-	c.Template, c.run = pod, names.Hash(string(text))
+	c.Template = pod
 }
 
 func (s *Shaper) companionPod(r *report, c *Companion) *corev1.Pod {
@@ -169,6 +179,9 @@ func (s *Shaper) mountForCompanion(r *report, c *Companion, pod *corev1.Pod, pre
 			r.fail(at(c.path, "volume", "mount_path"), "missing; say where to mount it")
 		}
 		s.provide(r, at(c.path, "volume"), c.Volume, "companion-"+c.Name, corev1.ReadWriteOnce)
+		if *c.Replicas > 1 {
+			r.warn(at(c.path, "volume"), "is one volume, which all %d replicas share", *c.Replicas)
+		}
 		mountClaim(r, at(c.path, "volume"), pod, podnode.Main(pod), *c.Volume)
 	}
 	for i, name := range c.Mounts {

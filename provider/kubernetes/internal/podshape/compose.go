@@ -25,7 +25,7 @@ func (s *Shaper) Compose(c *Companion, near string) []Object {
 		return nil
 	}
 	meta := metav1.ObjectMeta{Name: c.ObjectName}
-	selector := map[string]string{provider.TagCluster: names.LabelValue(string(s.Cluster)), names.LabelCompanion: c.Name}
+	selector := s.selectorOf(c)
 	var objects []Object
 	if len(c.Rules) > 0 {
 		objects = s.Account(c.ObjectName, c.Rules)
@@ -49,6 +49,15 @@ func (s *Shaper) Compose(c *Companion, near string) []Object {
 		object.SetLabels(map[string]string{names.LabelCompanion: c.Name})
 	}
 	return objects
+}
+
+func (s *Shaper) selectorOf(c *Companion) map[string]string {
+	return map[string]string{provider.TagCluster: names.LabelValue(string(s.Cluster)), names.LabelCompanion: c.Name}
+}
+
+// Stamp is the mark that Compose gives a companion's pods.
+func (s *Shaper) Stamp(c *Companion, near string) string {
+	return c.podTemplate(s.selectorOf(c), near).Annotations[names.AnnotationTemplate]
 }
 
 // Account returns a ServiceAccount that has some rules and no others.
@@ -81,10 +90,10 @@ func Stamped(template corev1.PodTemplateSpec) corev1.PodTemplateSpec {
 	return template
 }
 
-// strategy never has two pods write to a companion's own volume. It spells out Kubernetes' default,
+// strategy lets the old pod give up its claims first, since the new one may be unable to share them. It spells out Kubernetes' default,
 // since an apply cannot take a defaulted field away again.
 func (c *Companion) strategy() appsv1.DeploymentStrategy {
-	if c.Volume != nil {
+	if len(Claims(c.Template)) > 0 {
 		return appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
 	}
 	quarter := new(intstr.FromString("25%"))

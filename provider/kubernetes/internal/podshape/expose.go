@@ -130,8 +130,8 @@ func (e *ExposeIstio) object(namespace, service string, port int32) Object {
 
 func (s *Shaper) readDashboard(r *report) {
 	if e, keys := s.Settings.ExposeDashboard, []string{"expose_dashboard"}; e != nil {
-		s.take(r, keys, "Service", s.Cluster.Companion("dashboard"))
 		e.check(r, keys, []corev1.ServicePort{{Port: e.Port}})
+		s.takeAll(r, keys, s.Dashboard(nil, nil))
 	}
 }
 

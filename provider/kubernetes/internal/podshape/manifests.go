@@ -1,6 +1,7 @@
 package podshape
 
 import (
+	"cmp"
 	"encoding/json"
 	"reflect"
 	"strconv"
@@ -112,6 +113,12 @@ func (s *Shaper) readManifest(r *report, path []string, node *yaml.Node) {
 		s.Data = append(s.Data, object)
 	} else {
 		s.Objects = append(s.Objects, object)
+	}
+}
+
+func (s *Shaper) takeAll(r *report, path []string, objects []Object) {
+	for _, object := range objects {
+		s.take(r, path, cmp.Or(object.GetObjectKind().GroupVersionKind().Kind, reflect.TypeOf(object).Elem().Name()), object.GetName())
 	}
 }
 

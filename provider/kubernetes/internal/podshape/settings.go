@@ -57,6 +57,8 @@ type Shaper struct {
 	// Objects are those that Settings spells out, and Data those that hold stored data.
 	Objects, Data []Object
 	Companions    []*Companion
+	// ExistingClaims are those that Settings only names.
+	ExistingClaims []string
 
 	taken map[string]bool
 }

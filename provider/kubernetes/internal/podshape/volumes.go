@@ -98,6 +98,7 @@ func (s *Shaper) provide(r *report, keys []string, v *Storage, name string, usua
 
 func (s *Shaper) checkExistingClaim(r *report, keys []string, claim string) {
 	r.invalid(keys, claim, validation.IsDNS1123Subdomain(claim))
+	s.ExistingClaims = append(s.ExistingClaims, claim)
 	if strings.HasPrefix(claim, s.Cluster.Own("volume-")) || strings.HasPrefix(claim, s.Cluster.Own("companion-")) {
 		r.fail(keys, "%s is this cluster's own, which `down --volumes` deletes; describe it as you did when it was made", claim)
 	}

@@ -58,7 +58,7 @@ func (m *Machine) command(program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// start runs a program in the background. Its end is the end of the machine.
+// start runs a program in the background. Its end is the end of the machine, but an API server that is killed starts again.
 func (m *Machine) start(program string, args ...string) {
 	name := filepath.Base(program)
 	log, err := os.Create(m.path(name + ".log"))
@@ -71,6 +71,11 @@ func (m *Machine) start(program string, args ...string) {
 	m.running.Go(func() {
 		defer log.Close()
 		err := cmd.Run()
+		for name == "kube-apiserver" && m.ctx.Err() == nil && cmd.ProcessState != nil && !cmd.ProcessState.Exited() {
+			cmd = m.command(program, args...)
+			cmd.Stdout, cmd.Stderr = log, log
+			err = cmd.Run()
+		}
 		text, _ := os.ReadFile(log.Name())
 		m.stop(errors.Join(fmt.Errorf("%s ended; its log ends with:\n%s", name, text[max(0, len(text)-2000):]), err))
 	})

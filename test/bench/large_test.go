@@ -1,0 +1,109 @@
+package bench
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/podscale/podscale/test/sandbox"
+)
+
+const (
+	manyPods = 10_000
+	idleSpan = 20 * time.Second
+)
+
+// realisticFile has pods of about 8 KiB as JSON once they run. They name their machine, since the scheduler binds only 50 a second.
+func realisticFile() string {
+	var env, volumes, mounts []string
+	for i := range 30 {
+		env = append(env, fmt.Sprintf("{name: TRAINING_SETTING_%d, value: s3://experiments/team/project/run-%[1]d/checkpoints}", i))
+	}
+	for i := range 5 {
+		volumes, mounts = append(volumes, fmt.Sprintf("{name: v%d, emptyDir: {}}", i)), append(mounts, fmt.Sprintf("{name: v%d, mountPath: /mnt/%[1]d}", i))
+	}
+	return fmt.Sprintf(`{cluster_name: bench, framework: none, available_node_types: {worker: {node_config: {
+		metadata: {labels: {team: research, project: bench, cost-centre: "42"}, annotations: {example.org/description: %s}},
+		spec: {nodeName: simulated, volumes: [%s], containers: [
+			{name: main, image: "rayproject/ray:2.54.0", resources: {limits: {cpu: 1, memory: 1Gi}}, env: [%s], volumeMounts: [%s]},
+			{name: logs, image: "busybox:1.36"}]}}}}}`, strings.Repeat("x", 200), strings.Join(volumes, ","), strings.Join(env, ","), strings.Join(mounts, ","))
+}
+
+// usage adds up what some processes have used: CPU in seconds, and peak resident memory in MiB.
+func usage(b *testing.B, pids ...int) (cpu, peak float64) {
+	for _, pid := range pids {
+		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+		must(b, err)
+		for _, field := range strings.Fields(string(stat))[13:15] {
+			ticks, _ := strconv.ParseFloat(field, 64)
+			cpu += ticks / 100
+		}
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		must(b, err)
+		kibibytes, _ := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+		peak += kibibytes / 1024
+	}
+	return cpu, peak
+}
+
+// BenchmarkLarge goes from 1,000 to 10,000 nodes that kwok runs. Each turn has a new server, since that is faster than emptying one.
+func BenchmarkLarge(b *testing.B) {
+	got := samples{}
+	for range *rounds {
+		for _, name := range []string{"ceiling", "podscale"} {
+			b.Run(name, func(b *testing.B) { largeTurn(b, name, got) })
+		}
+	}
+	var rows []string
+	for _, name := range []string{"ceiling", "podscale"} {
+		few, many := fmt.Sprint(name, pods), fmt.Sprint(name, manyPods)
+		if got[many] == nil {
+			continue
+		}
+		rows = append(rows, fmt.Sprintf("%s | %s | %s | %s", name, got.spread(few, "%.2f", "ms"), got.spread(many, "%.2f", "ms"), ratio(got.median(many), got.median(few))))
+	}
+	printTable("time to create, per node | 1,000 nodes | 10,000 nodes | growth", rows...)
+	printTable("host and plugin, with 10,000 nodes | together", "peak memory | "+got.spread("memory", "%.0f", "MiB"),
+		"CPU until all run | "+got.spread("busy", "%.1f", "s"), "CPU when idle | "+got.spread("idle", "%.2f", "% of a core"), "requests about pods when idle | "+got.spread("requests", "%.0f", "in 20 s"))
+}
+
+func largeTurn(b *testing.B, name string, got samples) {
+	box := sandbox.Start(b, "-tier", "control-plane")
+	r := up(b, box, realisticFile())
+	rendered, err := r.Render(b.Context(), "")
+	pod, namespace := samplePod(b, rendered, err), r.namespace
+	grow, empty := func(count int) { r.scale(b, count) }, func() { r.scale(b, 0) }
+	if name == "ceiling" {
+		namespace = box.Namespace(b)
+		grow, empty = func(count int) { newCeiling(b, box, namespace, pod, count).create() }, newCeiling(b, box, namespace, pod, pods).terminate
+	}
+	b.Cleanup(func() { _ = box.Stop() }) // before the namespaces' own clean-up, which would take minutes
+	m := newMeter(b, box, namespace, "")
+	for _, count := range []int{pods, manyPods} {
+		breathe()
+		got.add(fmt.Sprint(name, count), m.time(count, func() { grow(count) })*1000/float64(count))
+		if count == pods {
+			m.time(0, empty)
+		}
+	}
+	if m.stop(); name == "ceiling" {
+		return
+	}
+	_, err = r.Wait(b.Context())
+	must(b, err)
+	time.Sleep(3 * time.Second)
+	before := countRequests(b, box)
+	began, _ := usage(b, r.pid, sandbox.PluginOf(r.pid))
+	time.Sleep(idleSpan)
+	cpu, peak := usage(b, r.pid, sandbox.PluginOf(r.pid))
+	got.add("idle", 100*(cpu-began)/idleSpan.Seconds())
+	got.add("busy", began)
+	got.add("memory", peak)
+	fmt.Println(usage(b, r.pid))
+	fmt.Println(usage(b, sandbox.PluginOf(r.pid)))
+	got.add("requests", countRequests(b, box).since(before, "pods"))
+}

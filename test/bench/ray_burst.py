@@ -1,0 +1,41 @@
+"""Runs on a Ray head. For each number, submits that many tasks that no node can hold; for 0, cancels them.
+
+It prints three times: of the submission, and of when the GCS first showed any of the demand, and all of it.
+"""
+
+import multiprocessing
+import sys
+import time
+
+import ray
+from ray._raylet import GcsClient
+from ray.core.generated.autoscaler_pb2 import GetClusterResourceStateReply
+
+
+def watch(pipe):
+    """A process of its own, since the driver is busy submitting."""
+    gcs = GcsClient(address="127.0.0.1:6379")
+    while True:
+        count, first, shown = pipe.recv(), None, -1
+        while shown != count:
+            time.sleep(0.005)
+            state = GetClusterResourceStateReply.FromString(gcs.get_cluster_resource_state()).cluster_resource_state
+            shown = sum(request.count for request in state.pending_resource_requests)
+            first = first or (shown > 0 and time.time())
+        pipe.send((first or 0, time.time()))
+
+
+if __name__ == "__main__":
+    ours, theirs = multiprocessing.Pipe()
+    multiprocessing.Process(target=watch, args=(theirs,), daemon=True).start()
+    ray.init(logging_level="error", log_to_driver=False)
+    task = ray.remote(num_cpus=1)(lambda: None)
+    tasks = []
+    for line in sys.stdin:
+        count = int(line) if line.strip().isdigit() else 0
+        for waiting in tasks:
+            ray.cancel(waiting)
+        ours.send(count)
+        submitted = time.time()
+        tasks = [task.remote() for _ in range(count)]
+        print("answer", submitted, *ours.recv(), flush=True)
