@@ -3,6 +3,7 @@ package autoscaler
 import (
 	"context"
 	"errors"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -222,10 +223,23 @@ func (l *loop) refresh(ctx context.Context) bool {
 	if l.recordErr = nil; l.nodesStale.Swap(false) || l.nodesErr != nil {
 		var nodes []provider.Node
 		if nodes, l.nodesErr = l.provider.List(ctx, provider.Filter{All: true}); l.nodesErr == nil {
-			l.nodes = nodes
+			l.nodes = shareTags(nodes)
 		}
 	}
 	return l.definition != nil && l.nodesErr == nil
+}
+
+// shareTags keeps one map for the equal tags of a request's nodes. The loop changes none.
+func shareTags(nodes []provider.Node) []provider.Node {
+	latest := map[string]map[string]string{}
+	for i, node := range nodes {
+		if request := node.Tags[provider.TagRequest]; maps.Equal(node.Tags, latest[request]) {
+			nodes[i].Tags = latest[request]
+		} else {
+			latest[request] = node.Tags
+		}
+	}
+	return nodes
 }
 
 // look is one pass that changes nothing.

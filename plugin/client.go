@@ -27,7 +27,7 @@ func (c *client) Create(ctx context.Context, r provider.CreateRequest) ([]provid
 	if unknown {
 		err = provider.Errorf(provider.ErrIndeterminate, "creating nodes of type %s: %w", r.Template.Type, err)
 	}
-	return each(response.GetNodes(), fromNode), err
+	return fromNodes(response.GetNodes()), err
 }
 
 func (c *client) Terminate(ctx context.Context, ids ...string) error {
@@ -37,7 +37,7 @@ func (c *client) Terminate(ctx context.Context, ids ...string) error {
 
 func (c *client) List(ctx context.Context, f provider.Filter) ([]provider.Node, error) {
 	response, err := call(ctx, c, quickCall, stub.List, &wire.Filter{Tags: f.Tags, LabelSelector: f.LabelSelector, FieldSelector: f.FieldSelector, All: f.All})
-	return each(response.GetNodes(), fromNode), err
+	return fromNodes(response.GetNodes()), err
 }
 
 func (c *client) Get(ctx context.Context, id string) (provider.Node, error) {

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"maps"
 	"time"
 
 	"github.com/podscale/podscale/plugin/internal/wire"
@@ -34,11 +35,8 @@ func fromTime(nanoseconds int64) time.Time {
 
 func toNode(n provider.Node) *wire.Node {
 	node := &wire.Node{
-		Id: n.ID, InternalIp: n.InternalIP, Tags: make([]string, 0, 2*len(n.Tags)), State: string(n.State), Ready: n.Ready,
+		Id: n.ID, InternalIp: n.InternalIP, Tags: n.Tags, State: string(n.State), Ready: n.Ready,
 		Created: toTime(n.Created), Machine: n.Machine, MachineComing: n.MachineComing, Deadline: toTime(n.Deadline),
-	}
-	for key, value := range n.Tags {
-		node.Tags = append(node.Tags, key, value)
 	}
 	if n.ExitCode != nil {
 		node.ExitCode = new(int32(*n.ExitCode))
@@ -54,11 +52,8 @@ func fromNode(n *wire.Node) provider.Node {
 		return provider.Node{}
 	}
 	node := provider.Node{
-		ID: n.Id, InternalIP: n.InternalIp, Tags: make(map[string]string, len(n.Tags)/2), State: provider.State(n.State), Ready: n.Ready,
+		ID: n.Id, InternalIP: n.InternalIp, Tags: n.Tags, State: provider.State(n.State), Ready: n.Ready,
 		Created: fromTime(n.Created), Machine: n.Machine, MachineComing: n.MachineComing, Deadline: fromTime(n.Deadline),
-	}
-	for i := 1; i < len(n.Tags); i += 2 {
-		node.Tags[n.Tags[i-1]] = n.Tags[i]
 	}
 	if n.ExitCode != nil {
 		node.ExitCode = new(int(*n.ExitCode))
@@ -67,6 +62,30 @@ func fromNode(n *wire.Node) provider.Node {
 		node.Fault = &provider.Fault{Kind: provider.FaultKind(n.Fault.Kind), Message: n.Fault.Message}
 	}
 	return node
+}
+
+// toNodes sends equal tags once. They are most of a list, and the nodes of one request tend to have the same.
+func toNodes(nodes []provider.Node) []*wire.Node {
+	converted, latest := each(nodes, toNode), map[string]int{}
+	for i, node := range nodes {
+		request := node.Tags[provider.TagRequest]
+		if like, seen := latest[request]; seen && maps.Equal(node.Tags, nodes[like].Tags) {
+			converted[i].Tags, converted[i].TagsLike = nil, uint32(like+1)
+		} else {
+			latest[request] = i
+		}
+	}
+	return converted
+}
+
+func fromNodes(nodes []*wire.Node) []provider.Node {
+	converted := each(nodes, fromNode)
+	for i, node := range nodes {
+		if like := int(node.TagsLike); like > 0 && like <= i {
+			converted[i].Tags = maps.Clone(converted[like-1].Tags)
+		}
+	}
+	return converted
 }
 
 func toTemplate(t provider.Template) *wire.Template {

@@ -42,7 +42,7 @@ func (s *server) configured() bool {
 
 func (s *server) Create(ctx context.Context, r *wire.CreateRequest) (*wire.CreateResponse, error) {
 	nodes, err := s.provider.Create(ctx, provider.CreateRequest{ID: r.Id, Count: int(r.Count), Template: fromTemplate(r.Template), Tags: r.Tags, Settings: r.Settings})
-	return &wire.CreateResponse{Nodes: each(nodes, toNode), Failure: toFailure(err)}, nil
+	return &wire.CreateResponse{Nodes: toNodes(nodes), Failure: toFailure(err)}, nil
 }
 
 func (s *server) Terminate(ctx context.Context, r *wire.TerminateRequest) (*empty, error) {
@@ -51,7 +51,7 @@ func (s *server) Terminate(ctx context.Context, r *wire.TerminateRequest) (*empt
 
 func (s *server) List(ctx context.Context, f *wire.Filter) (*wire.Nodes, error) {
 	nodes, err := s.provider.List(ctx, provider.Filter{Tags: f.Tags, LabelSelector: f.LabelSelector, FieldSelector: f.FieldSelector, All: f.All})
-	return &wire.Nodes{Nodes: each(nodes, toNode)}, err
+	return &wire.Nodes{Nodes: toNodes(nodes)}, err
 }
 
 func (s *server) Get(ctx context.Context, r *wire.GetRequest) (*wire.Node, error) {

@@ -18,6 +18,7 @@ import (
 	"github.com/podscale/podscale/autoscaler"
 	"github.com/podscale/podscale/config"
 	"github.com/podscale/podscale/internal/errkind"
+	"github.com/podscale/podscale/internal/heap"
 	"github.com/podscale/podscale/internal/lifeline"
 	"github.com/podscale/podscale/internal/shell"
 	"github.com/podscale/podscale/internal/version"
@@ -52,6 +53,7 @@ func usagef(format string, args ...any) error {
 
 // Main runs the command and returns its exit code.
 func Main(args []string) int {
+	defer heap.Tune()()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once

@@ -91,6 +91,12 @@ func (p *podProvider) Lead(ctx context.Context, holder string, work func(context
 		working, stop := context.WithCancel(ctx)
 		defer stop()
 		defer context.AfterFunc(term, stop)()
+		// A watch that lags could hide what the last leader has just created.
+		if cache := p.startedCache(); cache != nil {
+			if err := cache.CatchUp(working); err != nil {
+				return err
+			}
+		}
 		if work(working); term.Err() == nil {
 			return nil
 		}

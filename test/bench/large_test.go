@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/podscale/podscale/autoscaler"
 	"github.com/podscale/podscale/test/sandbox"
 )
 
@@ -53,9 +54,9 @@ func usage(b *testing.B, pids ...int) (cpu, peak float64) {
 // BenchmarkLarge goes from 1,000 to 10,000 nodes that kwok runs. Each turn has a new server, since that is faster than emptying one.
 func BenchmarkLarge(b *testing.B) {
 	got := samples{}
-	for range *rounds {
+	for round := range *rounds {
 		for _, name := range []string{"ceiling", "podscale"} {
-			b.Run(name, func(b *testing.B) { largeTurn(b, name, got) })
+			b.Run(name, func(b *testing.B) { largeTurn(b, name, got, name == "podscale" && round == 0) })
 		}
 	}
 	var rows []string
@@ -71,7 +72,8 @@ func BenchmarkLarge(b *testing.B) {
 		"CPU until all run | "+got.spread("busy", "%.1f", "s"), "CPU when idle | "+got.spread("idle", "%.2f", "% of a core"), "requests about pods when idle | "+got.spread("requests", "%.0f", "in 20 s"))
 }
 
-func largeTurn(b *testing.B, name string, got samples) {
+// largeTurn stays to see all pods run only if asked to, since that takes kwok minutes.
+func largeTurn(b *testing.B, name string, got samples, stay bool) {
 	box := sandbox.Start(b, "-tier", "control-plane")
 	r := up(b, box, realisticFile())
 	rendered, err := r.Render(b.Context(), "")
@@ -90,11 +92,13 @@ func largeTurn(b *testing.B, name string, got samples) {
 			m.time(0, empty)
 		}
 	}
-	if m.stop(); name == "ceiling" {
+	if m.stop(); !stay {
 		return
 	}
-	_, err = r.Wait(b.Context())
-	must(b, err)
+	for status := (autoscaler.Status{}); status.Type("worker").Running < manyPods; time.Sleep(time.Second) {
+		status, err = r.Status(b.Context())
+		must(b, err)
+	}
 	time.Sleep(3 * time.Second)
 	before := countRequests(b, box)
 	began, _ := usage(b, r.pid, sandbox.PluginOf(r.pid))
@@ -103,7 +107,5 @@ func largeTurn(b *testing.B, name string, got samples) {
 	got.add("idle", 100*(cpu-began)/idleSpan.Seconds())
 	got.add("busy", began)
 	got.add("memory", peak)
-	fmt.Println(usage(b, r.pid))
-	fmt.Println(usage(b, sandbox.PluginOf(r.pid)))
 	got.add("requests", countRequests(b, box).since(before, "pods"))
 }

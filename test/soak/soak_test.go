@@ -19,6 +19,7 @@ func TestMain(m *testing.M) { sandbox.Main(m) }
 var (
 	seeds = flag.String("seeds", "", "the `seeds`, with commas; with none, the short form runs")
 	storm = flag.Duration("storm", 15*time.Second, "how long each storm lasts")
+	bin   = flag.String("bin", "", "a `folder` with the programs to try, in place of this checkout's")
 
 	must, unless = sandbox.Must, sandbox.Unless
 

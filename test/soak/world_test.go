@@ -69,7 +69,10 @@ type world struct {
 }
 
 func newWorld(t *testing.T, box *sandbox.Sandbox, s setting, seed uint64) *world {
-	w := &world{setting: s, t: t, box: box, proxy: box.Proxy(t), namespace: box.Namespace(t), bin: sandbox.Build(t, "./cmd/..."), counts: map[string]int{}, evicted: map[string]bool{}}
+	w := &world{setting: s, t: t, box: box, proxy: box.Proxy(t), namespace: box.Namespace(t), bin: *bin, counts: map[string]int{}, evicted: map[string]bool{}}
+	if w.bin == "" {
+		w.bin = sandbox.Build(t, "./cmd/...")
+	}
 	var err error
 	w.log, err = os.Create(filepath.Join(t.TempDir(), "log"))
 	must(t, err)

@@ -203,19 +203,20 @@ func (x *Config) GetKubeconfig() string {
 
 // Times are nanoseconds since 1970, or 0 for none.
 type Node struct {
-	state      protoimpl.MessageState `protogen:"open.v1"`
-	Id         string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	InternalIp string                 `protobuf:"bytes,2,opt,name=internal_ip,json=internalIp,proto3" json:"internal_ip,omitempty"`
-	// Keys and values in turn: a list of nodes takes twice as long with maps.
-	Tags          []string `protobuf:"bytes,3,rep,name=tags,proto3" json:"tags,omitempty"`
-	State         string   `protobuf:"bytes,4,opt,name=state,proto3" json:"state,omitempty"`
-	Ready         bool     `protobuf:"varint,5,opt,name=ready,proto3" json:"ready,omitempty"`
-	ExitCode      *int32   `protobuf:"varint,6,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
-	Fault         *Fault   `protobuf:"bytes,7,opt,name=fault,proto3" json:"fault,omitempty"`
-	Created       int64    `protobuf:"varint,8,opt,name=created,proto3" json:"created,omitempty"`
-	Machine       string   `protobuf:"bytes,9,opt,name=machine,proto3" json:"machine,omitempty"`
-	MachineComing bool     `protobuf:"varint,10,opt,name=machine_coming,json=machineComing,proto3" json:"machine_coming,omitempty"`
-	Deadline      int64    `protobuf:"varint,11,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	InternalIp    string                 `protobuf:"bytes,2,opt,name=internal_ip,json=internalIp,proto3" json:"internal_ip,omitempty"`
+	Tags          map[string]string      `protobuf:"bytes,3,rep,name=tags,proto3" json:"tags,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	State         string                 `protobuf:"bytes,4,opt,name=state,proto3" json:"state,omitempty"`
+	Ready         bool                   `protobuf:"varint,5,opt,name=ready,proto3" json:"ready,omitempty"`
+	ExitCode      *int32                 `protobuf:"varint,6,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	Fault         *Fault                 `protobuf:"bytes,7,opt,name=fault,proto3" json:"fault,omitempty"`
+	Created       int64                  `protobuf:"varint,8,opt,name=created,proto3" json:"created,omitempty"`
+	Machine       string                 `protobuf:"bytes,9,opt,name=machine,proto3" json:"machine,omitempty"`
+	MachineComing bool                   `protobuf:"varint,10,opt,name=machine_coming,json=machineComing,proto3" json:"machine_coming,omitempty"`
+	Deadline      int64                  `protobuf:"varint,11,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// In a list: if above 0, this node has the tags of the one at that place, counted from 1, and its own are left out.
+	TagsLike      uint32 `protobuf:"varint,12,opt,name=tags_like,json=tagsLike,proto3" json:"tags_like,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -264,7 +265,7 @@ func (x *Node) GetInternalIp() string {
 	return ""
 }
 
-func (x *Node) GetTags() []string {
+func (x *Node) GetTags() map[string]string {
 	if x != nil {
 		return x.Tags
 	}
@@ -323,6 +324,13 @@ func (x *Node) GetMachineComing() bool {
 func (x *Node) GetDeadline() int64 {
 	if x != nil {
 		return x.Deadline
+	}
+	return 0
+}
+
+func (x *Node) GetTagsLike() uint32 {
+	if x != nil {
+		return x.TagsLike
 	}
 	return 0
 }
@@ -2972,12 +2980,12 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\acontext\x18\x04 \x01(\tR\acontext\x12\x1e\n" +
 	"\n" +
 	"kubeconfig\x18\x05 \x01(\tR\n" +
-	"kubeconfig\"\xd1\x02\n" +
+	"kubeconfig\"\xcd\x03\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1f\n" +
 	"\vinternal_ip\x18\x02 \x01(\tR\n" +
-	"internalIp\x12\x12\n" +
-	"\x04tags\x18\x03 \x03(\tR\x04tags\x12\x14\n" +
+	"internalIp\x128\n" +
+	"\x04tags\x18\x03 \x03(\v2$.podscale.provider.v1.Node.TagsEntryR\x04tags\x12\x14\n" +
 	"\x05state\x18\x04 \x01(\tR\x05state\x12\x14\n" +
 	"\x05ready\x18\x05 \x01(\bR\x05ready\x12 \n" +
 	"\texit_code\x18\x06 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x121\n" +
@@ -2986,7 +2994,11 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\amachine\x18\t \x01(\tR\amachine\x12%\n" +
 	"\x0emachine_coming\x18\n" +
 	" \x01(\bR\rmachineComing\x12\x1a\n" +
-	"\bdeadline\x18\v \x01(\x03R\bdeadlineB\f\n" +
+	"\bdeadline\x18\v \x01(\x03R\bdeadline\x12\x1b\n" +
+	"\ttags_like\x18\f \x01(\rR\btagsLike\x1a7\n" +
+	"\tTagsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
 	"\n" +
 	"_exit_code\"5\n" +
 	"\x05Fault\x12\x12\n" +
@@ -3249,7 +3261,7 @@ func file_v1_provider_proto_rawDescGZIP() []byte {
 	return file_v1_provider_proto_rawDescData
 }
 
-var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
+var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 53)
 var file_v1_provider_proto_goTypes = []any{
 	(*Failure)(nil),          // 0: podscale.provider.v1.Failure
 	(*Data)(nil),             // 1: podscale.provider.v1.Data
@@ -3296,119 +3308,121 @@ var file_v1_provider_proto_goTypes = []any{
 	(*ObjectRequest)(nil),    // 42: podscale.provider.v1.ObjectRequest
 	(*Object)(nil),           // 43: podscale.provider.v1.Object
 	(*Objects)(nil),          // 44: podscale.provider.v1.Objects
-	nil,                      // 45: podscale.provider.v1.CreateRequest.TagsEntry
-	nil,                      // 46: podscale.provider.v1.Filter.TagsEntry
-	nil,                      // 47: podscale.provider.v1.SetTagsRequest.TagsEntry
-	nil,                      // 48: podscale.provider.v1.Process.EnvEntry
-	nil,                      // 49: podscale.provider.v1.Process.AliasesEntry
-	nil,                      // 50: podscale.provider.v1.Inspection.ShapesEntry
-	nil,                      // 51: podscale.provider.v1.Shape.ResourcesEntry
-	(*emptypb.Empty)(nil),    // 52: google.protobuf.Empty
+	nil,                      // 45: podscale.provider.v1.Node.TagsEntry
+	nil,                      // 46: podscale.provider.v1.CreateRequest.TagsEntry
+	nil,                      // 47: podscale.provider.v1.Filter.TagsEntry
+	nil,                      // 48: podscale.provider.v1.SetTagsRequest.TagsEntry
+	nil,                      // 49: podscale.provider.v1.Process.EnvEntry
+	nil,                      // 50: podscale.provider.v1.Process.AliasesEntry
+	nil,                      // 51: podscale.provider.v1.Inspection.ShapesEntry
+	nil,                      // 52: podscale.provider.v1.Shape.ResourcesEntry
+	(*emptypb.Empty)(nil),    // 53: google.protobuf.Empty
 }
 var file_v1_provider_proto_depIdxs = []int32{
-	4,  // 0: podscale.provider.v1.Node.fault:type_name -> podscale.provider.v1.Fault
-	3,  // 1: podscale.provider.v1.Nodes.nodes:type_name -> podscale.provider.v1.Node
-	15, // 2: podscale.provider.v1.CreateRequest.template:type_name -> podscale.provider.v1.Template
-	45, // 3: podscale.provider.v1.CreateRequest.tags:type_name -> podscale.provider.v1.CreateRequest.TagsEntry
-	3,  // 4: podscale.provider.v1.CreateResponse.nodes:type_name -> podscale.provider.v1.Node
-	0,  // 5: podscale.provider.v1.CreateResponse.failure:type_name -> podscale.provider.v1.Failure
-	46, // 6: podscale.provider.v1.Filter.tags:type_name -> podscale.provider.v1.Filter.TagsEntry
-	47, // 7: podscale.provider.v1.SetTagsRequest.tags:type_name -> podscale.provider.v1.SetTagsRequest.TagsEntry
-	3,  // 8: podscale.provider.v1.Event.node:type_name -> podscale.provider.v1.Node
-	15, // 9: podscale.provider.v1.Spec.templates:type_name -> podscale.provider.v1.Template
-	14, // 10: podscale.provider.v1.Spec.autoscaler:type_name -> podscale.provider.v1.Autoscaler
-	16, // 11: podscale.provider.v1.Template.process:type_name -> podscale.provider.v1.Process
-	48, // 12: podscale.provider.v1.Process.env:type_name -> podscale.provider.v1.Process.EnvEntry
-	17, // 13: podscale.provider.v1.Process.ports:type_name -> podscale.provider.v1.Port
-	49, // 14: podscale.provider.v1.Process.aliases:type_name -> podscale.provider.v1.Process.AliasesEntry
-	50, // 15: podscale.provider.v1.Inspection.shapes:type_name -> podscale.provider.v1.Inspection.ShapesEntry
-	20, // 16: podscale.provider.v1.Inspection.problems:type_name -> podscale.provider.v1.Problem
-	41, // 17: podscale.provider.v1.Inspection.object:type_name -> podscale.provider.v1.ObjectRef
-	51, // 18: podscale.provider.v1.Shape.resources:type_name -> podscale.provider.v1.Shape.ResourcesEntry
-	13, // 19: podscale.provider.v1.BootstrapRequest.spec:type_name -> podscale.provider.v1.Spec
-	23, // 20: podscale.provider.v1.CompanionStates.companions:type_name -> podscale.provider.v1.Companion
-	26, // 21: podscale.provider.v1.Changes.changes:type_name -> podscale.provider.v1.Change
-	0,  // 22: podscale.provider.v1.Changes.failure:type_name -> podscale.provider.v1.Failure
-	28, // 23: podscale.provider.v1.Diagnosis.checks:type_name -> podscale.provider.v1.Check
-	29, // 24: podscale.provider.v1.ExecStart.target:type_name -> podscale.provider.v1.Target
-	30, // 25: podscale.provider.v1.ExecInput.start:type_name -> podscale.provider.v1.ExecStart
-	31, // 26: podscale.provider.v1.ExecInput.resize:type_name -> podscale.provider.v1.TerminalSize
-	29, // 27: podscale.provider.v1.LogsRequest.target:type_name -> podscale.provider.v1.Target
-	29, // 28: podscale.provider.v1.DialInput.target:type_name -> podscale.provider.v1.Target
-	39, // 29: podscale.provider.v1.ClusterInfos.clusters:type_name -> podscale.provider.v1.ClusterInfo
-	41, // 30: podscale.provider.v1.ObjectRequest.ref:type_name -> podscale.provider.v1.ObjectRef
-	41, // 31: podscale.provider.v1.Object.ref:type_name -> podscale.provider.v1.ObjectRef
-	43, // 32: podscale.provider.v1.Objects.objects:type_name -> podscale.provider.v1.Object
-	19, // 33: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
-	2,  // 34: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
-	6,  // 35: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
-	8,  // 36: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
-	9,  // 37: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
-	10, // 38: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
-	11, // 39: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
-	52, // 40: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
-	13, // 41: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
-	13, // 42: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
-	21, // 43: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
-	22, // 44: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
-	13, // 45: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
-	1,  // 46: podscale.provider.v1.Provider.Companions:input_type -> podscale.provider.v1.Data
-	13, // 47: podscale.provider.v1.Provider.Restore:input_type -> podscale.provider.v1.Spec
-	32, // 48: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
-	34, // 49: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
-	35, // 50: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
-	52, // 51: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
-	36, // 52: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
-	52, // 53: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
-	52, // 54: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
-	1,  // 55: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
-	37, // 56: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
-	38, // 57: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
-	52, // 58: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
-	52, // 59: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
-	52, // 60: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
-	42, // 61: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
-	42, // 62: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
-	42, // 63: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
-	42, // 64: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
-	42, // 65: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
-	52, // 66: podscale.provider.v1.Provider.Configure:output_type -> google.protobuf.Empty
-	7,  // 67: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
-	52, // 68: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
-	5,  // 69: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
-	3,  // 70: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
-	52, // 71: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
-	12, // 72: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
-	18, // 73: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
-	1,  // 74: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
-	25, // 75: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
-	25, // 76: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
-	27, // 77: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
-	24, // 78: podscale.provider.v1.Provider.Companions:output_type -> podscale.provider.v1.CompanionStates
-	25, // 79: podscale.provider.v1.Provider.Restore:output_type -> podscale.provider.v1.Changes
-	33, // 80: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
-	1,  // 81: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
-	1,  // 82: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
-	36, // 83: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
-	36, // 84: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
-	36, // 85: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
-	1,  // 86: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
-	52, // 87: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
-	52, // 88: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
-	52, // 89: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
-	38, // 90: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
-	1,  // 91: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
-	40, // 92: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
-	25, // 93: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
-	43, // 94: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
-	44, // 95: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
-	52, // 96: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
-	52, // 97: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
-	66, // [66:98] is the sub-list for method output_type
-	34, // [34:66] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	45, // 0: podscale.provider.v1.Node.tags:type_name -> podscale.provider.v1.Node.TagsEntry
+	4,  // 1: podscale.provider.v1.Node.fault:type_name -> podscale.provider.v1.Fault
+	3,  // 2: podscale.provider.v1.Nodes.nodes:type_name -> podscale.provider.v1.Node
+	15, // 3: podscale.provider.v1.CreateRequest.template:type_name -> podscale.provider.v1.Template
+	46, // 4: podscale.provider.v1.CreateRequest.tags:type_name -> podscale.provider.v1.CreateRequest.TagsEntry
+	3,  // 5: podscale.provider.v1.CreateResponse.nodes:type_name -> podscale.provider.v1.Node
+	0,  // 6: podscale.provider.v1.CreateResponse.failure:type_name -> podscale.provider.v1.Failure
+	47, // 7: podscale.provider.v1.Filter.tags:type_name -> podscale.provider.v1.Filter.TagsEntry
+	48, // 8: podscale.provider.v1.SetTagsRequest.tags:type_name -> podscale.provider.v1.SetTagsRequest.TagsEntry
+	3,  // 9: podscale.provider.v1.Event.node:type_name -> podscale.provider.v1.Node
+	15, // 10: podscale.provider.v1.Spec.templates:type_name -> podscale.provider.v1.Template
+	14, // 11: podscale.provider.v1.Spec.autoscaler:type_name -> podscale.provider.v1.Autoscaler
+	16, // 12: podscale.provider.v1.Template.process:type_name -> podscale.provider.v1.Process
+	49, // 13: podscale.provider.v1.Process.env:type_name -> podscale.provider.v1.Process.EnvEntry
+	17, // 14: podscale.provider.v1.Process.ports:type_name -> podscale.provider.v1.Port
+	50, // 15: podscale.provider.v1.Process.aliases:type_name -> podscale.provider.v1.Process.AliasesEntry
+	51, // 16: podscale.provider.v1.Inspection.shapes:type_name -> podscale.provider.v1.Inspection.ShapesEntry
+	20, // 17: podscale.provider.v1.Inspection.problems:type_name -> podscale.provider.v1.Problem
+	41, // 18: podscale.provider.v1.Inspection.object:type_name -> podscale.provider.v1.ObjectRef
+	52, // 19: podscale.provider.v1.Shape.resources:type_name -> podscale.provider.v1.Shape.ResourcesEntry
+	13, // 20: podscale.provider.v1.BootstrapRequest.spec:type_name -> podscale.provider.v1.Spec
+	23, // 21: podscale.provider.v1.CompanionStates.companions:type_name -> podscale.provider.v1.Companion
+	26, // 22: podscale.provider.v1.Changes.changes:type_name -> podscale.provider.v1.Change
+	0,  // 23: podscale.provider.v1.Changes.failure:type_name -> podscale.provider.v1.Failure
+	28, // 24: podscale.provider.v1.Diagnosis.checks:type_name -> podscale.provider.v1.Check
+	29, // 25: podscale.provider.v1.ExecStart.target:type_name -> podscale.provider.v1.Target
+	30, // 26: podscale.provider.v1.ExecInput.start:type_name -> podscale.provider.v1.ExecStart
+	31, // 27: podscale.provider.v1.ExecInput.resize:type_name -> podscale.provider.v1.TerminalSize
+	29, // 28: podscale.provider.v1.LogsRequest.target:type_name -> podscale.provider.v1.Target
+	29, // 29: podscale.provider.v1.DialInput.target:type_name -> podscale.provider.v1.Target
+	39, // 30: podscale.provider.v1.ClusterInfos.clusters:type_name -> podscale.provider.v1.ClusterInfo
+	41, // 31: podscale.provider.v1.ObjectRequest.ref:type_name -> podscale.provider.v1.ObjectRef
+	41, // 32: podscale.provider.v1.Object.ref:type_name -> podscale.provider.v1.ObjectRef
+	43, // 33: podscale.provider.v1.Objects.objects:type_name -> podscale.provider.v1.Object
+	19, // 34: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
+	2,  // 35: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
+	6,  // 36: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
+	8,  // 37: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
+	9,  // 38: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
+	10, // 39: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
+	11, // 40: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
+	53, // 41: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
+	13, // 42: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
+	13, // 43: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
+	21, // 44: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
+	22, // 45: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
+	13, // 46: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
+	1,  // 47: podscale.provider.v1.Provider.Companions:input_type -> podscale.provider.v1.Data
+	13, // 48: podscale.provider.v1.Provider.Restore:input_type -> podscale.provider.v1.Spec
+	32, // 49: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
+	34, // 50: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
+	35, // 51: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
+	53, // 52: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
+	36, // 53: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
+	53, // 54: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
+	53, // 55: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
+	1,  // 56: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
+	37, // 57: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
+	38, // 58: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
+	53, // 59: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
+	53, // 60: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
+	53, // 61: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
+	42, // 62: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
+	42, // 63: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
+	42, // 64: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
+	42, // 65: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
+	42, // 66: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
+	53, // 67: podscale.provider.v1.Provider.Configure:output_type -> google.protobuf.Empty
+	7,  // 68: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
+	53, // 69: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
+	5,  // 70: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
+	3,  // 71: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
+	53, // 72: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
+	12, // 73: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
+	18, // 74: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
+	1,  // 75: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
+	25, // 76: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
+	25, // 77: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
+	27, // 78: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
+	24, // 79: podscale.provider.v1.Provider.Companions:output_type -> podscale.provider.v1.CompanionStates
+	25, // 80: podscale.provider.v1.Provider.Restore:output_type -> podscale.provider.v1.Changes
+	33, // 81: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
+	1,  // 82: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
+	1,  // 83: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
+	36, // 84: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
+	36, // 85: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
+	36, // 86: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
+	1,  // 87: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
+	53, // 88: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
+	53, // 89: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
+	53, // 90: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
+	38, // 91: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
+	1,  // 92: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
+	40, // 93: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
+	25, // 94: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
+	43, // 95: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
+	44, // 96: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
+	53, // 97: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
+	53, // 98: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
+	67, // [67:99] is the sub-list for method output_type
+	35, // [35:67] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_v1_provider_proto_init() }
@@ -3434,7 +3448,7 @@ func file_v1_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_v1_provider_proto_rawDesc), len(file_v1_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   52,
+			NumMessages:   53,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

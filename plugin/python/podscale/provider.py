@@ -45,16 +45,23 @@ class Node:
         return self.state in ("pending", "running")
 
 
-def _node(node: Any) -> Node:
-    tags = node.tags[:]    return Node(
+def _node(node: Any, earlier: Sequence[Node] = ()) -> Node:
+    return Node(
         node.id,
         node.internal_ip or None,
-        dict(zip(tags[::2], tags[1::2])),
+        dict(earlier[node.tags_like - 1].tags if node.tags_like else node.tags),
         node.state,
         node.ready,
         node.exit_code if node.HasField("exit_code") else None,
         Fault(node.fault.kind, node.fault.message) if node.HasField("fault") else None,
     )
+
+
+def _nodes(answer: Any) -> Sequence[Node]:
+    nodes: list[Node] = []
+    for node in answer.nodes:
+        nodes.append(_node(node, nodes))
+    return nodes
 
 
 def _close(host: Host, owner: int) -> None:
@@ -104,7 +111,7 @@ class Provider:
             raise_failure(response)
         except UnavailableError as error:  # a plugin that has died may have made some
             raise IndeterminateError(f"request {request_id} may have made nodes of type {template.type}: {error}") from None
-        return [_node(node) for node in response.nodes]
+        return _nodes(response)
 
     def terminate(self, *ids: str) -> None:
         """An id that names no node of this cluster is already gone."""
@@ -115,7 +122,7 @@ class Provider:
     ) -> Sequence[Node]:
         """The pending and running nodes that match, by id. `all` adds the terminating and the exited."""
         request = messages.Filter(tags=tags, label_selector=label_selector, field_selector=field_selector, all=all)
-        return [_node(node) for node in self._host.call("List", request).nodes]
+        return _nodes(self._host.call("List", request))
 
     def get(self, node_id: str) -> Node:
         return _node(self._host.call("Get", messages.GetRequest(id=node_id)))

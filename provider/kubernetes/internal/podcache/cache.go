@@ -29,9 +29,11 @@ var errNotListed = provider.Errorf(provider.ErrUnavailable, "listing nodes: the 
 // Cache holds one cluster's nodes.
 type Cache struct {
 	*store
-	adapt   func(*corev1.Pod) bool
-	done    <-chan struct{}
-	running sync.WaitGroup
+	pods     corev1client.PodInterface
+	selector string
+	adapt    func(*corev1.Pod) bool
+	done     <-chan struct{}
+	running  sync.WaitGroup
 
 	// Guarded by the store's lock.
 	watchers      map[*watcher]bool
@@ -48,10 +50,10 @@ type watcher struct {
 
 // Start begins to watch the pods that a selector matches, until ctx ends. adapt may change each before it is read.
 func Start(ctx context.Context, pods corev1client.PodInterface, events corev1client.EventInterface, selector string, adapt func(*corev1.Pod) bool) *Cache {
-	c := &Cache{adapt: adapt, done: ctx.Done(), watchers: map[*watcher]bool{}, distrust: errNotListed, trustChanged: make(chan struct{})}
+	c := &Cache{pods: pods, selector: selector, adapt: adapt, done: ctx.Done(), watchers: map[*watcher]bool{}, distrust: errNotListed, trustChanged: make(chan struct{})}
 	c.store = newStore(c.publish)
 	c.watchMachines = func() { c.followMachines(ctx, events) }
-	c.running.Go(func() { c.followPods(ctx, pods, selector) })
+	c.running.Go(func() { c.followPods(ctx) })
 	return c
 }
 

@@ -1,9 +1,11 @@
 package podcache
 
 import (
+	"hash/crc32"
 	"maps"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -39,6 +41,8 @@ var fieldNames = [...]string{
 
 // NewEntry reads a pod.
 func NewEntry(pod *corev1.Pod) *Entry {
+	pod = new(*pod)
+	pod.Labels = sharedLabels(pod.Labels)
 	return &Entry{
 		Node: podnode.From(pod), UID: pod.UID, Container: podnode.Main(pod).Name, Version: pod.ResourceVersion, labels: pod.Labels,
 		fields: [...]string{
@@ -47,6 +51,19 @@ func NewEntry(pod *corev1.Pod) *Entry {
 			pod.Status.NominatedNodeName, pod.Spec.NodeName, "",
 		},
 	}
+}
+
+// recentLabels has one set of labels for each of some recent requests.
+var recentLabels [256]atomic.Pointer[map[string]string]
+
+// sharedLabels lets the nodes of one request share a map: their labels are most of what is kept, and tend to be equal.
+func sharedLabels(labels map[string]string) map[string]string {
+	slot := &recentLabels[crc32.ChecksumIEEE([]byte(labels[provider.TagRequest]))%uint32(len(recentLabels))]
+	if recent := slot.Load(); recent != nil && maps.Equal(*recent, labels) {
+		return *recent
+	}
+	slot.Store(new(maps.Clone(labels)))
+	return labels
 }
 
 // Has implements fields.Fields.

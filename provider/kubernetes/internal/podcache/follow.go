@@ -19,7 +19,7 @@ import (
 
 const (
 	// pageSize bounds the whole pods that are in memory at once.
-	pageSize = 1500
+	pageSize = 500
 	// probation is how long a resumed watch must last to be trusted: one that is refused can look open at first.
 	probation = 250 * time.Millisecond
 	// longestSilence has room for two of the bookmarks that the server sends each minute.
@@ -32,21 +32,23 @@ type plainLists struct{ *cache.ListWatch }
 func (plainLists) IsWatchListSemanticsUnSupported() bool { return true }
 
 // followPods feeds the store, and tells the cache whenever the feed is broken: the reflector retries in silence.
-func (c *Cache) followPods(ctx context.Context, pods corev1client.PodInterface, selector string) {
+func (c *Cache) followPods(ctx context.Context) {
 	justListed := false
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-			list, err := c.listEntries(ctx, pods, selector)
+			list := &internalversion.List{}
+			version, err := c.eachPod(ctx, func(pod *corev1.Pod) { list.Items = append(list.Items, NewEntry(pod)) })
+			list.ResourceVersion = version
 			if justListed = err == nil; err != nil {
 				c.setDistrust(apierr.Wrap(err, "listing nodes"))
 			}
 			return list, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.LabelSelector = selector
+			options.LabelSelector = c.selector
 			// A watch that outlives the end that the server was asked for is dead.
 			ctx, cancel := context.WithTimeout(ctx, time.Duration(*options.TimeoutSeconds)*time.Second+30*time.Second)
-			stream, err := pods.Watch(ctx, options)
+			stream, err := c.pods.Watch(ctx, options)
 			if err != nil || justListed {
 				c.setDistrust(apierr.Wrap(err, "watching nodes"))
 			}
@@ -104,20 +106,25 @@ func (c *Cache) guard(ctx context.Context, cancel func(), stream watch.Interface
 	return guarded
 }
 
-// listEntries always asks for the newest state. A stale list could miss what a predecessor has just created.
-func (c *Cache) listEntries(ctx context.Context, pods corev1client.PodInterface, selector string) (runtime.Object, error) {
-	list := &internalversion.List{}
-	for options := (metav1.ListOptions{LabelSelector: selector, Limit: pageSize}); ; {
-		page, err := listPage(ctx, pods, options)
+// CatchUp has reads see every node that exists now, however far the watch is behind.
+func (c *Cache) CatchUp(ctx context.Context) error {
+	_, err := c.eachPod(ctx, func(pod *corev1.Pod) { c.Wrote(pod) })
+	return apierr.Wrap(err, "listing nodes")
+}
+
+// eachPod always asks for the newest state. A stale list could miss what a predecessor has just created.
+func (c *Cache) eachPod(ctx context.Context, visit func(*corev1.Pod)) (version string, err error) {
+	for options := (metav1.ListOptions{LabelSelector: c.selector, Limit: pageSize}); ; {
+		page, err := listPage(ctx, c.pods, options)
 		if err != nil {
-			return nil, err
+			return "", err
 		}
 		for i := range page.Items {
 			c.adapt(&page.Items[i])
-			list.Items = append(list.Items, NewEntry(&page.Items[i]))
+			visit(&page.Items[i])
 		}
-		if list.ResourceVersion, options.Continue = page.ResourceVersion, page.Continue; page.Continue == "" {
-			return list, nil
+		if options.Continue = page.Continue; page.Continue == "" {
+			return page.ResourceVersion, nil
 		}
 	}
 }
