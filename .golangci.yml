@@ -20,7 +20,7 @@ linters:
     depguard:
       rules:
         contract:
-          files: ["**/provider/*.go"]
+          files: ["**/provider/*.go", "!$test"]
           list-mode: strict
           allow: [$gostd]
         only-the-kubernetes-provider-knows-kubernetes:

@@ -1,12 +1,14 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 LDFLAGS := -s -w -X github.com/podscale/podscale/internal/version.stamped=$(VERSION)
 BIN := bin
+DIST := dist
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 SANDBOX := .cache/bin/sandbox
 LINTERS := $(CURDIR)/.cache/linters/bin
 # What the Python package makes its messages from.
 DESCRIPTORS := $(LINTERS)/buf build --as-file-descriptor-set --exclude-source-info --path plugin/proto/v1 --path plugin/python/proto/host.proto
 
-.PHONY: build version wheel demo sandbox test test-go test-python bench soak lint generate image $(SANDBOX) linters
+.PHONY: build version dist wheel demo sandbox test test-go test-python test-install bench soak lint generate image $(SANDBOX) linters
 
 build:
 	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o '$(BIN)/' ./cmd/...
@@ -14,10 +16,21 @@ build:
 version:
 	@echo '$(VERSION)'
 
+dist:
+	@mkdir -p '$(DIST)' && rm -f '$(DIST)'/podscale-*.tar.gz
+	@set -e; for platform in $(PLATFORMS); do \
+		name=podscale-$(VERSION)-$${platform%/*}-$${platform#*/}; \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} GOFLAGS=-trimpath $(MAKE) --no-print-directory build VERSION='$(VERSION)' BIN='$(DIST)'/$$name; \
+		cp LICENSE README.md '$(DIST)'/$$name; \
+		tar -czf '$(DIST)'/$$name.tar.gz -C '$(DIST)' $$name; \
+		rm -r '$(DIST)'/$$name; \
+	done
+	cd '$(DIST)' && $$(command -v sha256sum || echo shasum -a 256) podscale-*.tar.gz > SHA256SUMS
+
 # GOOS and GOARCH choose another platform. The tools are this machine's all the same.
 wheel:
 	@env -u GOOS -u GOARCH $(MAKE) --no-print-directory linters
-	cd plugin/python && $(LINTERS)/hatchling build --target wheel --directory '$(abspath $(or $(DIST),dist))'
+	cd plugin/python && $(LINTERS)/hatchling build --target wheel --directory '$(abspath $(DIST))'
 
 $(SANDBOX):
 	@CGO_ENABLED=0 go build -o $@ ./test/sandbox/cmd/sandbox
@@ -25,7 +38,7 @@ $(SANDBOX):
 demo: $(SANDBOX)
 	@$(SANDBOX) -install kubernetes
 	@$(MAKE) --no-print-directory build
-	@$(SANDBOX) examples/demo.sh
+	@PATH='$(abspath $(BIN))':"$$PATH" $(SANDBOX) examples/demo.sh
 
 # TIER is node, control-plane or auto. It runs until Ctrl-C.
 sandbox: $(SANDBOX) build
@@ -44,6 +57,11 @@ test-python: $(SANDBOX)
 	@$(SANDBOX) -install python
 	$(SANDBOX) plugin/python/tests/run.sh $(PYTEST_FLAGS)
 
+# It tries what is committed.
+test-install: $(SANDBOX)
+	@$(SANDBOX) -install python
+	$(SANDBOX) test/install.sh
+
 # BENCH chooses among them by a pattern.
 bench:
 	go test ./autoscaler/internal/plan -run '^$$' -bench LargePlan -count $(or $(ROUNDS),5)
@@ -61,6 +79,7 @@ lint: linters
 	$(LINTERS)/ruff check
 	$(LINTERS)/ruff format --check
 	$(LINTERS)/mypy
+	$(LINTERS)/buf breaking plugin/proto --against plugin/proto/released.binpb
 	$(DESCRIPTORS) -o - | cmp - plugin/python/podscale/_wire.binpb
 
 generate: linters

@@ -3,3 +3,5 @@ modules:
   - path: plugin/proto
   - path: autoscaler/internal/ray/gcs
   - path: plugin/python/proto
+breaking:
+  use: [FILE]

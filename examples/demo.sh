@@ -1,8 +1,7 @@
 #!/usr/bin/env bash
-# What `make demo` runs inside the sandbox. It works on any cluster that KUBECONFIG points at.
+# What `make demo` runs inside the sandbox. It works on any cluster that KUBECONFIG points at, with podscale on PATH.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-PATH=$PWD/bin:$PATH
 
 step() { printf '\n== %s\n' "$*"; }
 show() { echo "\$ $*" && "$@"; }

@@ -144,6 +144,8 @@ func (a *app) root() *cobra.Command {
 			return a.print(map[string]string{"version": version.String()}, func() string { return "podscale " + version.String() + "\n" })
 		},
 	})
+	describeBuiltIns(root)
+	a.addCompletions(root)
 	return root
 }
 

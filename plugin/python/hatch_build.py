@@ -44,6 +44,7 @@ class Programs(BuildHookInterface):  # type: ignore[type-arg]  # hatchling's rel
         output("make", "--silent", "build", "BIN=" + self.folder.name)
         for name in os.listdir(self.folder.name):
             build_data["force_include"][os.path.join(self.folder.name, name)] = "podscale/bin/" + name
+        build_data["force_include"][str(CHECKOUT / "LICENSE")] = "podscale/LICENSE"
         build_data.update(pure_python=False, tag="py3-none-" + PLATFORMS[system, architecture])
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:

@@ -1,31 +1,40 @@
 package e2e
 
 import (
+	"fmt"
+	"os"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"k8s.io/client-go/tools/clientcmd/api"
+
 	"github.com/podscale/podscale/autoscaler"
 	"github.com/podscale/podscale/test/sandbox"
 )
 
-func TestTheDemosStory(t *testing.T) {
-	u := onNode(t)
-	up := u.up(example("ray/cluster.yaml"))
-	equal(t, "workers at first", len(u.pods(workers)), 0)
-	u.run("cp", "demo", example("ray/job.py"), ":/tmp/job.py")
-	job := u.start("exec", "demo", "--", "ray", "job", "submit", "--address", "http://127.0.0.1:8265", "--", "python", "/tmp/job.py")
-	pods := u.awaitPods(workers, 4)
-	job.await("there are 283146 primes below 4000000")
-	must(t, job.wait())
-	helpers := regexp.MustCompile(`pod (\S+) computed`).FindAllStringSubmatch(job.String(), -1)
-	if len(helpers) < 2 || slices.ContainsFunc(helpers, func(match []string) bool { return !slices.Contains(pods, match[1]) }) {
-		t.Errorf("the job ran on %v, and the workers were %v", helpers, pods)
+func (u *user) demo(tier string) string {
+	cmd := exec.Command(example("demo.sh"))
+	kubeconfig := u.box.EditKubeconfig(u.t, func(_ *api.Cluster, _ *api.AuthInfo, c *api.Context) { c.Namespace = u.namespace })
+	cmd.Env = []string{"KUBECONFIG=" + kubeconfig, "HOME=" + u.t.TempDir(), "SANDBOX_TIER=" + tier, "PATH=" + u.bin + ":" + u.box.Programs + ":" + os.Getenv("PATH")}
+	r := finish(cmd, "")
+	must(u.t, unless(r.code == 0, "the demo failed:\n%s%s", r.stdout, r.stderr))
+	equal(u.t, "what is left", fmt.Sprint(u.box.Owned(u.t, u.namespace)), "[]")
+	return r.stdout + r.stderr
+}
+
+func TestTheDemoGrowsRayToFourWorkersAndBack(t *testing.T) {
+	output := onNode(t).demo("node")
+	contains(t, output, "of 4 wanted", "there are 283146 primes below 4000000", "removing", "Nothing is left.")
+	if helpers := regexp.MustCompile(`pod demo-worker-\S+ computed`).FindAllString(output, -1); len(helpers) < 2 {
+		t.Errorf("the job ran on %v", helpers)
 	}
-	u.awaitPods(workers, 0)
-	u.downLeavesNothing("demo")
-	must(t, up.wait())
+}
+
+func TestTheDemoWithoutRootSaysWhatItLeavesOut(t *testing.T) {
+	contains(t, onControlPlane(t).demo("control-plane"), "need Linux and root", "20 × {CPU: 1} (request)", "Nothing is left.")
 }
 
 const rayCluster = `

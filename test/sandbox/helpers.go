@@ -77,7 +77,7 @@ func (s *Sandbox) Namespace(t testing.TB) string {
 // TryKubectl runs kubectl as the administrator, and returns its standard output.
 func (s *Sandbox) TryKubectl(stdin string, args ...string) (string, error) {
 	var stderr strings.Builder
-	cmd := exec.Command(filepath.Join(s.programs, "kubectl"), append([]string{"--kubeconfig", s.Kubeconfig, "--cache-dir", filepath.Dir(s.Kubeconfig)}, args...)...)
+	cmd := exec.Command(filepath.Join(s.Programs, "kubectl"), append([]string{"--kubeconfig", s.Kubeconfig, "--cache-dir", filepath.Dir(s.Kubeconfig)}, args...)...)
 	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
 	out, err := cmd.Output()
 	if err != nil {

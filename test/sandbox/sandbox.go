@@ -36,9 +36,10 @@ type Sandbox struct {
 	Kubeconfig string
 	Config     *rest.Config
 	Client     kubernetes.Interface
+	// Programs is the folder that has kubectl.
+	Programs string
 
 	crds     sync.Once
-	programs string
 	process  *exec.Cmd
 	lifeline io.Closer
 }
@@ -136,7 +137,7 @@ func start(args ...string) (*Sandbox, error) {
 	}
 	s.lifeline = lifeline
 	lines := bufio.NewScanner(stdout)
-	for _, value := range []*string{&s.Kubeconfig, &s.programs} {
+	for _, value := range []*string{&s.Kubeconfig, &s.Programs} {
 		if !lines.Scan() {
 			_ = s.process.Wait()
 			if s.process.ProcessState.ExitCode() == install.ExitMissing {

@@ -43,23 +43,31 @@ func (w *world) rage(random *rand.Rand, span time.Duration) {
 		default:
 		}
 	}
-	size := func(name string) string {
-		n := random.IntN(w.maximums[name] + 1)
-		return name + "=" + []string{fmt.Sprint(n), fmt.Sprint(n), fmt.Sprint(w.maximums[name]), fmt.Sprintf("0:%d", n), "auto"}[random.IntN(5)]
+	// Sizes lean to the maximums, where one pod too many shows.
+	scale := func() {
+		args, room := []string{"scale", "soak"}, w.maximums[""]
+		for _, i := range random.Perm(2) {
+			name := []string{"a", "b"}[i]
+			n := min(random.IntN(2*w.maximums[name]), w.maximums[name], room)
+			args, room = append(args, name+"="+[]string{fmt.Sprint(n), fmt.Sprint(n), fmt.Sprint(n), fmt.Sprintf("0:%d", n), "auto"}[random.IntN(5)]), room-n
+		}
+		call(args...)
 	}
+	// More faults than these leave podscale no moment to act in, and then nothing is tried.
 	deck := slices.Concat(
-		times(20, func() { call("scale", "soak", size("a"), size("b")) }),
+		times(30, scale),
 		times(4, func() { call("request", "soak", fmt.Sprint("--cpus=", 1+random.IntN(2*w.maximums[""]))) }),
-		times(16, spoil("dropped response", `^(POST|DELETE) .*/pods`, sandbox.DropResponse)),
-		times(6, spoil("dropped response", `^(PUT|PATCH|GET) `, sandbox.DropResponse)),
-		times(4, spoil("503", `.`, sandbox.Answer(http.StatusServiceUnavailable, "soak"))),
-		times(2, spoil("429", `/pods`, sandbox.Answer(http.StatusTooManyRequests, "soak"))),
+		times(6, spoil("dropped response", `^POST .*/pods$`, sandbox.DropResponse)),
+		times(4, spoil("dropped response", `^DELETE .*/pods/`, sandbox.DropResponse)),
+		times(3, spoil("dropped response", `^(PUT|PATCH|GET) `, sandbox.DropResponse)),
+		times(2, spoil("503", `.`, sandbox.Answer(http.StatusServiceUnavailable, "soak"))),
+		times(1, spoil("429", `/pods`, sandbox.Answer(http.StatusTooManyRequests, "soak"))),
 		times(1, spoil("410", `^WATCH `, sandbox.Answer(http.StatusGone, "soak"))),
 		times(8, w.cutWatches),
-		times(3, func() { w.delayWatches(time.Duration(random.IntN(1500)) * time.Millisecond) }),
-		times(6, func() { w.evict(random.Uint32()) }),
-		times(6, func() { w.moveQuota([]int{6, 14, 1000, 1000, 1000}[random.IntN(5)]) }),
-		times(3, func() { w.replaceAutoscaler(random.IntN(2)) }),
+		times(2, func() { w.delayWatches(time.Duration(random.IntN(1500)) * time.Millisecond) }),
+		times(10, func() { w.evict(random.Uint32()) }),
+		times(6, func() { w.moveQuota([]int{6, 14, 1000, 1000, 1000, 1000, 1000, 1000}[random.IntN(8)]) }),
+		times(1, func() { w.replaceAutoscaler(random.IntN(2)) }),
 		times(1, func() { w.killPlugin(random.IntN(2)) }),
 	)
 	end, restartAt := time.Now().Add(span), time.Now().Add(time.Duration(random.Int64N(int64(span/2))))

@@ -91,7 +91,7 @@ func newWorld(t *testing.T, box *sandbox.Sandbox, s setting, seed uint64) *world
 	must(t, os.WriteFile(file, []byte(s.file), 0o600))
 	w.run("", "up", file, "--no-autoscale")
 	if w.hasWork() {
-		w.run(load, "exec", "soak", "--", "sh", "-c", fmt.Sprintf("cat > /tmp/load.py; nohup python /tmp/load.py %d > /tmp/load.out 2> /tmp/load.err &", seed))
+		w.run(load, "exec", "soak", "--", "sh", "-c", fmt.Sprintf("cat > /tmp/load.py; python /tmp/load.py %d > /tmp/load.out 2> /tmp/load.err &", seed))
 	}
 	for i := range w.autoscalers {
 		w.startAutoscaler(i)
@@ -168,7 +168,7 @@ func (w *world) checkWork() {
 	if !w.hasWork() {
 		return
 	}
-	report := w.run("", "exec", "soak", "--", "sh", "-c", "until grep -q done /tmp/load.out; do sleep 0.2; done; cat /tmp/load.out")
+	report := w.run("", "exec", "soak", "--", "sh", "-c", `for _ in $(seq 300); do grep -q done /tmp/load.out && exec cat /tmp/load.out; sleep 0.2; done; cat /tmp/load.err >&2; false`)
 	for line := range strings.Lines(strings.TrimSuffix(report, "done\n")) {
 		var pod string
 		var began, ended float64

@@ -2,9 +2,17 @@
 
 import json
 import os
+import re
 import sys
 import time
 import urllib.request
+from pathlib import Path
+
+
+def deaf() -> bool:
+    """A container's first process drops a signal that it has no handler for yet. A worker would then join, take work, and be killed."""
+    status = Path("/proc/1/status").read_text()
+    return bool(re.match(r"Name:\s(dask|python)", status)) and not int(status.split("SigCgt:")[1].split()[0], 16) & 1 << 14
 
 
 def refused(worker: str) -> bool:
@@ -23,3 +31,5 @@ def refused(worker: str) -> bool:
 # The last worker is refused until its replacement has joined.
 while refused(os.environ[sys.argv[1]]):
     time.sleep(1)
+while deaf():
+    time.sleep(0.05)

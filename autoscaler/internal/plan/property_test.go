@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"flag"
 	"fmt"
 	"math"
 	"os"
@@ -10,14 +9,12 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/podscale/podscale/internal/seeded"
 	"github.com/podscale/podscale/provider"
 )
 
 func TestMain(m *testing.M) {
-	if os.Getenv("RAPID_SEED") == "" {
-		_ = flag.Set("rapid.seed", "1")
-		_ = flag.Set("rapid.checks", "3000")
-	}
+	seeded.Rapid()
 	os.Exit(m.Run())
 }
 

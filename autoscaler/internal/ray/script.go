@@ -35,6 +35,7 @@ echo "podscale: Ray is not running" >&2
 exit 1`
 
 	// finishWork spends a terminated worker's grace period on its tasks and actors, which Ray names in their titles.
+	// Then it waits until a Ray that is just starting has a handler for SIGTERM: a container's first process would drop it.
 	finishWork = `working() {
   for process in /proc/[0-9]*/cmdline; do
     title=; read -rd '' title 2>/dev/null <"$process"
@@ -42,7 +43,8 @@ exit 1`
   done
   return 1
 }
-while working && ` + headAnswers + `; do sleep 0.5; done`
+while working && ` + headAnswers + `; do sleep 0.5; done
+while grep -Eqx 'ray|python.*' /proc/1/comm && ! ((0x$(sed -n 's/^SigCgt:[[:space:]]*//p' /proc/1/status) & 1 << 14)); do sleep 0.1; done`
 )
 
 var headFlag = regexp.MustCompile(`(\s--head)(\s|;|$)`)

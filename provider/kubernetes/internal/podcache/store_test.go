@@ -1,10 +1,8 @@
 package podcache
 
 import (
-	"flag"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strconv"
 	"testing"
@@ -15,14 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
 
+	"github.com/podscale/podscale/internal/seeded"
 	"github.com/podscale/podscale/provider"
 )
 
 func TestMain(m *testing.M) {
-	if os.Getenv("RAPID_SEED") == "" {
-		_ = flag.Set("rapid.seed", "1")
-		_ = flag.Set("rapid.checks", "3000")
-	}
+	seeded.Rapid()
 	goleak.VerifyTestMain(m)
 }
 

@@ -6,6 +6,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -38,7 +39,7 @@ func run() error {
 	var m machine.Machine
 	environments := filepath.Join(install.Root(), "test", "sandbox")
 	tier := flag.String("tier", "auto", "node, control-plane, or auto for the most that this machine can run")
-	kubernetes := flag.String("kubernetes", filepath.Join(environments, "kubernetes.yml"), "conda environment `file` of the Kubernetes programs")
+	kubernetes := flag.String("kubernetes", cmp.Or(os.Getenv("SANDBOX_KUBERNETES"), filepath.Join(environments, "kubernetes.yml")), "conda environment `file` of the Kubernetes programs")
 	python := flag.String("python", filepath.Join(environments, "python.yml"), "conda environment `file` of the Ray and Dask image")
 	untilEOF := flag.Bool("until-eof", false, "end when standard input does")
 	only := flag.String("install", "", "only install the conda environment of this `name`: kubernetes, python or linters")

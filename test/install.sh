@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Installs podscale in each of its three ways, from a clone, and has each launch and scale a cluster. The sandbox must be running.
+set -euo pipefail
+checkout=$(cd "$(dirname "$0")/.." && pwd)
+outside=$(mktemp -d)
+trap 'rm -rf "$outside"' EXIT
+cd "$outside"
+git clone --quiet "$checkout" clone
+cp clone/examples/pods/cluster.yaml .
+version=$(make -C clone --silent --no-print-directory version)
+commit=$(git -C clone rev-parse --short=12 HEAD)
+
+try() {
+  local way=$1 podscale=$2 pattern=$3
+  "$podscale" version | tee /dev/stderr | grep -Eq "^podscale ($pattern)$"
+  "$podscale" up --no-autoscale cluster.yaml --name "$way" >/dev/null
+  "$podscale" scale "$way" worker=3 --wait
+  [ "$(kubectl get pods -l "podscale.io/cluster=$way" --field-selector status.phase=Running -o name | wc -l)" -eq 3 ]
+  "$podscale" down "$way" --yes >/dev/null
+  echo "ok: $way"
+}
+
+make -C clone --silent dist DIST="$outside/dist" PLATFORMS="$(go env GOOS)/$(go env GOARCH)"
+(cd dist && $(command -v sha256sum || echo shasum -a 256) --check SHA256SUMS && tar -xzf podscale-*.tar.gz)
+try archive dist/podscale-*/podscale "$version"
+
+# Go fetches the module by its name, and git finds that name in the clone.
+GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$outside/clone.insteadOf" GIT_CONFIG_VALUE_0=https://github.com/podscale/podscale \
+  GIT_ALLOW_PROTOCOL=file GOPRIVATE=github.com/podscale GOBIN=$outside/go CGO_ENABLED=0 go install "github.com/podscale/podscale/cmd/...@$commit"
+try go-install go/podscale "$version|v.*-$commit"
+
+make -C "$checkout" --silent linters
+make -C clone --silent wheel MAKE=true LINTERS="$checkout/.cache/linters/bin" DIST="$outside/dist"
+"$checkout/.cache/python/bin/python" -m venv --system-site-packages --without-pip venv
+venv/bin/python -m pip install --quiet --no-index dist/podscale-*.whl
+try wheel venv/bin/podscale "$version"
