@@ -55,7 +55,7 @@ func Open(ctx context.Context, fileOrName string, options Options) (*autoscaler.
 	}
 	c := autoscaler.New(opened, cluster)
 	if cluster.File != nil { // for every use: a mistyped key could point a `down` at the wrong cluster
-		_, err = c.Inspect(ctx)
+		_, err = c.Check(ctx)
 	}
 	if more, _ := errors.AsType[config.Problems](err); len(mistakes) > 0 {
 		err = slices.Concat(mistakes, more).Err()
@@ -92,5 +92,5 @@ func load(ctx context.Context, providerType string, binding provider.Config, log
 	if err != nil {
 		return nil, err
 	}
-	return plugin.Load(ctx, path, binding, log)
+	return plugin.Load(ctx, path, binding, plugin.LoadOptions{Log: log})
 }

@@ -22,7 +22,7 @@ import (
 
 // Options describes a cluster to [New].
 type Options struct {
-	// File is the cluster's file. Only Up, Validate and Render need one: the other calls work from the record.
+	// File is the cluster's file. Only Up, Check, Validate and Render need one: the other calls work from the record.
 	File *config.Cluster
 	// Name names the cluster if there is no File.
 	Name string
@@ -63,8 +63,8 @@ func (c *Cluster) Close() error { return c.provider.Close() }
 // File is the cluster's file, or nil if it was opened by name.
 func (c *Cluster) File() *config.Cluster { return c.file }
 
-// Inspect checks the text of the cluster's file offline, and returns its warnings. Mistakes come as [config.Problems].
-func (c *Cluster) Inspect(ctx context.Context) ([]config.Problem, error) {
+// Check checks the text of the cluster's file offline, and returns its warnings. Mistakes come as [config.Problems].
+func (c *Cluster) Check(ctx context.Context) ([]config.Problem, error) {
 	if err := c.needFile(); err != nil {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ func (c *Cluster) Inspect(ctx context.Context) ([]config.Problem, error) {
 	return d.warnings, nil
 }
 
-// Validate is Inspect, and also checks that the file's mounts can be read and that all of it can be stored.
+// Validate is Check, and also checks that the file's mounts can be read and that all of it can be stored.
 func (c *Cluster) Validate(ctx context.Context) ([]config.Problem, error) {
 	d, err := c.defineFile(ctx)
 	if err != nil {
@@ -85,14 +85,19 @@ func (c *Cluster) Validate(ctx context.Context) ([]config.Problem, error) {
 	return d.warnings, err
 }
 
+// RenderOptions adjusts [Cluster.Render].
+type RenderOptions struct {
+	// AutoscalerImage includes what [UpOptions.Detach] adds.
+	AutoscalerImage string
+}
+
 // Render returns the objects that Up would make, with one sample node per type. It works offline.
-// With an autoscaler's image it includes what [UpOptions.Detach] adds.
-func (c *Cluster) Render(ctx context.Context, autoscalerImage string) ([]byte, error) {
+func (c *Cluster) Render(ctx context.Context, options RenderOptions) ([]byte, error) {
 	d, err := c.defineFile(ctx)
 	if err != nil {
 		return nil, err
 	}
-	spec, err := d.spec(autoscalerImage)
+	spec, err := d.spec(options.AutoscalerImage)
 	if err != nil {
 		return nil, err
 	}

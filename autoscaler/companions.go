@@ -1,7 +1,6 @@
 package autoscaler
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,13 +9,13 @@ import (
 	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 )
 
 const (
 	// companionsLead is how long new nodes wait for the services that they may need. No longer: those may need the head.
 	companionsLead = 30 * time.Second
-	restorePeriod  = 5 * time.Second
 )
 
 func (c *Cluster) companions(ctx context.Context, r record.Record) ([]provider.Companion, error) {
@@ -67,7 +66,7 @@ func (c *Cluster) leadCompanions(ctx context.Context, r record.Record) {
 		if i >= 0 && !told {
 			c.log.Info("waiting for the companions that nodes may need")
 		}
-		if i < 0 || !sleep(ctx, statusPoll) {
+		if i < 0 || !pause.For(ctx, statusPoll) {
 			return
 		}
 	}
@@ -110,33 +109,6 @@ func (c *Cluster) awaitCompanions(ctx context.Context, r record.Record, changes 
 		if len(obstacles) == 0 {
 			return states, nil
 		}
-		sleep(ctx, 2*statusPoll)
+		pause.For(ctx, 2*statusPoll)
 	}
 }
-
-// restoreCompanions undoes drift for as long as ctx lasts. It says each failure once.
-func (l *loop) restoreCompanions(ctx context.Context) {
-	var complaint string
-	for pause := retryPause; sleep(ctx, pause); pause = restorePeriod {
-		spec := l.tended.Load()
-		if spec == nil {
-			continue
-		}
-		changes, err := l.provider.Restore(ctx, *spec)
-		if errors.Is(err, provider.ErrUnsupported) || ctx.Err() != nil {
-			return
-		}
-		for _, change := range changes {
-			cause := cmp.Or(map[provider.Action]string{provider.Created: "deleted"}[change.Action], "changed")
-			l.announceLater(provider.Notice{Reason: "Restored", Message: fmt.Sprintf("restored %s/%s, which someone had %s", strings.ToLower(change.Kind), change.Name, cause)})
-		}
-		if err == nil {
-			complaint = ""
-		} else if !errors.Is(err, provider.ErrUnavailable) && err.Error() != complaint {
-			complaint = err.Error()
-			l.announceLater(provider.Notice{Reason: "NotRestored", Warning: true, Message: "cannot restore what has drifted: " + complaint})
-		}
-	}
-}
-
-func (l *loop) announceLater(notice provider.Notice) { l.post(func() { l.announce(notice) }) }

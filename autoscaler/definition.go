@@ -104,7 +104,7 @@ func (c *Cluster) define(ctx context.Context, file *config.Cluster, files provid
 		problems = append(problems, file.Problem([]string{"provider", "object"}, "a RayCluster cannot run Dask"))
 	}
 	for _, problem := range inspection.Problems {
-		problems = append(problems, file.Locate(problem))
+		problems = append(problems, framework.Locate(file, problem))
 	}
 	for _, t := range d.types {
 		shape := inspection.Shapes[t.Name]
@@ -114,7 +114,7 @@ func (c *Cluster) define(ctx context.Context, file *config.Cluster, files provid
 		}
 		framework.Prepare(&t.start.Process, file, t.NodeType, files)
 		if len(t.start.Process.Wrapper) > 0 && d.framework == nil && len(shape.Command) == 0 && shape.Revision != "" {
-			problems = append(problems, file.Locate(provider.Problem{NodeType: t.Name, Message: "needs a command, for setup commands and file mounts to come before"}))
+			problems = append(problems, framework.Locate(file, provider.Problem{NodeType: t.Name, Message: "needs a command, for setup commands and file mounts to come before"}))
 		}
 		t.template.Process, problems = t.start.Process, append(problems, t.start.Problems...)
 		text, _ := json.Marshal([]any{shape.Revision, t.start.Process, t.Hosts})
@@ -197,7 +197,7 @@ func (d *definition) planTypes(pins map[string]record.Pin) []plan.Type {
 		b := bounds(t.NodeType, pins)
 		types = append(types, plan.Type{
 			Name: t.Name, Head: t.Name == d.HeadType, Resources: t.start.Resources, Labels: t.start.Labels, Revision: t.revision,
-			Min: max(b.Min, t.least), Max: max(b.Max, t.least), Pinned: b.Max < t.MaxWorkers, Force: b.Force, Priority: t.Priority, Hosts: t.Hosts,
+			Min: max(b.Min, t.least), Max: max(b.Max, t.least), Capped: b.Max < t.MaxWorkers, Force: b.Force, Priority: t.Priority, Hosts: t.Hosts,
 			IdleTimeout: t.IdleTimeout, ScheduleTimeout: t.ScheduleTimeout, StartTimeout: t.StartTimeout,
 		})
 	}

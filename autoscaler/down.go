@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -24,7 +25,7 @@ func (c *Cluster) Down(ctx context.Context, options provider.TeardownOptions) ([
 	}
 	for began := time.Now(); err == nil && time.Since(began) < leaderPatience; {
 		var leader string
-		if leader, err = c.provider.Leader(ctx); leader == "" || !sleep(ctx, statusPoll/2) {
+		if leader, err = c.provider.Leader(ctx); leader == "" || !pause.For(ctx, statusPoll/2) {
 			break
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/podscale/podscale/internal/holder"
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -34,11 +36,11 @@ func (c *Cluster) follow(ctx context.Context, role string, observer Observer) *f
 	f.stop = func() {
 		cancel()
 		running.Wait()
-		f.progress.stop()
+		f.progress.flush()
 	}
 	var leading atomic.Bool
 	if role != "" {
-		f.holder = newHolder(role)
+		f.holder = holder.New(role)
 		theirs := observer.Leading
 		observer.Leading = func(now bool) {
 			leading.Store(now)
@@ -47,7 +49,7 @@ func (c *Cluster) follow(ctx context.Context, role string, observer Observer) *f
 		running.Go(func() { f.ended <- c.drive(ctx, f.holder, observer, take) })
 	}
 	running.Go(func() {
-		for sleep(ctx, statusPoll) {
+		for pause.For(ctx, statusPoll) {
 			if leading.Load() {
 				continue
 			}
@@ -136,4 +138,10 @@ func describeType(t TypeStatus) string {
 		text += fmt.Sprintf(", %d draining", t.Draining)
 	}
 	return text
+}
+
+func (c *Cluster) await(ctx context.Context, generation int, done func(Status) (bool, error)) (Status, error) {
+	f := c.follow(ctx, holder.Call, Observer{})
+	defer f.stop()
+	return f.until(ctx, generation, done)
 }

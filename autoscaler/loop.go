@@ -3,13 +3,14 @@ package autoscaler
 import (
 	"context"
 	"errors"
-	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/plan"
 	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/internal/holder"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -123,7 +124,7 @@ func (l *loop) lead(term context.Context) {
 		l.termEnded = time.Now()
 	}()
 	l.work.Go(func() { l.followNodes(term) })
-	if isAutoscaler(l.holder) {
+	if holder.IsAutoscaler(l.holder) {
 		l.work.Go(func() { l.restoreCompanions(term) })
 	}
 	l.takePosts()
@@ -157,34 +158,6 @@ func (l *loop) rest(worked time.Duration) {
 		case <-l.term.Done():
 		}
 		return
-	}
-}
-
-func (l *loop) followNodes(ctx context.Context) {
-	changed := func() {
-		l.nodesStale.Store(true)
-		nudge(l.nodeEvent)
-	}
-	for {
-		err := l.provider.Watch(ctx, func(event provider.Event) {
-			if event.Deleted && event.Node.Fault != nil { // a list may never show why it went
-				l.post(func() { l.explainLoss(event.Node) })
-			}
-			changed()
-		})
-		if changed(); !sleep(ctx, retryPause) {
-			return
-		}
-		l.log.WithError(err).Debug("watching the nodes again")
-	}
-}
-
-func sleep(ctx context.Context, span time.Duration) bool {
-	select {
-	case <-time.After(span):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 
@@ -229,19 +202,6 @@ func (l *loop) refresh(ctx context.Context) bool {
 	return l.definition != nil && l.nodesErr == nil
 }
 
-// shareTags keeps one map for the equal tags of a request's nodes. The loop changes none.
-func shareTags(nodes []provider.Node) []provider.Node {
-	latest := map[string]map[string]string{}
-	for i, node := range nodes {
-		if request := node.Tags[provider.TagRequest]; maps.Equal(node.Tags, latest[request]) {
-			nodes[i].Tags = latest[request]
-		} else {
-			latest[request] = node.Tags
-		}
-	}
-	return nodes
-}
-
 // look is one pass that changes nothing.
 func (l *loop) look(ctx context.Context, r record.Record, stored Status) (Status, plan.Plan, error) {
 	l.record = r
@@ -253,4 +213,29 @@ func (l *loop) look(ctx context.Context, r record.Record, stored Status) (Status
 	input := l.observe(time.Now())
 	planned := plan.Make(input)
 	return l.status(input, planned, len(planned.Launches)+len(planned.Drains)+len(planned.Terminations) == 0), planned, nil
+}
+
+// act starts what a plan says, and reports whether anything is left to do at this moment.
+func (l *loop) act(planned plan.Plan, now time.Time) bool {
+	for _, t := range l.definition.types {
+		if workers := planned.Launches[t.Name]; workers > 0 {
+			l.launch(t, workers, now)
+		}
+	}
+	if l.definition.framework == nil {
+		l.terminate(slices.Concat(planned.Terminations, planned.Drains), now)
+	} else {
+		l.drain(planned.Drains, now)
+		l.terminate(l.steadilyUnneeded(planned.Terminations, now), now)
+	}
+	l.evacuate(now)
+	return len(planned.Launches)+len(planned.Drains)+len(planned.Terminations) > 0 || planned.Paced
+}
+
+// notYet reports whether a time is still to come, and then has the loop wake for it.
+func (l *loop) notYet(t, now time.Time) bool {
+	if now.Before(t) {
+		l.wakeBy(t)
+	}
+	return now.Before(t)
 }

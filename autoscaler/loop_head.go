@@ -10,6 +10,7 @@ import (
 
 	"github.com/podscale/podscale/autoscaler/internal/framework"
 	"github.com/podscale/podscale/autoscaler/internal/plan"
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -81,7 +82,7 @@ func (l *loop) poll(h *headSession) {
 	for {
 		began := time.Now()
 		snapshot, err := h.observe(h.ctx, observeTimeout)
-		pause := min(max(pollPeriod, pollRestFactor*time.Since(began)), longestPoll)
+		delay := min(max(pollPeriod, pollRestFactor*time.Since(began)), longestPoll)
 		l.post(func() { h.hear(snapshot, err) })
 		if report := h.report.Load(); err == nil && time.Since(reportedAt) > time.Second && !reflect.DeepEqual(report, reported) {
 			ctx, cancel := context.WithTimeout(h.ctx, lookTimeout)
@@ -91,12 +92,12 @@ func (l *loop) poll(h *headSession) {
 			cancel()
 		}
 		if len(snapshot.Processes) < 100 { // then a slow answer is a busy head or a far one, not a large one
-			pause = min(pause, 2*pollPeriod)
+			delay = min(delay, 2*pollPeriod)
 		}
 		if err != nil {
-			pause = retryPause / 2
+			delay = retryPause / 2
 		}
-		if !sleep(h.ctx, pause) {
+		if !pause.For(h.ctx, delay) {
 			return
 		}
 	}

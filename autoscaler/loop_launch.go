@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/plan"
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -90,7 +94,7 @@ func createSurely(ctx context.Context, p provider.NodeProvider, request provider
 		if attempt > 1 && errors.Is(err, provider.ErrUnavailable) && !errors.Is(err, provider.ErrIndeterminate) {
 			err = provider.Errorf(provider.ErrIndeterminate, "some nodes with the tag %s=%s may exist: %w", provider.TagRequest, request.ID, err)
 		}
-		if !errors.Is(err, provider.ErrIndeterminate) || attempt == createAttempts || !sleep(ctx, retryPause) {
+		if !errors.Is(err, provider.ErrIndeterminate) || attempt == createAttempts || !pause.For(ctx, retryPause) {
 			return nodes, err
 		}
 	}
@@ -105,4 +109,48 @@ func (l *loop) resumeLaunches() {
 	for _, unsettled := range l.launches {
 		l.create(unsettled)
 	}
+}
+
+// promised returns stand-ins for the nodes of creates under way that are not listed yet.
+func (l *loop) promised(now time.Time) []plan.Node {
+	if len(l.launches) == 0 {
+		return nil
+	}
+	listed, slicesSeen := map[string]int{}, map[string]bool{}
+	for _, node := range l.nodes {
+		if slice := node.Tags[provider.TagSlice]; slice == "" || !slicesSeen[slice] {
+			listed[node.Tags[provider.TagRequest]]++
+			slicesSeen[slice] = true
+		}
+	}
+	var nodes []plan.Node
+	for _, id := range slices.Sorted(maps.Keys(l.launches)) {
+		request := l.launches[id].request
+		hosts := max(request.Template.Hosts, 1)
+		first := listed[id] * hosts
+		if l.definition.operated() { // its nodes are listed before they are tagged, so only their number tells
+			first = max(0, request.Count-(l.launches[id].total-l.living(request.Template.Type)))
+		}
+		for i := first; i < request.Count; i++ {
+			nodes = append(nodes, plan.Node{
+				ID: fmt.Sprint(id, i), Slice: fmt.Sprint(id, i/hosts), Type: request.Template.Type, Revision: request.Tags[tagRevision],
+				Head: request.Template.Role == provider.Head, State: provider.Pending, Step: plan.Launching, Since: now,
+			})
+		}
+	}
+	return nodes
+}
+
+func (l *loop) launchBudget(now time.Time) int {
+	rate := l.definition.LaunchRate
+	if rate == nil {
+		l.pacer.forget()
+		return math.MaxInt
+	}
+	budget, next := l.pacer.budget(*rate, now)
+	for _, launch := range l.launches {
+		budget -= launch.request.Count
+	}
+	l.wakeBy(next)
+	return max(budget, 0)
 }

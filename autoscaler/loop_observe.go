@@ -1,14 +1,14 @@
 package autoscaler
 
 import (
-	"fmt"
+	"context"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/framework"
 	"github.com/podscale/podscale/autoscaler/internal/plan"
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -149,46 +149,34 @@ func (l *loop) planNode(node provider.Node, m *memory, t *plan.Type, member *fra
 	return result
 }
 
-// promised returns stand-ins for the nodes of creates under way that are not listed yet.
-func (l *loop) promised(now time.Time) []plan.Node {
-	if len(l.launches) == 0 {
-		return nil
+func (l *loop) followNodes(ctx context.Context) {
+	changed := func() {
+		l.nodesStale.Store(true)
+		nudge(l.nodeEvent)
 	}
-	listed, slicesSeen := map[string]int{}, map[string]bool{}
-	for _, node := range l.nodes {
-		if slice := node.Tags[provider.TagSlice]; slice == "" || !slicesSeen[slice] {
-			listed[node.Tags[provider.TagRequest]]++
-			slicesSeen[slice] = true
+	for {
+		err := l.provider.Watch(ctx, func(event provider.Event) {
+			if event.Deleted && event.Node.Fault != nil { // a list may never show why it went
+				l.post(func() { l.explainLoss(event.Node) })
+			}
+			changed()
+		})
+		if changed(); !pause.For(ctx, retryPause) {
+			return
 		}
+		l.log.WithError(err).Debug("watching the nodes again")
 	}
-	var nodes []plan.Node
-	for _, id := range slices.Sorted(maps.Keys(l.launches)) {
-		request := l.launches[id].request
-		hosts := max(request.Template.Hosts, 1)
-		first := listed[id] * hosts
-		if l.definition.operated() { // its nodes are listed before they are tagged, so only their number tells
-			first = max(0, request.Count-(l.launches[id].total-l.living(request.Template.Type)))
-		}
-		for i := first; i < request.Count; i++ {
-			nodes = append(nodes, plan.Node{
-				ID: fmt.Sprint(id, i), Slice: fmt.Sprint(id, i/hosts), Type: request.Template.Type, Revision: request.Tags[tagRevision],
-				Head: request.Template.Role == provider.Head, State: provider.Pending, Step: plan.Launching, Since: now,
-			})
+}
+
+// shareTags keeps one map for the equal tags of a request's nodes. The loop changes none.
+func shareTags(nodes []provider.Node) []provider.Node {
+	latest := map[string]map[string]string{}
+	for i, node := range nodes {
+		if request := node.Tags[provider.TagRequest]; maps.Equal(node.Tags, latest[request]) {
+			nodes[i].Tags = latest[request]
+		} else {
+			latest[request] = node.Tags
 		}
 	}
 	return nodes
-}
-
-func (l *loop) launchBudget(now time.Time) int {
-	rate := l.definition.LaunchRate
-	if rate == nil {
-		l.pacer.forget()
-		return math.MaxInt
-	}
-	budget, next := l.pacer.budget(*rate, now)
-	for _, launch := range l.launches {
-		budget -= launch.request.Count
-	}
-	l.wakeBy(next)
-	return max(budget, 0)
 }

@@ -22,23 +22,6 @@ const (
 	defaultGrace      = 30 * time.Second
 )
 
-// act starts what a plan says, and reports whether anything is left to do at this moment.
-func (l *loop) act(planned plan.Plan, now time.Time) bool {
-	for _, t := range l.definition.types {
-		if workers := planned.Launches[t.Name]; workers > 0 {
-			l.launch(t, workers, now)
-		}
-	}
-	if l.definition.framework == nil {
-		l.terminate(slices.Concat(planned.Terminations, planned.Drains), now)
-	} else {
-		l.drain(planned.Drains, now)
-		l.terminate(l.steadilyUnneeded(planned.Terminations, now), now)
-	}
-	l.evacuate(now)
-	return len(planned.Launches)+len(planned.Drains)+len(planned.Terminations) > 0 || planned.Paced
-}
-
 // steadilyUnneeded holds back the withdrawal of pending nodes until the demand has stayed away for a moment.
 func (l *loop) steadilyUnneeded(removals []plan.Removal, now time.Time) []plan.Removal {
 	since := map[string]time.Time{}
@@ -51,14 +34,6 @@ func (l *loop) steadilyUnneeded(removals []plan.Removal, now time.Time) []plan.R
 		since[id] = cmp.Or(l.unneededSince[id], now)
 		return l.notYet(since[id].Add(demandJitter), now)
 	})
-}
-
-// notYet reports whether a time is still to come, and then has the loop wake for it.
-func (l *loop) notYet(t, now time.Time) bool {
-	if now.Before(t) {
-		l.wakeBy(t)
-	}
-	return now.Before(t)
 }
 
 func later(a, b time.Time) time.Time {
@@ -95,7 +70,7 @@ func (l *loop) terminate(removals []plan.Removal, now time.Time) {
 	for _, what := range slices.Sorted(maps.Keys(counts)) {
 		l.announce(provider.Notice{Reason: "Removing", Message: fmt.Sprintf("removing %d %s", counts[what], what)})
 	}
-	l.remove(func(ctx context.Context) func() {
+	l.startRemoval(func(ctx context.Context) func() {
 		err := l.provider.Terminate(ctx, ids...)
 		return func() {
 			if l.terminateErr = err; err == nil {
@@ -119,8 +94,8 @@ func (l *loop) stallReason(removal plan.Removal) plan.Reason {
 	return reason
 }
 
-// remove runs a slow step of a removal beside the loop. What the step returns runs in the loop.
-func (l *loop) remove(step func(context.Context) func()) {
+// startRemoval runs a slow step of a removal beside the loop. What the step returns runs in the loop.
+func (l *loop) startRemoval(step func(context.Context) func()) {
 	ctx := l.removing
 	l.removals++
 	l.work.Go(func() {
@@ -149,7 +124,7 @@ func (l *loop) drain(removals []plan.Removal, now time.Time) {
 		}
 	}
 	session := l.head.session
-	l.remove(func(ctx context.Context) func() {
+	l.startRemoval(func(ctx context.Context) func() {
 		ctx, cancel := context.WithTimeout(ctx, drainTimeout)
 		defer cancel()
 		refusals, err := session.Drain(ctx, handles)

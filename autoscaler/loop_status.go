@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/plan"
+	"github.com/podscale/podscale/internal/holder"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -31,7 +32,7 @@ func clip(message string) string {
 
 // status describes one pass. quiet says that the pass found nothing to do.
 func (l *loop) status(input plan.Input, planned plan.Plan, quiet bool) Status {
-	status := Status{Cluster: l.name, Generation: l.record.Generation, Leader: l.holder, Autoscaling: isAutoscaler(l.holder), Losses: slices.Clone(l.losses)}
+	status := Status{Cluster: l.name, Generation: l.record.Generation, Leader: l.holder, Autoscaling: holder.IsAutoscaler(l.holder), Losses: slices.Clone(l.losses)}
 	if err := cmp.Or(l.recordErr, l.nodesErr); err != nil {
 		return l.blindStatus(status, err)
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -43,7 +44,7 @@ func (c *Cluster) CreateNodes(ctx context.Context, nodeType string, workers int,
 		if d.LaunchRate != nil {
 			budget, next := pace.budget(*d.LaunchRate, time.Now())
 			if now = min(left, budget/t.Hosts); now == 0 {
-				if !sleep(ctx, time.Until(next)) {
+				if !pause.For(ctx, time.Until(next)) {
 					return made, ctx.Err()
 				}
 				continue

@@ -33,8 +33,6 @@ func (p *progress) show(status Status) {
 	}
 }
 
-func (p *progress) stop() { p.flush() }
-
 func (p *progress) flush() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -2,38 +2,20 @@ package autoscaler
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
-	"os"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/internal/holder"
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
-)
-
-// A lock's holder says what it is: an autoscaler stays, and a call leaves when it is done.
-const (
-	roleAutoscaler = "autoscaler"
-	roleCall       = "call"
 )
 
 // statusPoll is how often a call reads the status that another leader stores.
 const statusPoll = 250 * time.Millisecond
 
 var errTakenDown = provider.Errorf(provider.ErrNotFound, "the cluster was taken down")
-
-func newHolder(role string) string {
-	host, _ := os.Hostname()
-	return fmt.Sprintf("%s/%s/%d-%s", role, host, os.Getpid(), strings.ToLower(rand.Text()[:4]))
-}
-
-func isAutoscaler(holder string) bool { return strings.HasPrefix(holder, roleAutoscaler+"/") }
-
-// IsAutoscaling reports whether the holder of a cluster's lock is an autoscaler, and not just a scale call.
-func IsAutoscaling(info provider.ClusterInfo) bool { return isAutoscaler(info.Leader) }
 
 // Observer hears what an autoscaler does. Each function may be nil, and none may block.
 type Observer struct {
@@ -54,8 +36,8 @@ func (c *Cluster) Run(ctx context.Context, observer Observer) error {
 		c.log.Infof("standing by: %s holds the lock of cluster %s", leader, c.name)
 	}
 	progress := c.newProgress()
-	defer progress.stop()
-	return c.endOfRun(ctx, c.drive(ctx, newHolder(roleAutoscaler), observer, progress.show))
+	defer progress.flush()
+	return c.endOfRun(ctx, c.drive(ctx, holder.New(holder.Autoscaler), observer, progress.show))
 }
 
 func (c *Cluster) endOfRun(ctx context.Context, err error) error {
@@ -70,15 +52,17 @@ func (c *Cluster) endOfRun(ctx context.Context, err error) error {
 }
 
 // drive runs the loop whenever it can get the lock, until ctx ends or something fails that waiting cannot mend.
-func (c *Cluster) drive(ctx context.Context, holder string, observer Observer, onStatus func(Status)) error {
+func (c *Cluster) drive(ctx context.Context, name string, observer Observer, onStatus func(Status)) error {
 	first, err := record.Read(ctx, c.provider)
 	if err != nil {
 		return err
 	} else if first.Closing {
 		return errTakenDown
 	}
-	call(observer.Started)
-	l := newLoop(c, holder, func(status Status) {
+	if observer.Started != nil {
+		observer.Started()
+	}
+	l := newLoop(c, name, func(status Status) {
 		onStatus(status)
 		callWith(observer.Status, status)
 	})
@@ -88,8 +72,8 @@ func (c *Cluster) drive(ctx context.Context, holder string, observer Observer, o
 	defer following.Wait()
 	defer stop(nil)
 	following.Go(func() { stop(c.followRecord(ctx, func(r record.Record) { l.post(func() { l.setRecord(r) }) })) })
-	for pause := time.Duration(0); sleep(ctx, pause); pause = retryPause / 4 {
-		err := c.provider.Lead(ctx, holder, func(term context.Context) {
+	for delay := time.Duration(0); pause.For(ctx, delay); delay = retryPause / 4 {
+		err := c.provider.Lead(ctx, name, func(term context.Context) {
 			callWith(observer.Leading, true)
 			defer callWith(observer.Leading, false)
 			l.lead(term)
@@ -108,12 +92,6 @@ func (c *Cluster) drive(ctx context.Context, holder string, observer Observer, o
 	return context.Cause(ctx)
 }
 
-func call(hook func()) {
-	if hook != nil {
-		hook()
-	}
-}
-
 func callWith[T any](hook func(T), value T) {
 	if hook != nil {
 		hook(value)
@@ -124,7 +102,8 @@ func callWith[T any](hook func(T), value T) {
 func (c *Cluster) followRecord(ctx context.Context, changed func(record.Record)) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	for pause := time.Duration(0); sleep(ctx, pause); pause = retryPause {
+	worked, warned := false, false
+	for delay := time.Duration(0); pause.For(ctx, delay); delay = retryPause {
 		err := c.provider.WatchRecord(ctx, func(stored provider.Record) {
 			switch r, err := record.Decode(stored.Data); {
 			case err != nil:
@@ -132,13 +111,17 @@ func (c *Cluster) followRecord(ctx context.Context, changed func(record.Record))
 			case r.Closing:
 				stop(errTakenDown)
 			default:
+				worked, warned = true, false
 				changed(r)
 			}
 		})
 		if errors.Is(err, provider.ErrNotFound) {
 			return errTakenDown
-		} else if errors.Is(err, provider.ErrDenied) || errors.Is(err, provider.ErrUnsupported) {
+		} else if errors.Is(err, provider.ErrUnsupported) || errors.Is(err, provider.ErrDenied) && !worked {
 			return err
+		} else if errors.Is(err, provider.ErrDenied) && !warned { // credentials that have lapsed may be renewed
+			c.log.Warn(err)
+			warned = true
 		}
 	}
 	return context.Cause(ctx)

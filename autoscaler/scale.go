@@ -10,6 +10,7 @@ import (
 	"github.com/podscale/podscale/autoscaler/internal/plan"
 	"github.com/podscale/podscale/autoscaler/internal/record"
 	"github.com/podscale/podscale/config"
+	"github.com/podscale/podscale/internal/holder"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -32,7 +33,7 @@ func Auto() Size { return Size{} }
 type ScaleOptions struct {
 	// Wait returns only when the types have their size.
 	Wait bool
-	// Force also removes workers that are busy.
+	// Force also removes workers that are busy. It is stored with the size, and has no effect with [Auto].
 	Force bool
 }
 
@@ -182,7 +183,7 @@ func (c *Cluster) amend(ctx context.Context, change func(*record.Record, *config
 
 // carryOut leaves a change to the autoscaler, or does what can be done now if there is none.
 func (c *Cluster) carryOut(ctx context.Context, generation int) error {
-	if leader, err := c.provider.Leader(ctx); err != nil || isAutoscaler(leader) {
+	if leader, err := c.provider.Leader(ctx); err != nil || holder.IsAutoscaler(leader) {
 		return err
 	}
 	status, err := c.await(ctx, generation, func(status Status) (bool, error) { return status.Settled || status.Autoscaling, nil })
@@ -193,10 +194,4 @@ func (c *Cluster) carryOut(ctx context.Context, generation int) error {
 		c.log.Warn("no autoscaler is running to see this through; start one with `podscale autoscale`, or repeat this call with --wait")
 	}
 	return err
-}
-
-func (c *Cluster) await(ctx context.Context, generation int, done func(Status) (bool, error)) (Status, error) {
-	f := c.follow(ctx, roleCall, Observer{})
-	defer f.stop()
-	return f.until(ctx, generation, done)
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/podscale/podscale/autoscaler/internal/plan"
 	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/internal/holder"
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -160,7 +162,7 @@ func (c *Cluster) statusOfNodes(ctx context.Context, r record.Record) (_ Status,
 		if err != nil || leader != "" && stored.Leader == leader && stored.Generation >= r.Generation && !r.Closing {
 			return stored, err
 		}
-		if !isAutoscaler(leader) || r.Closing || time.Since(began) > 2*statusPeriod || !sleep(ctx, statusPoll) {
+		if !holder.IsAutoscaler(leader) || r.Closing || time.Since(began) > 2*statusPeriod || !pause.For(ctx, statusPoll) {
 			break
 		}
 	}

@@ -9,10 +9,11 @@ import (
 
 	"github.com/podscale/podscale/autoscaler/internal/plan"
 	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/internal/holder"
 	"github.com/podscale/podscale/provider"
 )
 
-// UpOptions adjusts [Cluster.Up]. With neither Autoscale nor Detach, the cluster is left with no autoscaler.
+// UpOptions adjusts [Cluster.Up]. With neither Autoscale nor Detach, Up starts no autoscaler, and removes a detached one.
 type UpOptions struct {
 	// Autoscale goes on autoscaling in this process until ctx ends, unless another autoscaler does.
 	Autoscale bool
@@ -54,11 +55,11 @@ func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 		return err
 	}
 	c.leadCompanions(startup, r)
-	role := roleCall
+	role := holder.Call
 	if r.AutoscalerImage != "" {
 		role = "" // the one inside the cluster must be seen to work
 	} else if options.Autoscale {
-		role = roleAutoscaler
+		role = holder.Autoscaler
 	}
 	f := c.follow(ctx, role, options.Observer)
 	defer f.stop()
@@ -72,7 +73,7 @@ func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 		return err
 	}
 	status.setCompanions(companions)
-	staying := role == roleAutoscaler && (!status.Autoscaling || status.Leader == f.holder)
+	staying := role == holder.Autoscaler && (!status.Autoscaling || status.Leader == f.holder)
 	if options.Ready != nil {
 		options.Ready(status, staying)
 	}

@@ -40,7 +40,7 @@ func unfold(node *yaml.Node) {
 	}
 }
 
-// WithTypesOf returns the cluster with the node types of a live RayCluster, given as JSON. It is for a file that has none.
+// WithTypesOf returns the cluster with the node types of a live RayCluster, given as JSON.
 func (c *Cluster) WithTypesOf(object []byte) (*Cluster, error) {
 	documents, _ := document.Parse(object)
 	if len(documents) != 1 {

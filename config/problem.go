@@ -74,17 +74,6 @@ func (c *Cluster) Problem(path []string, format string, args ...any) Problem {
 	return Problem{File: c.Path, Line: place.Line, Column: place.Column, Key: strings.Join(place.Path, "."), Message: fmt.Sprintf(format, args...)}
 }
 
-// Locate finds the place in the file of a problem that the provider reported.
-func (c *Cluster) Locate(p provider.Problem) Problem {
-	base := []string{"provider"}
-	if p.NodeType != "" {
-		base = []string{typesKey, p.NodeType, "node_config"}
-	}
-	problem := c.Problem(append(base, p.Path...), "%s", p.Message)
-	problem.Warning = p.Warning
-	return problem
-}
-
 // Warnings returns the problems that are warnings, in the file's order.
 func (p Problems) Warnings() []Problem {
 	warnings := slices.DeleteFunc(slices.Clone(p), func(problem Problem) bool { return !problem.Warning })

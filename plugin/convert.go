@@ -177,7 +177,7 @@ func toCompanion(c provider.Companion) *wire.Companion {
 func fromCompanion(c *wire.Companion) provider.Companion {
 	return provider.Companion{
 		Name: c.Name, Kind: c.Kind, Object: c.Object, Address: c.Address, Ready: int(c.Ready), Wanted: int(c.Wanted),
-		Condition: provider.Condition(c.Condition), Message: c.Message, Restarts: int(c.Restarts),
+		Condition: provider.CompanionCondition(c.Condition), Message: c.Message, Restarts: int(c.Restarts),
 	}
 }
 

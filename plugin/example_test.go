@@ -14,7 +14,7 @@ func ExampleLoad() {
 	// plugin.Find("kubernetes") gives the real plugin's path. Here this program plays one, by calling plugin.Serve.
 	_ = os.Setenv("PLAY", "plugin")
 	ctx := context.Background()
-	p, err := plugin.Load(ctx, os.Args[0], provider.Config{Cluster: "train"}, nil)
+	p, err := plugin.Load(ctx, os.Args[0], provider.Config{Cluster: "train"}, plugin.LoadOptions{})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -48,12 +48,18 @@ func Find(providerType string) (string, error) {
 	return "", provider.Errorf(provider.ErrNotFound, "the plugin %s is neither in %s nor on PATH; install it beside podscale", name, filepath.Dir(self))
 }
 
-// Load starts the plugin at path for one cluster. Its log goes to log, or to logrus' standard logger if that is nil.
+// LoadOptions adjusts [Load].
+type LoadOptions struct {
+	// Log receives the plugin's log. If nil, logrus' standard logger does.
+	Log *logrus.Logger
+}
+
+// Load starts the plugin at path for one cluster.
 //
 // A plugin that dies is started and configured again, and the calls that it cut off are repeated.
 // Streams are not: they fail with [provider.ErrUnavailable]. The plugin ends with Close, or with this process.
-func Load(ctx context.Context, path string, config provider.Config, log *logrus.Logger) (provider.Provider, error) {
-	c := &client{path: path, config: config, log: cmp.Or(log, logrus.StandardLogger())}
+func Load(ctx context.Context, path string, config provider.Config, options LoadOptions) (provider.Provider, error) {
+	c := &client{path: path, config: config, log: cmp.Or(options.Log, logrus.StandardLogger())}
 	if _, err := c.current(ctx); err != nil {
 		return nil, err
 	}

@@ -38,7 +38,7 @@ func TestMain(m *testing.M) {
 			return actor{p}, err
 		})
 	case "host":
-		p, _ := plugin.Load(context.Background(), os.Args[1], provider.Config{}, nil)
+		p, _ := plugin.Load(context.Background(), os.Args[1], provider.Config{}, plugin.LoadOptions{})
 		fmt.Println(sandbox.PluginOf(os.Getpid()))
 		_, _ = os.Stdin.Read(make([]byte, 1))
 		_ = p.Close()
@@ -72,7 +72,7 @@ func (a actor) Get(_ context.Context, id string) (provider.Node, error) {
 
 func loadActor(t *testing.T, log *logrus.Logger) provider.Provider {
 	t.Setenv(partVariable, "plugin")
-	p, err := plugin.Load(t.Context(), os.Args[0], provider.Config{Cluster: "test"}, log)
+	p, err := plugin.Load(t.Context(), os.Args[0], provider.Config{Cluster: "test"}, plugin.LoadOptions{Log: log})
 	must(t, err)
 	t.Cleanup(func() { _ = p.Close() })
 	return p
@@ -84,7 +84,7 @@ func TestTheKubernetesProviderConformsThroughItsPlugin(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	providertest.Suite{
 		Open: func(ctx context.Context, config provider.Config) (provider.Provider, error) {
-			return plugin.Load(ctx, path, config, nil)
+			return plugin.Load(ctx, path, config, plugin.LoadOptions{})
 		},
 		Config: config, Template: provider.Template{Type: "cpu", Config: []byte("image: busybox")},
 	}.Run(t)
@@ -124,7 +124,7 @@ func TestACallThatAlwaysKillsThePluginEndsAndTheNextWorks(t *testing.T) {
 func TestKillingThePluginInTheMiddleOfACreateEndsWithTheExactCount(t *testing.T) {
 	box := sandbox.ControlPlane(t)
 	proxy, namespace := box.Proxy(t), box.Namespace(t)
-	p, err := plugin.Load(t.Context(), sandbox.Plugin(t), provider.Config{Cluster: "big", Kubeconfig: proxy.Kubeconfig, Namespace: namespace}, nil)
+	p, err := plugin.Load(t.Context(), sandbox.Plugin(t), provider.Config{Cluster: "big", Kubeconfig: proxy.Kubeconfig, Namespace: namespace}, plugin.LoadOptions{})
 	must(t, err)
 	defer p.Close()
 	var killed sync.Once
@@ -174,7 +174,7 @@ func TestAProgramThatIsNotOurPluginGivesOneClearLine(t *testing.T) {
 	} {
 		path := filepath.Join(t.TempDir(), "plugin")
 		must(t, os.WriteFile(path, []byte("#!/bin/sh\n"+script+"\n"), 0o700))
-		if _, err := plugin.Load(t.Context(), path, provider.Config{}, nil); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
+		if _, err := plugin.Load(t.Context(), path, provider.Config{}, plugin.LoadOptions{}); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%s: got %v", script, err)
 		}
 	}
@@ -184,7 +184,7 @@ func TestAProgramThatIsNotOurPluginGivesOneClearLine(t *testing.T) {
 }
 
 func TestCloseEndsAPluginThatIsFrozen(t *testing.T) {
-	p, err := plugin.Load(t.Context(), sandbox.Plugin(t), provider.Config{}, nil)
+	p, err := plugin.Load(t.Context(), sandbox.Plugin(t), provider.Config{}, plugin.LoadOptions{})
 	must(t, err)
 	pid := sandbox.PluginOf(os.Getpid())
 	must(t, syscall.Kill(pid, syscall.SIGSTOP))

@@ -18,31 +18,31 @@ type Companion struct {
 	Kind   string `json:"kind,omitempty"`
 	Object string `json:"object,omitempty"`
 	// Address is where nodes reach it.
-	Address   string    `json:"address,omitempty"`
-	Ready     int       `json:"ready"`
-	Wanted    int       `json:"wanted"`
-	Condition Condition `json:"condition"`
+	Address   string             `json:"address,omitempty"`
+	Ready     int                `json:"ready"`
+	Wanted    int                `json:"wanted"`
+	Condition CompanionCondition `json:"condition"`
 	// Message says why it is not ready.
 	Message string `json:"message,omitempty"`
 	// Restarts counts the crashes of one that is failing. It is 0 if its process cannot even be started.
 	Restarts int `json:"restarts,omitempty"`
 }
 
-// Condition is how a companion is doing. Later releases may add conditions.
-type Condition string
+// CompanionCondition is how a companion is doing. Later releases may add conditions.
+type CompanionCondition string
 
 // The conditions of a companion.
 const (
-	CompanionStarting Condition = "starting"
-	CompanionReady    Condition = "ready"
+	CompanionStarting CompanionCondition = "starting"
+	CompanionReady    CompanionCondition = "ready"
 	// CompanionFailing cannot start, or keeps crashing.
-	CompanionFailing Condition = "failing"
+	CompanionFailing CompanionCondition = "failing"
 	// CompanionComplete and CompanionFailed are a job's ends. CompanionExpired is a job past its time to live.
-	CompanionComplete Condition = "complete"
-	CompanionFailed   Condition = "failed"
-	CompanionExpired  Condition = "expired"
+	CompanionComplete CompanionCondition = "complete"
+	CompanionFailed   CompanionCondition = "failed"
+	CompanionExpired  CompanionCondition = "expired"
 	// CompanionMissing has been deleted by someone else.
-	CompanionMissing Condition = "missing"
+	CompanionMissing CompanionCondition = "missing"
 	// CompanionExternal is only an address.
-	CompanionExternal Condition = "external"
+	CompanionExternal CompanionCondition = "external"
 )

@@ -13,11 +13,11 @@ var (
 	ErrInvalid = errors.New("invalid")
 	// ErrDenied means that a right or a credential is missing.
 	ErrDenied = errors.New("denied")
-	// ErrNoCapacity means that a quota is used up. Try another node type, or later.
+	// ErrNoCapacity means that a quota or a limit is used up. Try another node type, or later.
 	ErrNoCapacity = errors.New("no capacity")
 	// ErrUnavailable means that the back end cannot answer now. Try again.
 	ErrUnavailable = errors.New("unavailable")
-	// ErrConflict means that the record changed since it was read. Read it and try again.
+	// ErrConflict means that the cluster's state does not allow this. After SwapRecord, read the record and try again.
 	ErrConflict = errors.New("conflict")
 	// ErrNotFound means that the cluster has no such thing.
 	ErrNotFound = errors.New("not found")
@@ -25,7 +25,7 @@ var (
 	ErrUnsupported = errors.ErrUnsupported
 )
 
-// Errorf formats an error that is also of the given kinds, without adding their names to its text.
+// Errorf formats an error that is also of the given kind, without adding its name to its text.
 func Errorf(kind error, format string, args ...any) error {
 	return &kindError{error: fmt.Errorf(format, args...), kind: kind}
 }

@@ -5,7 +5,7 @@ import (
 	"io"
 )
 
-// Unsupported answers [ErrUnsupported] to every call outside [NodeProvider].
+// Unsupported answers [ErrUnsupported] to every call outside [NodeProvider], but for Inspect and Close, which succeed.
 // A provider that embeds it keeps compiling when the contract grows.
 type Unsupported struct{}
 

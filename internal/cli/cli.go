@@ -205,3 +205,13 @@ func (a *app) commandLine(verb, target string, rest ...string) string {
 	}
 	return strings.Join(append(words, rest...), " ")
 }
+
+// parent makes a command that only holds others, and refuses a verb that it does not know.
+func parent(use, short, example string, children ...*cobra.Command) *cobra.Command {
+	command := &cobra.Command{
+		Use: use, Short: short, Example: example, Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+	}
+	command.AddCommand(children...)
+	return command
+}

@@ -47,7 +47,7 @@ func (a *app) render() *cobra.Command {
 			if _, err := a.warnAbout(ctx, cluster); err != nil {
 				return err
 			}
-			stream, err := cluster.Render(ctx, image)
+			stream, err := cluster.Render(ctx, autoscaler.RenderOptions{AutoscalerImage: image})
 			if err != nil || a.output != "json" {
 				_, _ = os.Stdout.Write(stream)
 				return err
@@ -66,7 +66,7 @@ func (a *app) convert() *cobra.Command {
 		Example: "  podscale convert raycluster.yaml > cluster.yaml\n  podscale convert --to ray old.yaml > ray.yaml && ray up ray.yaml",
 		RunE: a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
 			var text []byte
-			warnings, err := cluster.Inspect(ctx)
+			warnings, err := cluster.Check(ctx)
 			switch {
 			case err != nil:
 			case form == "podscale":

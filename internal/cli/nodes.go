@@ -13,16 +13,6 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// parent makes a command that only holds others, and refuses a verb that it does not know.
-func parent(use, short, example string, children ...*cobra.Command) *cobra.Command {
-	command := &cobra.Command{
-		Use: use, Short: short, Example: example, Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
-	}
-	command.AddCommand(children...)
-	return command
-}
-
 func (a *app) nodes() *cobra.Command {
 	return parent("nodes", "Make the provider's own calls", "  podscale nodes list train",
 		a.nodesList(), a.nodesCreate(), a.nodesTerminate(), a.nodesTag(), a.nodesIP())

@@ -81,3 +81,12 @@ func plainDocuments(stream []byte) []any {
 	}
 	return values
 }
+
+// table says on standard error that there are no rows, so that a script reads none.
+func (a *app) table(things string, header []string, rows [][]string) string {
+	if len(rows) == 0 {
+		a.log.Infof("no %s found", things)
+		return ""
+	}
+	return view.Table(header, rows)
+}

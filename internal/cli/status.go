@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"reflect"
-	"strconv"
 	"strings"
 	"time"
 
@@ -96,39 +95,4 @@ func redrawStatus() func(autoscaler.Status) error {
 		_, err := fmt.Print(home + strings.Join(lines, clearLine+"\n") + clearBelow)
 		return err
 	}
-}
-
-type listedCluster struct {
-	provider.ClusterInfo
-	Autoscaling bool `json:"autoscaling"`
-}
-
-func (a *app) list() *cobra.Command {
-	return &cobra.Command{
-		Use: "list", Short: "List the clusters in a namespace", Args: needs(0, 0), Example: "  podscale list -n ml",
-		RunE: a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
-			infos, err := cluster.Provider().Clusters(ctx)
-			if err != nil {
-				return err
-			}
-			clusters, rows := []listedCluster{}, [][]string{}
-			for _, info := range infos {
-				autoscaling := autoscaler.IsAutoscaling(info)
-				clusters = append(clusters, listedCluster{info, autoscaling})
-				rows = append(rows, []string{info.Name, view.Age(info.Created), strconv.Itoa(info.Nodes), fmt.Sprint(info.GPUs), map[bool]string{true: "running", false: "none"}[autoscaling]})
-			}
-			return a.print(clusters, func() string {
-				return a.table("clusters", []string{"NAME", "AGE", "NODES", "GPUS", "AUTOSCALER"}, rows)
-			})
-		}),
-	}
-}
-
-// table says on standard error that there are no rows, so that a script reads none.
-func (a *app) table(things string, header []string, rows [][]string) string {
-	if len(rows) == 0 {
-		a.log.Infof("no %s found", things)
-		return ""
-	}
-	return view.Table(header, rows)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/podscale/podscale/autoscaler"
+	"github.com/podscale/podscale/internal/holder"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -19,7 +20,7 @@ func (v View) Status(s autoscaler.Status) string {
 	var out strings.Builder
 	leader := "no autoscaler is running"
 	if s.Autoscaling {
-		leader = "autoscaled by " + strings.TrimPrefix(s.Leader, "autoscaler/")
+		leader = "autoscaled by " + strings.TrimPrefix(s.Leader, holder.Autoscaler+"/")
 	}
 	out.WriteString(v.wrap(fmt.Sprintf("%s (%s): %s", v.strong.Render(s.Cluster), s.Framework, leader), "") + "\n")
 	if head := s.Head; head != nil && head.ID == "" {

@@ -74,19 +74,16 @@ func (p *podProvider) newBatch(ctx context.Context, request provider.CreateReque
 	if err := podshape.Err(slices.Concat(problems, more)); err != nil {
 		return nil, err
 	}
-	c, _, err := p.nodes(ctx)
+	c, _, err := p.openCache(ctx)
 	if err != nil {
 		return nil, err
 	}
-	// Nodes do without an owner where there is no record, or no right to read it.
 	b := &batch{podProvider: p, c: c, request: request, blueprint: blueprint}
-	record, err := p.recordMap(ctx, c)
-	if err == nil {
+	record, err := p.optionalRecord(ctx, c)
+	if record != nil {
 		b.owners = ownedBy(apply.ConfigMap, record)
-	} else if !errors.Is(err, provider.ErrNotFound) && !errors.Is(err, provider.ErrDenied) {
-		return nil, err
 	}
-	return b, nil
+	return b, err
 }
 
 func ownedBy(kind apply.Kind, owner metav1.Object) []metav1.OwnerReference {

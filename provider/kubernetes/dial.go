@@ -129,3 +129,8 @@ func (f *forwarded) Close() (err error) {
 	})
 	return err
 }
+
+// beforeAnyWork accepts only the failures after which nothing has reached the pod.
+func beforeAnyWork(err error) bool {
+	return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
+}

@@ -15,17 +15,12 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/remotecommand"
+	"k8s.io/client-go/transport/spdy"
 	"k8s.io/client-go/util/exec"
-	"k8s.io/streaming/pkg/httpstream"
 
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
 )
-
-// beforeAnyWork accepts only the failures after which a second try cannot run a command twice.
-func beforeAnyWork(err error) bool {
-	return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
-}
 
 func (c *connection) podURL(pod, subresource string) *url.URL {
 	return c.streaming.CoreV1().RESTClient().Post().Namespace(c.namespace).Resource("pods").Name(pod).SubResource(subresource).URL()
@@ -68,10 +63,16 @@ func (p *podProvider) Exec(ctx context.Context, request provider.ExecRequest) (i
 	address := c.podURL(pod.ID, "exec")
 	address.RawQuery = query.Encode()
 	websocket, websocketErr := remotecommand.NewWebSocketExecutor(config, http.MethodGet, address.String())
-	spdy, spdyErr := remotecommand.NewSPDYExecutor(config, http.MethodPost, address)
-	executor, err := remotecommand.NewFallbackExecutor(websocket, spdy, beforeAnyWork)
-	if err = errors.Join(websocketErr, spdyErr, err); err == nil {
+	transport, upgrader, transportErr := spdy.RoundTripperFor(config)
+	verdict := &verdictListener{Upgrader: upgrader}
+	plain, plainErr := remotecommand.NewSPDYExecutorForTransports(transport, verdict, http.MethodPost, address)
+	// WebSocket is only for a proxy that takes nothing else: on it, the API server itself reports a lost kubelet as success.
+	executor, err := remotecommand.NewFallbackExecutor(plain, websocket, func(error) bool { return !verdict.connected.Load() })
+	if err = errors.Join(websocketErr, transportErr, plainErr, err); err == nil {
 		err = executor.StreamWithContext(ctx, streams)
+	}
+	if err == nil && verdict.connected.Load() && !verdict.heard.Load() {
+		err = errors.New("the connection was lost before the command ended; it may still run")
 	}
 	if exit, ok := errors.AsType[exec.ExitError](err); ok {
 		return exit.ExitStatus(), nil

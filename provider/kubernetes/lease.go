@@ -18,6 +18,8 @@ const (
 	leaseDuration = 15 * time.Second
 	renewDeadline = 10 * time.Second
 	renewPeriod   = time.Second
+	// lockRequest leaves time for another try, so that one request that hangs does not lose the lock.
+	lockRequest = renewDeadline / 3
 )
 
 // bootstrappedLock never makes the Lease, which would bring it back after a teardown.
@@ -34,11 +36,15 @@ func (l bootstrappedLock) Create(context.Context, resourcelock.LeaderElectionRec
 }
 
 func (l bootstrappedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, lockRequest)
+	defer cancel()
 	record, raw, err := l.LeaseLock.Get(ctx)
 	return record, raw, l.check(err)
 }
 
 func (l bootstrappedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	ctx, cancel := context.WithTimeout(ctx, lockRequest)
+	defer cancel()
 	return l.check(l.LeaseLock.Update(ctx, record))
 }
 

@@ -21,7 +21,7 @@ import (
 )
 
 func (p *podProvider) List(ctx context.Context, filter provider.Filter) ([]provider.Node, error) {
-	_, cache, err := p.nodes(ctx)
+	_, cache, err := p.openCache(ctx)
 	if err != nil {
 		return nil, err
 	} else if p.operated != nil {
@@ -31,7 +31,7 @@ func (p *podProvider) List(ctx context.Context, filter provider.Filter) ([]provi
 }
 
 func (p *podProvider) Watch(ctx context.Context, notify func(provider.Event)) error {
-	_, cache, err := p.nodes(ctx)
+	_, cache, err := p.openCache(ctx)
 	if err != nil {
 		return err
 	} else if p.operated != nil {
@@ -52,7 +52,7 @@ func (p *podProvider) Get(ctx context.Context, id string) (provider.Node, error)
 
 // find is the one way from an id to a pod, so that no call can reach one that is not the cluster's.
 func (p *podProvider) find(ctx context.Context, id string) (*connection, *podcache.Entry, error) {
-	c, cache, err := p.nodes(ctx)
+	c, cache, err := p.openCache(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -77,7 +77,7 @@ func (p *podProvider) noSuchNode(id string) error {
 }
 
 func (p *podProvider) Terminate(ctx context.Context, ids ...string) error {
-	if _, _, err := p.nodes(ctx); err != nil {
+	if _, _, err := p.openCache(ctx); err != nil {
 		return err
 	} else if p.operated != nil {
 		return p.operated.terminate(ctx, ids)

@@ -29,10 +29,8 @@ func (p *podProvider) objectName(ctx context.Context, c *connection) (string, er
 		shaper, _ := p.shaper(nil)
 		return shaper.ObjectName(), nil
 	}
-	record, err := p.recordMap(ctx, c)
-	if errors.Is(err, provider.ErrNotFound) || errors.Is(err, provider.ErrDenied) {
-		return "", nil
-	} else if err != nil {
+	record, err := p.optionalRecord(ctx, c)
+	if record == nil {
 		return "", err
 	}
 	return record.Annotations[annotationObject], nil
@@ -84,7 +82,7 @@ func (c *connection) checkObject(ctx context.Context, d *design, notes map[strin
 
 // settleObject corrects the object's entry among changes if its templates were updated.
 func (p *podProvider) settleObject(ctx context.Context, d *design, changes []provider.Change) error {
-	if _, _, err := p.nodes(ctx); err != nil {
+	if _, _, err := p.openCache(ctx); err != nil {
 		return err
 	} else if p.operated == nil {
 		return provider.Errorf(provider.ErrInvalid, "provider.object must be among the settings that the provider is opened with")

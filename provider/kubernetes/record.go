@@ -2,24 +2,19 @@ package kubernetes
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
-	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
-	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
 )
 
 // watchSpan is how long one watch of the record lasts before it is opened anew.
@@ -44,6 +39,15 @@ func (p *podProvider) notUp(c *connection) error {
 
 func (p *podProvider) recordMap(ctx context.Context, c *connection) (*corev1.ConfigMap, error) {
 	return p.ownMap(ctx, c, componentRecord)
+}
+
+// optionalRecord is nil where there is none, or no right to read it: the node calls work with rights on pods alone.
+func (p *podProvider) optionalRecord(ctx context.Context, c *connection) (*corev1.ConfigMap, error) {
+	record, err := p.recordMap(ctx, c)
+	if errors.Is(err, provider.ErrNotFound) || errors.Is(err, provider.ErrDenied) {
+		return nil, nil
+	}
+	return record, err
 }
 
 // openRecord connects and reads the record's ConfigMap.
@@ -98,10 +102,8 @@ func (p *podProvider) WatchRecord(ctx context.Context, notify func(provider.Reco
 		if err := p.watchRecordOnce(ctx, report); err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, 200*time.Millisecond) {
 			return ctx.Err()
-		case <-time.After(200 * time.Millisecond):
 		}
 	}
 }
@@ -132,65 +134,4 @@ func (p *podProvider) watchRecordOnce(ctx context.Context, report func(*corev1.C
 			return nil
 		}
 	}
-}
-
-func (p *podProvider) ReadStatus(ctx context.Context) ([]byte, error) {
-	c, err := p.open()
-	if err != nil {
-		return nil, err
-	}
-	stored, err := p.ownMap(ctx, c, componentStatus)
-	if errors.Is(err, provider.ErrNotFound) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return []byte(stored.Data[componentStatus]), nil
-}
-
-func (p *podProvider) WriteStatus(ctx context.Context, status []byte) error {
-	c, err := p.open()
-	if err != nil {
-		return err
-	}
-	patch, _ := json.Marshal([]map[string]any{
-		{"op": "test", "path": "/metadata/labels/" + strings.ReplaceAll(provider.TagCluster, "/", "~1"), "value": names.LabelValue(string(p.cluster))},
-		{"op": "add", "path": "/data", "value": map[string]string{componentStatus: string(status)}},
-	})
-	_, err = c.configMaps().Patch(ctx, p.cluster.Own(componentStatus), types.JSONPatchType, patch, metav1.PatchOptions{})
-	return apierr.Wrap(err, "writing the status of cluster %s", p.cluster)
-}
-
-func (p *podProvider) Announce(ctx context.Context, notice provider.Notice) error {
-	c, record, err := p.openRecord(ctx)
-	if err != nil {
-		return err
-	}
-	now, level := metav1.Now(), corev1.EventTypeNormal
-	if notice.Warning {
-		level = corev1.EventTypeWarning
-	}
-	_, err = c.typed.CoreV1().Events(c.namespace).Create(ctx, &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{
-			Name: fmt.Sprintf("%s.%x", record.Name, now.UnixNano()), Labels: map[string]string{provider.TagCluster: names.LabelValue(string(p.cluster))},
-		},
-		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: apply.ConfigMap.Name, Namespace: c.namespace, Name: record.Name, UID: record.UID},
-		Type:           level, Reason: notice.Reason, Message: notice.Message,
-		Source: corev1.EventSource{Component: apply.Manager}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
-	}, metav1.CreateOptions{})
-	return apierr.Wrap(err, "publishing an event")
-}
-
-func (p *podProvider) Token(ctx context.Context) (string, error) {
-	c, err := p.open()
-	if err != nil {
-		return "", err
-	}
-	secret, err := apierr.Fetch(ctx, func() (*corev1.Secret, error) {
-		return c.typed.CoreV1().Secrets(c.namespace).Get(ctx, p.cluster.Own(podshape.TokenComponent), metav1.GetOptions{})
-	})
-	if err != nil {
-		return "", apierr.Wrap(err, "reading the token of cluster %s", p.cluster)
-	}
-	return string(secret.Data[podshape.TokenKey]), nil
 }

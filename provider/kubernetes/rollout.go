@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
@@ -32,9 +33,6 @@ func (c *connection) awaitRollout(ctx context.Context, name string) error {
 		case state.Condition == provider.CompanionFailing:
 			return fmt.Errorf("deployment/%s cannot start: %s", name, obstacle)
 		}
-		select {
-		case <-time.After(rolloutPoll):
-		case <-ctx.Done():
-		}
+		pause.For(ctx, rolloutPoll)
 	}
 }

@@ -37,10 +37,10 @@ func (p *podProvider) Teardown(ctx context.Context, options provider.TeardownOpt
 		return nil, err
 	}
 	s := &sweep{podProvider: p, c: c, known: []apply.Kind{apply.Pod}, TeardownOptions: options}
-	record, err := p.recordMap(ctx, c)
-	if err == nil {
+	record, err := p.optionalRecord(ctx, c)
+	if record != nil {
 		s.known = apply.Union(s.known, apply.ParseKinds(record.Annotations[annotationKinds]))
-	} else if !errors.Is(err, provider.ErrNotFound) && !errors.Is(err, provider.ErrDenied) {
+	} else if err != nil {
 		return nil, err
 	}
 	// Pods go before the accounts, secrets and services that they use while they stop. One that is stuck does not hold those up.

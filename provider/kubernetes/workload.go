@@ -60,7 +60,7 @@ func (w *workload) holds(condition string) (message string, holds bool) {
 }
 
 // ending says how a Job has ended, if it has.
-func (w *workload) ending() (provider.Condition, string) {
+func (w *workload) ending() (provider.CompanionCondition, string) {
 	if _, complete := w.holds(string(batchv1.JobComplete)); complete {
 		return provider.CompanionComplete, ""
 	} else if message, failed := w.holds(string(batchv1.JobFailed)); failed {

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/podscale/podscale/autoscaler"
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/test/sandbox"
 )
@@ -63,7 +64,7 @@ func BenchmarkDemand(b *testing.B) {
 			shown := head.ask("1")[1]
 			got.add("ray", (seconds(m.await(1, began))-shown)*1000)
 		}, func() { head.ask("0") })
-		rendered, err := r.Render(b.Context(), "")
+		rendered, err := r.Render(b.Context(), autoscaler.RenderOptions{})
 		elsewhere := box.Namespace(b)
 		c, cm := newCeiling(b, box, elsewhere, samplePod(b, rendered, err), pods), newMeter(b, box, elsewhere, "")
 		for round := range *rounds + 1 {

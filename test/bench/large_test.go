@@ -76,7 +76,7 @@ func BenchmarkLarge(b *testing.B) {
 func largeTurn(b *testing.B, name string, got samples, stay bool) {
 	box := sandbox.Start(b, "-tier", "control-plane")
 	r := up(b, box, realisticFile())
-	rendered, err := r.Render(b.Context(), "")
+	rendered, err := r.Render(b.Context(), autoscaler.RenderOptions{})
 	pod, namespace := samplePod(b, rendered, err), r.namespace
 	grow, empty := func(count int) { r.scale(b, count) }, func() { r.scale(b, 0) }
 	if name == "ceiling" {

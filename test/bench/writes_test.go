@@ -38,7 +38,7 @@ func workerTemplate(config string) provider.Template {
 }
 
 func (a arena) load(namespace string) provider.Provider {
-	p, err := plugin.Load(a.b.Context(), sandbox.Plugin(a.b), provider.Config{Cluster: "bench", Namespace: namespace, Kubeconfig: a.box.Kubeconfig}, quiet)
+	p, err := plugin.Load(a.b.Context(), sandbox.Plugin(a.b), provider.Config{Cluster: "bench", Namespace: namespace, Kubeconfig: a.box.Kubeconfig}, plugin.LoadOptions{Log: quiet})
 	must(a.b, err)
 	a.b.Cleanup(func() { _ = p.Close() })
 	_, err = p.List(a.b.Context(), provider.Filter{})

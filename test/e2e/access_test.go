@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"crypto/rand"
 	"io"
 	"net/http"
@@ -96,4 +97,21 @@ func TestReachingRealPods(t *testing.T) {
 		u.awaitWords("web", "ran out of memory: container main: OOMKilled")
 	})
 	u.downLeavesNothing("web")
+}
+
+func TestACommandWhoseConnectionIsLostHasNotSucceeded(t *testing.T) {
+	u := onNode(t)
+	id := u.run("nodes", "create", example("pods/cluster.yaml"), "--type", "worker")
+	u.kubectl("wait", "pod/"+id, "--for=condition=Ready", "--timeout=2m")
+	proxy := u.box.Proxy(t)
+	connected, cut := context.WithCancel(t.Context())
+	defer cut()
+	proxy.Inject(`/exec$`, sandbox.Always, func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
+		upstream.ServeHTTP(w, r.WithContext(connected))
+	})
+	command := u.start("exec", "pool", "--node", id, "--kubeconfig", proxy.Kubeconfig, "--", "sh", "-c", "echo begun; sleep 600")
+	command.await("begun")
+	cut()
+	equal(t, "it failed", command.wait() != nil, true)
+	contains(t, command.String(), "the connection was lost")
 }

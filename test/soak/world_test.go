@@ -175,7 +175,12 @@ func (w *world) checkWork() {
 		_, err := fmt.Sscan(line, &pod, &began, &ended)
 		must(w.t, err)
 		w.count("tasks run")
-		if deleted, gone := w.witness.deletion(pod); gone && !w.evicted[pod] && (ended == 0 || ended > float64(deleted.UnixNano())/1e9) {
+		deleted, gone := w.witness.deletion(pod)
+		switch at := float64(deleted.UnixNano()) / 1e9; {
+		case !gone || w.evicted[pod]:
+		case began > at: // it was withdrawn before it had started, and its kubelet heard of that late
+			w.count("tasks on pods that were already deleted")
+		case ended == 0 || ended > at:
 			w.t.Errorf("BUSY NODE DELETED: %s went at %v, with a task from %.3f to %.3f", pod, deleted, began, ended)
 		}
 	}

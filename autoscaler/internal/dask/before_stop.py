@@ -1,5 +1,6 @@
 """Runs in a terminated worker's grace period, and has its results moved: a signal alone would lose them."""
 
+import contextlib
 import json
 import os
 import re
@@ -16,9 +17,10 @@ def deaf() -> bool:
 
 
 def refused(worker: str) -> bool:
+    body = {"workers": [worker], "pod": os.environ["PODSCALE_NODE_ID"], "force": True}
     request = urllib.request.Request(
         f"http://{os.environ['PODSCALE_HEAD_ADDRESS']}:8790/workers",
-        json.dumps({"workers": [worker], "force": True}).encode(),
+        json.dumps(body).encode(),
         {"Authorization": "Bearer " + os.environ["PODSCALE_TOKEN"]},
     )
     try:
@@ -31,5 +33,7 @@ def refused(worker: str) -> bool:
 # The last worker is refused until its replacement has joined.
 while refused(os.environ[sys.argv[1]]):
     time.sleep(1)
+with contextlib.suppress(OSError):
+    Path("/dev/shm/podscale-stopping").touch()  # keeps the start script from starting Dask after all
 while deaf():
     time.sleep(0.05)

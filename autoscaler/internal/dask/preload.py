@@ -44,10 +44,10 @@ class Ledger(SchedulerPlugin):  # type: ignore[misc]
             self.count(key, self.scheduler.tasks[key])
 
     def count(self, key: Any, task: Any) -> None:
-        strict = not task.loose_restrictions
-        if strict and (task.worker_restrictions or task.host_restrictions):
+        if not task.loose_restrictions and (task.worker_restrictions or task.host_restrictions):
             return  # no new worker could run it
-        needs = tuple(sorted(task.resource_restrictions.items())) if strict and task.resource_restrictions else ()
+        # Resources bind even a task that allows other workers: one that lacks them crashes on it.
+        needs = tuple(sorted(task.resource_restrictions.items())) if task.resource_restrictions else ()
         self.counted[key] = (needs, task.prefix)
         self.counts[needs, task.prefix] += 1
 
@@ -130,7 +130,10 @@ class Handler(web.RequestHandler):  # type: ignore[misc]
 
     async def post(self) -> None:
         request = json.loads(self.request.body)
-        self.write({"refused": await retire(self.ledger.scheduler, request["workers"], request["force"])})
+        handles, pod = request["workers"], request.get("pod")
+        # A pod that asks for itself gives its IP, which on the host's network is also its neighbours'.
+        named = [str(w.name) for w in self.ledger.scheduler.workers.values() if pod in (w.name, str(w.name).rpartition("-")[0])]
+        self.write({"refused": await retire(self.ledger.scheduler, named or handles, request["force"])})
 
 
 async def close_when_abandoned(ledger: Ledger, seconds: float) -> None:

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,7 +36,10 @@ until python -c 'import socket, sys; socket.create_connection((sys.argv[1], 8790
   [ $(($(date +%s) - began)) -le "${PODSCALE_ABANDON_SECONDS:-2000000000}" ] || { echo "podscale: there is no scheduler" >&2; exit 1; }
   sleep 0.3
 done
+[ ! -e /dev/shm/podscale-stopping ] || exit 143
 exec dask worker "tcp://$PODSCALE_HEAD_ADDRESS:8786" --name "$PODSCALE_NODE_ID" "$@"`
+
+var severalProcesses = regexp.MustCompile(`--nworkers[= ]+([^1= ]|1\d)`)
 
 // Framework is Dask.
 type Framework struct{}
@@ -53,6 +57,11 @@ func (Framework) Start(cluster *config.Cluster, t config.NodeType, shape provide
 	if t.Name == cluster.HeadType {
 		scheduler(&start, cluster, t, shape)
 		return start
+	}
+	if severalProcesses.MatchString(strings.Join(slices.Concat(shape.Command, shape.Args, t.StartFlags), " ")) {
+		problem := cluster.Problem([]string{"available_node_types", t.Name}, "with --nworkers, each process claims all of the pod's resources; prefer more and smaller pods")
+		problem.Warning = true
+		start.Problems = append(start.Problems, problem)
 	}
 	start.Resources = framework.Resources(t, shape)
 	start.Resources["CPU"] = max(1, math.Ceil(start.Resources["CPU"]))
@@ -87,7 +96,7 @@ func scheduler(start *framework.Start, cluster *config.Cluster, t config.NodeTyp
 		start.Process.Args = append([]string{"dask", "scheduler", "--port=8786", "--dashboard-address=:8787"}, t.StartFlags...)
 	}
 	if slices.Contains(shape.Env, preloadVariable) || strings.Contains(strings.Join(slices.Concat(shape.Command, shape.Args, t.StartFlags), " "), "--preload") {
-		start.Problems = append(start.Problems, cluster.Locate(provider.Problem{
+		start.Problems = append(start.Problems, framework.Locate(cluster, provider.Problem{
 			NodeType: t.Name, Message: "its own scheduler preload would replace podscale's; register a SchedulerPlugin from the client instead",
 		}))
 	}

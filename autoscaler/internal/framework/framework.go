@@ -119,3 +119,14 @@ func Resources(nodeType config.NodeType, shape provider.Shape) plan.Resources {
 	maps.Copy(resources, nodeType.Resources)
 	return resources
 }
+
+// Locate finds the place in a file of a problem that the provider reported.
+func Locate(file *config.Cluster, p provider.Problem) config.Problem {
+	base := []string{"provider"}
+	if p.NodeType != "" {
+		base = []string{"available_node_types", p.NodeType, "node_config"}
+	}
+	problem := file.Problem(append(base, p.Path...), "%s", p.Message)
+	problem.Warning = p.Warning
+	return problem
+}

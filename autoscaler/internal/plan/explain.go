@@ -120,7 +120,7 @@ func (k *packing) obstacle(pool *pool) (Code, string) {
 		return b.Code, fmt.Sprintf("%s is backing off (%s)", pool.Name, b.Code)
 	case k.MaxWorkers < pool.Max || k.room <= 0 && k.typeRoom(pool) > 0:
 		return AtMaximum, fmt.Sprintf("the cluster is at its maximum of %s", plural(k.MaxWorkers, "worker"))
-	case pool.Pinned:
+	case pool.Capped:
 		return AtMaximum, fmt.Sprintf("%s is at its maximum of %d, set by a scale call", pool.Name, pool.Max)
 	}
 	return AtMaximum, fmt.Sprintf("%s is at its maximum of %d", pool.Name, pool.Max)

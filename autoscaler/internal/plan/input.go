@@ -36,8 +36,8 @@ type Type struct {
 	Revision  string
 
 	Min, Max, Priority, Hosts int
-	// Pinned says that Max comes from a scale call, and Force that even busy workers above it must go.
-	Pinned, Force bool
+	// Capped says that Max comes from a scale call, and Force that even busy workers above it must go.
+	Capped, Force bool
 
 	IdleTimeout, ScheduleTimeout, StartTimeout time.Duration
 }

@@ -64,7 +64,7 @@ func (p *planner) gather() {
 	for i := range workers {
 		switch w := &workers[i]; {
 		case !w.hosts[0].Head:
-			p.sort(w)
+			p.classify(w)
 		case alive(w.hosts[0]):
 			p.heads = append(p.heads, w)
 		}
@@ -108,7 +108,7 @@ func (w *worker) has(step Step) bool {
 	return slices.ContainsFunc(w.hosts, func(n *Node) bool { return n.Step == step })
 }
 
-func (p *planner) sort(w *worker) {
+func (p *planner) classify(w *worker) {
 	first, living := w.hosts[0], slices.ContainsFunc(w.hosts, alive)
 	w.manual, w.outdated = first.Manual, !first.Manual && first.Revision != w.pool.Revision
 	switch cause := p.doom(w); {

@@ -20,7 +20,9 @@ const (
 const (
 	// A connection that is tried before the head's Service is routed hangs, so each try has a limit.
 	headAnswers = `timeout 2 bash -c ': </dev/tcp/$PODSCALE_HEAD_ADDRESS/$PODSCALE_GCS_PORT' 2>/dev/null`
-	awaitHead   = "until " + headAnswers + "; do sleep 0.3; done\n"
+	awaitHead   = "until " + headAnswers + "; do sleep 0.3; done\n[ ! -e " + stopping + " ] || exit 143\n"
+	// stopping keeps a worker that is being terminated from starting Ray after all.
+	stopping = "/dev/shm/podscale-stopping"
 
 	// useV2 makes `ray status` read podscale's reports. KubeRay refuses a pod that has it among its variables.
 	useV2       = "export RAY_enable_autoscaler_v2=1\n"
@@ -44,6 +46,7 @@ exit 1`
   return 1
 }
 while working && ` + headAnswers + `; do sleep 0.5; done
+: >` + stopping + `
 while grep -Eqx 'ray|python.*' /proc/1/comm && ! ((0x$(sed -n 's/^SigCgt:[[:space:]]*//p' /proc/1/status) & 1 << 14)); do sleep 0.1; done`
 )
 

@@ -38,8 +38,8 @@ type session struct {
 	conn   *grpc.ClientConn
 	gcs    gcs.AutoscalerStateServiceClient
 
-	token                       atomic.Value
-	stateVersion, reportVersion atomic.Int64
+	token        atomic.Value
+	stateVersion atomic.Int64
 }
 
 // Connect implements [framework.Framework].
@@ -92,7 +92,6 @@ func (s *session) Observe(ctx context.Context) (framework.Snapshot, error) {
 		return framework.Snapshot{}, err
 	}
 	s.stateVersion.Store(reply.GetState().GetVersion())
-	s.reportVersion.Store(reply.GetState().GetReportVersion())
 	return snapshotOf(reply.GetState()), nil
 }
 
@@ -132,8 +131,8 @@ func (s *session) drain(ctx context.Context, handles []string, reason gcs.Drain_
 
 func (s *session) Report(ctx context.Context, report framework.Report) error {
 	message := reportOf(report)
-	// The GCS drops a report whose version is not above the last, which may be another autoscaler's.
-	message.StateVersion, message.Version = s.stateVersion.Load(), s.reportVersion.Add(1)
+	// The GCS drops a report whose version is below the last, which may be another autoscaler's, and does not tell that version.
+	message.StateVersion, message.Version = s.stateVersion.Load(), time.Now().UnixMilli()
 	_, err := s.gcs.ReportAutoscalingState(ctx, &gcs.ReportRequest{Report: message})
 	return err
 }

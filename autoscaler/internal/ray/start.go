@@ -47,11 +47,16 @@ func (Framework) Start(cluster *config.Cluster, t config.NodeType, shape provide
 	process.Aliases["RAY_ADDRESS"] = process.Aliases["RAY_HEAD_IP"] + ":" + strconv.Itoa(port)
 	process.Command = append([]string{"bash", "-c", script(role, t.StartCommands), "ray"}, t.StartFlags...)
 	sets := func(name string) bool { return slices.Contains(shape.Env, name) }
+	if sets("RAY_USE_TLS") && role == provider.Head {
+		start.Problems = append(start.Problems, framework.Locate(cluster, provider.Problem{
+			NodeType: t.Name, Warning: true, Message: "podscale cannot speak TLS to Ray: with RAY_USE_TLS on, it sees no demand and removes no worker",
+		}))
+	}
 	if sets("RAY_AUTH_MODE") && !sets("RAY_AUTH_TOKEN") && !sets("RAY_AUTH_TOKEN_PATH") && !sets("*") {
 		process.TokenEnv = "RAY_AUTH_TOKEN"
 	}
 	if len(shape.Command)+len(shape.Args) > 0 {
-		warning := cluster.Locate(provider.Problem{NodeType: t.Name, Warning: true, Message: "its command and args have no effect: podscale starts Ray in their place"})
+		warning := framework.Locate(cluster, provider.Problem{NodeType: t.Name, Warning: true, Message: "its command and args have no effect: podscale starts Ray in their place"})
 		start.Problems = append(start.Problems, warning)
 	}
 	start.Process, start.NeedsExec = process, sets("RAY_AUTH_MODE") || sets("*")

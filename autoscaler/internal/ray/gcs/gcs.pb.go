@@ -262,7 +262,6 @@ func (x *StateReply) GetState() *State {
 type State struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Version       int64                  `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
-	ReportVersion int64                  `protobuf:"varint,2,opt,name=report_version,json=reportVersion,proto3" json:"report_version,omitempty"`
 	Raylets       []*Raylet              `protobuf:"bytes,3,rep,name=raylets,proto3" json:"raylets,omitempty"`
 	Waiting       []*CountedBundle       `protobuf:"bytes,4,rep,name=waiting,proto3" json:"waiting,omitempty"`
 	Groups        []*PlacementGroup      `protobuf:"bytes,5,rep,name=groups,proto3" json:"groups,omitempty"`
@@ -304,13 +303,6 @@ func (*State) Descriptor() ([]byte, []int) {
 func (x *State) GetVersion() int64 {
 	if x != nil {
 		return x.Version
-	}
-	return 0
-}
-
-func (x *State) GetReportVersion() int64 {
-	if x != nil {
-		return x.ReportVersion
 	}
 	return 0
 }
@@ -1327,10 +1319,9 @@ const file_gcs_proto_rawDesc = "" +
 	"\aNothing\"=\n" +
 	"\n" +
 	"StateReply\x12/\n" +
-	"\x05state\x18\x01 \x01(\v2\x19.ray.rpc.autoscaler.StateR\x05state\"\xaa\x02\n" +
+	"\x05state\x18\x01 \x01(\v2\x19.ray.rpc.autoscaler.StateR\x05state\"\x83\x02\n" +
 	"\x05State\x12\x18\n" +
-	"\aversion\x18\x01 \x01(\x03R\aversion\x12%\n" +
-	"\x0ereport_version\x18\x02 \x01(\x03R\rreportVersion\x124\n" +
+	"\aversion\x18\x01 \x01(\x03R\aversion\x124\n" +
 	"\araylets\x18\x03 \x03(\v2\x1a.ray.rpc.autoscaler.RayletR\araylets\x12;\n" +
 	"\awaiting\x18\x04 \x03(\v2!.ray.rpc.autoscaler.CountedBundleR\awaiting\x12:\n" +
 	"\x06groups\x18\x05 \x03(\v2\".ray.rpc.autoscaler.PlacementGroupR\x06groups\x121\n" +

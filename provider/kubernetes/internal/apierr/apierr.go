@@ -16,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -115,13 +116,8 @@ func Retry(ctx context.Context, worthRepeating func(error) bool, call func() err
 	backoff := wait.Backoff{Duration: 25 * time.Millisecond, Factor: 2, Jitter: 1, Steps: 7}
 	for start := time.Now(); ; {
 		err := call()
-		if err == nil || !worthRepeating(err) || time.Since(start) > patience {
+		if err == nil || !worthRepeating(err) || time.Since(start) > patience || !pause.For(ctx, backoff.Step()) {
 			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(backoff.Step()):
 		}
 	}
 }
