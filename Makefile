@@ -64,8 +64,8 @@ test-install: $(SANDBOX)
 
 # BENCH chooses among them by a pattern.
 bench:
-	go test ./autoscaler/internal/plan -run '^$$' -bench LargePlan -count $(or $(ROUNDS),5)
-	go test ./test/bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 2h -rounds $(or $(ROUNDS),5)
+	go test ./autoscaler/internal/plan -run '^$$' -bench LargePlan -count $(or $(ROUNDS),3)
+	go test ./test/bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 2h -rounds $(or $(ROUNDS),3)
 
 soak:
 	go test ./test/soak -v -count=1 -timeout 2h -parallel 3 -seeds $(or $(SEEDS),1,2,3) -storm $(or $(STORM),60s)

@@ -95,7 +95,7 @@ func (p *podProvider) Terminate(ctx context.Context, ids ...string) error {
 }
 
 func (p *podProvider) deletePod(ctx context.Context, c *connection, name string, uid types.UID) error {
-	err := c.applier.Delete(ctx, apply.Pod, name, uid)
+	err := c.applier.DeleteThrough(ctx, c.pods().Delete, apply.Pod, name, uid)
 	if err == nil {
 		p.cache.Doom(name, uid)
 	}

@@ -2,9 +2,6 @@ package bench
 
 import (
 	"fmt"
-	"os"
-	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -32,23 +29,6 @@ func realisticFile() string {
 		spec: {nodeName: simulated, volumes: [%s], containers: [
 			{name: main, image: "rayproject/ray:2.54.0", resources: {limits: {cpu: 1, memory: 1Gi}}, env: [%s], volumeMounts: [%s]},
 			{name: logs, image: "busybox:1.36"}]}}}}}`, strings.Repeat("x", 200), strings.Join(volumes, ","), strings.Join(env, ","), strings.Join(mounts, ","))
-}
-
-// usage adds up what some processes have used: CPU in seconds, and peak resident memory in MiB.
-func usage(b *testing.B, pids ...int) (cpu, peak float64) {
-	for _, pid := range pids {
-		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-		must(b, err)
-		for _, field := range strings.Fields(string(stat))[13:15] {
-			ticks, _ := strconv.ParseFloat(field, 64)
-			cpu += ticks / 100
-		}
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-		must(b, err)
-		kibibytes, _ := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
-		peak += kibibytes / 1024
-	}
-	return cpu, peak
 }
 
 // BenchmarkLarge goes from 1,000 to 10,000 nodes that kwok runs. Each turn has a new server, since that is faster than emptying one.

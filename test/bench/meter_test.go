@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -124,3 +125,28 @@ func (r requests) since(before requests, prefixes ...string) (n float64) {
 }
 
 func ratio(a, b float64) string { return fmt.Sprintf("%.2f×", a/b) }
+
+// usage adds up what some processes have used: CPU in seconds, and peak resident memory in MiB.
+func usage(b *testing.B, pids ...int) (cpu, peak float64) {
+	for _, pid := range pids {
+		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+		must(b, err)
+		for _, field := range strings.Fields(string(stat))[13:15] {
+			ticks, _ := strconv.ParseFloat(field, 64)
+			cpu += ticks / 100
+		}
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		must(b, err)
+		kibibytes, _ := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+		peak += kibibytes / 1024
+	}
+	return cpu, peak
+}
+
+func profile(b *testing.B, pids map[string]int) map[string]float64 {
+	cpu := map[string]float64{}
+	for name, pid := range pids {
+		cpu[name], _ = usage(b, pid)
+	}
+	return cpu
+}

@@ -57,6 +57,10 @@ def measure(version):
         "max_workers": TASKS,
         "upscaling_speed": 1000,
         "provider": {"type": "external", "module": "rays_autoscaler.FreeProvider", "disable_node_updaters": True},
+        "auth": {},
+        "file_mounts": {},
+        "cluster_synced_files": [],
+        "idle_timeout_minutes": 5,
         "head_node_type": "head",
         "available_node_types": {
             "head": {"resources": {}, "node_config": {}, "max_workers": 0},
@@ -69,13 +73,15 @@ def measure(version):
     LAUNCHES.write_text("")
     os.environ.update(
         RAY_enable_autoscaler_v2=str(int(version == "v2")),
+        PYTHONUNBUFFERED="1",
         RAY_CLOUD_INSTANCE_ID="head",
         RAY_NODE_TYPE_NAME="head",
         PYTHONPATH=str(Path(__file__).parent),
     )
     start = [Path(sys.executable).with_name("ray"), "start", "--head", "--block", "--num-cpus=0", "--include-dashboard=false"]
-    with subprocess.Popen([*start, "--autoscaling-config=config.json"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as head:
+    with subprocess.Popen([*start, "--autoscaling-config=config.json"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as head:
         try:
+            next(line for line in head.stdout if b"Ray runtime started" in line)
             ray.init("127.0.0.1:6379", logging_level="error", log_to_driver=False)
             time.sleep(6)  # past the autoscaler's first round
             task, submitted, launches = ray.remote(num_cpus=1)(lambda: None), time.time(), []

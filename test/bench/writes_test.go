@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"os"
 	"regexp"
 	"testing"
 	"time"
@@ -48,7 +49,9 @@ func (a arena) load(namespace string) provider.Provider {
 
 func newArena(b *testing.B) arena {
 	a := arena{b: b, box: sandbox.Start(b, "-tier", "control-plane")}
-	rendered, err := a.load("default").Render(b.Context(), provider.Spec{Templates: []provider.Template{workerTemplate(unscheduled)}})
+	p := a.load("default")
+	defer p.Close()
+	rendered, err := p.Render(b.Context(), provider.Spec{Templates: []provider.Template{workerTemplate(unscheduled)}})
 	a.pod = samplePod(b, rendered, err)
 	a.old = startPeer(b, a.box.Python(b, "ray-1.13", script(b, "old_provider.py")))
 	return a
@@ -121,8 +124,16 @@ func BenchmarkWrites(b *testing.B) {
 		for i, do := range []func(){t.create, t.tag, t.terminate} {
 			if do != nil {
 				before := countRequests(b, a.box)
+				profiled := map[string]int{"server": a.box.APIServer(), "host": os.Getpid()}
+				if name == "podscale" {
+					profiled["plugin"] = sandbox.PluginOf(os.Getpid())
+				}
 				breathe()
+				used := profile(b, profiled)
 				got.add(name+steps[i], m.time([]int{pods, pods, 0}[i], do))
+				for part, cpu := range profile(b, profiled) {
+					got.add(name+steps[i]+part, cpu-used[part])
+				}
 				got.add(name+steps[i]+"requests", countRequests(b, a.box).since(before))
 			}
 		}
@@ -148,6 +159,17 @@ func BenchmarkWrites(b *testing.B) {
 		rows = append(rows, row)
 	}
 	printTable("1,000 pods: time, ratio to the ceiling, requests | create | tag | terminate", rows...)
+	rows = nil
+	for _, part := range [][2]string{{"ceiling", "server"}, {"ceiling", "host"}, {"podscale", "server"}, {"podscale", "host"}, {"podscale", "plugin"}} {
+		row := part[0] + ": " + part[1]
+		for _, step := range steps {
+			if key := part[0] + step + part[1]; got[key] != nil {
+				row += fmt.Sprintf(" | %.2f s", got.median(key))
+			}
+		}
+		rows = append(rows, row)
+	}
+	printTable("CPU time | create | tag | terminate", rows...)
 }
 
 // BenchmarkList has each contestant get the id, the tags and the IP of the same 1,000 running nodes.

@@ -51,10 +51,13 @@ func descendant(ancestor int, program string) int {
 	return 0
 }
 
+// APIServer is the id of that process, or 0.
+func (s *Sandbox) APIServer() int { return descendant(s.process.Process.Pid, "kube-apiserver") }
+
 // RestartAPIServer kills the sandbox's API server, and waits until the next one is ready.
 func (s *Sandbox) RestartAPIServer(t testing.TB) {
 	t.Helper()
-	pid := descendant(s.process.Process.Pid, "kube-apiserver")
+	pid := s.APIServer()
 	Must(t, Unless(pid != 0, "the sandbox has no API server"))
 	Must(t, syscall.Kill(pid, syscall.SIGKILL))
 	Eventually(t, func() error {

@@ -6,20 +6,12 @@ import (
 	"slices"
 )
 
-// bin is one host with what is still free on it.
-type bin struct {
-	worker *worker
-	labels map[string]string
-	groups map[string]string
-	total  []float64
-	// free has room for what is available now, and then serves each floor in turn.
-	available, free []float64
-}
-
 // packing is one attempt to place all of the demand, by first fit.
 type packing struct {
 	*planner
 	bins []*bin
+	// roomy holds those of them that are not known to be full.
+	roomy []*bin
 	// reserve holds the bins of stalled workers, which are the last resort.
 	reserve []*bin
 	planned map[*pool][]*worker
@@ -44,27 +36,6 @@ type apartKey struct {
 type shortfall struct {
 	what, source string
 	blocked      *shape
-}
-
-func (p *planner) binsOf(w *worker) []*bin {
-	size := len(p.space.names)
-	hosts := cmp.Or(len(w.hosts), w.pool.Hosts)
-	bins, vectors := make([]*bin, hosts), make([]float64, 3*size*hosts)
-	for i := range bins {
-		b := &bin{worker: w, labels: w.pool.Labels, total: vectors[:size], available: vectors[size : 2*size], free: vectors[2*size : 3*size]}
-		vectors, bins[i] = vectors[3*size:], b
-		if i < len(w.hosts) && w.hosts[i].Member != nil {
-			member := w.hosts[i].Member
-			b.labels, b.groups = member.Labels, member.Groups
-			p.space.fill(b.total, member.Total)
-			p.space.fill(b.available, member.Available)
-		} else {
-			p.space.fill(b.total, w.pool.Resources)
-			copy(b.available, b.total)
-		}
-		copy(b.free, b.total)
-	}
-	return bins
 }
 
 // pack places the demand on the workers that exist and on those that are planned, and plans more where it must.
@@ -102,14 +73,8 @@ func (p *planner) pack(planned map[*pool]int) *packing {
 	return k
 }
 
-func (p *planner) existingBins(w *worker) []*bin {
-	if p.bins[w] == nil {
-		p.bins[w] = p.binsOf(w)
-	}
-	return p.bins[w]
-}
-
 func (k *packing) reset(to func(*bin) []float64) {
+	k.roomy = append(k.roomy[:0], k.bins...)
 	for _, bins := range [][]*bin{k.bins, k.reserve} {
 		for _, b := range bins {
 			copy(b.free, to(b))
@@ -144,9 +109,13 @@ func (k *packing) placeAll() {
 
 // placeEach places as much as it can, and returns the requests that nothing could ever hold.
 func (k *packing) placeEach(shapes []*shape, source string) (unfit []Request) {
-	for _, s := range shapes {
+	least := smallest(shapes)
+	for i, s := range shapes {
+		if i%4 == 0 { // in a large cluster most bins are full, and each shape would look at them all
+			k.roomy = slices.DeleteFunc(k.roomy, func(b *bin) bool { return least.fits(b.free, 1) == 0 })
+		}
 		if left := k.place(s); left > 0 {
-			k.shortfalls = append(k.shortfalls, shortfall{fmt.Sprintf("%d × %s", left, Describe(s.Request)), source, s})
+			k.shortfalls = append(k.shortfalls, shortfall{fmt.Sprintf("%d × %s", left, s.text), source, s})
 			if k.nothingHolds(s) {
 				unfit = append(unfit, s.Request)
 			}
@@ -180,7 +149,7 @@ func (k *packing) placeGang(alternatives [][]*shape) (blocked *shape) {
 
 // place returns the number of bundles for which it found no room.
 func (k *packing) place(s *shape) int {
-	left := k.fill(s, k.bins, s.Count)
+	left := k.fill(s, k.roomy, s.Count)
 	left = k.grow(s, left, false)
 	left = k.fill(s, k.reserve, left)
 	return k.grow(s, left, true)
@@ -263,11 +232,12 @@ func (k *packing) bestPool(s *shape, left int, stalled bool) (best *pool, holds 
 }
 
 func (k *packing) open(pool *pool) []*bin {
-	w := &worker{pool: pool, stage: waiting}
-	bins := k.binsOf(w)
+	w := k.blankWorker(pool, len(k.planned[pool]))
+	bins := w.bins
 	k.bins, k.planned[pool], k.room = append(k.bins, bins...), append(k.planned[pool], w), k.room-1
-	if k.trying {
+	if k.roomy = append(k.roomy, bins...); k.trying {
 		k.undo = append(k.undo, func() {
+			k.roomy = k.roomy[:len(k.roomy)-len(bins)]
 			k.bins, k.planned[pool], k.room = k.bins[:len(k.bins)-len(bins)], k.planned[pool][:len(k.planned[pool])-1], k.room+1
 		})
 	}

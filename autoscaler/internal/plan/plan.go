@@ -28,7 +28,6 @@ type planner struct {
 	waiting []*shape
 	gangs   [][][]*shape
 	floors  [][]*shape
-	bins    map[*worker][]*bin
 }
 
 // Make decides what to do now.
@@ -113,7 +112,7 @@ func grew(packed *packing, planned map[*pool]int) bool {
 }
 
 func (p *planner) prepareDemand() {
-	p.waiting, p.bins = p.shapes(p.Demand.Waiting), make(map[*worker][]*bin, len(p.Nodes))
+	p.waiting = p.shapes(p.Demand.Waiting)
 	for _, floor := range p.Demand.Floors {
 		p.floors = append(p.floors, p.shapes(floor.Requests))
 	}

@@ -27,6 +27,14 @@ func (s *space) fill(vector []float64, resources Resources) {
 			vector[i] = amount
 		}
 	}
+	if len(s.names) <= 2*len(resources) { // looking up is much faster than ranging over a map
+		for i, name := range s.names {
+			if amount, has := resources[name]; has {
+				vector[i] = amount
+			}
+		}
+		return
+	}
 	for name, amount := range resources {
 		if i, asked := s.index[name]; asked {
 			vector[i] = amount
@@ -42,6 +50,7 @@ type need struct {
 // shape is a request made ready for packing.
 type shape struct {
 	Request
+	text  string
 	needs []need
 	// pools could hold it, and are allowed to.
 	pools []*pool
@@ -50,7 +59,7 @@ type shape struct {
 func (p *planner) shapes(requests []Request) []*shape {
 	var shapes []*shape
 	for _, request := range requests {
-		s := &shape{Request: request}
+		s := &shape{Request: request, text: Describe(request)}
 		for _, name := range slices.Sorted(maps.Keys(request.Resources)) {
 			if _, known := p.space.index[name]; !known {
 				p.space.index[name], p.space.names = len(p.space.names), append(p.space.names, name)
@@ -73,9 +82,27 @@ func (p *planner) shapes(requests []Request) []*shape {
 	slices.SortStableFunc(shapes, func(a, b *shape) int {
 		return cmp.Or(trueFirst(hasAccelerator(a.Resources), hasAccelerator(b.Resources)), cmp.Compare(len(a.pools), len(b.pools)),
 			cmp.Compare(b.Resources["GPU"], a.Resources["GPU"]), cmp.Compare(b.Resources["CPU"], a.Resources["CPU"]),
-			cmp.Compare(b.Resources["memory"], a.Resources["memory"]), cmp.Compare(Describe(a.Request), Describe(b.Request)))
+			cmp.Compare(b.Resources["memory"], a.Resources["memory"]), cmp.Compare(a.text, b.text))
 	})
 	return shapes
+}
+
+// smallest returns a shape that fits wherever any of some shapes does.
+func smallest(shapes []*shape) *shape {
+	least := &shape{}
+	for i, s := range shapes {
+		if i == 0 {
+			least.needs = slices.Clone(s.needs)
+		}
+		for j, common := range least.needs {
+			least.needs[j].amount = 0
+			if k := slices.IndexFunc(s.needs, func(n need) bool { return n.index == common.index }); k >= 0 {
+				least.needs[j].amount = min(common.amount, s.needs[k].amount)
+			}
+		}
+	}
+	least.needs = slices.DeleteFunc(least.needs, func(n need) bool { return n.amount == 0 })
+	return least
 }
 
 func (s *shape) allows(labels map[string]string) bool {

@@ -30,7 +30,9 @@ type worker struct {
 	manual, outdated bool
 	idleFor          time.Duration
 
-	needed, forFloor bool // set by packing
+	// These are set by packing.
+	needed, forFloor bool
+	bins             []*bin
 }
 
 // pool is one type with its workers.
@@ -44,6 +46,7 @@ type pool struct {
 	// lingering holds those of them that are being drained and still have work.
 	lingering []*worker
 	stalled   bool
+	blanks    []*worker
 }
 
 // gather groups the nodes into workers, and sorts them into supply and those that must go.

@@ -13,8 +13,15 @@ import (
 
 // Delete removes one very object, never a later one of the same name. That it is gone already is no error.
 func (a Applier) Delete(ctx context.Context, kind Kind, name string, uid types.UID) error {
+	return a.DeleteThrough(ctx, func(ctx context.Context, name string, options metav1.DeleteOptions) error {
+		return a.Metadata.Resource(kind.GroupVersionResource).Namespace(a.namespaceOf(kind)).Delete(ctx, name, options)
+	}, kind, name, uid)
+}
+
+// DeleteThrough is Delete by a typed client, which speaks protobuf both ways.
+func (a Applier) DeleteThrough(ctx context.Context, call func(context.Context, string, metav1.DeleteOptions) error, kind Kind, name string, uid types.UID) error {
 	err := apierr.Retry(ctx, apierr.Passing, func() error {
-		return a.Metadata.Resource(kind.GroupVersionResource).Namespace(a.namespaceOf(kind)).Delete(ctx, name, metav1.DeleteOptions{
+		return call(ctx, name, metav1.DeleteOptions{
 			Preconditions: &metav1.Preconditions{UID: &uid}, PropagationPolicy: new(metav1.DeletePropagationBackground), DryRun: a.dryRun(),
 		})
 	})
