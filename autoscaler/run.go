@@ -115,11 +115,12 @@ func (c *Cluster) followRecord(ctx context.Context, changed func(record.Record))
 				changed(r)
 			}
 		})
-		if errors.Is(err, provider.ErrNotFound) {
+		switch denied := errors.Is(err, provider.ErrDenied); {
+		case errors.Is(err, provider.ErrNotFound):
 			return errTakenDown
-		} else if errors.Is(err, provider.ErrUnsupported) || errors.Is(err, provider.ErrDenied) && !worked {
+		case errors.Is(err, provider.ErrUnsupported), denied && !worked:
 			return err
-		} else if errors.Is(err, provider.ErrDenied) && !warned { // credentials that have lapsed may be renewed
+		case denied && !warned: // credentials that have lapsed may be renewed
 			c.log.Warn(err)
 			warned = true
 		}

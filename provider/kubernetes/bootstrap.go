@@ -26,11 +26,12 @@ func (p *podProvider) Bootstrap(ctx context.Context, spec provider.Spec, options
 	}
 	record, err := p.recordMap(ctx, c)
 	var owners []metav1.OwnerReference
-	if errors.Is(err, provider.ErrNotFound) {
+	switch {
+	case errors.Is(err, provider.ErrNotFound):
 		record = &corev1.ConfigMap{}
-	} else if err != nil {
+	case err != nil:
 		return nil, err
-	} else {
+	default:
 		owners = ownedBy(apply.ConfigMap, record)
 	}
 	if err := errors.Join(c.checkObject(ctx, d, record.Annotations), c.checkExistingClaims(ctx, d)); err != nil {

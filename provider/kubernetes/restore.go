@@ -44,7 +44,8 @@ func (p *podProvider) Restore(ctx context.Context, spec provider.Spec) ([]provid
 		change, err := p.restoreOne(ctx, applier, object)
 		if errors.Is(err, errOtherSpec) || ctx.Err() != nil {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			errs = append(errs, err)
 		} else if change.Action == provider.Created || change.Action == provider.Changed {
 			changes = append(changes, change)

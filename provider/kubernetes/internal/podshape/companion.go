@@ -159,7 +159,7 @@ func (s *Shaper) shapeCompanion(r *report, c *Companion, preset preset) {
 
 func (s *Shaper) companionPod(r *report, c *Companion) *corev1.Pod {
 	if c.Pod == nil {
-		return c.Shorthand.pod(r, c.path)
+		return c.pod(r, c.path)
 	}
 	if !reflect.ValueOf(c.Shorthand).IsZero() {
 		r.fail(at(c.path, "pod"), "cannot stand beside the shorthand's keys, such as image; move those into it")
