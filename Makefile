@@ -49,8 +49,9 @@ test: $(SANDBOX)
 	@$(MAKE) --no-print-directory test-go test-python
 	@cat .cache/skipped
 
-# One package at a time: several start a Kubernetes of their own.
+# One package at a time: several start a Kubernetes of their own. That would also compile on one core, so that comes first.
 test-go:
+	go build -race ./...
 	go test -race -count=1 -p 1 -timeout 60m ./...
 
 test-python: $(SANDBOX)
