@@ -150,7 +150,7 @@ func TestTensorBoardPrefersTheMachineThatHoldsAClaimAndLeavesTheClaimAlone(t *te
 	r.awaitConditions(settings, `persistentvolumeclaim "absent" not found`)
 
 	r.box.Kubectl(t, `{apiVersion: v1, kind: PersistentVolume, metadata: {name: `+r.namespace+`},
-		spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /x}}}`, "create", "-f", "-")
+		spec: {claimRef: {namespace: `+r.namespace+`, name: theirs}, capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /x}}}`, "create", "-f", "-")
 	r.awaitBound("theirs")
 	const holding = `{spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: theirs}}], containers: [{image: x}]}}`
 	id := r.create(1, holding)[0].ID

@@ -72,7 +72,7 @@ func TestSteadyNodesAreReadAtNoRequest(t *testing.T) {
 	equal(t, "watches", r.proxy.Count(`^WATCH `), 1)
 	equal(t, "gets", r.proxy.Count(`^GET .*/pods/`), 0)
 	equal(t, "nodes that a second process lists", len(ignoreError(r.open(provider.Config{}).List(t.Context(), provider.Filter{}))), 1000)
-	equal(t, "lists with that one's", r.proxy.Count(listPods), 2)
+	equal(t, "lists with that one's two pages", r.proxy.Count(listPods), 3)
 }
 
 func ignoreError[T any](value T, _ error) T { return value }

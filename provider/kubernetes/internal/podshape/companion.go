@@ -101,8 +101,11 @@ func (s *Shaper) connectCompanion(r *report, c *Companion) {
 	text, _ := json.Marshal([]any{c.Template, c.Completions})
 	addresses := s.addresses(c)
 	mentioned := slices.DeleteFunc(slices.Clone(addresses), func(v corev1.EnvVar) bool { return !strings.Contains(string(text), v.Name) })
-	values, _ := json.Marshal(mentioned)
-	if c.run = names.Hash(string(text), string(values)); c.Preset != "" && len(c.Sidecars) == 0 {
+	parts := []string{string(text)}
+	for _, variable := range mentioned {
+		parts = append(parts, variable.Name, variable.Value)
+	}
+	if c.run = names.Hash(parts...); c.Preset != "" && len(c.Sidecars) == 0 {
 		addresses = mentioned
 	}
 	giveVariables(c.Template, append(addresses, corev1.EnvVar{Name: "PODSCALE_CLUSTER", Value: Literal(string(s.Cluster))[0]},
