@@ -2,6 +2,8 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 LDFLAGS := -s -w -X github.com/podscale/podscale/internal/version.stamped=$(VERSION)
 BIN := bin
 DIST := dist
+SEEDS := 1,2,3
+STORM := 60s
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 SANDBOX := .cache/bin/sandbox
 LINTERS := $(CURDIR)/.cache/linters/bin
@@ -69,7 +71,7 @@ bench:
 	go test ./test/bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 2h -rounds $(or $(ROUNDS),3)
 
 soak:
-	go test ./test/soak -v -count=1 -timeout 2h -parallel 3 -seeds $(or $(SEEDS),1,2,3) -storm $(or $(STORM),60s)
+	go test ./test/soak -v -count=1 -timeout 2h -parallel 3 -seeds $(SEEDS) -storm $(STORM)
 
 linters: $(SANDBOX)
 	@$(SANDBOX) -install linters

@@ -178,7 +178,7 @@ func (w *world) checkWork() {
 		deleted, gone := w.witness.deletion(pod)
 		switch at := float64(deleted.UnixNano()) / 1e9; {
 		case !gone || w.evicted[pod]:
-		case began > at: // it was withdrawn before it had started, and its kubelet heard of that late
+		case began > at: // it was withdrawn before it had started, and started all the same
 			w.count("tasks on pods that were already deleted")
 		case ended == 0 || ended > at:
 			w.t.Errorf("BUSY NODE DELETED: %s went at %v, with a task from %.3f to %.3f", pod, deleted, began, ended)
