@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -97,4 +98,5 @@ def measure(version):
 
 
 if __name__ == "__main__":
-    measure(sys.argv[1])
+    with tempfile.TemporaryDirectory() as os.environ["RAY_TMPDIR"]:
+        measure(sys.argv[1])

@@ -8,7 +8,8 @@ from helpers import EXAMPLES, attempt, eventually, run
 
 def launcher(folder, namespace, text=lambda text: text, **env):
     file = folder / "cluster.yaml"
-    file.write_text(text(run("podscale", "convert", "--to", "ray", "-n", namespace, EXAMPLES / "ray-up" / "old.yaml")))
+    # A relative mount is looked for in the working folder first, so that must be one with nothing near it.
+    file.write_text(text(run("podscale", "convert", "--to", "ray", "-n", namespace, EXAMPLES / "ray-up" / "old.yaml", cwd=folder)))
     return lambda verb, *args, how=run, **options: how("ray", verb, file, *args, env={"TMPDIR": str(folder), **env}, **options)
 
 
