@@ -28,7 +28,7 @@ func Serve(open provider.Opener) {
 	if level, err := logrus.ParseLevel(os.Getenv(levelVariable)); err == nil {
 		logrus.SetLevel(level)
 	}
-	signal.Ignore(syscall.SIGPIPE) // a log line to a dead host must not cut the clean-up short
+	lifeline.SurviveBrokenPipes()
 	s := &server{open: open}
 	goplugin.Serve(&goplugin.ServeConfig{
 		HandshakeConfig: handshake,

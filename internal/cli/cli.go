@@ -58,7 +58,7 @@ func Main(args []string) int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	if os.Getenv(lifeline.Variable) != "" {
-		signal.Ignore(syscall.SIGPIPE) // a log line to a dead parent must not keep the lock from being released
+		lifeline.SurviveBrokenPipes()
 		var release func()
 		ctx, release = lifeline.Hold(ctx)
 		defer release()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"os/signal"
 	"strconv"
 	"syscall"
 	"time"
@@ -12,6 +13,10 @@ import (
 
 // Variable names the descriptor of a pipe whose other end the parent holds.
 const Variable = "PODSCALE_LIFELINE"
+
+// SurviveBrokenPipes turns a write to a reader who has gone into an error, so that it cuts no clean-up short.
+// The signal is caught and dropped: if it were ignored, children would inherit that.
+func SurviveBrokenPipes() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
 
 // Hold returns a context that ends with the parent. It also polls, since a forked copy of the parent can keep the pipe open.
 func Hold(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -31,6 +32,7 @@ func TestEndingASandboxLeavesNoProcessMountOrInterface(t *testing.T) {
 		t.Run(tier, func(t *testing.T) {
 			before := leftovers(t, "/no-such-folder")
 			s := Start(t, "-tier", tier)
+			Must(t, s.process.Process.Signal(syscall.SIGPIPE)) // a broken connection must not end it
 			s.Kubectl(t, "", "run", "guest", "--image", BusyboxImage, "--", "sleep", "31415926")
 			s.Kubectl(t, "", "wait", "pod/guest", "--for=condition=Ready", "--timeout=3m")
 			dir := filepath.Dir(s.Kubeconfig)

@@ -18,6 +18,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/podscale/podscale/internal/lifeline"
 	"github.com/podscale/podscale/test/sandbox/internal/install"
 	"github.com/podscale/podscale/test/sandbox/internal/machine"
 )
@@ -51,8 +52,8 @@ func run() error {
 	})
 	flag.Parse()
 
-	// SIGPIPE is among them so that a reader who has gone does not cut the clean-up short.
-	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	lifeline.SurviveBrokenPipes() // nor is one a cause to stop: a client that dies breaks the connection that is relayed for it
+	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	ctx, end := context.WithCancel(interrupted)
 	defer end()
