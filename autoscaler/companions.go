@@ -13,17 +13,23 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-const (
-	// companionsLead is how long new nodes wait for the services that they may need. No longer: those may need the head.
-	companionsLead = 30 * time.Second
-)
+// companionsLead is how long new nodes wait for the services that they may need. No longer: those may need the head.
+const companionsLead = 30 * time.Second
 
-func (c *Cluster) companions(ctx context.Context, r record.Record) ([]provider.Companion, error) {
+// storedSettings returns a record's provider block. A bad record has none, and a reason of its own.
+func (c *Cluster) storedSettings(r record.Record) []byte {
 	file, err := c.parseRecord(r)
-	if err != nil || len(file.Provider) == 0 {
-		return nil, nil // a bad record has a reason of its own
+	if err != nil {
+		return nil
 	}
-	states, err := c.provider.Companions(ctx, file.Provider)
+	return file.Provider
+}
+
+func (c *Cluster) companions(ctx context.Context, settings []byte) ([]provider.Companion, error) {
+	if len(settings) == 0 {
+		return nil, nil
+	}
+	states, err := c.provider.Companions(ctx, settings)
 	if errors.Is(err, provider.ErrUnsupported) {
 		return nil, nil
 	}
@@ -32,7 +38,7 @@ func (c *Cluster) companions(ctx context.Context, r record.Record) ([]provider.C
 
 // addCompanions asks the provider, since an autoscaler's loop has no use for them.
 func (c *Cluster) addCompanions(ctx context.Context, r record.Record, status *Status) {
-	states, err := c.companions(ctx, r)
+	states, err := c.companions(ctx, c.storedSettings(r))
 	if err != nil {
 		status.Reasons = append(status.Reasons, Reason{Code: codeCompanion, Message: clip("the companions cannot be seen: " + err.Error())})
 	}
@@ -57,11 +63,11 @@ func describeCompanion(state provider.Companion) string {
 }
 
 // leadCompanions gives those that have an address a start on the nodes.
-func (c *Cluster) leadCompanions(ctx context.Context, r record.Record) {
+func (c *Cluster) leadCompanions(ctx context.Context, settings []byte) {
 	ctx, cancel := context.WithTimeout(ctx, companionsLead)
 	defer cancel()
 	for told := false; ; told = true {
-		states, _ := c.companions(ctx, r)
+		states, _ := c.companions(ctx, settings)
 		i := slices.IndexFunc(states, func(s provider.Companion) bool { return s.Address != "" && s.Condition == provider.CompanionStarting })
 		if i >= 0 && !told {
 			c.log.Info("waiting for the companions that nodes may need")
@@ -73,10 +79,10 @@ func (c *Cluster) leadCompanions(ctx context.Context, r record.Record) {
 }
 
 // awaitCompanions waits until none is starting. changes are what this `up` did: an earlier failure of a job is not its own.
-func (c *Cluster) awaitCompanions(ctx context.Context, r record.Record, changes []provider.Change) ([]provider.Companion, error) {
+func (c *Cluster) awaitCompanions(ctx context.Context, settings []byte, changes []provider.Change) ([]provider.Companion, error) {
 	said, restartsAtFirst := map[string]string{}, map[string]int{}
 	for obstacles := []string{"the companions have not been seen"}; ; {
-		states, err := c.companions(ctx, r)
+		states, err := c.companions(ctx, settings)
 		if ctx.Err() != nil {
 			return nil, timedOut(ctx, obstacles)
 		} else if err != nil {

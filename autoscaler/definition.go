@@ -82,7 +82,10 @@ func (c *Cluster) defineRecord(ctx context.Context, r record.Record) (*definitio
 		return nil, err
 	}
 	d, err := c.define(ctx, file, r.Files)
-	return c.withObjectsTypes(ctx, d, err)
+	if err != nil {
+		return nil, err
+	}
+	return c.withObjectsTypes(ctx, d)
 }
 
 func (c *Cluster) define(ctx context.Context, file *config.Cluster, files provider.Files) (*definition, error) {

@@ -25,7 +25,11 @@ type follower struct {
 
 // follow starts a follower. With no role it only listens. The caller must call stop.
 func (c *Cluster) follow(ctx context.Context, role string, observer Observer) *follower {
-	f := &follower{changed: make(chan struct{}, 1), ended: make(chan error, 1), progress: c.newProgress()}
+	f := &follower{changed: make(chan struct{}, 1), ended: make(chan error, 1)}
+	if role != "" {
+		f.holder = holder.New(role)
+	}
+	f.progress = c.newProgress(f.holder)
 	take := func(status Status) {
 		f.latest.Store(&status)
 		f.progress.show(status)
@@ -40,7 +44,6 @@ func (c *Cluster) follow(ctx context.Context, role string, observer Observer) *f
 	}
 	var leading atomic.Bool
 	if role != "" {
-		f.holder = holder.New(role)
 		theirs := observer.Leading
 		observer.Leading = func(now bool) {
 			leading.Store(now)

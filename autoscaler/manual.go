@@ -2,7 +2,6 @@ package autoscaler
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/record"
@@ -22,10 +21,8 @@ func (c *Cluster) CreateNodes(ctx context.Context, nodeType string, workers int,
 	if t == nil {
 		return nil, noSuchType(d.Cluster, nodeType)
 	}
-	for key := range tags {
-		if strings.HasPrefix(key, provider.ReservedPrefix) {
-			return nil, provider.Errorf(provider.ErrInvalid, "tag %s: tags that start with %s are podscale's own", key, provider.ReservedPrefix)
-		}
+	if err := provider.CheckUserTags(tags); err != nil {
+		return nil, err
 	}
 	existing, err := c.provider.List(ctx, provider.Filter{})
 	if err != nil {
@@ -61,8 +58,7 @@ func (c *Cluster) CreateNodes(ctx context.Context, nodeType string, workers int,
 
 func (c *Cluster) defineFileOrRecord(ctx context.Context) (*definition, error) {
 	if c.file != nil && len(c.file.FileMounts) == 0 { // mounts exist only as `up` stored them
-		d, err := c.defineFile(ctx)
-		return c.withObjectsTypes(ctx, d, err)
+		return c.defineFileWithObject(ctx)
 	}
 	r, err := record.Read(ctx, c.provider)
 	if err != nil {

@@ -12,10 +12,18 @@ import (
 // operated reports whether an operator makes the nodes, from a custom object.
 func (d *definition) operated() bool { return d.object.Name != "" }
 
+func (c *Cluster) defineFileWithObject(ctx context.Context) (*definition, error) {
+	d, err := c.defineFile(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.withObjectsTypes(ctx, d)
+}
+
 // withObjectsTypes completes a definition from its object: all node types if it has none, and else their minimums.
-func (c *Cluster) withObjectsTypes(ctx context.Context, d *definition, err error) (*definition, error) {
-	if err != nil || !d.operated() {
-		return d, err
+func (c *Cluster) withObjectsTypes(ctx context.Context, d *definition) (*definition, error) {
+	if !d.operated() {
+		return d, nil
 	}
 	object, err := c.provider.GetObject(ctx, d.object)
 	switch {

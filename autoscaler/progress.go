@@ -14,7 +14,8 @@ const progressPeriod = time.Second
 
 // progress logs what is new in each status.
 type progress struct {
-	log *logrus.Logger
+	log    *logrus.Logger
+	holder string // the name under which this process may lead
 
 	mu      sync.Mutex
 	pending *Status
@@ -23,7 +24,9 @@ type progress struct {
 	reasons map[Reason]bool
 }
 
-func (c *Cluster) newProgress() *progress { return &progress{log: c.log, said: map[string]string{}} }
+func (c *Cluster) newProgress(holder string) *progress {
+	return &progress{log: c.log, holder: holder, said: map[string]string{}}
+}
 
 func (p *progress) show(status Status) {
 	p.mu.Lock()
@@ -59,15 +62,19 @@ func (p *progress) flush() {
 	for _, reason := range status.Reasons {
 		key := Reason{Code: reason.Code, Type: reason.Type, Source: reason.Source}
 		if !p.reasons[key] && !current[key] {
-			p.log.Log(levelOf(reason), reason.String())
+			p.log.Log(levelOf(reason, status.Leader == p.holder), reason.String())
 		}
 		current[key] = true
 	}
 	p.reasons = current
 }
 
-func levelOf(reason Reason) logrus.Level {
+func levelOf(reason Reason, leading bool) logrus.Level {
 	switch plan.Code(reason.Code) {
+	case plan.Quota, plan.LaunchFailed:
+		if leading && reason.Source == "" {
+			return logrus.DebugLevel // the loop has announced the back-off
+		}
 	case plan.Retrying:
 		return logrus.DebugLevel
 	case plan.Paced, plan.AwaitingHead, plan.AtMaximum, plan.Busy, plan.DrainRefused:

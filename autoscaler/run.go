@@ -35,12 +35,12 @@ func (c *Cluster) Run(ctx context.Context, observer Observer) error {
 	if leader, err := c.provider.Leader(ctx); err == nil && leader != "" {
 		c.log.Infof("standing by: %s holds the lock of cluster %s", leader, c.name)
 	}
-	progress := c.newProgress()
-	defer progress.flush()
-	return c.endOfRun(ctx, c.drive(ctx, holder.New(holder.Autoscaler), observer, progress.show))
+	progress := c.newProgress(holder.New(holder.Autoscaler))
+	return c.endOfRun(ctx, progress, c.drive(ctx, progress.holder, observer, progress.show))
 }
 
-func (c *Cluster) endOfRun(ctx context.Context, err error) error {
+func (c *Cluster) endOfRun(ctx context.Context, progress *progress, err error) error {
+	progress.flush()
 	if errors.Is(err, errTakenDown) {
 		c.log.Infof("cluster %s was taken down", c.name)
 		return nil

@@ -44,17 +44,12 @@ func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 		defer cancel()
 	}
 	began := time.Now()
-	var changes []provider.Change
-	report := options.Changes
-	options.Changes = func(made []provider.Change) {
-		changes = made
-		callWith(report, made)
-	}
-	r, err := c.bootstrap(startup, options)
+	r, changes, err := c.bootstrap(startup, options)
 	if err != nil || options.DryRun {
 		return err
 	}
-	c.leadCompanions(startup, r)
+	settings := c.storedSettings(r)
+	c.leadCompanions(startup, settings)
 	role := holder.Call
 	if r.AutoscalerImage != "" {
 		role = "" // the one inside the cluster must be seen to work
@@ -68,7 +63,7 @@ func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 		return err
 	}
 	f.progress.flush()
-	companions, err := c.awaitCompanions(startup, r, changes)
+	companions, err := c.awaitCompanions(startup, settings, changes)
 	if err != nil {
 		return err
 	}
@@ -80,29 +75,29 @@ func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 	if !staying {
 		return nil
 	}
-	return c.endOfRun(ctx, <-f.ended)
+	return c.endOfRun(ctx, f.progress, <-f.ended)
 }
 
 // bootstrap makes the cluster's objects, and stores its file.
-func (c *Cluster) bootstrap(ctx context.Context, options UpOptions) (record.Record, error) {
-	d, err := c.defineFile(ctx)
-	if d, err = c.withObjectsTypes(ctx, d, err); err != nil {
-		return record.Record{}, err
+func (c *Cluster) bootstrap(ctx context.Context, options UpOptions) (record.Record, []provider.Change, error) {
+	d, err := c.defineFileWithObject(ctx)
+	if err != nil {
+		return record.Record{}, nil, err
 	}
 	for _, warning := range d.warnings {
 		c.log.Warn(warning)
 	}
 	image := cmp.Or(options.AutoscalerImage, d.AutoscalerImage)
 	if options.Detach && image == "" {
-		return record.Record{}, provider.Errorf(provider.ErrInvalid, "a detached autoscaler needs an image: build and push one with "+
+		return record.Record{}, nil, provider.Errorf(provider.ErrInvalid, "a detached autoscaler needs an image: build and push one with "+
 			"`make image IMAGE=REGISTRY/podscale:TAG`, then name it with --autoscaler-image or the file's autoscaler_image")
 	}
 	if _, err := d.spec(image); err != nil {
-		return record.Record{}, err
+		return record.Record{}, nil, err
 	}
 	before, err := c.recordBeforeUp(ctx, d, options)
 	if err != nil {
-		return before, err
+		return before, nil, err
 	}
 	if options.Autoscale && before.AutoscalerImage != "" { // a plain `up` leaves a detached autoscaler in place
 		image = cmp.Or(options.AutoscalerImage, before.AutoscalerImage)
@@ -115,11 +110,11 @@ func (c *Cluster) bootstrap(ctx context.Context, options UpOptions) (record.Reco
 		changes[0].Action = provider.Changed // the record, which is written below
 	}
 	if callWith(options.Changes, changes); err != nil || options.DryRun {
-		return before, err
+		return before, changes, err
 	}
 	replace, err := c.headToReplace(ctx, d, options)
 	if err != nil {
-		return before, err
+		return before, changes, err
 	}
 	after, err := record.Update(ctx, c.provider, func(r *record.Record) error {
 		r.File, r.Files, r.AutoscalerImage, r.ReplaceHead = string(d.Text), d.files, image, cmp.Or(replace, r.ReplaceHead)
@@ -129,7 +124,7 @@ func (c *Cluster) bootstrap(ctx context.Context, options UpOptions) (record.Reco
 	if err == nil && before.Files != (provider.Files{}) && before.Files != after.Files { // only now can the old mounts go
 		_, err = c.provider.Bootstrap(ctx, spec, provider.BootstrapOptions{})
 	}
-	return after, err
+	return after, changes, err
 }
 
 // recordBeforeUp returns the record that stands, if any, and refuses a change that cannot be made to it.

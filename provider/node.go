@@ -1,6 +1,9 @@
 package provider
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Tags that podscale keeps on nodes.
 const (
@@ -17,6 +20,18 @@ const (
 	// TagNotice holds a sentence about the cluster for its status to show.
 	TagNotice = ReservedPrefix + "notice"
 )
+
+// CheckUserTags returns [ErrInvalid] if a tag has no key, or is one that only podscale may set.
+func CheckUserTags(tags map[string]string) error {
+	for key := range tags {
+		if key == "" {
+			return Errorf(ErrInvalid, "a tag needs a key")
+		} else if strings.HasPrefix(key, ReservedPrefix) {
+			return Errorf(ErrInvalid, "tag %s: tags that start with %s are podscale's own", key, ReservedPrefix)
+		}
+	}
+	return nil
+}
 
 // Node is one member of a cluster: on Kubernetes, a pod.
 type Node struct {

@@ -141,6 +141,18 @@ func TestAnAutoscalerLogsJSONServesMetricsAndLeavesTheClusterRunning(t *testing.
 	contains(t, u.run("status", "pool"), "no autoscaler is running")
 }
 
+func TestAQuotaIsLoggedOnceAndItsWorkersAreStillWanted(t *testing.T) {
+	u := onControlPlane(t)
+	u.box.Quota(t, u.namespace, "pods=0")
+	up := u.up(example("pods/cluster.yaml"))
+	u.run("request", "pool", "--bundle", "3xCPU=1")
+	up.await("worker is backing off (quota)")
+	contains(t, up.String(), "worker: 0 running of 3 wanted", "type worker backs off until")
+	if strings.Contains(up.String(), "backing off until") {
+		t.Errorf("the back-off is logged twice:\n%s", up)
+	}
+}
+
 func TestKillingThePluginDuringAScaleCallEndsWithTheExactCount(t *testing.T) {
 	u := onControlPlane(t)
 	proxy := u.box.Proxy(t)

@@ -27,7 +27,7 @@ type Backoff struct {
 // Accident reports whether a code is something that befalls a node which was fine.
 func (c Code) Accident() bool {
 	switch c {
-	case Deleted, Exited, Left, BrokenSlice, Code(provider.Evicted), Code(provider.Preempted), Code(provider.Crash), Code(provider.OutOfMemory):
+	case Deleted, Exited, Left, Code(provider.Evicted), Code(provider.Preempted), Code(provider.Crash), Code(provider.OutOfMemory):
 		return true
 	}
 	return false

@@ -29,14 +29,34 @@ func (p *planner) explainAll(packed *packing) {
 	if p.Demand.Known {
 		p.plan.Infeasible = packed.infeasible
 	}
+	wanted := p.wantedBeside(packed)
 	for _, pool := range p.pools {
-		p.tally(pool, len(packed.planned[pool]))
+		p.tally(pool, wanted[pool])
 		p.explainPending(pool)
 		p.explainBackoff(pool)
 	}
 	for _, short := range packed.shortfalls {
 		p.plan.Reasons = append(p.plan.Reasons, packed.explainShortfall(short))
 	}
+}
+
+// wantedBeside counts the workers that are planned, and those that only a back-off keeps from being planned.
+func (p *planner) wantedBeside(packed *packing) map[*pool]int {
+	wanted := map[*pool]int{}
+	for pool, workers := range packed.planned {
+		wanted[pool] = len(workers)
+	}
+	if len(packed.shortfalls) == 0 || !slices.ContainsFunc(p.pools, p.backingOff) {
+		return wanted
+	}
+	unhindered := *p
+	unhindered.Backoff = nil
+	for pool, workers := range unhindered.pack(wanted).planned {
+		if p.backingOff(pool) {
+			wanted[pool] = len(workers)
+		}
+	}
+	return wanted
 }
 
 func (p *planner) tally(pool *pool, planned int) {
@@ -102,12 +122,14 @@ func (k *packing) explainShortfall(short shortfall) Reason {
 		reason.Message += "waits for a node that is in use, since it fits no type of worker"
 	default:
 		var obstacles []string
-		for i, pool := range s.pools[:min(len(s.pools), mostObstacles)] {
+		for i, pool := range s.pools {
 			code, obstacle := k.obstacle(pool)
-			if i == 0 {
+			if i == 0 || reason.Code == AtMaximum && code != AtMaximum { // a back-off ends, so there is hope
 				reason.Type, reason.Code = pool.Name, code
 			}
-			obstacles = append(obstacles, obstacle)
+			if i < mostObstacles {
+				obstacles = append(obstacles, obstacle)
+			}
 		}
 		reason.Message += "has no room: " + strings.Join(slices.Compact(obstacles), "; ")
 	}

@@ -246,6 +246,17 @@ func TestPlans(t *testing.T) {
 	}
 }
 
+func TestDemandThatWaitsForABackoffIsStillWantedAndNotHopeless(t *testing.T) {
+	p := Make(Input{
+		Types: []Type{kind("small", oneCPU, between(0, 2), priority(1)), cpu}, MaxWorkers: 99, LaunchBudget: math.MaxInt, Now: noon,
+		Demand: floor(7, oneCPU), Backoff: map[string]Backoff{"cpu": Backoff{}.After(Reason{Code: Quota}, noon, noon)},
+	})
+	got := fmt.Sprintln(summary(p), p.Tallies["small"].Wanted, p.Tallies["cpu"].Wanted, p.Reasons[len(p.Reasons)-1].Code)
+	if want := "launch small 2 2 5 quota\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestAPlanAsksToBeWokenForTheNextTimeout(t *testing.T) {
 	p := Make(Input{Types: []Type{cpu}, MaxWorkers: 9, Demand: quiet, Now: noon, Nodes: nodes(1, cpu, "idle", func(n *Node) { n.Member.IdleFor = 20 * time.Second })})
 	if want := noon.Add(40 * time.Second); !p.Wake.Equal(want) {
