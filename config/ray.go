@@ -23,8 +23,8 @@ const (
 	rayWorkerStart = `ray start --address="$RAY_HEAD_IP":`
 )
 
-// Place is where a cluster is. Ray's commands have no flags for it, so it goes into the file. A field that is set wins over the file's.
-type Place struct{ Namespace, Context, Kubeconfig string }
+// RayOptions adjusts [Cluster.ForRay]. Ray's commands have no flags for these, so they go into the file, and win over its own.
+type RayOptions struct{ Namespace, Context, Kubeconfig string }
 
 // rayWriter is a cluster on its way to Ray's own form.
 type rayWriter struct {
@@ -35,7 +35,7 @@ type rayWriter struct {
 
 // ForRay returns the file as Ray's own launcher takes it, with the Python package as its provider,
 // and a warning for each key that is translated or has no effect there.
-func (c *Cluster) ForRay(place Place) ([]byte, []Problem, error) {
+func (c *Cluster) ForRay(options RayOptions) ([]byte, []Problem, error) {
 	switch {
 	case c.Framework != Ray:
 		return nil, nil, Problems{c.Problem([]string{"framework"}, "Ray's launcher cannot run a cluster of framework %s", c.Framework)}
@@ -48,7 +48,7 @@ func (c *Cluster) ForRay(place Place) ([]byte, []Problem, error) {
 	again.take(again.parse(importer.Options{Name: c.Name, ForRay: true}))
 	w := &rayWriter{Cluster: c, out: c.portable(again.root), warnings: again.Warnings}
 	w.topLevel()
-	w.provider(place)
+	w.provider(options)
 	w.startCommands()
 	for _, t := range c.NodeTypes {
 		w.nodeType(t)
@@ -111,7 +111,7 @@ func (w *rayWriter) topLevel() {
 	doc.Set(w.out, "file_mounts", mounts)
 }
 
-func (w *rayWriter) provider(place Place) {
+func (w *rayWriter) provider(options RayOptions) {
 	w.drop([]string{"provider"}, "object")
 	_, old := doc.Take(w.out, "provider")
 	block := doc.Map("type", "external", "module", importer.RayModule, "use_internal_ips", true)
@@ -121,13 +121,13 @@ func (w *rayWriter) provider(place Place) {
 		}
 	}
 	w.out.Content = slices.Insert(w.out.Content, 2, doc.Map("provider", block).Content...)
-	if before := doc.Text(block, "namespace"); before != "" && place.Namespace != "" {
-		moveNamespace(w.out, before, place.Namespace)
+	if before := doc.Text(block, "namespace"); before != "" && options.Namespace != "" {
+		moveNamespace(w.out, before, options.Namespace)
 	}
-	if place.Kubeconfig != "" && !strings.HasPrefix(place.Kubeconfig, "~") {
-		place.Kubeconfig, _ = filepath.Abs(place.Kubeconfig)
+	if options.Kubeconfig != "" && !strings.HasPrefix(options.Kubeconfig, "~") {
+		options.Kubeconfig, _ = filepath.Abs(options.Kubeconfig)
 	}
-	for _, pair := range [][2]string{{"namespace", place.Namespace}, {"context", place.Context}, {"kubeconfig", place.Kubeconfig}} {
+	for _, pair := range [][2]string{{"namespace", options.Namespace}, {"context", options.Context}, {"kubeconfig", options.Kubeconfig}} {
 		if pair[1] != "" {
 			doc.Set(block, pair[0], pair[1])
 		}

@@ -31,13 +31,13 @@ available_node_types:
     node_config: {spec: {serviceAccountName: YOURS-admin, containers: [{image: ray}]}}
 `
 
-func convertForRay(t *testing.T, text string, place config.Place) (string, string) {
+func convertForRay(t *testing.T, text string, options config.RayOptions) (string, string) {
 	t.Helper()
 	cluster, err := config.Parse("f.yaml", []byte(text), config.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	converted, warnings, err := cluster.ForRay(place)
+	converted, warnings, err := cluster.ForRay(options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -45,7 +45,7 @@ func convertForRay(t *testing.T, text string, place config.Place) (string, strin
 }
 
 func TestAFileForRayMeansWhatItDidToPodscale(t *testing.T) {
-	text, warnings := convertForRay(t, forRay, config.Place{Namespace: "ml", Context: "prod"})
+	text, warnings := convertForRay(t, forRay, config.RayOptions{Namespace: "ml", Context: "prod"})
 	for _, want := range []string{
 		`cluster_name: "2024"`, "context: prod", "\nmax_workers: 8\n", "upscaling_speed: 1000", "- .gitignore", "idle_timeout_s: 30", "- common\n      - own",
 		`VERSION: "1.10"`, `DEBUG: "on"`, `AT: "12:30"`, `DAY: "2024-01-01"`, "HALF: 0.5",
@@ -64,7 +64,7 @@ func TestAFileForRayMeansWhatItDidToPodscale(t *testing.T) {
 	if warnings != wantWarnings {
 		t.Errorf("the warnings are:\n%s", warnings)
 	}
-	if again, warnings := convertForRay(t, text, config.Place{}); again != text || warnings != "" {
+	if again, warnings := convertForRay(t, text, config.RayOptions{}); again != text || warnings != "" {
 		t.Errorf("a second conversion changes it: %s\n%s", warnings, again)
 	}
 }
@@ -74,7 +74,7 @@ func TestOnlyARayFileIsConvertedForRay(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, _, err := cluster.ForRay(config.Place{}); err == nil || !strings.Contains(err.Error(), "cannot run a cluster of framework dask") {
+	if _, _, err := cluster.ForRay(config.RayOptions{}); err == nil || !strings.Contains(err.Error(), "cannot run a cluster of framework dask") {
 		t.Errorf("got %v", err)
 	}
 }

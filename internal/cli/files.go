@@ -72,7 +72,7 @@ func (a *app) convert() *cobra.Command {
 			case form == "podscale":
 				text, err = cluster.File().Converted()
 			case form == "ray":
-				text, warnings, err = cluster.File().ForRay(config.Place{Namespace: a.options.Namespace, Context: a.options.Context, Kubeconfig: a.options.Kubeconfig})
+				text, warnings, err = cluster.File().ForRay(config.RayOptions{Namespace: a.options.Namespace, Context: a.options.Context, Kubeconfig: a.options.Kubeconfig})
 			default:
 				return usagef("--to must be podscale or ray, not %q", form)
 			}
