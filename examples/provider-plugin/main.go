@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -112,10 +111,8 @@ func (r *rack) Get(_ context.Context, id string) (node provider.Node, err error)
 }
 
 func (r *rack) SetTags(_ context.Context, id string, tags map[string]string) error {
-	for key := range tags {
-		if strings.HasPrefix(key, provider.ReservedPrefix) {
-			return provider.Errorf(provider.ErrInvalid, "tag %s is podscale's own", key)
-		}
+	if err := provider.CheckUserTags(tags); err != nil {
+		return err
 	}
 	return r.withNode(id, func(node provider.Node) { maps.Copy(node.Tags, tags) })
 }

@@ -103,20 +103,13 @@ func (p *podProvider) deletePod(ctx context.Context, c *connection, name string,
 }
 
 func (p *podProvider) SetTags(ctx context.Context, id string, tags map[string]string) error {
-	for key := range tags {
-		if strings.HasPrefix(key, provider.ReservedPrefix) {
-			return provider.Errorf(provider.ErrInvalid, "tag %s: tags that start with %s are podscale's own", key, provider.ReservedPrefix)
-		}
-	}
-	if err := podnode.CheckTags(tags); err != nil {
+	if err := cmp.Or(provider.CheckUserTags(tags), podnode.CheckTags(tags)); err != nil {
 		return err
 	}
-	select {
-	case p.slots <- struct{}{}:
-		defer func() { <-p.slots }()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := p.slots.Acquire(ctx, 1); err != nil {
+		return err
 	}
+	defer p.slots.Release(1)
 	_, err := p.patchTags(ctx, id, tags)
 	return err
 }

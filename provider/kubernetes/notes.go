@@ -57,7 +57,8 @@ func (c *connection) writeNotes(ctx context.Context, record metav1.Object, notes
 func fingerprint(objects ...[]*apply.Object) string {
 	var texts []string
 	for _, object := range slices.Concat(objects...) {
-		if text, _ := object.MarshalJSON(); !object.CreateOnly {
+		if !object.CreateOnly {
+			text, _ := object.MarshalJSON()
 			texts = append(texts, string(text))
 		}
 	}

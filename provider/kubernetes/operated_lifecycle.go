@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
@@ -145,10 +146,8 @@ func (s *sweep) removeOperatorsPods(ctx context.Context, name string) error {
 		if err := s.deleteEach(ctx, apply.Pod, pods); err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, 300*time.Millisecond) {
 			return provider.Errorf(ctx.Err(), "%d pods of raycluster/%s have not gone yet", len(pods), name)
-		case <-time.After(300 * time.Millisecond):
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
@@ -78,10 +79,8 @@ func (o *operated) awaitPods(ctx context.Context, group string) error {
 		if err != nil || len(unmade) == 0 || unmade[0].Fault != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, 50*time.Millisecond) {
 			return ctx.Err()
-		case <-time.After(50 * time.Millisecond):
 		}
 	}
 }

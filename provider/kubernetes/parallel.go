@@ -14,18 +14,16 @@ func (p *podProvider) inParallel(ctx context.Context, count int, stop func() boo
 	var running sync.WaitGroup
 	errs := make([]error, count)
 	for index := range count {
-		select {
-		case p.slots <- struct{}{}:
-		case <-ctx.Done():
+		if err := p.slots.Acquire(ctx, 1); err != nil {
 			running.Wait()
-			return summarize(append(errs, ctx.Err()))
+			return summarize(append(errs, err))
 		}
 		if stop != nil && stop() {
-			<-p.slots
+			p.slots.Release(1)
 			break
 		}
 		running.Go(func() {
-			defer func() { <-p.slots }()
+			defer p.slots.Release(1)
 			errs[index] = do(index)
 		})
 	}

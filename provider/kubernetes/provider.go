@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sirupsen/logrus"
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podscale/podscale/provider"
@@ -25,7 +26,7 @@ type podProvider struct {
 	target    target
 	connect   func() (*connection, error)
 	connected atomic.Pointer[connection]
-	slots     chan struct{}
+	slots     *semaphore.Weighted
 	log       logrus.FieldLogger
 	// jobsAtWork has the names of the Jobs that Restore last saw unfinished.
 	jobsAtWork sync.Map
@@ -43,7 +44,7 @@ type podProvider struct {
 func Open(_ context.Context, config provider.Config) (provider.Provider, error) {
 	p := &podProvider{
 		cluster: names.Cluster(config.Cluster), settings: config.Settings, target: findTarget(config),
-		slots: make(chan struct{}, maxInFlight), log: logrus.StandardLogger(),
+		slots: semaphore.NewWeighted(maxInFlight), log: logrus.StandardLogger(),
 	}
 	p.connect = sync.OnceValues(func() (*connection, error) {
 		c, err := p.target.connect(p.cluster, p.log)

@@ -10,6 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
@@ -80,7 +81,7 @@ func (s *sweep) kept(ctx context.Context) (changes []provider.Change) {
 func (s *sweep) removeAll(ctx context.Context, kinds []apply.Kind, leaveOverdue bool) error {
 	var errs []error
 	var left, leftBefore []string
-	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+	for delay := 50 * time.Millisecond; ; delay = min(2*delay, time.Second) {
 		left, leftBefore = nil, left
 		kinds = slices.DeleteFunc(slices.Clone(kinds), func(kind apply.Kind) bool {
 			found, err := s.remove(ctx, kind, leaveOverdue)
@@ -97,9 +98,7 @@ func (s *sweep) removeAll(ctx context.Context, kinds []apply.Kind, leaveOverdue 
 		if len(left) == 0 {
 			return errors.Join(errs...)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !pause.For(ctx, delay) {
 			return provider.Errorf(ctx.Err(), "%d objects have not gone yet, such as %s; a finalizer or a lost machine may hold them",
 				len(left), strings.Join(left[:min(3, len(left))], ", "))
 		}

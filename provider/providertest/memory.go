@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -165,10 +164,8 @@ func (c *memoryCluster) Get(_ context.Context, id string) (provider.Node, error)
 }
 
 func (c *memoryCluster) SetTags(_ context.Context, id string, tags map[string]string) error {
-	for key := range tags {
-		if key == "" || strings.HasPrefix(key, provider.ReservedPrefix) {
-			return provider.Errorf(provider.ErrInvalid, "tag %q cannot be set", key)
-		}
+	if err := provider.CheckUserTags(tags); err != nil {
+		return err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
