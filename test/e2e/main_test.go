@@ -41,7 +41,12 @@ func newUser(t *testing.T, box *sandbox.Sandbox) *user {
 	return &user{t: t, box: box, namespace: box.Namespace(t), kubeconfig: box.Kubeconfig, bin: sandbox.Build(t, "./cmd/...")}
 }
 
-func onControlPlane(t *testing.T) *user { return newUser(t, sandbox.ControlPlane(t)) }
+// onControlPlane runs the test beside others of its tier. Tests with real pods need the machine to themselves.
+func onControlPlane(t *testing.T) *user {
+	box := sandbox.ControlPlane(t)
+	t.Parallel()
+	return newUser(t, box)
+}
 
 // onNode also takes the flags of the sandbox command from SANDBOX_FLAGS, to try other versions of Ray.
 func onNode(t *testing.T) *user {

@@ -27,9 +27,9 @@ const (
 	storedKinds = "configmaps,leases,pods,services,deployments,persistentvolumeclaims"
 )
 
-// inKeptNamespace is always the same one, since a node's revision depends on it.
+// inKeptNamespace is always the same one, since a node's revision depends on it. So its tests take turns.
 func inKeptNamespace(t *testing.T) *user {
-	u := onControlPlane(t)
+	u := newUser(t, sandbox.ControlPlane(t))
 	u.namespace = "kept"
 	u.box.Kubectl(t, `{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Namespace, metadata: {name: kept}},
 		{apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: kept}}]}`, "apply", "--server-side", "-f", "-")
