@@ -29,7 +29,14 @@ func Root() string {
 
 // Cache names a path in the folder of installed things.
 func Cache(parts ...string) string {
-	return filepath.Join(append([]string{Root(), ".cache"}, parts...)...)
+	folder := filepath.Join(Root(), ".cache")
+	// Conda writes the real path into its scripts, so an image must hold them under that.
+	if os.MkdirAll(folder, 0o755) == nil {
+		if resolved, err := filepath.EvalSymlinks(folder); err == nil {
+			folder = resolved
+		}
+	}
+	return filepath.Join(append([]string{folder}, parts...)...)
 }
 
 // Environment installs the conda environment that a file describes, and returns its prefix.
@@ -94,9 +101,6 @@ func Build(ctx context.Context, dir string, packages ...string) error {
 
 // once runs step unless it has succeeded before with the same inputs. Test packages may race to it.
 func once(name, inputs string, step func() error) error {
-	if err := os.MkdirAll(Cache(), 0o755); err != nil {
-		return err
-	}
 	stamp, err := os.OpenFile(Cache(name+".stamp"), os.O_CREATE|os.O_RDWR, 0o644)
 	if err != nil {
 		return err
