@@ -167,7 +167,8 @@ func (a Applier) replace(ctx context.Context, kind Kind, desired, live *unstruct
 	trial := desired.DeepCopy()
 	trial.SetName(names.Hash(desired.GetName()))
 	_, err := a.Client(kind).Create(ctx, trial, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	if apierrors.IsInvalid(err) {
+	// The old object may be what fills a quota, and a binding's role may be yet to come.
+	if err != nil && !apierr.OverQuota(err) && !apierrors.IsNotFound(err) {
 		return provider.Changed, nil, err
 	} else if a.DryRun {
 		return provider.Changed, live, nil
