@@ -24,17 +24,14 @@ import (
 // annotationObject, on the record, names the RayCluster: a cluster that is opened by name has no settings to say so.
 const annotationObject = provider.ReservedPrefix + "raycluster"
 
-// objectName is the RayCluster that backs the cluster, or "".
+// objectName is the RayCluster that backs the cluster, or "". The settings count only until it is up: its file may have been edited since.
 func (p *podProvider) objectName(ctx context.Context, c *connection) (string, error) {
-	if p.settings != nil {
-		shaper, _ := p.shaper(nil)
-		return shaper.ObjectName(), nil
-	}
 	record, err := p.optionalRecord(ctx, c)
-	if record == nil {
-		return "", err
+	if record != nil && record.Annotations[annotationKinds] != "" {
+		return record.Annotations[annotationObject], nil
 	}
-	return record.Annotations[annotationObject], nil
+	shaper, _ := p.shaper(nil)
+	return shaper.ObjectName(), err
 }
 
 // rayCluster is the object to make if there is none. One that is there is adopted as it is.

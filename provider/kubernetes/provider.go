@@ -22,7 +22,7 @@ const maxInFlight = 32
 
 type podProvider struct {
 	cluster   names.Cluster
-	settings  []byte
+	config    provider.Config
 	target    target
 	connect   func() (*connection, error)
 	connected atomic.Pointer[connection]
@@ -43,7 +43,7 @@ type podProvider struct {
 // It logs through logrus' standard logger.
 func Open(_ context.Context, config provider.Config) (provider.Provider, error) {
 	p := &podProvider{
-		cluster: names.Cluster(config.Cluster), settings: config.Settings, target: findTarget(config),
+		cluster: names.Cluster(config.Cluster), config: config, target: findTarget(config),
 		slots: semaphore.NewWeighted(maxInFlight), log: logrus.StandardLogger(),
 	}
 	p.connect = sync.OnceValues(func() (*connection, error) {
@@ -116,7 +116,7 @@ func (p *podProvider) asNode(pod *corev1.Pod) bool {
 
 func (p *podProvider) shaper(settings []byte) (*podshape.Shaper, []provider.Problem) {
 	if settings == nil {
-		settings = p.settings
+		settings = p.config.Settings
 	}
 	return podshape.NewShaper(p.cluster, p.target.namespace, settings)
 }

@@ -34,12 +34,8 @@ func TestObjectsOfAnyKindWithNoOperator(t *testing.T) {
 	u.box.Kubectl(t, smallCRD("example.org", "Widget", ".spec.size"), "apply", "-f", "-")
 	u.box.Kubectl(t, smallCRD("kubernetes.dask.org", "DaskCluster", ".spec.worker.replicas")+smallCRD("kubernetes.dask.org", "DaskWorkerGroup", ".spec.worker.replicas")+
 		smallCRD("kubernetes.dask.org", "DaskAutoscaler", ".spec.maximum"), "create", "-f", cmp.Or(os.Getenv("DASK_CRDS"), "-"))
-	u.kubectl("wait", "--for=condition=Established", "crd", "--all")
+	u.box.AwaitKinds(t, "widgets", "daskclusters", "daskworkergroups", "daskautoscalers")
 	const widget = "{apiVersion: example.org/v1, kind: Widget, metadata: {name: w}, spec: {size: 2}}\n"
-	sandbox.Eventually(t, func() error {
-		r := u.try("objects", "list", "daskautoscalers")
-		return unless(r.code == 0, "%s", r.stderr)
-	})
 
 	if r := u.try("objects", "apply", u.file(widget+"---\n{apiVersion: example.org/v1, kind: Gadget, metadata: {name: g}}")); r.code != 1 || u.run("objects", "list", "widget") != "" {
 		t.Errorf("a file with one unknown kind: %+v", r)
@@ -49,7 +45,10 @@ func TestObjectsOfAnyKindWithNoOperator(t *testing.T) {
 	u.run("objects", "scale", "Widget/w", "--replicas", "0")
 	contains(t, u.run("objects", "get", "widgets.example.org/w", "-o", "yaml"), "size: 0")
 	equal(t, "an apply after a scale", u.feed(widget, "objects", "apply", "-"), "widget/w changed")
-	contains(t, u.try("objects", "scale", "widget/w", "--replicas", "1", "--wait", "--timeout", "2s").stderr, "the operator does nothing: widget/w has no status")
+	sandbox.Eventually(t, func() error { // on a busy machine the time may end before the first look
+		r := u.try("objects", "scale", "widget/w", "--replicas", "1", "--wait", "--timeout", "2s")
+		return unless(strings.Contains(r.stderr, "the operator does nothing: widget/w has no status"), "got %s", r.stderr)
+	})
 	u.kubectl("patch", "widget/w", "--type=merge", "-p", `{"status": {"replicas": 3, "phase": "Running"}}`)
 	u.run("objects", "scale", "widget/w", "--replicas", "3", "--wait")
 
@@ -89,6 +88,8 @@ func TestARayClusterIsAdoptedWithItsGroupsAsTypes(t *testing.T) {
 	u.up(u.file("{cluster_name: c, framework: none, provider: {object: {kind: RayCluster, name: theirs}}}"))
 	u.run("request", "c", "--cpus", "10", "--wait")
 	equal(t, "workers for 10 CPUs", len(u.pods(ofWorkers)), 5)
+	edited := u.file("{cluster_name: c, framework: none, provider: {type: kubernetes}, available_node_types: {cpu: {node_config: {image: ray}}}}")
+	equal(t, "nodes, by a file that has lost its object", len(decode[[]any](t, u.run("nodes", "list", edited, "-o", "json"))), 6)
 	u.run("scale", "c", "cpu=0", "--wait")
 	equal(t, "workers after a pin below minReplicas", len(u.pods(ofWorkers)), 1)
 

@@ -170,6 +170,15 @@ func (s *Sandbox) EditKubeconfig(t testing.TB, edit func(*api.Cluster, *api.Auth
 	return path
 }
 
+// AwaitKinds waits until the resources of new CRDs are served.
+func (s *Sandbox) AwaitKinds(t testing.TB, resources ...string) {
+	t.Helper()
+	Eventually(t, func() error {
+		_, err := s.TryKubectl("", "get", strings.Join(resources, ","))
+		return err
+	})
+}
+
 // PromiseMachine plays cluster-autoscaler: it announces that a machine is being started for a pod.
 func (s *Sandbox) PromiseMachine(t testing.TB, namespace, name string) {
 	t.Helper()

@@ -13,8 +13,5 @@ func (s *Sandbox) IstioCRDs(t testing.TB) {
 	module, err := install.ModuleDir(t.Context(), "istio", "istio.io/api")
 	need(t, err)
 	s.Kubectl(t, "", "apply", "--server-side", "-f", filepath.Join(module, "kubernetes", "customresourcedefinitions.gen.yaml"))
-	Eventually(t, func() error {
-		_, err := s.TryKubectl("", "get", "virtualservices.v1.networking.istio.io")
-		return err
-	})
+	s.AwaitKinds(t, "virtualservices.v1.networking.istio.io")
 }

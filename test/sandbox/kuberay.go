@@ -23,7 +23,7 @@ func (s *Sandbox) KubeRayCRDs(t testing.TB) {
 		module, err := install.ModuleDir(t.Context(), "kuberay", kubeRayModule)
 		need(t, err)
 		s.Kubectl(t, "", "apply", "--server-side", "-f", filepath.Join(module, "config", "crd", "bases"))
-		s.Kubectl(t, "", "wait", "--for=condition=Established", "crd", "--all")
+		s.AwaitKinds(t, "rayclusters.v1.ray.io", "rayjobs.v1.ray.io", "rayservices.v1.ray.io")
 	})
 }
 
