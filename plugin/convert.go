@@ -8,6 +8,10 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
+func toConfig(c provider.Config) *wire.Config {
+	return &wire.Config{Cluster: c.Cluster, Settings: c.Settings, Namespace: c.Namespace, Context: c.Context, Kubeconfig: c.Kubeconfig}
+}
+
 func each[From, To any](items []From, convert func(From) To) []To {
 	if len(items) == 0 {
 		return nil

@@ -59,7 +59,7 @@ type LoadOptions struct {
 // A plugin that dies is started and configured again, and the calls that it cut off are repeated.
 // Streams are not: they fail with [provider.ErrUnavailable]. The plugin ends with Close, or with this process.
 func Load(ctx context.Context, path string, config provider.Config, options LoadOptions) (provider.Provider, error) {
-	c := &client{path: path, config: config, log: cmp.Or(options.Log, logrus.StandardLogger())}
+	c := &client{path: path, config: toConfig(config), log: cmp.Or(options.Log, logrus.StandardLogger())}
 	if _, err := c.current(ctx); err != nil {
 		return nil, err
 	}
@@ -95,10 +95,12 @@ func (c *client) start(ctx context.Context) (*process, error) {
 		Cmd: cmd, SkipHostEnv: true, StartTimeout: startTimeout,
 		Logger: hclog.NewNullLogger(), Stderr: logRelay{c.log}, SyncStderr: logRelay{c.log},
 	})}
-	if err := p.connect(ctx, c.path, c.config); err != nil {
+	pinned, err := p.connect(ctx, c.path, c.config)
+	if err != nil {
 		p.stop()
 		return nil, err
 	}
+	c.config = pinned
 	return p, nil
 }
 
@@ -117,27 +119,25 @@ func privateSocketDir() (string, error) {
 
 var otherVersion = regexp.MustCompile(`(?i)incompatible API version with plugin\. Plugin version: (\d+)`)
 
-func (p *process) connect(ctx context.Context, path string, config provider.Config) error {
+func (p *process) connect(ctx context.Context, path string, config *wire.Config) (pinned *wire.Config, err error) {
 	protocol, err := p.plugin.Client()
 	if err != nil {
 		if match := otherVersion.FindStringSubmatch(err.Error()); match != nil {
-			return provider.Errorf(provider.ErrInvalid, "the plugin %s speaks protocol version %s, and this podscale version %d; install both from the same release",
+			return nil, provider.Errorf(provider.ErrInvalid, "the plugin %s speaks protocol version %s, and this podscale version %d; install both from the same release",
 				path, match[1], handshake.ProtocolVersion)
 		}
 		cause, _, _ := strings.Cut(err.Error(), "\n")
-		return provider.Errorf(provider.ErrUnavailable, "%s did not start as a podscale plugin: %s", path, strings.TrimRight(cause, ": "))
+		return nil, provider.Errorf(provider.ErrUnavailable, "%s did not start as a podscale plugin: %s", path, strings.TrimRight(cause, ": "))
 	}
 	stub, err := protocol.Dispense(pluginName)
 	if err != nil {
-		return provider.Errorf(provider.ErrUnavailable, "connecting to the plugin %s: %w", path, err)
+		return nil, provider.Errorf(provider.ErrUnavailable, "connecting to the plugin %s: %w", path, err)
 	}
 	p.ProviderClient = stub.(wire.ProviderClient)
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	_, err = p.Configure(ctx, &wire.Config{
-		Cluster: config.Cluster, Settings: config.Settings, Namespace: config.Namespace, Context: config.Context, Kubeconfig: config.Kubeconfig,
-	})
-	return fromStatus(err)
+	pinned, err = p.Configure(ctx, config)
+	return pinned, fromStatus(err)
 }
 
 func (p *process) stop() {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 	"go.uber.org/goleak"
+	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/podscale/podscale/plugin"
 	"github.com/podscale/podscale/provider"
@@ -139,6 +140,23 @@ func TestKillingThePluginInTheMiddleOfACreateEndsWithTheExactCount(t *testing.T)
 	must(t, err)
 	if pods, plugins := len(box.LivePods(t, namespace, "")), proxy.Count(`^GET .*/pods$`); len(nodes) != 500 || pods != 500 || plugins != 2 {
 		t.Errorf("got %d nodes and %d pods from %d plugins", len(nodes), pods, plugins)
+	}
+}
+
+func TestAPluginThatIsStartedAgainStaysWhereItWas(t *testing.T) {
+	box := sandbox.ControlPlane(t)
+	namespace := box.Namespace(t)
+	kubeconfig := box.EditKubeconfig(t, func(_ *api.Cluster, _ *api.AuthInfo, c *api.Context) { c.Namespace = namespace })
+	p, err := plugin.Load(t.Context(), sandbox.Plugin(t), provider.Config{Cluster: "c", Kubeconfig: kubeconfig}, plugin.LoadOptions{})
+	must(t, err)
+	defer p.Close()
+	for _, change := range []string{"set-context --current --namespace elsewhere", "set-context other", "use-context other"} {
+		box.Kubectl(t, "", append([]string{"--kubeconfig", kubeconfig, "config"}, strings.Fields(change)...)...)
+	}
+	must(t, syscall.Kill(sandbox.PluginOf(os.Getpid()), syscall.SIGKILL))
+	_, err = p.Create(t.Context(), provider.CreateRequest{ID: "one", Count: 1, Template: provider.Template{Type: "cpu", Config: []byte("image: busybox")}})
+	if must(t, err); len(box.LivePods(t, namespace, "")) != 1 {
+		t.Error("the pod is not in the namespace that the first plugin had")
 	}
 }
 

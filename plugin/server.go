@@ -21,17 +21,21 @@ type server struct {
 	provider provider.Provider
 }
 
-func (s *server) Configure(ctx context.Context, c *wire.Config) (*empty, error) {
+func (s *server) Configure(ctx context.Context, c *wire.Config) (*wire.Config, error) {
 	if s.configured() {
 		return nil, toStatus(provider.Errorf(provider.ErrInvalid, "the plugin is already configured"))
 	}
 	s.calls.Lock()
 	defer s.calls.Unlock()
 	opened, err := s.open(ctx, provider.Config{Cluster: c.Cluster, Settings: c.Settings, Namespace: c.Namespace, Context: c.Context, Kubeconfig: c.Kubeconfig})
-	if err == nil {
-		s.provider = opened
+	if err != nil {
+		return nil, toStatus(err)
 	}
-	return nil, toStatus(err)
+	s.provider = opened
+	if pinner, ok := opened.(provider.Pinner); ok {
+		return toConfig(pinner.Pinned()), nil
+	}
+	return c, nil
 }
 
 func (s *server) configured() bool {

@@ -31,11 +31,11 @@ var errSilent = errors.New("the provider plugin does not answer")
 
 // client is the host's side of the wire.
 type client struct {
-	path   string
-	config provider.Config
-	log    *logrus.Logger
+	path string
+	log  *logrus.Logger
 
 	mu      sync.Mutex
+	config  *wire.Config
 	process *process
 	closed  bool
 }

@@ -31,6 +31,12 @@ type Config struct {
 	Namespace, Context, Kubeconfig string
 }
 
+// Pinner is a [Provider] that takes what its [Config] leaves open from surroundings that can change, such as a kubeconfig's current context.
+type Pinner interface {
+	// Pinned returns a config that leads to the same place whatever changes. A plugin that dies is started again with it.
+	Pinned() Config
+}
+
 // NodeProvider creates, finds and removes a cluster's nodes.
 //
 // A read sees every write that this provider has acknowledged. A read that cannot be trusted

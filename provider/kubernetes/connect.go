@@ -35,6 +35,7 @@ const (
 // target is where a cluster is, found as kubectl finds it.
 type target struct {
 	namespace string
+	context   string // empty in a pod, and if the kubeconfig cannot be read
 	loader    clientcmd.ClientConfig
 }
 
@@ -48,7 +49,20 @@ func findTarget(config provider.Config) target {
 	}
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: cmp.Or(config.Context, context)})
 	fromContext, _, _ := loader.Namespace() // a bad kubeconfig is reported when it is needed
-	return target{namespace: cmp.Or(config.Namespace, namespace, fromContext, "default"), loader: loader}
+	raw, _ := loader.RawConfig()
+	return target{namespace: cmp.Or(config.Namespace, namespace, fromContext, "default"), context: cmp.Or(config.Context, context, raw.CurrentContext), loader: loader}
+}
+
+// Pinned implements [provider.Pinner].
+func (p *podProvider) Pinned() provider.Config {
+	pinned := p.config
+	if p.target.context != "" {
+		pinned.Namespace, pinned.Context = p.target.namespace, p.target.context
+		if files := p.target.loader.ConfigAccess().GetLoadingPrecedence(); len(files) == 1 {
+			pinned.Kubeconfig, _ = filepath.Abs(files[0])
+		}
+	}
+	return pinned
 }
 
 // connection holds the clients of one API server.

@@ -3210,9 +3210,9 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x05state\x18\x03 \x01(\tR\x05state\x12\x12\n" +
 	"\x04body\x18\x04 \x01(\fR\x04body\"A\n" +
 	"\aObjects\x126\n" +
-	"\aobjects\x18\x01 \x03(\v2\x1c.podscale.provider.v1.ObjectR\aobjects2\xa5\x12\n" +
-	"\bProvider\x12A\n" +
-	"\tConfigure\x12\x1c.podscale.provider.v1.Config\x1a\x16.google.protobuf.Empty\x12S\n" +
+	"\aobjects\x18\x01 \x03(\v2\x1c.podscale.provider.v1.ObjectR\aobjects2\xab\x12\n" +
+	"\bProvider\x12G\n" +
+	"\tConfigure\x12\x1c.podscale.provider.v1.Config\x1a\x1c.podscale.provider.v1.Config\x12S\n" +
 	"\x06Create\x12#.podscale.provider.v1.CreateRequest\x1a$.podscale.provider.v1.CreateResponse\x12K\n" +
 	"\tTerminate\x12&.podscale.provider.v1.TerminateRequest\x1a\x16.google.protobuf.Empty\x12A\n" +
 	"\x04List\x12\x1c.podscale.provider.v1.Filter\x1a\x1b.podscale.provider.v1.Nodes\x12C\n" +
@@ -3386,7 +3386,7 @@ var file_v1_provider_proto_depIdxs = []int32{
 	42, // 64: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
 	42, // 65: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
 	42, // 66: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
-	53, // 67: podscale.provider.v1.Provider.Configure:output_type -> google.protobuf.Empty
+	2,  // 67: podscale.provider.v1.Provider.Configure:output_type -> podscale.provider.v1.Config
 	7,  // 68: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
 	53, // 69: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
 	5,  // 70: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes

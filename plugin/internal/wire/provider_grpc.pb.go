@@ -63,8 +63,8 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type ProviderClient interface {
-	// Configure must be the first call, and is made once.
-	Configure(ctx context.Context, in *Config, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	// Configure must be the first call, and is made once. It returns the config with which to start the plugin again if it dies.
+	Configure(ctx context.Context, in *Config, opts ...grpc.CallOption) (*Config, error)
 	Create(ctx context.Context, in *CreateRequest, opts ...grpc.CallOption) (*CreateResponse, error)
 	Terminate(ctx context.Context, in *TerminateRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
 	List(ctx context.Context, in *Filter, opts ...grpc.CallOption) (*Nodes, error)
@@ -111,9 +111,9 @@ func NewProviderClient(cc grpc.ClientConnInterface) ProviderClient {
 	return &providerClient{cc}
 }
 
-func (c *providerClient) Configure(ctx context.Context, in *Config, opts ...grpc.CallOption) (*emptypb.Empty, error) {
+func (c *providerClient) Configure(ctx context.Context, in *Config, opts ...grpc.CallOption) (*Config, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(emptypb.Empty)
+	out := new(Config)
 	err := c.cc.Invoke(ctx, Provider_Configure_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -471,8 +471,8 @@ func (c *providerClient) DeleteObject(ctx context.Context, in *ObjectRequest, op
 // All implementations must embed UnimplementedProviderServer
 // for forward compatibility.
 type ProviderServer interface {
-	// Configure must be the first call, and is made once.
-	Configure(context.Context, *Config) (*emptypb.Empty, error)
+	// Configure must be the first call, and is made once. It returns the config with which to start the plugin again if it dies.
+	Configure(context.Context, *Config) (*Config, error)
 	Create(context.Context, *CreateRequest) (*CreateResponse, error)
 	Terminate(context.Context, *TerminateRequest) (*emptypb.Empty, error)
 	List(context.Context, *Filter) (*Nodes, error)
@@ -519,7 +519,7 @@ type ProviderServer interface {
 // pointer dereference when methods are called.
 type UnimplementedProviderServer struct{}
 
-func (UnimplementedProviderServer) Configure(context.Context, *Config) (*emptypb.Empty, error) {
+func (UnimplementedProviderServer) Configure(context.Context, *Config) (*Config, error) {
 	return nil, status.Error(codes.Unimplemented, "method Configure not implemented")
 }
 func (UnimplementedProviderServer) Create(context.Context, *CreateRequest) (*CreateResponse, error) {

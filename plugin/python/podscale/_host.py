@@ -67,7 +67,7 @@ class Run:
             cleanup.callback(self.child.stop, 3)
             self.channel = cleanup.enter_context(grpc.insecure_channel("unix:" + self._handshake(), options=CHANNEL_OPTIONS))
             threading.Thread(target=self._drain_stdio, name="podscale-stdio", daemon=True).start()
-            self.call("Configure", config, START_SECONDS)
+            self.pinned = self.call("Configure", config, START_SECONDS)
             self.stop = cleanup.pop_all().close
 
     def _handshake(self) -> str:
@@ -101,9 +101,12 @@ class Host:
     """Safe for concurrent use."""
 
     def __init__(self, program: Path, config: Any) -> None:
-        self._program, self._config = program, config
+        first = Run(program, config)
+        self._program = program
+        # It leads to the same place even after `kubectl config use-context`.
+        self.pinned = first.pinned
         self._lock = threading.Lock()
-        self._run: Run | None = Run(program, config)
+        self._run: Run | None = first
         self._closed = False
 
     def _current(self) -> Run:
@@ -112,7 +115,7 @@ class Host:
         with self._lock:
             if self._closed:
                 raise UnavailableError("the provider is closed")
-            self._run = self._run or Run(self._program, self._config)
+            self._run = self._run or Run(self._program, self.pinned)
             return self._run
 
     def _discard(self, run: Run) -> None:

@@ -39,7 +39,20 @@ def kubectl(*args, stdin=""):
     return run("kubectl", *args, input=stdin, env={"PATH": os.environ["PATH"]})
 
 
+def move_on(kubeconfig):
+    """Points a kubeconfig elsewhere, as its user may at any time."""
+    kubectl("--kubeconfig", kubeconfig, "config", "set-context", "--current", "--namespace", "elsewhere")
+    kubectl("--kubeconfig", kubeconfig, "config", "set-context", "other")
+    kubectl("--kubeconfig", kubeconfig, "config", "use-context", "other")
+
+
 class Namespace(str):
+    def kubeconfig(self, folder):
+        path = folder / "kubeconfig"
+        path.write_text(kubectl("config", "view", "--raw", "--flatten"))
+        kubectl("--kubeconfig", path, "config", "set-context", "--current", "--namespace", self)
+        return path
+
     def kubectl(self, *args, stdin=""):
         return kubectl("-n", self, *args, stdin=stdin)
 

@@ -9,7 +9,7 @@ import uuid
 
 import pytest
 from distributed import Client
-from helpers import EXAMPLES, SMALL, descendants, eventually, is_running, kubectl, run
+from helpers import EXAMPLES, SMALL, descendants, eventually, is_running, move_on, run
 
 import podscale
 from podscale.dask import KubeCluster
@@ -18,10 +18,7 @@ IMAGE = "daskdev/dask:2026.8.0"
 
 
 def test_the_example_adapts_and_leaves_nothing(real_pods, namespace, tmp_path):
-    kubeconfig = tmp_path / "kubeconfig"
-    kubeconfig.write_text(namespace.kubectl("config", "view", "--raw", "--flatten"))
-    kubectl("--kubeconfig", kubeconfig, "config", "set-context", "--current", "--namespace", namespace)
-    output = run(sys.executable, EXAMPLES / "dask" / "kube_cluster.py", env={"KUBECONFIG": str(kubeconfig)})
+    output = run(sys.executable, EXAMPLES / "dask" / "kube_cluster.py", env={"KUBECONFIG": str(namespace.kubeconfig(tmp_path))})
     assert "the sum of the squares below 20 is 2470" in output
     assert "computed on dask-" in output
     assert namespace.owned() == []
@@ -66,6 +63,17 @@ def test_a_file_works_asynchronously(real_pods, namespace):
             assert cluster.podscale.status().types["small"].max == 0
 
     asyncio.run(main())
+    assert namespace.owned() == []
+
+
+def test_it_goes_even_after_the_kubeconfig_has_moved_on(real_pods, namespace, tmp_path, monkeypatch):
+    kubeconfig, original = namespace.kubeconfig(tmp_path), os.environ["KUBECONFIG"]
+    monkeypatch.setenv("KUBECONFIG", str(kubeconfig))
+    with KubeCluster(requests=SMALL):
+        assert namespace.owned()
+        move_on(kubeconfig)
+        monkeypatch.setenv("KUBECONFIG", str(tmp_path / "absent"))
+    monkeypatch.setenv("KUBECONFIG", original)
     assert namespace.owned() == []
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from helpers import BIN, CHECKOUT, UNPLACED, descendants, eventually, is_running, kubectl, plugins_of, run
+from helpers import BIN, CHECKOUT, UNPLACED, descendants, eventually, is_running, kubectl, move_on, plugins_of, run
 
 import podscale
 from podscale import _programs
@@ -57,12 +57,13 @@ def test_errors_have_their_kinds(namespace, tmp_path):
         provider.list()
 
 
-def test_threads_finish_their_creates_exactly_when_the_plugin_is_killed(namespace):
-    before = set(plugins_of(os.getpid()))
-    with Provider("c", {"namespace": namespace}) as provider, ThreadPoolExecutor() as threads:
+def test_threads_finish_their_creates_exactly_and_in_the_same_place_when_the_plugin_is_killed(namespace, tmp_path):
+    before, kubeconfig = set(plugins_of(os.getpid())), namespace.kubeconfig(tmp_path)
+    with Provider("c", {"kubeconfig": str(kubeconfig)}) as provider, ThreadPoolExecutor() as threads:
+        move_on(kubeconfig)
         (plugin,) = set(plugins_of(os.getpid())) - before
         creates = [threads.submit(provider.create, f"type-{i}", UNPLACED, 50) for i in range(4)]
-        while not provider.list():
+        while not provider.list() and not any(create.done() for create in creates):
             pass
         os.kill(plugin, signal.SIGKILL)
         made = [node.id for create in creates for node in create.result()]

@@ -12,9 +12,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from podscale import _programs
 from podscale._cluster import Cluster, Size
 from podscale._command import Command, Forward, Service
 from podscale._errors import ConflictError, InvalidError, NotFoundError
+from podscale._host import Host
+from podscale._wire import messages
 from podscale.dask import _file
 
 SCHEDULER_PORT, DASHBOARD_PORT = 8786, 8787
@@ -22,6 +25,12 @@ SCHEDULER_PORT, DASHBOARD_PORT = 8786, 8787
 
 def open_cluster(command: Command) -> Cluster:
     return Cluster(command.target, name=command.name, namespace=command.namespace, context=command.context, kubeconfig=command.kubeconfig)
+
+
+def pinned(name: str, place: Mapping[str, str | None]) -> Command:
+    """Each call is a process of its own, which would follow a change of the kubeconfig's context to another cluster."""
+    with contextlib.closing(Host(_programs.find(_programs.PLUGIN), messages.Config(cluster=name, **place))) as host:
+        return Command(name, name, host.pinned.namespace, host.pinned.context, host.pinned.kubeconfig)
 
 
 class Remote:
@@ -42,8 +51,7 @@ class Remote:
         with self._lock, tempfile.TemporaryDirectory(prefix="podscale-") as folder:
             file = _file.write(Path(folder), source, node_config, where, overrides)
             self.name, block = file.content["cluster_name"], file.content.get("provider") or {}
-            place = {key: getattr(where, key) or block.get(key) for key in ("namespace", "context", "kubeconfig")}
-            command = Command(self.name, self.name, **place)
+            command = pinned(self.name, {key: getattr(where, key) or block.get(key) for key in ("namespace", "context", "kubeconfig")})
             self.cluster = open_cluster(command)
             with contextlib.suppress(NotFoundError):
                 self.cluster.status()
