@@ -130,6 +130,7 @@ func (l *loop) lead(term context.Context) {
 	l.takePosts()
 	if stored, _, err := l.storedStatus(term); err == nil && l.termEnded.IsZero() {
 		l.recall(stored)
+		l.logRecalled()
 	}
 	l.resumeLaunches()
 	l.nodesStale.Store(true)

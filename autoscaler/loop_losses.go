@@ -77,8 +77,24 @@ func (l *loop) explainLoss(node provider.Node) {
 func (l *loop) setBack(reason plan.Reason, began time.Time) {
 	before := l.backoff[reason.Type]
 	if l.backoff[reason.Type] = before.After(reason, began, time.Now()); l.backoff[reason.Type] != before {
-		l.announce(provider.Notice{Reason: "BackingOff", Warning: true, Message: fmt.Sprintf("type %s backs off until %s: %s",
-			reason.Type, plan.Clock(l.backoff[reason.Type].Until), reason.Message)})
+		l.announce(provider.Notice{Reason: "BackingOff", Warning: true, Message: l.describeBackoff(reason.Type)})
+	}
+}
+
+func (l *loop) describeBackoff(nodeType string) string {
+	b := l.backoff[nodeType]
+	return fmt.Sprintf("type %s backs off until %s: %s", nodeType, plan.Clock(b.Until), b.Message)
+}
+
+// refusedLaunch reports whether a code is one whose back-offs the loop logs itself.
+func refusedLaunch(code plan.Code) bool { return code == plan.Quota || code == plan.LaunchFailed }
+
+// logRecalled tells of the refused launches that an earlier leader announced, and that still hold a type up.
+func (l *loop) logRecalled() {
+	for name, b := range l.backoff {
+		if refusedLaunch(b.Code) && time.Now().Before(b.Until) {
+			l.log.Warn(l.describeBackoff(name))
+		}
 	}
 }
 

@@ -70,11 +70,10 @@ func (p *progress) flush() {
 }
 
 func levelOf(reason Reason, leading bool) logrus.Level {
+	if leading && reason.Source == "" && refusedLaunch(plan.Code(reason.Code)) {
+		return logrus.DebugLevel
+	}
 	switch plan.Code(reason.Code) {
-	case plan.Quota, plan.LaunchFailed:
-		if leading && reason.Source == "" {
-			return logrus.DebugLevel // the loop has announced the back-off
-		}
 	case plan.Retrying:
 		return logrus.DebugLevel
 	case plan.Paced, plan.AwaitingHead, plan.AtMaximum, plan.Busy, plan.DrainRefused:

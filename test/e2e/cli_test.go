@@ -153,6 +153,15 @@ func TestAQuotaIsLoggedOnceAndItsWorkersAreStillWanted(t *testing.T) {
 	}
 }
 
+func TestEachUpThatAQuotaHoldsBackSaysSo(t *testing.T) {
+	u := onControlPlane(t)
+	u.box.Quota(t, u.namespace, "pods=0")
+	file := u.file(strings.Replace(read(t, example("pods/cluster.yaml")), "  worker:\n", "  worker:\n    min_workers: 1\n", 1))
+	for range 2 { // the second mostly comes within the first one's back-off
+		contains(t, u.try("up", file, "--no-autoscale").stderr, "exceeded quota")
+	}
+}
+
 func TestKillingThePluginDuringAScaleCallEndsWithTheExactCount(t *testing.T) {
 	u := onControlPlane(t)
 	proxy := u.box.Proxy(t)

@@ -29,34 +29,41 @@ func (p *planner) explainAll(packed *packing) {
 	if p.Demand.Known {
 		p.plan.Infeasible = packed.infeasible
 	}
-	wanted := p.wantedBeside(packed)
+	unhindered := p.withoutBackoffs(packed)
 	for _, pool := range p.pools {
-		p.tally(pool, wanted[pool])
+		if p.backingOff(pool) {
+			p.tally(pool, len(unhindered.planned[pool]))
+		} else {
+			p.tally(pool, len(packed.planned[pool]))
+		}
 		p.explainPending(pool)
 		p.explainBackoff(pool)
 	}
 	for _, short := range packed.shortfalls {
 		p.plan.Reasons = append(p.plan.Reasons, packed.explainShortfall(short))
 	}
+	if unhindered == packed {
+		return
+	}
+	for _, short := range unhindered.shortfalls { // the end of a back-off will not help these
+		if reason := unhindered.explainShortfall(short); !slices.Contains(p.plan.Reasons, reason) {
+			p.plan.Reasons = append(p.plan.Reasons, reason)
+		}
+	}
 }
 
-// wantedBeside counts the workers that are planned, and those that only a back-off keeps from being planned.
-func (p *planner) wantedBeside(packed *packing) map[*pool]int {
-	wanted := map[*pool]int{}
-	for pool, workers := range packed.planned {
-		wanted[pool] = len(workers)
-	}
+// withoutBackoffs goes on from a packing as if no type were backing off.
+func (p *planner) withoutBackoffs(packed *packing) *packing {
 	if len(packed.shortfalls) == 0 || !slices.ContainsFunc(p.pools, p.backingOff) {
-		return wanted
+		return packed
+	}
+	planned := map[*pool]int{}
+	for pool, workers := range packed.planned {
+		planned[pool] = len(workers)
 	}
 	unhindered := *p
 	unhindered.Backoff = nil
-	for pool, workers := range unhindered.pack(wanted).planned {
-		if p.backingOff(pool) {
-			wanted[pool] = len(workers)
-		}
-	}
-	return wanted
+	return unhindered.pack(planned)
 }
 
 func (p *planner) tally(pool *pool, planned int) {

@@ -246,14 +246,21 @@ func TestPlans(t *testing.T) {
 	}
 }
 
-func TestDemandThatWaitsForABackoffIsStillWantedAndNotHopeless(t *testing.T) {
-	p := Make(Input{
-		Types: []Type{kind("small", oneCPU, between(0, 2), priority(1)), cpu}, MaxWorkers: 99, LaunchBudget: math.MaxInt, Now: noon,
-		Demand: floor(7, oneCPU), Backoff: map[string]Backoff{"cpu": Backoff{}.After(Reason{Code: Quota}, noon, noon)},
-	})
-	got := fmt.Sprintln(summary(p), p.Tallies["small"].Wanted, p.Tallies["cpu"].Wanted, p.Reasons[len(p.Reasons)-1].Code)
-	if want := "launch small 2 2 5 quota\n"; got != want {
-		t.Errorf("got %q, want %q", got, want)
+func TestDemandThatWaitsForABackoffIsWantedAndOnlyHopelessPastTheLimits(t *testing.T) {
+	for cpus, want := range map[int]string{7: "launch small 2; wanted 2 and 5; quota", 100: "launch small 2; wanted 2 and 10; quota at-maximum"} {
+		p := Make(Input{
+			Types: []Type{kind("small", oneCPU, between(0, 2), priority(1)), kind("cpu", oneCPU, between(0, 10))}, MaxWorkers: 99, LaunchBudget: math.MaxInt,
+			Now: noon, Demand: floor(cpus, oneCPU), Backoff: map[string]Backoff{"cpu": Backoff{}.After(Reason{Code: Quota}, noon, noon)},
+		})
+		got := fmt.Sprintf("%s; wanted %d and %d;", summary(p), p.Tallies["small"].Wanted, p.Tallies["cpu"].Wanted)
+		for _, reason := range p.Reasons {
+			if reason.Source != "" {
+				got += " " + string(reason.Code)
+			}
+		}
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }
 
