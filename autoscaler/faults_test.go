@@ -1,6 +1,7 @@
 package autoscaler
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"slices"
@@ -58,6 +59,35 @@ func TestNothingIsDeletedWhileTheHeadOrTheAPIServerIsAway(t *testing.T) {
 	r.awaitRunning(map[string]int{"w": 2})
 	equal(t, "creates, with the head's", r.proxy.Count(postPod), 3)
 	equal(t, "deletes", r.proxy.Count(deletePod), 0)
+}
+
+func TestAnAutoscalerOutlastsCredentialsThatLapse(t *testing.T) {
+	const watchRecord = `^WATCH .*/configmaps$`
+	r := newRig(t, elastic)
+	r.start()
+	r.await("an autoscaler", func(s Status) bool { return s.Autoscaling })
+	must(t, r.Request(t.Context(), cpus(1)))
+	r.awaitPods(workers, 1)
+	renew, before := r.proxy.Inject(watchRecord, sandbox.Always, sandbox.Answer(401, "the token has expired")), r.proxy.Count(watchRecord)
+	r.proxy.CutWatches()
+	sandbox.Eventually(t, func() error { return unless(r.proxy.Count(watchRecord) > before+1, "it does not try again") })
+	renew()
+	must(t, r.Request(t.Context(), cpus(2)))
+	r.awaitPods(workers, 2)
+}
+
+func TestARenewalThatHangsDoesNotLoseTheLock(t *testing.T) {
+	const renewal = `^PUT .*/leases/`
+	r := newRig(t, elastic)
+	must(t, r.Up(t.Context(), UpOptions{}))
+	err := r.provider.Lead(t.Context(), "holder", func(term context.Context) {
+		before := r.proxy.Count(renewal)
+		r.proxy.Inject(renewal, 1, func(_ http.ResponseWriter, request *http.Request, _ http.Handler) { <-request.Context().Done() })
+		sandbox.Eventually(t, func() error {
+			return unless(term.Err() != nil || r.proxy.Count(renewal) > before+2, "it has not renewed since")
+		})
+	})
+	must(t, err)
 }
 
 func TestALostNodeIsReplacedOnceAndItsReasonIsKept(t *testing.T) {

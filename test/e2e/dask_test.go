@@ -20,7 +20,7 @@ def step(name):
     print(name, flush=True)
     sys.stdin.readline()
 client = Client("127.0.0.1:8786")
-one = client.submit(mark, -1, resources={"big": 1})
+one = client.submit(mark, -1, resources={"big": 1}, allow_other_workers=True, workers=["absent"])  # its resources still bind
 wait(one)
 step("one big task is done")
 futures = [one] + client.map(mark, range(50), resources={"big": 1})

@@ -141,6 +141,19 @@ func TestLargeMountsReachANodeThatADetachedAutoscalerStartsLater(t *testing.T) {
 	u.downLeavesNothing(file)
 }
 
+func TestWhatAFrameworkWouldTakeBadlyGetsAWarning(t *testing.T) {
+	u := &user{t: t, namespace: "ml", kubeconfig: "/no/cluster/is/needed", bin: sandbox.Build(t, "./cmd/...")}
+	warnings := func(framework, head, worker string) string {
+		r := u.try("validate", u.file(fmt.Sprintf("cluster_name: c\nframework: %s\nhead_node_type: h\navailable_node_types:\n"+
+			"  h: {node_config: {image: x, %s}}\n  w: {node_config: {image: x}, %s}\n", framework, head, worker)))
+		equal(t, "the exit code", r.code, 0)
+		return r.stderr
+	}
+	contains(t, warnings("ray", "env: {RAY_USE_TLS: '1'}", ""), "available_node_types.h", "cannot speak TLS to Ray")
+	contains(t, warnings("dask", "", "start_flags: [--nworkers, '4']"), "available_node_types.w", "each process claims all")
+	equal(t, "the warnings for one process", warnings("dask", "", "start_flags: [--nworkers=1]"), "")
+}
+
 func TestOneRunNamesEveryMistakeInsideAndOutsideTheProvidersParts(t *testing.T) {
 	u := &user{t: t, namespace: "ml", kubeconfig: "/no/cluster/is/needed", bin: sandbox.Build(t, "./cmd/...")}
 	for text, want := range map[string]string{
