@@ -48,7 +48,7 @@ def test_commands_run_in_a_login_shell(runner, capfd):
     with pytest.raises(click.ClickException, match="exit code 3") as raised:
         runner.run("SECRET=hidden; exit 3")
     assert "hidden" not in str(raised.value)
-    runner.run("true; sudo shutdown -h now")
+    runner.run("true", shutdown_after_run=True)
     with pytest.raises(click.ClickException, match="is terminating"):
         runner.run("true")
 

@@ -1,9 +1,24 @@
 """Ray's own commands and autoscalers."""
 
+import os
 import re
+import subprocess
+import urllib.request
 
 import pytest
-from helpers import EXAMPLES, attempt, eventually, run
+from helpers import BIN, EXAMPLES, attempt, eventually, run
+
+
+def fetch(address):
+    try:
+        with urllib.request.urlopen(address, timeout=10) as response:
+            return response.read()
+    except OSError:
+        return b""
+
+
+def start(*command, env):
+    return subprocess.Popen(command, stdin=subprocess.DEVNULL, env={**os.environ, "PATH": str(BIN), **env})
 
 
 def launcher(folder, namespace, text=lambda text: text, **env):
@@ -35,6 +50,33 @@ def test_a_job_takes_an_old_file_from_no_workers_to_two_and_back(real_pods, name
     assert (tmp_path / "down.txt").read_text() == "there and back"
 
     eventually(lambda: not namespace.workers())
+    ray("down", "--yes")
+    assert namespace.owned() == []
+
+
+def test_rays_other_commands_work_and_a_quota_reaches_its_log(real_pods, namespace, tmp_path):
+    ray = launcher(tmp_path, namespace, RAY_UP_enable_autoscaler_v2="0")
+    ray("up", "--yes")
+    (head,) = namespace.pods()
+    ray("up", "--yes", "--no-restart")
+    assert list(namespace.pods()) == [head]
+    assert "42" in ray("attach", input="echo $((6 * 7)); exit\n")
+
+    namespace.limit_pods(2)
+    (tmp_path / "ask.py").write_text("import ray.autoscaler.sdk\nray.init()\nray.autoscaler.sdk.request_resources(num_cpus=2)\n")
+    ray("submit", tmp_path / "ask.py")
+    eventually(lambda: "exceeded quota" in namespace.kubectl("exec", head, "--", "cat", "/tmp/ray/session_latest/logs/monitor.log"))
+    eventually(lambda: "exceeded quota" in namespace.kubectl("exec", head, "--", "ray", "status", "-v"))
+
+    with ray("dashboard", how=start) as dashboard:
+        try:
+            eventually(lambda: b"ray_version" in fetch("http://127.0.0.1:8265/api/version"))
+        finally:
+            dashboard.terminate()
+
+    assert len(namespace.pods()) == 2
+    ray("exec", "--stop", "true")
+    assert all("deletionTimestamp" in pod["metadata"] for pod in namespace.pods().values())
     ray("down", "--yes")
     assert namespace.owned() == []
 

@@ -30,8 +30,8 @@ case :$PATH: in *:"$PODSCALE_PATH":*) ;; *) PATH=$PODSCALE_PATH:$PATH ;; esac
 export OMP_NUM_THREADS=1 PYTHONWARNINGS=ignore
 """
 LOGIN = 'export PODSCALE_PATH="$PATH"; exec bash --login -i -c "$1" 3>&2'
-# How `ray exec --stop` ends its command. It would not end a pod.
-SHUTDOWN = "; sudo shutdown -h now"
+# How `ray exec --stop` ends its command. Ray no longer has `teardown`, and `shutdown` would not end a pod.
+STOP = "; ray stop; ray teardown ~/ray_bootstrap_config.yaml --yes --workers-only; sudo shutdown -h now"
 
 
 @contextlib.contextmanager
@@ -85,10 +85,13 @@ class CommandRunner(CommandRunnerInterface):  # type: ignore[misc]
             if not cmd:
                 threading.Event().wait()  # it only forwards, until it is interrupted
                 return None
-            if shutdown_after_run or cmd.endswith(SHUTDOWN):
+            if cmd.endswith(STOP):
+                cmd = f"(\n{cmd.removesuffix(STOP)}\n); code=$?; ray stop; exit $code"
+                cleanup.callback(lambda: self._nodes.terminate([node.id for node in self._nodes.refresh()]))
+            elif shutdown_after_run:
                 cleanup.callback(self._nodes.terminate, [self._node_id])
             output = bytearray()
-            code = self._execute(cmd.removesuffix(SHUTDOWN), environment_variables or {}, output.extend if with_output or silent else None)
+            code = self._execute(cmd, environment_variables or {}, output.extend if with_output or silent else None)
         if code != 0:  # the command's text may hold a secret
             raise click.ClickException(f"Command failed on {self._node_id} with exit code {code}.")
         return bytes(output) if with_output else None
