@@ -5,12 +5,13 @@ DIST := dist
 SEEDS := 1,2,3
 STORM := 60s
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+GO_TEST := go test -race -count=1 -timeout 60m
 SANDBOX := .cache/bin/sandbox
 LINTERS := $(CURDIR)/.cache/linters/bin
 # What the Python package makes its messages from.
 DESCRIPTORS := $(LINTERS)/buf build --as-file-descriptor-set --exclude-source-info --path plugin/proto/v1 --path plugin/python/proto/host.proto
 
-.PHONY: build version dist wheel demo sandbox test test-go test-python test-install bench soak lint generate image $(SANDBOX) linters
+.PHONY: build version dist wheel demo sandbox test test-go test-packages test-e2e test-python test-install bench soak lint generate image $(SANDBOX) linters
 
 build:
 	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o '$(BIN)/' ./cmd/...
@@ -46,15 +47,22 @@ demo: $(SANDBOX)
 sandbox: $(SANDBOX) build
 	@$(SANDBOX) -tier $(or $(TIER),auto)
 
+# Python's tests mostly wait, so they run beside others.
 test: $(SANDBOX)
 	@$(SANDBOX) -install kubernetes && : > .cache/skipped
-	@$(MAKE) --no-print-directory test-go test-python
+	go build -race ./...
+	@$(MAKE) --no-print-directory -j2 test-packages test-python
+	@$(MAKE) --no-print-directory test-e2e
 	@cat .cache/skipped
 
-# One package at a time: several start a Kubernetes of their own. That would also compile on one core, so that comes first.
-test-go:
-	go build -race ./...
-	go test -race -count=1 -p 1 -timeout 60m ./...
+test-go: test-packages test-e2e
+
+# One package at a time: several start a Kubernetes of their own. That also compiles on one core, so `test` builds first.
+test-packages:
+	$(GO_TEST) -p 1 $$(go list ./... | grep -v /test/e2e$$)
+
+test-e2e:
+	$(GO_TEST) ./test/e2e
 
 test-python: $(SANDBOX)
 	@$(SANDBOX) -install python

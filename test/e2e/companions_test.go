@@ -131,6 +131,7 @@ func TestAGRPCServiceHasItsOwnClaimAndJustItsRights(t *testing.T) {
 }
 
 func TestUpSaysWhyACompanionCannotRun(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ companion, words string }{
 		"image": {`{image: "nowhere:1"}`, `companion it is failing: pod .*image "nowhere:1"`},
 		"crash": {`{image: "busybox:1.36", ports: [1], command: [sh, -c, "echo no config; exit 3"]}`, `companion it is failing: .*exited with code 3: no config`},
@@ -138,7 +139,6 @@ func TestUpSaysWhyACompanionCannotRun(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := onNode(t)
-			t.Parallel()
 			file := u.file(read(t, example("pods/cluster.yaml")) + "provider: {companions: {it: " + c.companion + "}}\n")
 			if r := u.try("up", file, "--no-autoscale"); r.code != 1 || !regexp.MustCompile("error: "+c.words).MatchString(r.stderr) {
 				t.Errorf("got %+v", r)

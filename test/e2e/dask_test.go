@@ -12,6 +12,7 @@ import (
 // daskSession keeps futures across the steps of a test. Each result has a token that computing it again would change.
 const daskSession = `
 import sys, time, uuid
+import dask
 from distributed import Client, wait
 def mark(n):
     time.sleep(0.5)
@@ -20,7 +21,8 @@ def step(name):
     print(name, flush=True)
     sys.stdin.readline()
 client = Client("127.0.0.1:8786")
-one = client.submit(mark, -1, resources={"big": 1}, allow_other_workers=True, workers=["absent"])  # its resources still bind
+with dask.annotate(resources={"big": 1}, allow_other_workers=True):  # its resources still bind
+    one = client.compute(dask.delayed(mark)(-1), optimize_graph=False)
 wait(one)
 step("one big task is done")
 futures = [one] + client.map(mark, range(50), resources={"big": 1})

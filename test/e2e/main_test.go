@@ -41,15 +41,14 @@ func newUser(t *testing.T, box *sandbox.Sandbox) *user {
 	return &user{t: t, box: box, namespace: box.Namespace(t), kubeconfig: box.Kubeconfig, bin: sandbox.Build(t, "./cmd/...")}
 }
 
-// onControlPlane runs the test beside others of its tier. Tests with real pods need the machine to themselves.
 func onControlPlane(t *testing.T) *user {
-	box := sandbox.ControlPlane(t)
 	t.Parallel()
-	return newUser(t, box)
+	return newUser(t, sandbox.ControlPlane(t))
 }
 
 // onNode also takes the flags of the sandbox command from SANDBOX_FLAGS, to try other versions of Ray.
 func onNode(t *testing.T) *user {
+	t.Parallel()
 	return newUser(t, sandbox.Node(t, func() ([]string, error) {
 		out := filepath.Join(sandbox.Root(), ".cache", "test-image")
 		build := exec.Command("go", "run", "./internal/mkimage", "-arch", runtime.GOARCH, "-out", out)
