@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,6 +36,9 @@ func TestEndingASandboxLeavesNoProcessMountOrInterface(t *testing.T) {
 			Must(t, s.process.Process.Signal(syscall.SIGPIPE)) // a broken connection must not end it
 			s.Kubectl(t, "", "run", "guest", "--image", BusyboxImage, "--", "sleep", "31415926")
 			s.Kubectl(t, "", "wait", "pod/guest", "--for=condition=Ready", "--timeout=3m")
+			if tier == "node" {
+				resizesNoPod(t, s)
+			}
 			dir := filepath.Dir(s.Kubeconfig)
 			if leftovers(t, dir) == before {
 				t.Fatal("the check does not see a running sandbox")
@@ -50,6 +54,22 @@ func TestEndingASandboxLeavesNoProcessMountOrInterface(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// A kubelet with no cgroups of its own crashes when it resizes a pod, which it can also set out to do unasked.
+func resizesNoPod(t *testing.T, s *Sandbox) {
+	t.Helper()
+	if !strings.Contains(s.Kubectl(t, "", "get", "--raw", "/api/v1"), "pods/resize") {
+		t.Log("this Kubernetes resizes no pods")
+		return
+	}
+	pod := `{"spec": {"containers": [{"name": "sized", "resources": {"requests": {"cpu": "%s"}}}]}}`
+	s.Kubectl(t, "", "run", "sized", "--image", BusyboxImage, "--override-type=strategic", "--overrides", fmt.Sprintf(pod, "10m"), "--", "sleep", "1000")
+	s.Kubectl(t, "", "wait", "pod/sized", "--for=condition=Ready", "--timeout=3m")
+	_, err := s.TryKubectl("", "patch", "pod/sized", "--subresource=resize", "--patch", fmt.Sprintf(pod, "20m"))
+	if err == nil || !strings.Contains(err.Error(), "without support for resize") {
+		t.Errorf("the node does not refuse a resize: %v", err)
 	}
 }
 

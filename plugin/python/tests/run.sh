@@ -7,7 +7,7 @@ outside=$(mktemp -d)
 trap 'rm -rf "$outside"' EXIT
 python=${PYTHON:-$checkout/.cache/python/bin/python}
 
-make -C "$checkout" --silent --no-print-directory wheel DIST="$outside"
+MAKEFLAGS= make -C "$checkout" --silent --no-print-directory wheel DIST="$outside"
 "$python" -m venv --system-site-packages --without-pip "$outside/venv"
 "$outside/venv/bin/python" -m pip install --quiet --no-index "$outside"/podscale-*.whl
 # Ray's own script would run the other environment's Python.

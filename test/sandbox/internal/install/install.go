@@ -101,14 +101,11 @@ func Build(ctx context.Context, dir string, packages ...string) error {
 
 // once runs step unless it has succeeded before with the same inputs. Test packages may race to it.
 func once(name, inputs string, step func() error) error {
-	stamp, err := os.OpenFile(Cache(name+".stamp"), os.O_CREATE|os.O_RDWR, 0o644)
+	stamp, err := lock(name + ".stamp")
 	if err != nil {
 		return err
 	}
 	defer stamp.Close()
-	if err := syscall.Flock(int(stamp.Fd()), syscall.LOCK_EX); err != nil {
-		return err
-	}
 	sum := sha256.Sum256([]byte(inputs))
 	want := hex.EncodeToString(sum[:])
 	if have, _ := os.ReadFile(stamp.Name()); string(have) == want {
@@ -120,6 +117,18 @@ func once(name, inputs string, step func() error) error {
 	}
 	_, err = stamp.WriteString(want)
 	return err
+}
+
+// lock waits for its turn at a file in the cache. Closing the file ends the turn.
+func lock(name string) (*os.File, error) {
+	file, err := os.OpenFile(Cache(name), os.O_CREATE|os.O_RDWR, 0o644)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }
 
 func run(ctx context.Context, dir string, args ...string) (string, error) {

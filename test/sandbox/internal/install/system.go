@@ -29,6 +29,11 @@ func CanRunNode() error {
 
 // NodePackages installs the container runtime and its helpers where they are absent.
 func NodePackages(ctx context.Context) error {
+	turn, err := lock("apt.lock") // apt-get fails while another sandbox runs it
+	if err != nil {
+		return err
+	}
+	defer turn.Close()
 	var absent []string
 	for program, pkg := range nodePrograms {
 		if _, err := exec.LookPath(program); err != nil {
@@ -46,6 +51,6 @@ func NodePackages(ctx context.Context) error {
 	if _, err := run(ctx, "/", "apt-get", "update", "-q"); err != nil {
 		return err
 	}
-	_, err := run(ctx, "/", append([]string{"apt-get", "install", "-y", "-q"}, absent...)...)
+	_, err = run(ctx, "/", append([]string{"apt-get", "install", "-y", "-q"}, absent...)...)
 	return err
 }

@@ -53,10 +53,14 @@ func (m *Machine) RunNode(ctx context.Context, ready func()) error {
 	if err != nil {
 		return err
 	}
+	leaveCgroups, err := shareCgroups()
+	if err != nil {
+		return err
+	}
+	defer leaveCgroups()
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("making the sandbox's namespaces: %w", err)
 	}
-	defer removeEmptyCgroups()
 	if _, err := stdout.Read(make([]byte, 1)); err == nil {
 		ready()
 	}
@@ -65,16 +69,6 @@ func (m *Machine) RunNode(ctx context.Context, ready func()) error {
 		return fmt.Errorf("the node ended: %w", err)
 	}
 	return nil
-}
-
-// removeEmptyCgroups clears what containerd left. The kernel refuses to remove a cgroup that is in use.
-func removeEmptyCgroups() {
-	for _, pattern := range []string{"k8s.io/*", "*/k8s.io/*", "k8s.io", "*/k8s.io"} {
-		dirs, _ := filepath.Glob("/sys/fs/cgroup/" + pattern)
-		for _, dir := range dirs {
-			_ = syscall.Rmdir(dir)
-		}
-	}
 }
 
 // BecomeInitIfAsked turns the copy of this program that RunNode starts into the namespaces' first process.

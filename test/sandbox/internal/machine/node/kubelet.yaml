@@ -12,6 +12,8 @@ enforceNodeAllocatable: []
 failSwapOn: false
 imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 100Mi}
+# Without those cgroups a resize crashes it, and under load it starts one that nobody asked for.
+featureGates: {InPlacePodVerticalScaling: false}
 # Only the sandbox's own network can reach it.
 authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
 authorization: {mode: AlwaysAllow}
