@@ -99,7 +99,7 @@ import os
 def look():
     home = os.environ["HOME"]
     return os.environ["PODSCALE_NODE_TYPE"], os.environ["GREETING"], os.listdir(home + "/project"), open(home + "/head").read().strip()
-print(*ray.get(ray.remote(resources={"disk": 2})(look).remote()))`), "worker hello from a mount ['greeting.txt'] old-head")
+say(*ray.get(ray.remote(resources={"disk": 2})(look).remote()))`), "worker hello from a mount ['greeting.txt'] old-head")
 	u.downLeavesNothing("old")
 }
 
@@ -121,7 +121,7 @@ func TestARayClusterManifestRunsAJobWithNoOperator(t *testing.T) {
 	equal(t, "the job's answer", u.python("kube", joinRay+`
 import os
 def look(): return os.environ["PODSCALE_NODE_TYPE"], os.environ["answer"], open("/tmp/prepared").read().strip()
-print(*ray.get(ray.remote(resources={"reader": 1})(look).remote()))`), "readers 42 ready")
+say(*ray.get(ray.remote(resources={"reader": 1})(look).remote()))`), "readers 42 ready")
 	u.downLeavesNothing("kube")
 }
 

@@ -110,7 +110,7 @@ func TestARealJobScalesARayClusterAndOnlyNamedPodsGo(t *testing.T) {
 	equal(t, "workers at first", len(u.pods(ofWorkers)), 0)
 	equal(t, "the job's answer", u.python("demo", joinRay+`
 ray.get(ray.util.placement_group([{"CPU": 1}] * 2).ready())
-print(ray.get(ray.remote(num_cpus=0)(lambda: 42).remote()))`), "42")
+say(ray.get(ray.remote(num_cpus=0)(lambda: 42).remote()))`), "42")
 	pods := u.pods(ofWorkers)
 	equal(t, "workers for the job", len(pods), 2)
 	u.awaitPods(ofWorkers, 0)

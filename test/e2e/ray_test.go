@@ -55,7 +55,12 @@ available_node_types:
   gpu: {max_workers: 1, priority: 9, resources: {GPU: 1}, node_config: *pod}
 `
 
-const joinRay = "import ray\nray.init(namespace='test', logging_level='ERROR')\n"
+// Ray prints notices to a driver's stdout at any time, so they go to stderr and only what a job says is its answer.
+const joinRay = `import ray, sys
+sys.stdout = sys.stderr
+def say(*words): print(*words, file=sys.__stdout__, flush=True)
+ray.init(namespace="test", logging_level="ERROR")
+`
 
 func (u *user) awaitWorkers(counts map[string]int) {
 	u.t.Helper()
@@ -89,15 +94,14 @@ ray.util.remove_placement_group(ray.util.get_placement_group("g"))`)
 
 	t.Log("an object that cannot be made again, on a worker that nothing else needs")
 	holder := u.command("exec", "r", "--", "python", "-c", joinRay+`
-import sys
 from ray.autoscaler.sdk import request_resources
 ref = ray.remote(num_gpus=1, max_retries=0)(lambda: bytes(5_000_000)).remote()
 ray.wait([ref], fetch_local=False)
 request_resources(bundles=[])
-print("holding", flush=True)
+say("holding")
 sys.stdin.readline()
 keeper = ray.get_actor("keeper")
-print("got", len(ray.get(ref)), "and", ray.get(keeper.where.remote()))
+say("got", len(ray.get(ref)), "and", ray.get(keeper.where.remote()))
 ray.kill(keeper)`)
 	release, err := holder.StdinPipe()
 	must(t, err)
@@ -140,7 +144,7 @@ def work():
     while not os.path.exists("/tmp/go"): time.sleep(0.1)
     return "finished"
 task = ray.remote(resources={"special": 1}, num_cpus=0, max_retries=0)(work).remote()
-print(ray.get(task))
+say(ray.get(task))
 ray.kill(ray.get_actor("zoned"))`)
 	job.await("working")
 	u.kubectl("delete", "pod", second, "--wait=false")
@@ -156,7 +160,7 @@ ray.kill(ray.get_actor("zoned"))`)
 	u.await("r", "workers on a new head", func(s autoscaler.Status) bool {
 		return s.Head.Ready && s.Head.ID != head && s.Type("plain").Running == 1
 	})
-	equal(t, "a task's answer", u.python("r", joinRay+"print(ray.get(ray.remote(lambda: 42).remote()))"), "42")
+	equal(t, "a task's answer", u.python("r", joinRay+"say(ray.get(ray.remote(lambda: 42).remote()))"), "42")
 
 	t.Log("`ray status` shows a node that is pending")
 	u.run("up", u.file(strings.NewReplacer("env: {}", "env: {RAY_AUTH_MODE: token}", "{GPU: 1}, node_config: *pod", "{GPU: 1}, min_workers: 1, node_config: {<<: *pod, gpu: 1}").Replace(rayCluster)))
@@ -182,7 +186,7 @@ func TestADetachedAutoscalerSurvivesItsPodsDeletion(t *testing.T) {
 	equal(t, "the job's answer", u.python("r", joinRay+`
 group = ray.util.get_placement_group("g")
 ray.get(group.ready())
-print("placed")
+say("placed")
 ray.util.remove_placement_group(group)`), "placed")
 	u.awaitPods(workers, 0)
 	u.downLeavesNothing("r")
