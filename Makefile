@@ -100,4 +100,4 @@ generate: linters
 
 # The autoscaler's image, into dist/. With IMAGE=REGISTRY/NAME:TAG it is pushed as well.
 image:
-	CGO_ENABLED=0 go run ./internal/mkimage -ldflags '$(LDFLAGS)' -out dist -push '$(IMAGE)'
+	CGO_ENABLED=0 go run ./internal/tools/mkimage -ldflags '$(LDFLAGS)' -out dist -push '$(IMAGE)'

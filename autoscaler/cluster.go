@@ -12,9 +12,9 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/podscale/podscale/autoscaler/internal/dask"
 	"github.com/podscale/podscale/autoscaler/internal/framework"
-	"github.com/podscale/podscale/autoscaler/internal/ray"
+	"github.com/podscale/podscale/autoscaler/internal/framework/dask"
+	"github.com/podscale/podscale/autoscaler/internal/framework/ray"
 	"github.com/podscale/podscale/autoscaler/internal/record"
 	"github.com/podscale/podscale/config"
 	"github.com/podscale/podscale/provider"

@@ -124,7 +124,7 @@ func (l *loop) reportToFramework(input plan.Input, planned plan.Plan) {
 		return
 	}
 	report := &framework.Report{Infeasible: planned.Infeasible, Backoff: maps.Clone(l.backoff)}
-	maps.DeleteFunc(report.Backoff, func(_ string, b plan.Backoff) bool { return b.Code.Accident() && !input.Now.Before(b.Until) })
+	maps.DeleteFunc(report.Backoff, func(_ string, b plan.Backoff) bool { return b.Code.IsDisruption() && !input.Now.Before(b.Until) })
 	for _, node := range l.nodes {
 		if node.Alive() && !l.memories[node.ID].wasMember && len(report.Pending) < maxReported {
 			report.Pending = append(report.Pending, node)

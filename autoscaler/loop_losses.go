@@ -20,7 +20,7 @@ type casualty struct {
 
 // lastWords is why a node that is no longer listed went, as far as its last state tells.
 func lastWords(node provider.Node) plan.Reason {
-	trouble, _ := plan.Trouble(&plan.Node{ID: node.ID, Type: node.Type(), State: provider.Terminating, Fault: node.Fault}, nil, false, time.Time{})
+	trouble, _ := plan.NodeFailure(&plan.Node{ID: node.ID, Type: node.Type(), State: provider.Terminating, Fault: node.Fault}, nil, false, time.Time{})
 	return *trouble
 }
 
@@ -83,7 +83,7 @@ func (l *loop) setBack(reason plan.Reason, began time.Time) {
 
 func (l *loop) describeBackoff(nodeType string) string {
 	b := l.backoff[nodeType]
-	return fmt.Sprintf("type %s backs off until %s: %s", nodeType, plan.Clock(b.Until), b.Message)
+	return fmt.Sprintf("type %s backs off until %s: %s", nodeType, plan.FormatTime(b.Until), b.Message)
 }
 
 // refusedLaunch reports whether a code is one whose back-offs the loop logs itself.

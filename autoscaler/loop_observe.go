@@ -54,7 +54,7 @@ func (l *loop) observe(now time.Time) plan.Input {
 		m := l.remember(node, now)
 		planNode := l.planNode(node, m, types[node.Type()], members[node.ID], input.Demand.Known, now)
 		planNode.Orphan = l.orphaned(node, head)
-		if trouble, _ := plan.Trouble(&planNode, types[node.Type()], input.Demand.Known, now); trouble != nil && !planNode.Orphan {
+		if trouble, _ := plan.NodeFailure(&planNode, types[node.Type()], input.Demand.Known, now); trouble != nil && !planNode.Orphan {
 			lost = append(lost, casualty{m, *trouble})
 		}
 		input.Nodes = append(input.Nodes, planNode)
@@ -130,7 +130,7 @@ func (l *loop) planNode(node provider.Node, m *memory, t *plan.Type, member *fra
 		result.Member = &member.Member
 	}
 	if member != nil && !member.Dead {
-		if b := l.backoff[result.Type]; !m.wasMember && !b.Code.Accident() && m.firstSeen.After(b.Last) && !now.Before(b.Until) {
+		if b := l.backoff[result.Type]; !m.wasMember && !b.Code.IsDisruption() && m.firstSeen.After(b.Last) && !now.Before(b.Until) {
 			delete(l.backoff, result.Type) // whatever kept its type from starting is over
 		}
 		m.handles, m.wasMember = member.Handles, true

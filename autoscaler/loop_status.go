@@ -104,9 +104,9 @@ func (l *loop) headStatus(input plan.Input) (*HeadStatus, []Reason) {
 	case l.head != nil && l.head.err != nil:
 		explain(codeUnreachable, "the head does not answer, so no worker is removed: %v", l.head.err)
 	case l.head != nil && !l.head.heard.IsZero() && !input.Demand.Known:
-		explain(codeUnreachable, "the head has not answered since %s, so no worker is removed", plan.Clock(l.head.heard))
+		explain(codeUnreachable, "the head has not answered since %s, so no worker is removed", plan.FormatTime(l.head.heard))
 	case input.Now.Before(b.Until):
-		explain(string(b.Code), "there is no head; backing off until %s: %s", plan.Clock(b.Until), b.Message)
+		explain(string(b.Code), "there is no head; backing off until %s: %s", plan.FormatTime(b.Until), b.Message)
 	case b.Strikes > 0:
 		explain(string(plan.Retrying), "the head is being replaced: %s", b.Message)
 	case head != nil && head.ID != l.record.ReplaceHead && !l.notYet(l.memories[head.ID].firstSeen.Add(slowHead), input.Now):

@@ -179,5 +179,5 @@ func usable(status Status, began time.Time) (bool, error) {
 
 // mendsItself reports whether a head's setback is no cause to give up: it is old, or a first accident.
 func mendsItself(s Setback, began time.Time) bool {
-	return s.Until.Before(began) || plan.Code(s.Code).Accident() && s.Count == 1
+	return s.Until.Before(began) || plan.Code(s.Code).IsDisruption() && s.Count == 1
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/podscale/podscale/autoscaler"
-	"github.com/podscale/podscale/internal/monitor"
+	"github.com/podscale/podscale/internal/cli/monitor"
 )
 
 const defaultMetricsAddress = "127.0.0.1:9877"

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/podscale/podscale/autoscaler"
+	"github.com/podscale/podscale/internal/cli/view"
 	"github.com/podscale/podscale/internal/holder"
-	"github.com/podscale/podscale/internal/view"
 	"github.com/podscale/podscale/provider"
 )
 

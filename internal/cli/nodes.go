@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/podscale/podscale/autoscaler"
-	"github.com/podscale/podscale/internal/view"
+	"github.com/podscale/podscale/internal/cli/view"
 	"github.com/podscale/podscale/provider"
 )
 

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/term"
 	"sigs.k8s.io/yaml"
 
+	"github.com/podscale/podscale/internal/cli/view"
 	"github.com/podscale/podscale/internal/document"
-	"github.com/podscale/podscale/internal/view"
 	"github.com/podscale/podscale/provider"
 )
 

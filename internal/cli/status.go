@@ -13,7 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/podscale/podscale/autoscaler"
-	"github.com/podscale/podscale/internal/view"
+	"github.com/podscale/podscale/internal/cli/view"
 	"github.com/podscale/podscale/provider"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/podscale/podscale/autoscaler"
 	"github.com/podscale/podscale/config"
-	"github.com/podscale/podscale/internal/view"
+	"github.com/podscale/podscale/internal/cli/view"
 	"github.com/podscale/podscale/provider"
 )
 

@@ -19,7 +19,7 @@ func (d *design) beside() (objects []*apply.Object) {
 	for _, typed := range d.Data {
 		object := d.own(componentData, typed)
 		_, spelledOut := typed.(*unstructured.Unstructured)
-		object.Essential = !spelledOut
+		object.MustOwn = !spelledOut
 		objects = append(objects, object)
 	}
 	for _, typed := range d.Objects {
@@ -79,7 +79,7 @@ func (d *design) markRun(job *apply.Object) {
 		metav1.SetMetaDataAnnotation(&meta, names.AnnotationRun, names.Hash(string(text)))
 		job.SetAnnotations(meta.Annotations)
 	}
-	job.Spent = expires(job) && d.ran[job.GetName()] == meta.Annotations[names.AnnotationRun]
+	job.SkipIfMissing = expires(job) && d.ran[job.GetName()] == meta.Annotations[names.AnnotationRun]
 }
 
 func expires(job *apply.Object) bool {

@@ -102,7 +102,7 @@ func (b *batch) node(ctx context.Context, index int, entry *podcache.Entry) (*po
 		if err != nil {
 			return nil, err
 		}
-		entry = b.cache.Wrote(pod)
+		entry = b.cache.RecordWrite(pod)
 	}
 	made, err := b.attach(ctx, entry)
 	if err != nil && repeated && (ctx.Err() != nil || errors.Is(err, provider.ErrUnavailable)) { // it may well be whole, and at work
@@ -119,7 +119,7 @@ func (b *batch) attach(ctx context.Context, entry *podcache.Entry) (made []*appl
 	for _, typed := range b.blueprint.Attachments(pod.Name) {
 		typed.SetOwnerReferences(ownedBy(apply.Pod, pod))
 		object := apply.From(typed)
-		object.CreateOnly, object.Essential = true, true
+		object.CreateOnly, object.MustOwn = true, true
 		_, live, err := b.c.applier.Apply(ctx, object)
 		if err != nil {
 			return made, err
@@ -144,11 +144,11 @@ func (b *batch) undo(ctx context.Context, entry *podcache.Entry, made []*apply.O
 // post creates a pod exactly once, whatever happens to the answers.
 func (b *batch) post(ctx context.Context, desired *corev1.Pod) (pod *corev1.Pod, err error) {
 	inDoubt := false
-	err = apierr.Retry(ctx, apierr.PassingOrConflict, func() (err error) {
+	err = apierr.Retry(ctx, apierr.IsTransientOrConflict, func() (err error) {
 		if pod, err = b.c.pods().Create(ctx, desired, metav1.CreateOptions{}); err == nil {
 			return nil
 		}
-		inDoubt = inDoubt || apierr.MayHaveLanded(err)
+		inDoubt = inDoubt || apierr.MayHaveSucceeded(err)
 		if !inDoubt && !apierrors.IsAlreadyExists(err) && !apierr.OverQuota(err) {
 			return err
 		}

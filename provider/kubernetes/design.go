@@ -102,7 +102,7 @@ func (d *design) own(component string, typed podshape.Object) *apply.Object {
 		typed.SetName(d.Cluster.Own(component))
 	}
 	object := apply.From(typed)
-	object.Kind, object.Essential = cmp.Or(d.served[object.GroupVersionKind()], object.Kind), component != componentFile
+	object.Kind, object.MustOwn = cmp.Or(d.served[object.GroupVersionKind()], object.Kind), component != componentFile
 	tags := map[string]string{provider.TagCluster: string(d.Cluster), names.LabelComponent: component}
 	if object.SetNamespace(d.Namespace); object.Kind.ClusterWide {
 		object.SetNamespace("")

@@ -117,7 +117,7 @@ func (p *podProvider) Lead(ctx context.Context, holder string, work func(context
 func release(ctx context.Context, lock bootstrappedLock) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
-	_ = apierr.Retry(ctx, apierr.PassingOrConflict, func() error {
+	_ = apierr.Retry(ctx, apierr.IsTransientOrConflict, func() error {
 		record, _, err := lock.Get(ctx)
 		if err != nil || record.HolderIdentity != lock.Identity() {
 			return err

@@ -69,7 +69,7 @@ func (p *podProvider) find(ctx context.Context, id string) (*connection, *podcac
 	} else if err != nil {
 		return nil, nil, apierr.Wrap(err, "reading node %s", id)
 	}
-	return c, cache.Wrote(pod), nil
+	return c, cache.RecordWrite(pod), nil
 }
 
 func (p *podProvider) noSuchNode(id string) error {
@@ -97,7 +97,7 @@ func (p *podProvider) Terminate(ctx context.Context, ids ...string) error {
 func (p *podProvider) deletePod(ctx context.Context, c *connection, name string, uid types.UID) error {
 	err := c.applier.DeleteThrough(ctx, c.pods().Delete, apply.Pod, name, uid)
 	if err == nil {
-		p.cache.Doom(name, uid)
+		p.cache.MarkDeleted(name, uid)
 	}
 	return err
 }
@@ -122,12 +122,12 @@ func (p *podProvider) patchTags(ctx context.Context, id string, tags map[string]
 	}
 	labels, annotations := podnode.TagPatch(tags)
 	// The uid makes the patch fail on a later pod of the same name.
-	metadata, worthRepeating := map[string]any{"uid": entry.UID, "labels": labels, "annotations": annotations}, apierr.PassingOrConflict
+	metadata, worthRepeating := map[string]any{"uid": entry.UID, "labels": labels, "annotations": annotations}, apierr.IsTransientOrConflict
 	if request := tags[provider.TagRequest]; request != "" {
 		if cmp.Or(entry.Node.Tags[provider.TagRequest], request) != request {
 			return nil, provider.Errorf(provider.ErrConflict, "node %s is another request's", id)
 		}
-		metadata["resourceVersion"], worthRepeating = entry.Version, apierr.Passing
+		metadata["resourceVersion"], worthRepeating = entry.Version, apierr.IsTransient
 	}
 	patch, err := json.Marshal(map[string]any{"metadata": metadata})
 	if err != nil {
@@ -146,5 +146,5 @@ func (p *podProvider) patchTags(ctx context.Context, id string, tags map[string]
 	case !p.asNode(pod):
 		return nil, p.noSuchNode(id)
 	}
-	return p.cache.Wrote(pod), nil
+	return p.cache.RecordWrite(pod), nil
 }

@@ -25,8 +25,8 @@ func rehearse(ctx context.Context, c *connection, objects, samples []*apply.Obje
 	for i, object := range slices.Concat(objects, samples) {
 		sample := i >= len(objects)
 		trial := &apply.Object{
-			Kind: object.Kind, Unstructured: object.DeepCopy(), Spent: object.Spent,
-			CreateOnly: object.CreateOnly || sample || !namespaceExists, Essential: object.Essential && namespaceExists,
+			Kind: object.Kind, Unstructured: object.DeepCopy(), SkipIfMissing: object.SkipIfMissing,
+			CreateOnly: object.CreateOnly || sample || !namespaceExists, MustOwn: object.MustOwn && namespaceExists,
 		}
 		// Admission refuses a pod that names what is still to be made.
 		for field, kind := range map[string]string{"serviceAccountName": apply.ServiceAccount.Name, "priorityClassName": "PriorityClass", "runtimeClassName": "RuntimeClass"} {

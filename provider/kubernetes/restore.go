@@ -58,7 +58,7 @@ func (p *podProvider) Restore(ctx context.Context, spec provider.Spec) ([]provid
 func (p *podProvider) restoreOne(ctx context.Context, applier apply.Applier, object *apply.Object) (provider.Change, error) {
 	if object.Kind == apply.Job {
 		_, wasAtWork := p.jobsAtWork.Load(object.GetName())
-		object.Spent = expires(object) || !wasAtWork
+		object.SkipIfMissing = expires(object) || !wasAtWork
 	}
 	change, live, err := applier.Apply(ctx, object)
 	if object.Kind == apply.Job && live != nil {

@@ -143,7 +143,7 @@ func (s *sweep) delete(ctx context.Context, kind apply.Kind, object *metav1.Obje
 		return err
 	}
 	if cache := s.startedCache(); cache != nil && kind == apply.Pod {
-		cache.Doom(object.Name, object.UID)
+		cache.MarkDeleted(object.Name, object.UID)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -51,7 +51,7 @@ func onNode(t *testing.T) *user {
 	t.Parallel()
 	return newUser(t, sandbox.Node(t, func() ([]string, error) {
 		out := filepath.Join(sandbox.Root(), ".cache", "test-image")
-		build := exec.Command("go", "run", "./internal/mkimage", "-arch", runtime.GOARCH, "-out", out)
+		build := exec.Command("go", "run", "./internal/tools/mkimage", "-arch", runtime.GOARCH, "-out", out)
 		build.Dir, build.Env = sandbox.Root(), append(os.Environ(), "CGO_ENABLED=0")
 		if text, err := build.CombinedOutput(); err != nil {
 			return nil, fmt.Errorf("%w: %s", err, text)

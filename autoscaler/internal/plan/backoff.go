@@ -24,8 +24,8 @@ type Backoff struct {
 	Last, Until time.Time
 }
 
-// Accident reports whether a code is something that befalls a node which was fine.
-func (c Code) Accident() bool {
+// IsDisruption reports whether a code is something that befalls a node which was fine.
+func (c Code) IsDisruption() bool {
 	switch c {
 	case Deleted, Exited, Left, Code(provider.Evicted), Code(provider.Preempted), Code(provider.Crash), Code(provider.OutOfMemory):
 		return true
@@ -39,11 +39,11 @@ func (b Backoff) After(setback Reason, began, now time.Time) Backoff {
 	if now.Sub(b.Until) > forgetAfter {
 		b = Backoff{}
 	}
-	if b.Strikes > 0 && began.Before(b.Last) && (setback.Code.Accident() || now.Before(b.Until)) {
+	if b.Strikes > 0 && began.Before(b.Last) && (setback.Code.IsDisruption() || now.Before(b.Until)) {
 		return b
 	}
 	doublings, longest := b.Strikes, longestWait
-	if setback.Code.Accident() {
+	if setback.Code.IsDisruption() {
 		doublings--
 	} else if setback.Code == Quota {
 		longest = longestQuotaWait

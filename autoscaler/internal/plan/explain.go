@@ -113,7 +113,7 @@ func (p *planner) explainPending(pool *pool) {
 func (p *planner) explainBackoff(pool *pool) {
 	switch b := p.Backoff[pool.Name]; {
 	case p.backingOff(pool):
-		p.explain(pool.Name, b.Code, "backing off until %s: %s", Clock(b.Until), b.Message)
+		p.explain(pool.Name, b.Code, "backing off until %s: %s", FormatTime(b.Until), b.Message)
 	case b.Strikes > 0 && pool.tally.Running < pool.tally.Wanted:
 		p.explain(pool.Name, Retrying, "to be tried again after this: %s", b.Message)
 	}
@@ -155,8 +155,8 @@ func (k *packing) obstacle(pool *pool) (Code, string) {
 	return AtMaximum, fmt.Sprintf("%s is at its maximum of %d", pool.Name, pool.Max)
 }
 
-// Clock writes a time of day for a sentence that may be read in another time zone.
-func Clock(t time.Time) string { return t.UTC().Format("15:04:05 UTC") }
+// FormatTime writes a time of day for a sentence that may be read in another time zone.
+func FormatTime(t time.Time) string { return t.UTC().Format("15:04:05 UTC") }
 
 // Describe writes one bundle of a request, such as {CPU: 1, GPU: 1}.
 func Describe(request Request) string {

@@ -9,8 +9,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/podscale/podscale/internal/seeded"
 	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/test/seeded"
 )
 
 func TestMain(m *testing.M) {

@@ -114,7 +114,7 @@ func (w *worker) has(step Step) bool {
 func (p *planner) classify(w *worker) {
 	first, living := w.hosts[0], slices.ContainsFunc(w.hosts, alive)
 	w.manual, w.outdated = first.Manual, !first.Manual && first.Revision != w.pool.Revision
-	switch cause := p.doom(w); {
+	switch cause := p.removalCause(w); {
 	case w.has(Leaving) || w.has(Draining):
 	case !w.manual && (w.has(Drained) || len(w.hosts) > 1 && slices.ContainsFunc(w.hosts, endedUnseen)) && !w.has(Launching):
 		p.finishDrain(w)
@@ -141,13 +141,13 @@ func endedUnseen(n *Node) bool {
 	return !n.WasMember && (n.State == provider.Exited || n.Member != nil && n.Member.Dead)
 }
 
-// doom says why a worker must go whatever the demand.
-func (p *planner) doom(w *worker) Code {
+// removalCause says why a worker must go whatever the demand.
+func (p *planner) removalCause(w *worker) Code {
 	for _, host := range w.hosts {
 		if host.Orphan {
 			return HeadReplaced
 		}
-		trouble, recheck := Trouble(host, w.pool.Type, p.Demand.Known, p.Now)
+		trouble, recheck := NodeFailure(host, w.pool.Type, p.Demand.Known, p.Now)
 		if p.due(recheck); trouble != nil {
 			return trouble.Code
 		}
@@ -161,7 +161,7 @@ func (p *planner) doom(w *worker) Code {
 // finishDrain ends a worker once every host that joined has agreed. Until then the others keep their work.
 func (p *planner) finishDrain(w *worker) {
 	undrained := slices.DeleteFunc(slices.Clone(w.hosts), func(n *Node) bool {
-		trouble, recheck := Trouble(n, w.pool.Type, p.Demand.Known, p.Now)
+		trouble, recheck := NodeFailure(n, w.pool.Type, p.Demand.Known, p.Now)
 		p.due(recheck)
 		return n.Step == Drained || n.State != provider.Running || n.Orphan || trouble != nil
 	})

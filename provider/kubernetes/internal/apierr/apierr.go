@@ -91,8 +91,8 @@ func badCredentials(err error) bool {
 	return untrusted || code(err) == 0 && strings.Contains(err.Error(), "getting credentials")
 }
 
-// MayHaveLanded reports whether a write that failed with err could still have taken effect.
-func MayHaveLanded(err error) bool {
+// MayHaveSucceeded reports whether a write that failed with err could still have taken effect.
+func MayHaveSucceeded(err error) bool {
 	if err == nil || badCredentials(err) {
 		return false
 	}
@@ -102,13 +102,13 @@ func MayHaveLanded(err error) bool {
 	return code(err) == 0 || code(err) >= 500
 }
 
-// Passing reports whether the same call may well succeed in a moment. A server that cannot be
+// IsTransient reports whether the same call may well succeed in a moment. A server that cannot be
 // reached, or that lets a call run out of time, is not waited for: the caller should hear of it.
-func Passing(err error) bool {
+func IsTransient(err error) bool {
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
 		return false
 	}
-	return MayHaveLanded(err) || refusedForNow(err)
+	return MayHaveSucceeded(err) || refusedForNow(err)
 }
 
 // Retry repeats a call, ever more slowly, while it fails in a way that worthRepeating accepts.
@@ -124,15 +124,15 @@ func Retry(ctx context.Context, worthRepeating func(error) bool, call func() err
 
 // Fetch repeats an idempotent call through passing failures, and returns its result.
 func Fetch[T any](ctx context.Context, call func() (T, error)) (result T, err error) {
-	err = Retry(ctx, Passing, func() error {
+	err = Retry(ctx, IsTransient, func() error {
 		result, err = call()
 		return err
 	})
 	return result, err
 }
 
-// PassingOrConflict is [Passing], and also a conflict: parallel writes collide on a quota's object.
-func PassingOrConflict(err error) bool { return Passing(err) || apierrors.IsConflict(err) }
+// IsTransientOrConflict is [IsTransient], and also a conflict: parallel writes collide on a quota's object.
+func IsTransientOrConflict(err error) bool { return IsTransient(err) || apierrors.IsConflict(err) }
 
 // Refused reports whether the server itself turned a write down for good.
-func Refused(err error) bool { return code(err) >= 400 && !PassingOrConflict(err) }
+func Refused(err error) bool { return code(err) >= 400 && !IsTransientOrConflict(err) }

@@ -49,7 +49,7 @@ func (a Applier) Apply(ctx context.Context, object *Object) (provider.Change, *u
 	change := provider.Change{Kind: object.Kind.Name, Name: object.GetName()}
 	var live *unstructured.Unstructured
 	err := apierr.Retry(ctx, func(err error) bool {
-		return !errors.Is(err, provider.ErrConflict) && apierr.PassingOrConflict(err) || apierrors.IsAlreadyExists(err) || errors.Is(err, errGoing)
+		return !errors.Is(err, provider.ErrConflict) && apierr.IsTransientOrConflict(err) || apierrors.IsAlreadyExists(err) || errors.Is(err, errGoing)
 	}, func() (err error) {
 		change.Action, live, err = a.try(ctx, object)
 		return err
@@ -57,7 +57,7 @@ func (a Applier) Apply(ctx context.Context, object *Object) (provider.Change, *u
 	if err != nil {
 		return change, nil, apierr.Wrap(err, "applying %s", object.Kind.Describe(change.Name))
 	}
-	if change.Action == provider.Foreign && object.Essential {
+	if change.Action == provider.Foreign && object.MustOwn {
 		return change, nil, provider.Errorf(provider.ErrInvalid, "%s exists and is not this cluster's; remove it, or give the cluster another name", object.Kind.Describe(change.Name))
 	}
 	return change, live, nil
@@ -82,7 +82,7 @@ func (a Applier) try(ctx context.Context, object *Object) (provider.Action, *uns
 	desired.SetNamespace(a.namespaceOf(object.Kind))
 	live, err := a.Client(object.Kind).Get(ctx, desired.GetName(), metav1.GetOptions{})
 	switch missing := apierrors.IsNotFound(err); {
-	case missing && object.Spent:
+	case missing && object.SkipIfMissing:
 		return provider.Unchanged, nil, nil
 	case missing && object.CreateOnly:
 		live, err = a.Client(object.Kind).Create(ctx, desired, metav1.CreateOptions{FieldManager: Manager, DryRun: a.dryRun()})

@@ -18,10 +18,10 @@ type Object struct {
 	*unstructured.Unstructured
 	// CreateOnly leaves an object alone once it exists: its content is state, not configuration.
 	CreateOnly bool
-	// Essential says that a stranger's object of the same name cannot stand in for this one.
-	Essential bool
-	// Spent says that it has done its work before, so it is not made again if it is gone.
-	Spent bool
+	// MustOwn says that a stranger's object of the same name cannot stand in for this one.
+	MustOwn bool
+	// SkipIfMissing says that it has done its work before, so it is not made again if it is gone.
+	SkipIfMissing bool
 }
 
 // From converts a typed object of one of [Kinds], or an unstructured one. This is the one place where types become maps.

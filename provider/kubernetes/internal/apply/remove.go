@@ -20,7 +20,7 @@ func (a Applier) Delete(ctx context.Context, kind Kind, name string, uid types.U
 
 // DeleteThrough is Delete by a typed client, which speaks protobuf both ways.
 func (a Applier) DeleteThrough(ctx context.Context, call func(context.Context, string, metav1.DeleteOptions) error, kind Kind, name string, uid types.UID) error {
-	err := apierr.Retry(ctx, apierr.Passing, func() error {
+	err := apierr.Retry(ctx, apierr.IsTransient, func() error {
 		return call(ctx, name, metav1.DeleteOptions{
 			Preconditions: &metav1.Preconditions{UID: &uid}, PropagationPolicy: new(metav1.DeletePropagationBackground), DryRun: a.dryRun(),
 		})

@@ -127,7 +127,7 @@ func (c Client) DeleteObject(ctx context.Context, ref provider.ObjectRef, option
 	if err != nil {
 		return err
 	}
-	err = apierr.Retry(ctx, apierr.Passing, func() error {
+	err = apierr.Retry(ctx, apierr.IsTransient, func() error {
 		return r.Delete(ctx, ref.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
 	})
 	if err != nil && !apierrors.IsNotFound(err) {

@@ -59,7 +59,7 @@ func (c Client) ScaleObject(ctx context.Context, ref provider.ObjectRef, group s
 }
 
 func (r resource) patch(ctx context.Context, name, patch string, subresource ...string) error {
-	return apierr.Wrap(apierr.Retry(ctx, apierr.PassingOrConflict, func() error {
+	return apierr.Wrap(apierr.Retry(ctx, apierr.IsTransientOrConflict, func() error {
 		_, err := r.Patch(ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: apply.Manager}, subresource...)
 		return err
 	}), "scaling %s", r.describe(name))

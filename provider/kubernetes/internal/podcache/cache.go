@@ -38,8 +38,8 @@ type Cache struct {
 	// Guarded by the store's lock.
 	watchers      map[*watcher]bool
 	watchMachines func() // starts the watch on events; nil once it has
-	distrust      error  // why the contents may be stale
-	distrustSince time.Time
+	staleErr      error  // why the contents may be stale
+	staleSince    time.Time
 	trustChanged  chan struct{}
 }
 
@@ -50,7 +50,7 @@ type watcher struct {
 
 // Start begins to watch the pods that a selector matches, until ctx ends. adapt may change each before it is read.
 func Start(ctx context.Context, pods corev1client.PodInterface, events corev1client.EventInterface, selector string, adapt func(*corev1.Pod) bool) *Cache {
-	c := &Cache{pods: pods, selector: selector, adapt: adapt, done: ctx.Done(), watchers: map[*watcher]bool{}, distrust: errNotListed, trustChanged: make(chan struct{})}
+	c := &Cache{pods: pods, selector: selector, adapt: adapt, done: ctx.Done(), watchers: map[*watcher]bool{}, staleErr: errNotListed, trustChanged: make(chan struct{})}
 	c.store = newStore(c.publish)
 	c.watchMachines = func() { c.followMachines(ctx, events) }
 	c.running.Go(func() { c.followPods(ctx) })
@@ -79,10 +79,10 @@ func (c *Cache) publish(event provider.Event) {
 func (c *Cache) setDistrust(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err != nil && (c.distrust == nil || errors.Is(c.distrust, errNotListed)) {
-		c.distrustSince = time.Now()
+	if err != nil && (c.staleErr == nil || errors.Is(c.staleErr, errNotListed)) {
+		c.staleSince = time.Now()
 	}
-	c.distrust = err
+	c.staleErr = err
 	close(c.trustChanged)
 	c.trustChanged = make(chan struct{})
 }
@@ -91,25 +91,25 @@ func (c *Cache) setDistrust(err error) {
 func (c *Cache) read(ctx context.Context, visit func()) error {
 	for start := time.Now(); ; {
 		c.mu.Lock()
-		distrust, giveUp, changed := c.distrust, c.distrustSince.Add(recovery), c.trustChanged
-		if distrust == nil {
+		staleErr, giveUp, changed := c.staleErr, c.staleSince.Add(recovery), c.trustChanged
+		if staleErr == nil {
 			visit()
 		}
 		c.mu.Unlock()
-		if errors.Is(distrust, errNotListed) {
+		if errors.Is(staleErr, errNotListed) {
 			giveUp = start.Add(firstList)
 		}
-		if !errors.Is(distrust, provider.ErrUnavailable) {
-			return distrust
+		if !errors.Is(staleErr, provider.ErrUnavailable) {
+			return staleErr
 		}
 		select {
 		case <-changed:
 		case <-time.After(time.Until(giveUp)):
-			return distrust
+			return staleErr
 		case <-c.done:
 			return provider.Errorf(provider.ErrUnavailable, "the provider is closed")
 		case <-ctx.Done():
-			return provider.Errorf(ctx.Err(), "%w", distrust)
+			return provider.Errorf(ctx.Err(), "%w", staleErr)
 		}
 	}
 }

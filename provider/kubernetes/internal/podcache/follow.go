@@ -108,7 +108,7 @@ func (c *Cache) guard(ctx context.Context, cancel func(), stream watch.Interface
 
 // CatchUp has reads see every node that exists now, however far the watch is behind.
 func (c *Cache) CatchUp(ctx context.Context) error {
-	_, err := c.eachPod(ctx, func(pod *corev1.Pod) { c.Wrote(pod) })
+	_, err := c.eachPod(ctx, func(pod *corev1.Pod) { c.RecordWrite(pod) })
 	return apierr.Wrap(err, "listing nodes")
 }
 

@@ -162,8 +162,8 @@ func (s *store) Replace(entries []any, version string) error {
 	return nil
 }
 
-// Wrote takes in the server's answer to a create, patch or get of one of the cluster's nodes.
-func (s *store) Wrote(pod *corev1.Pod) *Entry {
+// RecordWrite takes in the server's answer to a create, patch or get of one of the cluster's nodes.
+func (s *store) RecordWrite(pod *corev1.Pod) *Entry {
 	entry := NewEntry(pod)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -173,8 +173,8 @@ func (s *store) Wrote(pod *corev1.Pod) *Entry {
 	return entry
 }
 
-// Doom takes in the server's answer to a delete.
-func (s *store) Doom(name string, uid types.UID) { s.mark(s.doomed, name, uid) }
+// MarkDeleted takes in the server's answer to a delete.
+func (s *store) MarkDeleted(name string, uid types.UID) { s.mark(s.doomed, name, uid) }
 
 // ExpectMachine notes that a machine is being started for a pod.
 func (s *store) ExpectMachine(name string, uid types.UID) { s.mark(s.expected, name, uid) }

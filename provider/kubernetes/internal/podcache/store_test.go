@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
 
-	"github.com/podscale/podscale/internal/seeded"
 	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/test/seeded"
 )
 
 func TestMain(m *testing.M) {
@@ -75,9 +75,9 @@ func (w *world) answer(t *rapid.T) {
 	w.answers = slices.Delete(w.answers, i, i+1)
 	c := w.history[version-1]
 	if c.deleted {
-		w.store.Doom(c.pod.Name, c.pod.UID)
+		w.store.MarkDeleted(c.pod.Name, c.pod.UID)
 	} else {
-		w.store.Wrote(c.pod)
+		w.store.RecordWrite(c.pod)
 	}
 	w.acknowledged[c.pod.Name] = max(w.acknowledged[c.pod.Name], version)
 }

@@ -171,7 +171,7 @@ func Change(ctx context.Context, client dynamic.ResourceInterface, name string, 
 	var refused, verdict error
 	var refusedAt int64
 	inDoubt := false
-	err = apierr.Retry(ctx, func(err error) bool { return apierr.PassingOrConflict(err) || apierrors.IsInvalid(err) }, func() error {
+	err = apierr.Retry(ctx, func(err error) bool { return apierr.IsTransientOrConflict(err) || apierrors.IsInvalid(err) }, func() error {
 		if result, err = client.Get(ctx, name, metav1.GetOptions{}); err != nil {
 			return err
 		}
@@ -187,7 +187,7 @@ func Change(ctx context.Context, client dynamic.ResourceInterface, name string, 
 			return nil
 		}
 		result, err = client.Patch(ctx, name, types.JSONPatchType, edit.patch(), metav1.PatchOptions{FieldManager: apply.Manager})
-		if inDoubt = apierr.MayHaveLanded(err); apierrors.IsInvalid(err) {
+		if inDoubt = apierr.MayHaveSucceeded(err); apierrors.IsInvalid(err) {
 			refused, refusedAt = err, edit.Generation
 		}
 		return err

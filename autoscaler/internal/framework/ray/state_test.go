@@ -6,8 +6,8 @@ import (
 
 	"google.golang.org/protobuf/encoding/prototext"
 
+	"github.com/podscale/podscale/autoscaler/internal/framework/ray/gcs"
 	"github.com/podscale/podscale/autoscaler/internal/plan"
-	"github.com/podscale/podscale/autoscaler/internal/ray/gcs"
 )
 
 func TestRaysDemandIsReadWhole(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 // absence is how long a node that was a member may be missing, as while its process restarts.
 const absence = time.Minute
 
-// Trouble says why a node is of no more use, if that is so. It also returns when that could change by itself.
-func Trouble(n *Node, t *Type, frameworkKnown bool, now time.Time) (trouble *Reason, recheck time.Time) {
+// NodeFailure says why a node is of no more use, if that is so. It also returns when that could change by itself.
+func NodeFailure(n *Node, t *Type, frameworkKnown bool, now time.Time) (trouble *Reason, recheck time.Time) {
 	reason := func(code Code, format string, args ...any) *Reason {
 		return &Reason{Type: n.Type, Code: code, Message: "node " + n.ID + " " + fmt.Sprintf(format, args...)}
 	}

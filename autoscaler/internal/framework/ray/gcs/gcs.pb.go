@@ -1432,7 +1432,7 @@ const file_gcs_proto_rawDesc = "" +
 	"\x16AutoscalerStateService\x12V\n" +
 	"\x17GetClusterResourceState\x12\x1b.ray.rpc.autoscaler.Nothing\x1a\x1e.ray.rpc.autoscaler.StateReply\x12F\n" +
 	"\tDrainNode\x12\x19.ray.rpc.autoscaler.Drain\x1a\x1e.ray.rpc.autoscaler.DrainReply\x12X\n" +
-	"\x16ReportAutoscalingState\x12!.ray.rpc.autoscaler.ReportRequest\x1a\x1b.ray.rpc.autoscaler.NothingB:Z8github.com/podscale/podscale/autoscaler/internal/ray/gcsb\x06proto3"
+	"\x16ReportAutoscalingState\x12!.ray.rpc.autoscaler.ReportRequest\x1a\x1b.ray.rpc.autoscaler.NothingBDZBgithub.com/podscale/podscale/autoscaler/internal/framework/ray/gcsb\x06proto3"
 
 var (
 	file_gcs_proto_rawDescOnce sync.Once

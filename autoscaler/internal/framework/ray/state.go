@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/framework"
+	"github.com/podscale/podscale/autoscaler/internal/framework/ray/gcs"
 	"github.com/podscale/podscale/autoscaler/internal/plan"
-	"github.com/podscale/podscale/autoscaler/internal/ray/gcs"
 )
 
 const (

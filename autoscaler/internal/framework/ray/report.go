@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/podscale/podscale/autoscaler/internal/framework"
+	"github.com/podscale/podscale/autoscaler/internal/framework/ray/gcs"
 	"github.com/podscale/podscale/autoscaler/internal/plan"
-	"github.com/podscale/podscale/autoscaler/internal/ray/gcs"
 )
 
 // reportOf is what `ray status` shows as pending, failed and infeasible.

@@ -21,7 +21,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/podscale/podscale/autoscaler/internal/framework"
-	"github.com/podscale/podscale/autoscaler/internal/ray/gcs"
+	"github.com/podscale/podscale/autoscaler/internal/framework/ray/gcs"
 	"github.com/podscale/podscale/provider"
 )
 
