@@ -90,6 +90,7 @@ lint: linters
 	$(LINTERS)/ruff check
 	$(LINTERS)/ruff format --check
 	$(LINTERS)/mypy
+	CGO_ENABLED=0 go test -count=1 -v ./test/compat -run '^TestGoAPI$$'
 	$(LINTERS)/buf breaking plugin/proto --against plugin/proto/released.binpb
 	$(DESCRIPTORS) -o - | cmp - plugin/python/podscale/_wire.binpb
 

@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -171,34 +170,12 @@ func (s *Sandbox) Interrupt() error {
 	return errors.Join(s.process.Process.Signal(syscall.SIGINT), s.process.Wait())
 }
 
-// Python returns a command that runs the Python of one of the environments here, in a network that reaches only the API server.
+// Python returns a command that runs an environment's [Interpreter] in a network that reaches only the API server.
 func (s *Sandbox) Python(t testing.TB, environment string, args ...string) *exec.Cmd {
 	t.Helper()
 	need(t, install.CanRunNode())
-	prefix, err := install.Environment(t.Context(), filepath.Join(Root(), "test", "sandbox", environment+".yml"))
-	need(t, err)
-	cmd := exec.Command(install.Cache("bin", "sandbox"), append([]string{"-isolate", filepath.Join(prefix, "bin", "python"), "-B"}, args...)...)
+	args = append([]string{"-isolate", Interpreter(t, environment), "-B"}, args...)
+	cmd := exec.Command(install.Cache("bin", "sandbox"), args...)
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+s.Kubeconfig, "RAY_USAGE_STATS_ENABLED=0", "PYTHONDONTWRITEBYTECODE=1")
 	return cmd
-}
-
-// Root is the top of the checkout.
-func Root() string { return install.Root() }
-
-// Build compiles packages of the checkout, such as "./cmd/...", and returns the folder that they are in.
-func Build(t testing.TB, packages ...string) string {
-	t.Helper()
-	build, _ := builds.LoadOrStore(strings.Join(packages, " "), sync.OnceValue(func() error {
-		return install.Build(context.Background(), install.Cache("test-bin"), packages...)
-	}))
-	need(t, build.(func() error)())
-	return install.Cache("test-bin")
-}
-
-var builds sync.Map
-
-// Plugin returns the path of the real Kubernetes plugin.
-func Plugin(t testing.TB) string {
-	t.Helper()
-	return filepath.Join(Build(t, "./cmd/..."), "podscale-provider-kubernetes")
 }
