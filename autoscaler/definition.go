@@ -3,9 +3,6 @@ package autoscaler
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,6 +11,7 @@ import (
 	"github.com/podscale/podscale/autoscaler/internal/framework"
 	"github.com/podscale/podscale/autoscaler/internal/plan"
 	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/autoscaler/internal/revision"
 	"github.com/podscale/podscale/config"
 	"github.com/podscale/podscale/internal/document"
 	"github.com/podscale/podscale/provider"
@@ -120,9 +118,7 @@ func (c *Cluster) define(ctx context.Context, file *config.Cluster, files provid
 			problems = append(problems, framework.Locate(file, provider.Problem{NodeType: t.Name, Message: "needs a command, for setup commands and file mounts to come before"}))
 		}
 		t.template.Process, problems = t.start.Process, append(problems, t.start.Problems...)
-		text, _ := json.Marshal([]any{shape.Revision, t.start.Process, t.Hosts})
-		digest := sha256.Sum256(text)
-		t.revision = hex.EncodeToString(digest[:6])
+		t.revision = revision.Of(file, t.NodeType, shape, files)
 	}
 	d.warnings = config.Problems(problems).Warnings()
 	return d, config.Problems(problems).Err()
