@@ -1,4 +1,5 @@
-// Command mkschema prints the JSON Schema of a cluster file for the Kubernetes provider, from the types that read one.
+// Command mkschema prints the JSON Schema of a cluster file for the Kubernetes provider.
+// It derives the schema from the Go types into which a cluster file is decoded.
 package main
 
 import (
@@ -15,7 +16,7 @@ import (
 
 	"github.com/podscale/podscale/internal/document"
 	"github.com/podscale/podscale/internal/form"
-	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
+	"github.com/podscale/podscale/provider/kubernetes/internal/settings"
 )
 
 type schema = map[string]any
@@ -28,16 +29,22 @@ func main() {
 
 func generate() []byte {
 	definitions := definitions{}
-	root := schema{"$schema": "http://json-schema.org/draft-07/schema#", "title": "podscale cluster file", "definitions": definitions}
+	root := schema{
+		"$schema":     "http://json-schema.org/draft-07/schema#",
+		"title":       "podscale cluster file",
+		"definitions": definitions,
+	}
 	root["allOf"] = []any{definitions.of(reflect.TypeFor[form.File]())}
 	text, _ := json.MarshalIndent(root, "", " ")
 	return append(text, '\n')
 }
 
+// definitions holds the schema of each struct type that has been seen, by name.
 type definitions map[string]schema
 
-// ofSubtree describes the keys that are read in a second step, by their struct and name.
-func (d definitions) ofSubtree(key string) schema {
+// ofRawField returns the schema of a field that is kept as a YAML node and decoded later, so that its Go type
+// says nothing about it. The key is STRUCT.FIELD.
+func (d definitions) ofRawField(key string) schema {
 	anyOf := func(types ...reflect.Type) schema {
 		var options []any
 		for _, t := range types {
@@ -45,33 +52,37 @@ func (d definitions) ofSubtree(key string) schema {
 		}
 		return schema{"anyOf": options}
 	}
-	short, pod := reflect.TypeFor[podshape.Shorthand](), reflect.TypeFor[corev1.Pod]()
+	short, pod := reflect.TypeFor[settings.Shorthand](), reflect.TypeFor[corev1.Pod]()
 	switch key {
 	case "File.provider":
-		return anyOf(reflect.TypeFor[podshape.Settings]())
+		return anyOf(reflect.TypeFor[settings.Settings]())
 	case "NodeType.node_config":
-		return anyOf(short, pod, reflect.TypeFor[podshape.Bundle]())
+		return anyOf(short, pod, reflect.TypeFor[settings.Bundle]())
 	case "Bundle.pod", "CompanionSpec.pod":
 		return anyOf(short, pod)
 	case "CompanionSpec.ports":
-		return schema{"type": []string{"array", "null"}, "items": anyOf(reflect.TypeFor[int32](), reflect.TypeFor[podshape.Port]())}
+		port := anyOf(reflect.TypeFor[int32](), reflect.TypeFor[settings.Port]())
+		return schema{"type": []string{"array", "null"}, "items": port}
 	case "Shorthand.env":
 		return anyOf(reflect.TypeFor[map[string]string](), reflect.TypeFor[[]corev1.EnvVar]())
 	}
 	return schema{}
 }
 
-// of allows null everywhere, and any scalar for text, as the loader does.
+// of returns the schema of a Go type. Like the loader, it allows null everywhere, and any scalar for a string.
 func (d definitions) of(t reflect.Type) schema {
 	pointer := reflect.PointerTo(t)
 	switch kind := t.Kind(); {
 	case kind == reflect.Pointer:
 		return d.of(t.Elem())
-	case pointer.Implements(reflect.TypeFor[json.Unmarshaler]()), pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()), t == reflect.TypeFor[yaml.Node]():
+	case pointer.Implements(reflect.TypeFor[json.Unmarshaler]()),
+		pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()),
+		t == reflect.TypeFor[yaml.Node]():
 		return schema{}
 	case kind == reflect.Struct:
 		name := path.Base(path.Dir(t.PkgPath())) + "." + t.Name()
 		if d[name] == nil {
+			// Add the definition before its properties, so that a recursive type refers to it.
 			d[name] = schema{"type": []string{"object", "null"}, "additionalProperties": false}
 			d[name]["properties"] = d.properties(t)
 		}
@@ -95,7 +106,7 @@ func (d definitions) properties(t reflect.Type) schema {
 	for name, field := range document.Fields(t) {
 		property := d.of(field.Type)
 		if field.Type == reflect.TypeFor[*yaml.Node]() {
-			property = d.ofSubtree(t.Name() + "." + name)
+			property = d.ofRawField(t.Name() + "." + name)
 		}
 		if text := field.Tag.Get("doc"); text != "" {
 			property["description"] = text

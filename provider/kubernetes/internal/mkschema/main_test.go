@@ -34,7 +34,11 @@ func TestTheCommittedSchemaIsCurrentAndAgreesWithTheLoader(t *testing.T) {
 			t.Errorf("%s: %v", path, err)
 		}
 	}
-	for _, bad := range []string{"framework: spark", "provider: {namespce: x}", "available_node_types: {a: {node_config: {spec: {containers: [{imag: x}]}}}}"} {
+	for _, bad := range []string{
+		"framework: spark",
+		"provider: {namespce: x}",
+		"available_node_types: {a: {node_config: {spec: {containers: [{imag: x}]}}}}",
+	} {
 		if validate([]byte(bad)) == nil {
 			t.Errorf("the schema accepts %s", bad)
 		}

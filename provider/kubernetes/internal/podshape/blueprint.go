@@ -2,38 +2,22 @@ package podshape
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"maps"
-	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
+	"github.com/podscale/podscale/provider/kubernetes/internal/settings"
 )
 
-const podNamePlaceholder = "${RAY_POD_NAME}"
-
-func withPodName(text []byte, name string) []byte {
-	return bytes.ReplaceAll(text, []byte(podNamePlaceholder), []byte(name))
-}
-
-// named returns a copy of an object with the pod's name filled in.
-func named[T any](object *T, name string) *T {
-	text, _ := json.Marshal(object)
-	result := new(T)
-	_ = json.Unmarshal(withPodName(text, name), result) // a pod's name needs no escaping
-	return result
-}
-
-// Blueprint is a node type, shaped: all that its nodes have in common.
+// Blueprint holds what all nodes of one type have in common: the pod, and the objects that each node gets a copy of.
 type Blueprint struct {
 	Pod     *corev1.Pod
 	Service *corev1.Service
@@ -46,51 +30,63 @@ type Blueprint struct {
 	role     provider.Role
 	hosts    int
 
-	scan        sync.Once
-	usesPodName bool
+	usesPodNameOnce sync.Once
+	usesPodName     bool
 }
 
-// mountClaims gives each claim a name of its own per node, and a volume if the pod has none for it.
-func (b *Blueprint) mountClaims() {
-	for i := range b.Claims {
-		claim, written, mounted := &b.Claims[i], b.Claims[i].Name, false
-		if !strings.Contains(written, podNamePlaceholder) {
-			claim.Name = podNamePlaceholder + "-" + written
-		}
-		for _, volume := range b.Pod.Spec.Volumes {
-			if source := volume.PersistentVolumeClaim; source != nil && (source.ClaimName == written || source.ClaimName == claim.Name) {
-				source.ClaimName, mounted = claim.Name, true
-			}
-		}
-		if volume := strings.Trim(string(withPodName([]byte(written), "")), "-"); !mounted {
-			source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}}
-			b.Pod.Spec.Volumes = append(b.Pod.Spec.Volumes, corev1.Volume{Name: volume, VolumeSource: source})
-		}
+// Blueprint builds a node type's blueprint. It returns nil if any problem is more than a warning.
+//
+// It works in two phases, because the autoscaler replaces nodes whose revision has changed, and upgrading podscale
+// must never replace a running node. The first phase builds what the user's file describes, and only that is hashed
+// into the revision. The second adds what podscale needs. Anything new that podscale puts in a pod belongs there.
+func (s *Shaper) Blueprint(template provider.Template) (*Blueprint, []provider.Problem) {
+	role := cmp.Or(template.Role, provider.Worker)
+	config, problems := s.buildHashed(template.Type, role, template.Config)
+	if config == nil {
+		return nil, problems
 	}
+	shape := describe(config)
+	s.addUnhashed(config.Pod, template)
+	return &Blueprint{
+		Pod:      config.Pod,
+		Service:  config.Service,
+		Ingress:  config.Ingress,
+		Claims:   config.Claims,
+		Shape:    shape,
+		cluster:  s.Cluster,
+		nodeType: template.Type,
+		role:     role,
+		hosts:    max(template.Hosts, 1),
+	}, problems
 }
 
-// UsesPodName reports whether the pod differs from node to node.
+// UsesPodName reports whether the pod contains the placeholder for its own name, and so differs from node to node.
 func (b *Blueprint) UsesPodName() bool {
-	b.scan.Do(func() {
+	b.usesPodNameOnce.Do(func() {
 		text, _ := json.Marshal(b.Pod)
-		b.usesPodName = bytes.Contains(text, []byte(podNamePlaceholder))
+		b.usesPodName = bytes.Contains(text, []byte(settings.PodNamePlaceholder))
 	})
 	return b.usesPodName
 }
 
-// NodePod returns the pod at an index of a request. Its spec may be shared, so it must not be changed.
+// NodePod returns the pod for the node at an index of a create request.
+// The pod may share its spec with the blueprint, so the caller must not change the spec.
 func (b *Blueprint) NodePod(request string, index int, tags map[string]string) *corev1.Pod {
-	name, pod := b.cluster.Node(b.nodeType, request, index), new(*b.Pod)
+	name := b.cluster.Node(b.nodeType, request, index)
+	pod := new(*b.Pod)
 	if b.UsesPodName() {
-		pod = named(pod, name)
+		pod = withPodName(pod, name)
 	}
 	pod.Name = name
 	all := map[string]string{}
 	maps.Copy(all, tags)
-	all[provider.TagCluster], all[provider.TagRole] = string(b.cluster), string(b.role)
-	all[provider.TagNodeType], all[provider.TagRequest] = b.nodeType, request
+	all[provider.TagCluster] = string(b.cluster)
+	all[provider.TagRole] = string(b.role)
+	all[provider.TagNodeType] = b.nodeType
+	all[provider.TagRequest] = request
 	if b.hosts > 1 {
-		all[provider.TagSlice], all[names.LabelHost] = names.Hash(request, strconv.Itoa(index/b.hosts)), strconv.Itoa(index%b.hosts)
+		all[provider.TagSlice] = names.Hash(request, strconv.Itoa(index/b.hosts))
+		all[names.LabelHost] = strconv.Itoa(index % b.hosts)
 	}
 	if b.Service != nil {
 		all[names.LabelNode] = name
@@ -99,26 +95,20 @@ func (b *Blueprint) NodePod(request string, index int, tags map[string]string) *
 	return pod
 }
 
-// Object is a typed Kubernetes object.
-type Object interface {
-	metav1.Object
-	runtime.Object
-}
-
-// Attachments returns the objects that belong to one node.
-func (b *Blueprint) Attachments(pod string) []Object {
-	var objects []Object
-	for claim := range slices.Values(b.Claims) {
-		objects = append(objects, named(&claim, pod))
+// Attachments returns the claims, Service and Ingress that belong to the node with the given pod name.
+func (b *Blueprint) Attachments(pod string) []settings.Object {
+	var objects []settings.Object
+	for i := range b.Claims {
+		objects = append(objects, withPodName(&b.Claims[i], pod))
 	}
 	if b.Service != nil {
-		service := named(b.Service, pod)
+		service := withPodName(b.Service, pod)
 		service.Name = pod
 		service.Spec.Selector = map[string]string{names.LabelNode: pod}
 		objects = append(objects, service)
 	}
 	if b.Ingress != nil {
-		ingress := named(b.Ingress, pod)
+		ingress := withPodName(b.Ingress, pod)
 		ingress.Name = pod
 		objects = append(objects, ingress)
 	}
@@ -126,4 +116,14 @@ func (b *Blueprint) Attachments(pod string) []Object {
 		podnode.SetTags(object, map[string]string{provider.TagCluster: string(b.cluster), names.LabelNode: pod})
 	}
 	return objects
+}
+
+// withPodName returns a deep copy of an object, with the placeholder replaced by a pod's name.
+func withPodName[T any](object *T, name string) *T {
+	text, _ := json.Marshal(object)
+	// A pod's name has no character that JSON would escape.
+	text = bytes.ReplaceAll(text, []byte(settings.PodNamePlaceholder), []byte(name))
+	result := new(T)
+	_ = json.Unmarshal(text, result)
+	return result
 }

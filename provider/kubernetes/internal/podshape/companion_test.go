@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/settings"
 )
 
 func TestCompanionsAreShapedFromTheirKeys(t *testing.T) {
@@ -25,7 +26,7 @@ func TestCompanionsAreShapedFromTheirKeys(t *testing.T) {
 		{`{pod: {spec: {containers: [{name: c, image: x}]}}, service_account: theirs}`, `{..serviceAccountName} {..env[?(@.name=="MY_DB_PORT")].value}`, `theirs 5432`},
 	} {
 		shaper, problems := NewShaper("train", "ml", []byte(`{volumes: {shared: {claim: theirs, mount_path: /shared}}, companions: {my-db: {address: "db:5432"}, it: `+c.companion+`}}`))
-		if err := Err(problems); err != nil {
+		if err := settings.Err(problems); err != nil {
 			t.Errorf("%s: %v", c.companion, err)
 		} else if got := lookUp(t, shaper.Companions[0].Template, c.path); got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", c.companion, got, c.want)
@@ -34,12 +35,12 @@ func TestCompanionsAreShapedFromTheirKeys(t *testing.T) {
 }
 
 func TestNodesGetAddressesAndTheirOwnTypesVolumes(t *testing.T) {
-	const settings = `
+	const block = `
 volumes: {all: {claim: a, mount_path: /a}, some: {claim: b, mount_path: /b, node_types: [gpu]}, none: {claim: c}}
 companions: {redis: {preset: redis, address: cache.example.org}, api: {image: x, ports: [80, {name: admin, port: 81}]}, quiet: {image: x}}`
 	const query = `{..mountPath} {range ..env[*]}{.name}={.value} {end}`
 	for nodeType, mounts := range map[string]string{"cpu": "/a ", "gpu": "/a /b "} {
-		got := lookUp(t, shape(t, settings, provider.Template{Type: nodeType, Config: []byte(`{image: x, env: {API_PORT: mine}}`)}).Pod, query)
+		got := lookUp(t, shape(t, block, provider.Template{Type: nodeType, Config: []byte(`{image: x, env: {API_PORT: mine}}`)}).Pod, query)
 		if !strings.HasPrefix(got, mounts) || strings.Count(got, "/") != strings.Count(mounts, "/") ||
 			!strings.Contains(got, "API_HOST=train-api API_PORT_ADMIN=81 REDIS_HOST=cache.example.org REDIS_PORT=6379 ") || !strings.HasSuffix(got, "API_PORT=mine ") {
 			t.Errorf("%s: %s", nodeType, got)
@@ -48,7 +49,7 @@ companions: {redis: {preset: redis, address: cache.example.org}, api: {image: x,
 }
 
 func TestMistakesBesideTheNodesAreNamedWithTheirPlace(t *testing.T) {
-	for settings, want := range map[string]string{
+	for block, want := range map[string]string{
 		`volumes: {a: {nfs: {server: s, path: /}, claim: c}}`:       "volumes.a: needs only one of",
 		`volumes: {a: {storage_class: fast}}`:                       "volumes.a.size: missing",
 		`volumes: {a: {size: 1Gi, access_modes: [ReadWriteManyy]}}`: "did you mean ReadWriteMany?",
@@ -72,12 +73,12 @@ func TestMistakesBesideTheNodesAreNamedWithTheirPlace(t *testing.T) {
 		`manifests: [{apiVersion: a.b/v1, kind: C, metadata: {name: a, namespace: x}}]`: `names the namespace "x"`,
 	} {
 		var got string
-		_, problems := NewShaper("train", "ml", []byte(settings))
+		_, problems := NewShaper("train", "ml", []byte(block))
 		for _, problem := range problems {
 			got += fmt.Sprintf("%s: %s\n", strings.Join(problem.Path, "."), problem.Message)
 		}
 		if !strings.Contains(got, want) || strings.Contains(got, "secret") {
-			t.Errorf("%s:\n got %swant %s", settings, got, want)
+			t.Errorf("%s:\n got %swant %s", block, got, want)
 		}
 	}
 }

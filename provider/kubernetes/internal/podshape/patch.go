@@ -7,156 +7,180 @@ import (
 	"reflect"
 	"slices"
 
+	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	"github.com/podscale/podscale/internal/document"
+	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
+	"github.com/podscale/podscale/provider/kubernetes/internal/settings"
 )
 
-// directive is the one key of strategic merge that a patch may have: it deletes an entry, or replaces a list.
-const directive = "$patch"
-
-func (p *Patch) check(r *report, path []string) {
-	if roles := []string{"head", "worker"}; p.Role != "" && !slices.Contains(roles, p.Role) {
-		r.fail(at(path, "role"), "unknown role %q%s", p.Role, document.Suggest(p.Role, roles))
-	}
-	if p.Patch == nil {
-		r.fail(at(path, "patch"), "missing; give the part of the pod to change")
-		return
-	}
-	var pod corev1.Pod
-	problems := slices.DeleteFunc(document.Decode(p.Patch, &pod, at(path, "patch")...), func(problem document.Problem) bool {
-		return problem.Path[len(problem.Path)-1] == directive
-	})
-	r.take(problems)
-	checkLabels(r, at(path, "patch", "metadata", "labels"), pod.Labels)
-	if pod.Name != "" || pod.GenerateName != "" || pod.Namespace != "" {
-		r.fail(at(path, "patch", "metadata"), "a patch cannot change a pod's name or namespace")
-	}
-	if len(problems) > 0 {
-		p.Patch = nil // reported here, so not again for each node type
-	}
+func patchSelects(patch settings.Patch, nodeType string, role provider.Role) bool {
+	return (patch.NodeType == "" || patch.NodeType == nodeType) && (patch.Role == "" || patch.Role == string(role))
 }
 
-// apply returns a patched copy of a pod.
-func (p *Patch) apply(pod *corev1.Pod) (*corev1.Pod, error) {
-	body, ok := document.CoerceTo(p.Patch, reflect.TypeFor[corev1.Pod]()).(map[string]any)
+// applyPatch returns a pod with a strategic merge patch applied. It does not change the pod that it is given.
+func applyPatch(pod *corev1.Pod, patch *yaml.Node) (*corev1.Pod, error) {
+	body, ok := document.CoerceTo(patch, reflect.TypeFor[corev1.Pod]()).(map[string]any)
 	if !ok {
 		return pod, nil
 	}
 	main := podnode.Main(pod).Name
-	containers, _, _ := unstructured.NestedFieldNoCopy(body, "spec", "containers")
-	items, _ := containers.([]any)
-	for _, item := range items {
-		if container, ok := item.(map[string]any); ok && (container["name"] == nil || container["name"] == mainContainer) {
-			container["name"] = main
-		}
-	}
+	nameMainContainer(body, main)
 	patchText, patchErr := json.Marshal(body)
 	podText, podErr := json.Marshal(pod)
-	merged, mergeErr := strategicpatch.StrategicMergePatch(podText, patchText, corev1.Pod{})
-	if errors.Join(patchErr, podErr, mergeErr) != nil { // the library's message would print the pod's variables
-		return nil, errors.New("each entry of a list such as env or volumes needs its name, and $patch can only be delete or replace")
+	mergedText, mergeErr := strategicpatch.StrategicMergePatch(podText, patchText, corev1.Pod{})
+	if errors.Join(patchErr, podErr, mergeErr) != nil {
+		// The library's message is not passed on, since it would show the values of the pod's variables.
+		return nil, errors.New("each entry of a list such as env or volumes needs its name, " +
+			"and $patch can only be delete or replace")
 	}
-	var patched, given corev1.Pod
-	if err := errors.Join(json.Unmarshal(merged, &patched), json.Unmarshal(patchText, &given)); err != nil {
+	var merged, given corev1.Pod
+	if err := errors.Join(json.Unmarshal(mergedText, &merged), json.Unmarshal(patchText, &given)); err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(patched.Spec.Containers, func(c corev1.Container) bool { return c.Name == main }) {
+	if indexByName(merged.Spec.Containers, main, containerName) < 0 {
 		return nil, errors.New("it removes the main container")
 	}
-	metav1.SetMetaDataAnnotation(&patched.ObjectMeta, names.AnnotationMain, main)
-	addToLists(&patched.Spec, &pod.DeepCopy().Spec, &given.Spec)
-	return &patched, nil
+	metav1.SetMetaDataAnnotation(&merged.ObjectMeta, names.AnnotationMain, main)
+	fixMergedSpec(&merged.Spec, &pod.DeepCopy().Spec, &given.Spec)
+	return &merged, nil
 }
 
-// addToLists restores what a strategic merge would lose: the entries of lists that it replaces whole, and their order.
-func addToLists(patched, old, given *corev1.PodSpec) {
-	add(&patched.Tolerations, old.Tolerations, given.Tolerations)
-	if patched.Affinity != nil && old.Affinity != nil && given.Affinity != nil {
-		addToAffinity(patched.Affinity, old.Affinity, given.Affinity)
-	}
-	for _, volume := range given.Volumes { // merged, it would have two sources
-		if i := slices.IndexFunc(patched.Volumes, func(v corev1.Volume) bool { return v.Name == volume.Name }); i >= 0 && volume.VolumeSource != (corev1.VolumeSource{}) {
-			patched.Volumes[i] = volume
-		}
-	}
-	containerName := func(c corev1.Container) string { return c.Name }
-	oldFirst(patched.Containers, old.Containers, containerName)
-	oldFirst(patched.InitContainers, old.InitContainers, containerName)
-	for i := range patched.Containers {
-		container := &patched.Containers[i]
-		same := func(c corev1.Container) bool { return c.Name == container.Name }
-		if o, g := slices.IndexFunc(old.Containers, same), slices.IndexFunc(given.Containers, same); o >= 0 && g >= 0 {
-			addToContainer(container, &old.Containers[o], &given.Containers[g])
+// nameMainContainer gives the main container's real name to a patch's containers that are unnamed or named "main".
+func nameMainContainer(patch map[string]any, name string) {
+	containers, _, _ := unstructured.NestedFieldNoCopy(patch, "spec", "containers")
+	items, _ := containers.([]any)
+	for _, item := range items {
+		container, ok := item.(map[string]any)
+		if ok && (container["name"] == nil || container["name"] == settings.MainContainer) {
+			container["name"] = name
 		}
 	}
 }
 
-func addToContainer(patched, old, given *corev1.Container) {
-	add(&patched.EnvFrom, old.EnvFrom, given.EnvFrom)
-	for probe, change := range map[*corev1.Probe]*corev1.Probe{
-		patched.ReadinessProbe: given.ReadinessProbe, patched.LivenessProbe: given.LivenessProbe, patched.StartupProbe: given.StartupProbe,
-	} {
-		if probe != nil && change != nil && change.ProbeHandler != (corev1.ProbeHandler{}) { // merged, it would have two
-			probe.ProbeHandler = change.ProbeHandler
+// fixMergedSpec corrects the result of a strategic merge where it is not what a user expects. The merge replaces
+// some lists whole, reorders others, and combines fields of which only one may be set.
+// Here and below, old is the value before the patch, and given is the value in the patch.
+func fixMergedSpec(merged, old, given *corev1.PodSpec) {
+	extendList(&merged.Tolerations, old.Tolerations, given.Tolerations)
+	if merged.Affinity != nil && old.Affinity != nil && given.Affinity != nil {
+		fixMergedAffinity(merged.Affinity, old.Affinity, given.Affinity)
+	}
+	// A volume can have only one source, so a volume that the patch gives a source is replaced whole.
+	for _, volume := range given.Volumes {
+		i := indexByName(merged.Volumes, volume.Name, volumeName)
+		if i >= 0 && volume.VolumeSource != (corev1.VolumeSource{}) {
+			merged.Volumes[i] = volume
 		}
 	}
-	oldFirst(patched.Env, old.Env, func(v corev1.EnvVar) string { return v.Name })
-	for _, variable := range given.Env { // merged, a value and a valueFrom would both be there
-		if i := slices.IndexFunc(patched.Env, func(v corev1.EnvVar) bool { return v.Name == variable.Name }); i >= 0 {
-			patched.Env[i] = variable
-		}
-	}
-}
-
-func addToAffinity(patched, old, given *corev1.Affinity) {
-	if p, o, g := patched.NodeAffinity, old.NodeAffinity, given.NodeAffinity; p != nil && o != nil && g != nil {
-		add(&p.PreferredDuringSchedulingIgnoredDuringExecution, o.PreferredDuringSchedulingIgnoredDuringExecution, g.PreferredDuringSchedulingIgnoredDuringExecution)
-		if required := g.RequiredDuringSchedulingIgnoredDuringExecution; required != nil && len(required.NodeSelectorTerms) > 0 {
-			p.RequiredDuringSchedulingIgnoredDuringExecution = both(o.RequiredDuringSchedulingIgnoredDuringExecution, required)
-		}
-	}
-	for _, trio := range [][3]*corev1.PodAffinity{
-		{patched.PodAffinity, old.PodAffinity, given.PodAffinity},
-		{(*corev1.PodAffinity)(patched.PodAntiAffinity), (*corev1.PodAffinity)(old.PodAntiAffinity), (*corev1.PodAffinity)(given.PodAntiAffinity)},
-	} {
-		if p, o, g := trio[0], trio[1], trio[2]; p != nil && o != nil && g != nil {
-			add(&p.RequiredDuringSchedulingIgnoredDuringExecution, o.RequiredDuringSchedulingIgnoredDuringExecution, g.RequiredDuringSchedulingIgnoredDuringExecution)
-			add(&p.PreferredDuringSchedulingIgnoredDuringExecution, o.PreferredDuringSchedulingIgnoredDuringExecution, g.PreferredDuringSchedulingIgnoredDuringExecution)
+	restoreOrder(merged.Containers, old.Containers, containerName)
+	restoreOrder(merged.InitContainers, old.InitContainers, containerName)
+	for i := range merged.Containers {
+		container := &merged.Containers[i]
+		oldIndex := indexByName(old.Containers, container.Name, containerName)
+		givenIndex := indexByName(given.Containers, container.Name, containerName)
+		if oldIndex >= 0 && givenIndex >= 0 {
+			fixMergedContainer(container, &old.Containers[oldIndex], &given.Containers[givenIndex])
 		}
 	}
 }
 
-// add sets a list to the old entries and then the given ones. A patch that gives null or [] has emptied it,
-// and one with {$patch: replace} among its entries replaces it.
-func add[T any](list *[]T, old, given []T) {
+func fixMergedContainer(merged, old, given *corev1.Container) {
+	extendList(&merged.EnvFrom, old.EnvFrom, given.EnvFrom)
+	fixMergedProbe(merged.ReadinessProbe, given.ReadinessProbe)
+	fixMergedProbe(merged.LivenessProbe, given.LivenessProbe)
+	fixMergedProbe(merged.StartupProbe, given.StartupProbe)
+	restoreOrder(merged.Env, old.Env, variableName)
+	// A variable cannot have both value and valueFrom, so it is replaced whole.
+	for _, variable := range given.Env {
+		if i := indexByName(merged.Env, variable.Name, variableName); i >= 0 {
+			merged.Env[i] = variable
+		}
+	}
+}
+
+// fixMergedProbe keeps only the patch's handler, if it has one, since a probe cannot have two.
+func fixMergedProbe(merged, given *corev1.Probe) {
+	if merged != nil && given != nil && given.ProbeHandler != (corev1.ProbeHandler{}) {
+		merged.ProbeHandler = given.ProbeHandler
+	}
+}
+
+func fixMergedAffinity(merged, old, given *corev1.Affinity) {
+	fixMergedNodeAffinity(merged.NodeAffinity, old.NodeAffinity, given.NodeAffinity)
+	fixMergedPodAffinity(merged.PodAffinity, old.PodAffinity, given.PodAffinity)
+	fixMergedPodAffinity(
+		(*corev1.PodAffinity)(merged.PodAntiAffinity),
+		(*corev1.PodAffinity)(old.PodAntiAffinity),
+		(*corev1.PodAffinity)(given.PodAntiAffinity),
+	)
+}
+
+func fixMergedNodeAffinity(merged, old, given *corev1.NodeAffinity) {
+	if merged == nil || old == nil || given == nil {
+		return
+	}
+	extendList(&merged.PreferredDuringSchedulingIgnoredDuringExecution,
+		old.PreferredDuringSchedulingIgnoredDuringExecution, given.PreferredDuringSchedulingIgnoredDuringExecution)
+	oldRequired := old.RequiredDuringSchedulingIgnoredDuringExecution
+	givenRequired := given.RequiredDuringSchedulingIgnoredDuringExecution
+	if givenRequired != nil && len(givenRequired.NodeSelectorTerms) > 0 {
+		merged.RequiredDuringSchedulingIgnoredDuringExecution = intersect(oldRequired, givenRequired)
+	}
+}
+
+func fixMergedPodAffinity(merged, old, given *corev1.PodAffinity) {
+	if merged == nil || old == nil || given == nil {
+		return
+	}
+	extendList(&merged.RequiredDuringSchedulingIgnoredDuringExecution,
+		old.RequiredDuringSchedulingIgnoredDuringExecution, given.RequiredDuringSchedulingIgnoredDuringExecution)
+	extendList(&merged.PreferredDuringSchedulingIgnoredDuringExecution,
+		old.PreferredDuringSchedulingIgnoredDuringExecution, given.PreferredDuringSchedulingIgnoredDuringExecution)
+}
+
+// extendList sets a list to the old entries followed by the given ones that are new.
+// If the patch gives null or [], the merge has emptied the list and it stays empty.
+// If the patch has {$patch: replace} among its entries, the old entries are dropped.
+func extendList[T any](merged *[]T, old, given []T) {
 	if len(given) == 0 {
 		return
 	}
-	// An entry that is only a directive decodes as a zero one.
+	// An entry that has only a directive decodes as the zero value.
 	isDirective := func(entry T) bool { return reflect.ValueOf(entry).IsZero() }
 	if slices.ContainsFunc(given, isDirective) {
 		old = nil
 	}
-	*list = old
+	*merged = old
 	for _, entry := range given {
-		if !isDirective(entry) && !slices.ContainsFunc(old, func(have T) bool { return reflect.DeepEqual(have, entry) }) {
-			*list = append(*list, entry)
+		isOld := slices.ContainsFunc(old, func(other T) bool { return reflect.DeepEqual(other, entry) })
+		if !isDirective(entry) && !isOld {
+			*merged = append(*merged, entry)
 		}
 	}
 }
 
-func oldFirst[T any](list, old []T, name func(T) string) {
+// restoreOrder sorts a list so that the old entries come first, in their old order.
+func restoreOrder[T any](merged, old []T, nameOf func(T) string) {
 	rank := func(entry T) int {
-		if i := slices.IndexFunc(old, func(o T) bool { return name(o) == name(entry) }); i >= 0 {
+		if i := indexByName(old, nameOf(entry), nameOf); i >= 0 {
 			return i
 		}
 		return len(old)
 	}
-	slices.SortStableFunc(list, func(a, b T) int { return cmp.Compare(rank(a), rank(b)) })
+	slices.SortStableFunc(merged, func(a, b T) int { return cmp.Compare(rank(a), rank(b)) })
 }
+
+func indexByName[T any](list []T, name string, nameOf func(T) string) int {
+	return slices.IndexFunc(list, func(entry T) bool { return nameOf(entry) == name })
+}
+
+func containerName(container corev1.Container) string { return container.Name }
+func volumeName(volume corev1.Volume) string          { return volume.Name }
+func variableName(variable corev1.EnvVar) string      { return variable.Name }

@@ -7,12 +7,15 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podscale/podscale/provider/kubernetes/internal/settings"
 )
 
-// gpuShare matches the resources by which a device plugin divides a GPU's memory or cores. They count no GPUs.
+// gpuShare matches the resources with which a device plugin divides up a GPU's memory or cores.
+// Their quantities are not numbers of GPUs.
 var gpuShare = regexp.MustCompile(`gpu[-._]?(mem|core|percent)`)
 
-// rayName is what Ray calls a Kubernetes resource, or "".
+// rayName returns Ray's name for a Kubernetes resource, or "" if Ray has none.
 func rayName(resource corev1.ResourceName) string {
 	switch name := strings.ToLower(string(resource)); {
 	case name == "cpu":
@@ -38,7 +41,7 @@ func limitsElseRequests(container *corev1.Container) corev1.ResourceList {
 	return sizes
 }
 
-// Resources is what a container offers a framework, in Ray's names.
+// Resources returns the resources that a container offers to a framework, under Ray's names for them.
 func Resources(container *corev1.Container) map[string]float64 {
 	resources := map[string]float64{}
 	for resource, size := range limitsElseRequests(container) {
@@ -53,14 +56,15 @@ func Resources(container *corev1.Container) map[string]float64 {
 	return resources
 }
 
-// accelerators lists the keys of the taints that keep other pods off the machines that a container needs.
-func accelerators(container *corev1.Container) []string {
+// acceleratorTaints returns the keys of the taints that reserve the machines with a container's accelerators.
+// The tolerations for them are hashed, so a new name in rayName changes the revision of nodes that use that resource.
+func acceleratorTaints(container *corev1.Container) []string {
 	var keys []string
 	for resource, size := range limitsElseRequests(container) {
 		switch name := rayName(resource); {
 		case name == "" || name == "CPU" || name == "memory" || size.IsZero():
 		case strings.HasPrefix(string(resource), "nvidia.com/"):
-			keys = append(keys, nvidiaGPU)
+			keys = append(keys, settings.NvidiaGPU)
 		default:
 			keys = append(keys, string(resource))
 		}

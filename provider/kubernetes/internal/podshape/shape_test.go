@@ -10,13 +10,14 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 
 	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/settings"
 )
 
-func shape(t *testing.T, settings string, template provider.Template) *Blueprint {
+func shape(t *testing.T, block string, template provider.Template) *Blueprint {
 	t.Helper()
-	shaper, problems := NewShaper("train", "ml", []byte(settings))
+	shaper, problems := NewShaper("train", "ml", []byte(block))
 	blueprint, more := shaper.Blueprint(template)
-	if err := Err(append(problems, more...)); err != nil {
+	if err := settings.Err(append(problems, more...)); err != nil {
 		t.Fatal(err)
 	}
 	first, _ := json.Marshal(blueprint.Pod)
@@ -72,9 +73,9 @@ const (
 
 func TestShaping(t *testing.T) {
 	for name, c := range map[string]struct {
-		settings, config string
-		template         provider.Template
-		path, want       string
+		block, config string
+		template      provider.Template
+		path, want    string
 	}{
 		"cpu and memory are request and limit, and requests overrides": {
 			config: "{image: x, cpu: 2, memory: 4Gi, requests: {cpu: 500m}}",
@@ -97,38 +98,38 @@ func TestShaping(t *testing.T) {
 		"shared memory is memory": {
 			config: "image: x", template: provider.Template{Process: provider.Process{SharedMemory: true}}, path: "{..medium} {..mountPath}", want: "Memory /dev/shm"},
 		"nodes ask not to be evicted, unless a patch says otherwise": {
-			config: "image: x", settings: "patches: [{patch: {metadata: {annotations: {karpenter.sh/do-not-disrupt: null}}}}]",
+			config: "image: x", block: "patches: [{patch: {metadata: {annotations: {karpenter.sh/do-not-disrupt: null}}}}]",
 			path: "{..annotations}", want: `{"cluster-autoscaler.kubernetes.io/safe-to-evict":"false","podscale.io/main-container":"main"}`},
 		"patches go by role and type, in order": {
 			config: "image: x", template: provider.Template{Type: "gpu"}, path: "{..labels}", want: `{"all":"2","gpu":"true"}`,
-			settings: `patches: [{patch: {metadata: {labels: {all: 1}}}}, {role: head, patch: {metadata: {labels: {head: x}}}}, {role: worker, patch: {metadata: {labels: {all: 2}}}},
+			block: `patches: [{patch: {metadata: {labels: {all: 1}}}}, {role: head, patch: {metadata: {labels: {head: x}}}}, {role: worker, patch: {metadata: {labels: {all: 2}}}},
   {node_type: gpu, patch: {metadata: {labels: {gpu: true}}}}, {node_type: cpu, patch: {metadata: {labels: {cpu: x}}}}]`},
 		"a patch adds to lists": {
 			config: tolerant, path: "{..tolerations[*].key} / {..topologyKey}", want: "own added / own added",
-			settings: `patches: [{patch: {spec: {tolerations: [{key: added}, {key: own}],
+			block: `patches: [{patch: {spec: {tolerations: [{key: added}, {key: own}],
   affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: added}]}}}}}]`},
 		"a patch reaches the main container, and puts sidecars after it": {
 			config: tolerant, path: "{..containers[*].name} {..containers[0].env[5:]}", want: `app log {"name":"A","value":"a"} {"name":"B","value":"2"} {"name":"C","value":"$(A)"}`,
-			settings: `patches: [{patch: {spec: {containers: [{name: log, image: y}, {env: [{name: C, value: $(A)}, {name: B, value: 2}]}]}}}]`},
+			block: `patches: [{patch: {spec: {containers: [{name: log, image: y}, {env: [{name: C, value: $(A)}, {name: B, value: 2}]}]}}}]`},
 		"a patch's required affinity narrows each term": {
 			config: tolerant, path: eachTerm, want: "(zone-a ssd)(zone-b ssd)",
-			settings: `patches: [{patch: {spec: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {
+			block: `patches: [{patch: {spec: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {
   nodeSelectorTerms: [{matchExpressions: [{key: ssd, operator: Exists}]}]}}}}}}]`},
 		"a patch's probe, volume and $patch replace what cannot be merged": {
 			config: "spec: {tolerations: [{key: own}], volumes: [{name: v, emptyDir: {}}], containers: [{image: x, livenessProbe: {exec: {command: [a]}, periodSeconds: 3}}]}",
 			path:   "{..tolerations} {..volumes} {..livenessProbe}", want: `[{"key":"z"}] [{"hostPath":{"path":"/"},"name":"v"}] {"periodSeconds":3,"tcpSocket":{"port":1}}`,
-			settings: `patches: [{patch: {spec: {tolerations: [{$patch: replace}, {key: z}], volumes: [{name: v, hostPath: {path: /}}],
+			block: `patches: [{patch: {spec: {tolerations: [{$patch: replace}, {key: z}], volumes: [{name: v, hostPath: {path: /}}],
   containers: [{livenessProbe: {tcpSocket: {port: 1}}}]}}}]`},
 		"a dedicated pool is tolerated in both spellings, and preferred": {
-			config: "image: x", settings: "dedicated: {}",
+			config: "image: x", block: "dedicated: {}",
 			path: "{..tolerations[*].key} {..preference..key} {..preference..values[0]}", want: "k8s.dask.org/dedicated k8s.dask.org_dedicated k8s.dask.org/node-purpose worker"},
 		"requiring it narrows each term": {
-			config: tolerant, settings: "dedicated: {mode: require, label_key: pool, taint_key: kept}", path: eachTerm + " {..tolerations[*].key}", want: "(zone-a pool)(zone-b pool) own kept"},
-		"ignoring it adds no affinity": {config: "image: x", settings: "dedicated: {mode: ignore}", path: "{..affinity}"},
+			config: tolerant, block: "dedicated: {mode: require, label_key: pool, taint_key: kept}", path: eachTerm + " {..tolerations[*].key}", want: "(zone-a pool)(zone-b pool) own kept"},
+		"ignoring it adds no affinity": {config: "image: x", block: "dedicated: {mode: ignore}", path: "{..affinity}"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.template.Config = []byte(c.config)
-			if got := lookUp(t, shape(t, c.settings, c.template).Pod, c.path); got != c.want {
+			if got := lookUp(t, shape(t, c.block, c.template).Pod, c.path); got != c.want {
 				t.Errorf("got  %s\nwant %s", got, c.want)
 			}
 		})
@@ -139,7 +140,7 @@ func TestABadPatchIsAProblemThatShowsNoValue(t *testing.T) {
 	for _, patch := range []string{"{$retainKeys: [[a]]}", "{containers: [{env: [null]}]}", "{containers: [{env: [{value: x}]}]}", "{$patch: [x]}", "{containers: [{$patch: delete}]}"} {
 		shaper, problems := NewShaper("train", "ml", []byte("patches: [{patch: {spec: "+patch+"}}]"))
 		_, more := shaper.Blueprint(provider.Template{Config: []byte("{image: x, env: {A: hunter2}}")})
-		if err := Err(append(problems, more...)); err == nil || strings.Contains(err.Error(), "hunter2") {
+		if err := settings.Err(append(problems, more...)); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v", patch, err)
 		}
 	}

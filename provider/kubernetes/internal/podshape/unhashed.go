@@ -1,0 +1,154 @@
+package podshape
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/names"
+	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
+)
+
+const (
+	// TokenComponent names the Secret that holds the cluster's token.
+	TokenComponent = "token"
+	// TokenKey is the token's key in that Secret.
+	TokenKey = "token"
+	// AutoscalerComponent names the ServiceAccount and the other objects of an autoscaler that runs in Kubernetes.
+	AutoscalerComponent = "autoscaler"
+)
+
+// addUnhashed is the second phase of [Shaper.Blueprint]. It adds what podscale needs to run the node's process.
+// The revision has been computed by now, so a release can change these additions without replacing running nodes.
+func (s *Shaper) addUnhashed(pod *corev1.Pod, template provider.Template) {
+	main := podnode.Main(pod)
+	process := template.Process
+	setCommand(main, process)
+	if process.Files.Size > 0 {
+		s.mountFiles(pod, main, process.Files)
+	}
+	addEnv(main, s.nodeEnv(template))
+	reportLogsOnError(main)
+	if process.RunOnce || pod.Spec.RestartPolicy == "" {
+		pod.Spec.RestartPolicy = corev1.RestartPolicyNever
+	}
+	if pod.Spec.HostNetwork {
+		pod.Spec.DNSPolicy = cmp.Or(pod.Spec.DNSPolicy, corev1.DNSClusterFirstWithHostNet)
+	}
+	if len(process.Ports) > 0 && main.ReadinessProbe == nil {
+		main.ReadinessProbe = tcpReadinessProbe(intstr.FromInt(process.Ports[0].Number))
+	}
+	if len(process.BeforeStop) > 0 {
+		hook := &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: slices.Clone(process.BeforeStop)}}
+		main.Lifecycle = cmp.Or(main.Lifecycle, &corev1.Lifecycle{})
+		main.Lifecycle.PreStop = cmp.Or(main.Lifecycle.PreStop, hook)
+	}
+	if process.SharedMemory {
+		addSharedMemory(pod, main)
+	}
+	if process.ManagesNodes && pod.Spec.ServiceAccountName == "" {
+		pod.Spec.ServiceAccountName = s.autoscalerAccount()
+	}
+}
+
+// setCommand makes a container run the process's command, if it has one, under the process's wrapper.
+func setCommand(main *corev1.Container, process provider.Process) {
+	if len(process.Command)+len(process.Args) > 0 {
+		main.Command = Literal(process.Command...)
+		main.Args = Literal(process.Args...)
+	}
+	if len(main.Command) > 0 {
+		main.Command = append(Literal(process.Wrapper...), main.Command...)
+	} else {
+		main.Args = append(Literal(process.Wrapper...), main.Args...)
+	}
+}
+
+// reportLogsOnError makes the kubelet put the end of a failed container's log in its status, unless the user
+// chose another policy.
+func reportLogsOnError(container *corev1.Container) {
+	if container.TerminationMessagePolicy == "" {
+		container.TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
+	}
+}
+
+// tcpReadinessProbe returns a probe that passes quickly and fails slowly, so that a busy pod stays in its Service.
+func tcpReadinessProbe(port intstr.IntOrString) *corev1.Probe {
+	return &corev1.Probe{
+		ProbeHandler:     corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: port}},
+		PeriodSeconds:    1,
+		TimeoutSeconds:   5,
+		FailureThreshold: 30,
+	}
+}
+
+func (s *Shaper) autoscalerAccount() string {
+	if account := s.Settings.ServiceAccount; account != nil {
+		return account.Name
+	}
+	return s.Cluster.Own(AutoscalerComponent)
+}
+
+// escapedReference matches a ${PODSCALE_…} in the value of an alias, after [Literal] has doubled its dollar sign.
+var escapedReference = regexp.MustCompile(`\$\$\{(PODSCALE_\w+)\}`)
+
+// nodeEnv returns the variables that tell a node about itself and its cluster, along with those of its process.
+func (s *Shaper) nodeEnv(template provider.Template) []corev1.EnvVar {
+	process := template.Process
+	env := []corev1.EnvVar{
+		envFromField("PODSCALE_NODE_ID", "metadata.name"),
+		envFromField("PODSCALE_NODE_IP", "status.podIP"),
+	}
+	if template.Hosts > 1 {
+		env = append(env,
+			envFromField("PODSCALE_SLICE", "metadata.labels['"+provider.TagSlice+"']"),
+			envFromField("PODSCALE_HOST_INDEX", "metadata.labels['"+names.LabelHost+"']"),
+		)
+	}
+	values := map[string]string{
+		"PODSCALE_CLUSTER":      string(s.Cluster),
+		"PODSCALE_NODE_TYPE":    template.Type,
+		"PODSCALE_HEAD_ADDRESS": s.Cluster.Head(),
+	}
+	maps.Copy(values, process.Env)
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		env = append(env, corev1.EnvVar{Name: name, Value: escape(values[name])})
+	}
+	// Aliases come after the variables that they refer to. The kubelet expands $(NAME), but not ${NAME}.
+	for _, name := range slices.Sorted(maps.Keys(process.Aliases)) {
+		value := escapedReference.ReplaceAllString(escape(process.Aliases[name]), "$$($1)")
+		env = append(env, corev1.EnvVar{Name: name, Value: value})
+	}
+	if process.TokenEnv != "" {
+		token := &corev1.SecretKeySelector{
+			LocalObjectReference: corev1.LocalObjectReference{Name: s.Cluster.Own(TokenComponent)},
+			Key:                  TokenKey,
+		}
+		env = append(env, corev1.EnvVar{Name: process.TokenEnv, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: token}})
+	}
+	return env
+}
+
+func envFromField(name, fieldPath string) corev1.EnvVar {
+	field := &corev1.ObjectFieldSelector{FieldPath: fieldPath}
+	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: field}}
+}
+
+func addSharedMemory(pod *corev1.Pod, main *corev1.Container) {
+	const volume, mountPath = "podscale-shm", "/dev/shm"
+	for _, mount := range main.VolumeMounts {
+		if path.Clean(mount.MountPath) == mountPath {
+			return
+		}
+	}
+	// Without a sizeLimit, the volume can grow to the pod's memory limit.
+	memory := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}}
+	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: volume, VolumeSource: memory})
+	main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: mountPath})
+}

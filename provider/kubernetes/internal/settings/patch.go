@@ -1,0 +1,46 @@
+package settings
+
+import (
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podscale/podscale/internal/document"
+)
+
+// Patch is an entry of provider.patches. It changes the pods of all nodes, of one role or of one node type.
+//
+//nolint:lll // A struct tag cannot be split.
+type Patch struct {
+	Role     string     `json:"role" doc:"Only nodes of this role." enum:"head,worker"`
+	NodeType string     `json:"node_type" doc:"Only nodes of this type."`
+	Patch    *yaml.Node `json:"patch" doc:"A part of a Pod. A container with no name, or named main, is the main one."`
+}
+
+// patchDirective is the only strategic merge directive that a patch may use. It deletes an entry or replaces a list.
+const patchDirective = "$patch"
+
+func (p *Patch) check(r *report, path []string) {
+	if roles := []string{"head", "worker"}; p.Role != "" && !slices.Contains(roles, p.Role) {
+		r.fail(at(path, "role"), "unknown role %q%s", p.Role, document.Suggest(p.Role, roles))
+	}
+	path = at(path, "patch")
+	if p.Patch == nil {
+		r.fail(path, "missing; give the part of the pod to change")
+		return
+	}
+	var pod corev1.Pod
+	problems := document.Decode(p.Patch, &pod, path...)
+	problems = slices.DeleteFunc(problems, func(problem document.Problem) bool {
+		return problem.Path[len(problem.Path)-1] == patchDirective
+	})
+	r.failAll(problems)
+	checkLabels(r, at(path, "metadata", "labels"), pod.Labels)
+	if pod.Name != "" || pod.GenerateName != "" || pod.Namespace != "" {
+		r.fail(at(path, "metadata"), "a patch cannot change a pod's name or namespace")
+	}
+	if len(problems) > 0 {
+		p.Patch = nil // Drop the patch, so that its problems are not reported again for each node type.
+	}
+}

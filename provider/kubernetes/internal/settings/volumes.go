@@ -1,0 +1,124 @@
+package settings
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/podscale/podscale/internal/document"
+)
+
+// Storage describes a volume that outlives its cluster. With no source, it comes from the default storage class.
+// After parsing, Claim is also set for a volume whose claim podscale creates.
+//
+//nolint:lll // A struct tag cannot be split.
+type Storage struct {
+	NFS              *corev1.NFSVolumeSource             `json:"nfs" doc:"An NFS export: {server, path}."`
+	PersistentVolume *corev1.PersistentVolumeSpec        `json:"persistent_volume" doc:"The spec of any other PersistentVolume."`
+	StorageClass     *string                             `json:"storage_class" doc:"The class that provides it."`
+	Claim            string                              `json:"claim" doc:"A claim that exists. It is never deleted."`
+	Size             *resource.Quantity                  `json:"size" doc:"How much to ask for."`
+	AccessModes      []corev1.PersistentVolumeAccessMode `json:"access_modes" doc:"Default: ReadWriteMany, and ReadWriteOnce for a companion's own."`
+	MountPath        string                              `json:"mount_path" doc:"Where it is mounted."`
+	ReadOnly         bool                                `json:"read_only" doc:"Mounts it read-only."`
+}
+
+// Volume is an entry of provider.volumes.
+type Volume struct {
+	Storage   `json:",inline"`
+	NodeTypes []string `json:"node_types" doc:"The types that mount it. Default: all."`
+}
+
+// These prefixes tell apart the claims that podscale creates for shared volumes and for companions.
+const (
+	sharedClaimPrefix    = "volume-"
+	companionClaimPrefix = "companion-"
+)
+
+var accessModes = []string{"ReadWriteMany", "ReadWriteOnce", "ReadOnlyMany", "ReadWriteOncePod"}
+
+func (p *Parsed) readVolumes(r *report) {
+	for _, name := range p.volumeNames() {
+		volume := p.Settings.Volumes[name]
+		path := []string{"volumes", name}
+		if checkKey(r, path) {
+			p.readStorage(r, path, &volume.Storage, sharedClaimPrefix+name, corev1.ReadWriteMany)
+		}
+		if len(volume.NodeTypes) > 0 && volume.MountPath == "" {
+			r.fail(at(path, "mount_path"), "missing; say where the nodes mount it")
+		}
+		p.Settings.Volumes[name] = volume
+	}
+}
+
+func (p *Parsed) volumeNames() []string { return slices.Sorted(maps.Keys(p.Settings.Volumes)) }
+
+// sharedVolume returns the entry of provider.volumes that the key at a path refers to, or reports that it is missing.
+func (p *Parsed) sharedVolume(r *report, path []string, name string) (Volume, bool) {
+	volume, found := p.Settings.Volumes[name]
+	if !found {
+		r.fail(path, "provider.volumes has no %q%s", name, document.Suggest(name, p.volumeNames()))
+	}
+	return volume, found
+}
+
+// readStorage checks a volume. If podscale must create its claim, it names the claim and adds v to p.NewVolumes.
+func (p *Parsed) readStorage(
+	r *report, path []string, v *Storage, name string, defaultMode corev1.PersistentVolumeAccessMode,
+) {
+	checkAbsolute(r, at(path, "mount_path"), v.MountPath)
+	for _, mode := range v.AccessModes {
+		if !slices.Contains(accessModes, string(mode)) {
+			r.fail(at(path, "access_modes"), "unknown mode %q%s", mode, document.Suggest(string(mode), accessModes))
+		}
+	}
+	switch {
+	case v.countSources() > 1:
+		r.fail(path, "needs only one of nfs, persistent_volume, storage_class and claim")
+	case v.Size != nil && v.Size.Sign() <= 0:
+		r.fail(at(path, "size"), "must be above 0")
+	case v.NFS != nil && (v.NFS.Server == "" || !strings.HasPrefix(v.NFS.Path, "/")):
+		r.fail(at(path, "nfs"), "needs a server, and a path that starts with a slash")
+	case v.Claim != "":
+		p.addExistingClaim(r, at(path, "claim"), v.Claim)
+		if v.Size != nil || v.AccessModes != nil {
+			r.warn(at(path, "claim"), "exists already, so size and access_modes have no effect")
+		}
+	case v.Size == nil && v.NFS == nil && v.PersistentVolume == nil:
+		r.fail(at(path, "size"), "missing; a volume from a storage class needs one, such as 10Gi")
+	default:
+		v.Claim = p.Cluster.Own(strings.ReplaceAll(name, "_", "-"))
+		if len(v.AccessModes) == 0 && v.PersistentVolume != nil {
+			v.AccessModes = v.PersistentVolume.AccessModes
+		}
+		if len(v.AccessModes) == 0 {
+			v.AccessModes = []corev1.PersistentVolumeAccessMode{defaultMode}
+		}
+		p.reserveName(r, path, v.Claim, "PersistentVolumeClaim")
+		p.NewVolumes = append(p.NewVolumes, *v)
+	}
+}
+
+func (v *Storage) countSources() int {
+	count := 0
+	for _, given := range []bool{v.NFS != nil, v.PersistentVolume != nil, v.StorageClass != nil, v.Claim != ""} {
+		if given {
+			count++
+		}
+	}
+	return count
+}
+
+func (p *Parsed) addExistingClaim(r *report, path []string, claim string) {
+	r.validate(path, claim, validation.IsDNS1123Subdomain)
+	p.ExistingClaims = append(p.ExistingClaims, claim)
+	if strings.HasPrefix(claim, p.Cluster.Own(sharedClaimPrefix)) ||
+		strings.HasPrefix(claim, p.Cluster.Own(companionClaimPrefix)) {
+		r.fail(path,
+			"%s is this cluster's own, which `down --volumes` deletes; describe it as you did when it was made", claim)
+	}
+}
