@@ -1,8 +1,8 @@
-// Package config reads cluster files: podscale's own, Ray's launch files of every age, a Dask worker
-// pod, and RayCluster and DaskCluster manifests. It tells them apart by their content.
+// Package config reads cluster files. It accepts podscale's own format, Ray's cluster launcher files of any version,
+// a Dask worker pod, and RayCluster and DaskCluster manifests, and detects the format from the content.
 //
-// The host reads a file's top level. The provider block and each node_config belong to the provider,
-// and are passed on as YAML.
+// This package does not interpret the provider block or a node type's node_config. It passes them to the provider as
+// YAML.
 package config
 
 import (
@@ -16,55 +16,59 @@ import (
 // Framework is what runs on a cluster's nodes.
 type Framework string
 
-// The frameworks.
+// The supported frameworks.
 const (
 	Ray  Framework = "ray"
 	Dask Framework = "dask"
-	// None runs plain pods, sized by scale calls.
+	// None runs plain pods, whose number is set by scale and request calls.
 	None Framework = "none"
 )
 
-// Cluster is a cluster file, checked and with its defaults filled in. It is for reading:
-// what a cluster stores, and what an autoscaler works from, is Text.
+// Cluster is a validated cluster file, with its defaults filled in. Treat it as read-only: a cluster stores Text, and
+// its autoscaler parses that again, so changes to the other fields do not reach them.
 type Cluster struct {
-	// Path names the file in messages, and is the base of relative file mounts.
+	// Path is the file's name in messages. Relative file mounts may be resolved against its folder.
 	Path string
 	// Text is the file as written, in UTF-8.
 	Text []byte
 
 	Name      string
 	Framework Framework
-	// MaxWorkers bounds the workers of all types together. A multi-host slice counts as one.
+	// MaxWorkers limits the workers of all types together. A multi-host slice counts as one worker.
 	MaxWorkers int
-	// UpscalingSpeed is nil for no limit.
+	// UpscalingSpeed limits a type's pending workers, as a multiple of its running ones. It is nil for no limit.
 	UpscalingSpeed *float64
-	// LaunchRate is nil for no limit.
-	LaunchRate      *LaunchRate
+	// LaunchRate limits how fast nodes are created. It is nil for no limit.
+	LaunchRate *LaunchRate
+	// AutoscalerImage is the image in which `podscale up -d` runs the autoscaler.
 	AutoscalerImage string
-	// AbandonTimeout is how long a Dask cluster's nodes go on with no autoscaler. Zero is for ever.
+	// AbandonTimeout is how long a Dask cluster's nodes keep running with no autoscaler. Zero means no limit.
 	AbandonTimeout time.Duration
 
+	// ProviderType is provider.type, which selects the plugin. The default is "kubernetes".
 	ProviderType string
-	// Provider is the provider block.
+	// Provider is the provider block, as YAML.
 	Provider []byte
 
-	// HeadType is empty if the cluster has no head.
+	// HeadType is the name of the head's node type. It is empty if the cluster has no head.
 	HeadType string
-	// NodeTypes is in the file's order, and includes the head's.
+	// NodeTypes lists the node types in the file's order, including the head's.
 	NodeTypes []NodeType
 
 	FileMounts []FileMount
-	// MountExcludes is rsync_exclude.
+	// MountExcludes holds the patterns of rsync_exclude, which leave files out of FileMounts.
 	MountExcludes []string
 
-	// Warnings are about keys that were translated or have no effect.
+	// Warnings lists the keys that were translated from another format or have no effect.
 	Warnings []Problem
 
-	root    *yaml.Node // in today's form
+	// root is the file after conversion to podscale's format.
+	root *yaml.Node
+	// origins maps the keys of root back to Text, for messages.
 	origins document.Origins
 }
 
-// LaunchRate allows at most Count new nodes in any span of Per.
+// LaunchRate allows at most Count new nodes in any period of length Per.
 type LaunchRate struct {
 	Count int
 	Per   time.Duration
@@ -74,19 +78,24 @@ type LaunchRate struct {
 type NodeType struct {
 	Name                   string
 	MinWorkers, MaxWorkers int
-	Priority               int
-	// Hosts is the number of nodes in one worker: 1, or the size of a slice.
+	// Priority orders the types that fit a demand: the highest is tried first.
+	Priority int
+	// Hosts is the number of nodes in one worker. It is 1, except for a multi-host slice, such as a TPU slice.
 	Hosts int
 	// Resources add to, or replace, those that the provider finds in NodeConfig.
 	Resources map[string]float64
-	Labels    map[string]string
+	// Labels are the node's labels for Ray's label selectors.
+	Labels map[string]string
 
+	// IdleTimeout is how long a worker may be idle, ScheduleTimeout how long a node may wait for a machine before
+	// another type is tried, and StartTimeout how long a scheduled node may take to join the cluster.
 	IdleTimeout, ScheduleTimeout, StartTimeout time.Duration
 
-	// SetupCommands are all that a node of this type runs before it starts, in order.
+	// SetupCommands lists, in order, every command that a node of this type runs before it starts its framework.
 	SetupCommands []string
-	// StartCommands replace the command that starts Ray. StartFlags add to podscale's own.
+	// StartCommands replace podscale's command for starting Ray. StartFlags are added to podscale's own command.
 	StartCommands, StartFlags []string
 
+	// NodeConfig is the type's node_config, as YAML.
 	NodeConfig []byte
 }

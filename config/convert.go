@@ -11,45 +11,55 @@ import (
 	"github.com/podscale/podscale/internal/document"
 )
 
-// Converted returns the file in today's form, which loads with none of the warnings about translation.
-// Anchors are written out, and comments are not kept.
-func (c *Cluster) Converted() ([]byte, error) { return document.Marshal(c.portable(c.root)) }
+// Converted returns the file in podscale's own format. The result loads without warnings about translated keys.
+// Aliases are expanded, and comments are dropped.
+func (c *Cluster) Converted() ([]byte, error) { return document.Marshal(c.portableCopy(c.root)) }
 
-// portable copies a tree of the cluster's, so that it means the same wherever it is saved.
-func (c *Cluster) portable(root *yaml.Node) *yaml.Node {
+// portableCopy copies a tree of this cluster's file, and makes the copy independent of the file's name and folder:
+// it spells out cluster_name, and gives an absolute path to each mount that was found next to the file.
+func (c *Cluster) portableCopy(root *yaml.Node) *yaml.Node {
 	root = document.Clone(root)
 	for _, mount := range c.FileMounts {
-		if found := c.LocalPath(mount); found != mount.Local && !strings.HasPrefix(mount.Local, "~") { // beside the file
-			found, _ = filepath.Abs(found)
-			document.Set(document.Get(root, "file_mounts"), mount.Remote, found)
+		if resolved := c.LocalPath(mount); resolved != mount.Local && !strings.HasPrefix(mount.Local, "~") {
+			absolute, _ := filepath.Abs(resolved)
+			document.Set(document.Get(root, "file_mounts"), mount.Remote, absolute)
 		}
 	}
 	document.Take(root, "cluster_name")
 	root.Content = slices.Concat(document.Map("cluster_name", c.Name).Content, root.Content)
-	unfold(root)
+	useBlockStyle(root)
 	return root
 }
 
-// unfold writes maps as blocks, so that a file that came as JSON reads as YAML.
-func unfold(node *yaml.Node) {
-	if node.Kind == yaml.MappingNode || slices.ContainsFunc(node.Content, func(item *yaml.Node) bool { return item.Kind == yaml.MappingNode }) {
+// useBlockStyle switches maps, and lists of maps, to block style, so that a JSON input is written as ordinary YAML.
+func useBlockStyle(node *yaml.Node) {
+	isMap := func(node *yaml.Node) bool { return node.Kind == yaml.MappingNode }
+	if isMap(node) || slices.ContainsFunc(node.Content, isMap) {
 		node.Style &^= yaml.FlowStyle
 	}
 	for _, child := range node.Content {
-		unfold(child)
+		useBlockStyle(child)
 	}
 }
 
-// WithTypesOf returns the cluster with the node types of a live RayCluster, given as JSON.
+// WithTypesOf returns a copy of the cluster whose node types come from a live RayCluster object, given as JSON.
+// It is for a file that names the object in provider.object.
 func (c *Cluster) WithTypesOf(object []byte) (*Cluster, error) {
 	documents, _ := document.Parse(object)
 	if len(documents) != 1 {
 		return nil, Problems{c.Problem([]string{"provider", "object"}, "the object cannot be read")}
 	}
-	// Its replicas are only where it stands now, as if Ray's autoscaler ran it.
+	// A live object's replicas are its current size, not a minimum. The importer reads them that way if the object
+	// has autoscaling enabled.
 	document.Set(document.Get(documents[0], "spec"), "enableInTreeAutoscaling", true)
 	imported, _ := importer.Import(documents, document.NewOrigins(nil), importer.Options{})
-	r := &reader{Cluster: &Cluster{Path: c.Path, Text: c.Text, Warnings: c.Warnings, root: document.Clone(c.root), origins: c.origins}}
+	r := &reader{Cluster: &Cluster{
+		Path:     c.Path,
+		Text:     c.Text,
+		Warnings: c.Warnings,
+		root:     document.Clone(c.root),
+		origins:  c.origins,
+	}}
 	for _, key := range []string{"head_node_type", typesKey} {
 		document.Set(r.root, key, document.Unplaced(document.Get(imported, key)))
 	}

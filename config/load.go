@@ -24,14 +24,9 @@ type Options struct {
 	Name string
 }
 
-// Load reads the cluster file at path. See [Parse].
+// Load reads the cluster file at path, and parses it with [Parse].
 func Load(path string, options Options) (*Cluster, error) {
-	opened, err := os.Open(path)
-	var text []byte
-	if err == nil {
-		defer opened.Close()
-		text, err = io.ReadAll(io.LimitReader(opened, document.MaxBytes+1))
-	}
+	text, err := readLimited(path)
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		err = cause.Err
 	}
@@ -41,18 +36,31 @@ func Load(path string, options Options) (*Cluster, error) {
 	return Parse(path, text, options)
 }
 
-// Parse reads a cluster file's text. An error is of type [Problems] and holds every mistake found.
-// Beside it comes as much of the cluster as could be read, if any, so that its provider can check the rest.
+// readLimited reads at most one byte more than the size limit, which is enough for Parse to reject the file.
+func readLimited(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, document.MaxBytes+1))
+}
+
+// Parse parses and validates the text of a cluster file. path becomes [Cluster.Path].
+//
+// An error is of type [Problems], and lists every mistake found. The cluster may be non-nil even then: it holds as
+// much as could be read, so that the provider can check its own keys too.
 func Parse(path string, text []byte, options Options) (*Cluster, error) {
-	r := &reader{Cluster: &Cluster{Path: path}}
 	if len(text) > document.MaxBytes {
 		return nil, Problems{{File: path, Message: "is past the limit of 1 MiB for a cluster file"}}
 	}
-	var problems []document.Problem
-	if r.Text, problems = document.Normalize(text); len(problems) == 0 {
+	text, problems := document.Normalize(text)
+	r := &reader{Cluster: &Cluster{Path: path, Text: text}}
+	if len(problems) == 0 {
 		problems = r.parse(importer.Options{Name: options.Name})
 	}
-	if r.take(problems); r.root == nil {
+	r.addProblems(problems...)
+	if r.root == nil {
 		return nil, r.errors.Err()
 	}
 	r.read(options.Name)
@@ -60,6 +68,13 @@ func Parse(path string, text []byte, options Options) (*Cluster, error) {
 	return r.Cluster, r.errors.Err()
 }
 
+// reader builds a Cluster, and collects the mistakes that it finds on the way.
+type reader struct {
+	*Cluster
+	errors Problems
+}
+
+// parse converts r.Text to a tree in podscale's format, and stores it in r.root. It leaves r.root nil if it fails.
 func (r *reader) parse(options importer.Options) []document.Problem {
 	documents, problems := document.Parse(r.Text)
 	if len(documents) == 0 && len(problems) > 0 {
@@ -72,15 +87,17 @@ func (r *reader) parse(options importer.Options) []document.Problem {
 	return append(problems, more...)
 }
 
-// reader is a cluster being read.
-type reader struct {
-	*Cluster
-	errors Problems
-}
-
-func (r *reader) take(problems []document.Problem) {
+// addProblems sorts problems into the cluster's warnings and the reader's errors.
+func (r *reader) addProblems(problems ...document.Problem) {
 	for _, p := range problems {
-		problem := Problem{File: r.Path, Line: p.Line, Column: p.Column, Key: strings.Join(p.Path, "."), Message: p.Message, Warning: p.Warning}
+		problem := Problem{
+			File:    r.Path,
+			Line:    p.Line,
+			Column:  p.Column,
+			Key:     strings.Join(p.Path, "."),
+			Message: p.Message,
+			Warning: p.Warning,
+		}
 		if p.Warning {
 			r.Warnings = append(r.Warnings, problem)
 		} else {
@@ -89,32 +106,36 @@ func (r *reader) take(problems []document.Problem) {
 	}
 }
 
-// fail adds nothing about a key that could not be read: the first complaint is the one to act on.
+// fail records a mistake at a key. It skips a key that already has a mistake, or that was reported as misspelled,
+// because the new mistake probably follows from the first.
 func (r *reader) fail(path []string, format string, args ...any) {
-	if len(r.errors) > mostShown {
+	if len(r.errors) > maxProblemsShown {
 		return
 	}
 	problem := r.Problem(path, format, args...)
 	for _, earlier := range r.errors {
-		if earlier.Key == problem.Key || problem.Key != "" && strings.HasSuffix(earlier.Message, "did you mean "+problem.Key+"?") {
+		misspelled := problem.Key != "" && strings.HasSuffix(earlier.Message, "did you mean "+problem.Key+"?")
+		if earlier.Key == problem.Key || misspelled {
 			return
 		}
 	}
 	r.errors = append(r.errors, problem)
 }
 
-func (r *reader) atLeast(path []string, value, least float64) {
-	if value < least {
-		r.fail(path, "must be at least %v, not %v", least, value)
+func (r *reader) checkAtLeast(path []string, value, minimum float64) {
+	if value < minimum {
+		r.fail(path, "must be at least %v, not %v", minimum, value)
 	}
 }
 
-func (r *reader) minutes(path []string, minutes *float64, fallback time.Duration) time.Duration {
+// readMinutes converts a number of minutes to a duration, or returns fallback if the key is not set.
+func (r *reader) readMinutes(path []string, minutes *float64, fallback time.Duration) time.Duration {
 	if minutes == nil {
 		return fallback
 	}
-	r.atLeast(path, *minutes, 0)
-	const century = 100 * 365 * 24 * 60 // people write 9999999999 for "never"
+	r.checkAtLeast(path, *minutes, 0)
+	// People write 9999999999 to mean "never", which would overflow a time.Duration.
+	const century = 100 * 365 * 24 * 60
 	return time.Duration(min(*minutes, century) * float64(time.Minute))
 }
 

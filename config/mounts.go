@@ -18,7 +18,7 @@ type FileMount struct {
 	Local string
 }
 
-func (r *reader) fileMounts(f form.File) {
+func (r *reader) readFileMounts(f form.File) {
 	r.MountExcludes = f.Exclude
 	for key := range document.Entries(document.Get(r.root, "file_mounts")) {
 		if key.Value == "" || f.FileMounts[key.Value] == "" {
@@ -33,8 +33,8 @@ func (r *reader) fileMounts(f form.File) {
 	}
 }
 
-// LocalPath resolves a mount's path on this machine. A relative one is looked for in the
-// working folder, as Ray does, and then beside the cluster file.
+// LocalPath resolves a mount's path on this machine, and expands a leading ~. It looks for a relative path in the
+// working directory first, as Ray does, and then in the cluster file's folder.
 func (c *Cluster) LocalPath(mount FileMount) string {
 	if rest, ok := strings.CutPrefix(mount.Local+"/", "~/"); ok {
 		home, _ := os.UserHomeDir()

@@ -9,7 +9,8 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-const mostShown = 100
+// maxProblemsShown limits the number of problems in an error's message.
+const maxProblemsShown = 100
 
 // Problem is a mistake in a cluster file, or a warning about it.
 type Problem struct {
@@ -23,6 +24,7 @@ type Problem struct {
 	Warning bool   `json:"warning,omitempty"`
 }
 
+// String formats the problem as FILE:LINE:COLUMN: KEY: MESSAGE, without the parts that are unknown.
 func (p Problem) String() string {
 	text := p.File
 	for _, number := range []int{p.Line, p.Column} {
@@ -36,15 +38,16 @@ func (p Problem) String() string {
 	return text + ": " + p.Message
 }
 
-// Problems is the error of a bad file: one line for each mistake. It is a [provider.ErrInvalid].
+// Problems is the error for an invalid file. Its message has one line for each problem, and it wraps
+// [provider.ErrInvalid].
 type Problems []Problem
 
 func (p Problems) Error() string {
 	var lines []string
-	for _, problem := range p[:min(len(p), mostShown)] {
+	for _, problem := range p[:min(len(p), maxProblemsShown)] {
 		lines = append(lines, problem.String())
 	}
-	if len(p) > mostShown {
+	if len(p) > maxProblemsShown {
 		lines = append(lines, "and more")
 	}
 	return strings.Join(lines, "\n")
@@ -68,10 +71,17 @@ func (p Problems) sort() {
 	})
 }
 
-// Problem makes a problem at a key of the file.
+// Problem returns a problem at the key with the given path in podscale's format. If the file was translated from
+// another format, the problem has the key and position that the user wrote.
 func (c *Cluster) Problem(path []string, format string, args ...any) Problem {
-	place := c.origins.Locate(c.root, path)
-	return Problem{File: c.Path, Line: place.Line, Column: place.Column, Key: strings.Join(place.Path, "."), Message: fmt.Sprintf(format, args...)}
+	origin := c.origins.Locate(c.root, path)
+	return Problem{
+		File:    c.Path,
+		Line:    origin.Line,
+		Column:  origin.Column,
+		Key:     strings.Join(origin.Path, "."),
+		Message: fmt.Sprintf(format, args...),
+	}
 }
 
 // Warnings returns the problems that are warnings, in the file's order.

@@ -15,47 +15,63 @@ import (
 )
 
 const (
-	// Ray's own values launch 5 nodes a call, 10 at once and one type's worth every 5 seconds.
-	rayLaunchSettings = "export AUTOSCALER_MAX_LAUNCH_BATCH=1000 AUTOSCALER_MAX_CONCURRENT_LAUNCHES=4000 AUTOSCALER_UPDATE_INTERVAL_S=1; "
+	// rayLaunchSettings speeds up Ray's autoscaler. By default it launches 5 nodes a call, has at most 10 launches in
+	// progress, and decides only every 5 seconds.
+	rayLaunchSettings = "export AUTOSCALER_MAX_LAUNCH_BATCH=1000 AUTOSCALER_MAX_CONCURRENT_LAUNCHES=4000 " +
+		"AUTOSCALER_UPDATE_INTERVAL_S=1; "
+	// rayUpscalingSpeed stands for "no limit", which is podscale's default.
 	rayUpscalingSpeed = 1000
 
 	rayHeadStart   = "ray start --head --port=6379 --dashboard-host=0.0.0.0"
 	rayWorkerStart = `ray start --address="$RAY_HEAD_IP":`
 )
 
-// RayOptions adjusts [Cluster.ForRay]. Ray's commands have no flags for these, so they go into the file, and win over its own.
+// RayOptions adjusts [Cluster.ForRay]. Ray's commands have no flags for these settings, so ForRay writes them into
+// the file, where they replace the file's own values.
 type RayOptions struct{ Namespace, Context, Kubeconfig string }
 
-// rayWriter is a cluster on its way to Ray's own form.
+// rayWriter converts a cluster to the format of Ray's cluster launcher, by editing the tree in out.
 type rayWriter struct {
 	*Cluster
 	out      *yaml.Node
 	warnings Problems
 }
 
-// ForRay returns the file as Ray's own launcher takes it, with the Python package as its provider,
-// and a warning for each key that is translated or has no effect there.
+// ForRay returns the file in the format of Ray's cluster launcher (`ray up`), with podscale's Python package as its
+// node provider. It also returns a warning for each key that is translated or has no effect there.
 func (c *Cluster) ForRay(options RayOptions) ([]byte, []Problem, error) {
-	switch {
-	case c.Framework != Ray:
-		return nil, nil, Problems{c.Problem([]string{"framework"}, "Ray's launcher cannot run a cluster of framework %s", c.Framework)}
-	case c.ProviderType != "kubernetes":
-		return nil, nil, Problems{c.Problem([]string{"provider", "type"}, "under Ray's launcher the provider can only be kubernetes")}
-	case len(c.NodeTypes) == 0:
-		return nil, nil, Problems{c.Problem([]string{typesKey}, "missing; Ray's launcher cannot take them from an object")}
+	if err := c.checkRayCanLaunch(); err != nil {
+		return nil, nil, err
 	}
-	again := &reader{Cluster: &Cluster{Path: c.Path, Text: c.Text}}
-	again.take(again.parse(importer.Options{Name: c.Name, ForRay: true}))
-	w := &rayWriter{Cluster: c, out: c.portable(again.root), warnings: again.Warnings}
-	w.topLevel()
-	w.provider(options)
-	w.startCommands()
+	// Parse the text again, because c.root has lost the keys that only Ray's launcher uses.
+	r := &reader{Cluster: &Cluster{Path: c.Path, Text: c.Text}}
+	problems := r.parse(importer.Options{Name: c.Name, ForRay: true})
+	r.addProblems(problems...)
+	w := &rayWriter{Cluster: c, out: c.portableCopy(r.root), warnings: r.Warnings}
+	w.writeTopLevel()
+	w.writeProvider(options)
+	w.writeStartCommands()
 	for _, t := range c.NodeTypes {
-		w.nodeType(t)
+		w.writeNodeType(t)
 	}
 	quoteAmbiguous(w.out)
 	text, err := doc.Marshal(w.out)
 	return text, w.warnings.Warnings(), err
+}
+
+func (c *Cluster) checkRayCanLaunch() error {
+	var problem Problem
+	switch {
+	case c.Framework != Ray:
+		problem = c.Problem([]string{"framework"}, "Ray's launcher cannot run a cluster of framework %s", c.Framework)
+	case c.ProviderType != "kubernetes":
+		problem = c.Problem([]string{"provider", "type"}, "under Ray's launcher the provider can only be kubernetes")
+	case len(c.NodeTypes) == 0:
+		problem = c.Problem([]string{typesKey}, "missing; Ray's launcher cannot take them from an object")
+	default:
+		return nil
+	}
+	return Problems{problem}
 }
 
 func (w *rayWriter) warn(path []string, message string) {
@@ -64,40 +80,47 @@ func (w *rayWriter) warn(path []string, message string) {
 	w.warnings = append(w.warnings, warning)
 }
 
-// drop removes keys under a path that Ray's autoscaler has nothing like.
+// drop removes keys that Ray's autoscaler does not support from the map at path, and warns of those that were set.
 func (w *rayWriter) drop(path []string, keys ...string) {
 	for _, key := range keys {
-		if _, value := doc.Take(doc.Get(w.out, path...), key); !doc.IsNull(value) {
+		_, value := doc.Take(doc.Get(w.out, path...), key)
+		if !doc.IsNull(value) {
 			w.warn(append(slices.Clone(path), key), "has no effect under Ray's own autoscaler")
 		}
 	}
 }
 
-// setTexts writes a list as Ray's schema wants it: there, and of strings.
+// setTexts writes a list of strings, even an empty one, because Ray's schema allows neither null nor other types.
 func setTexts(node *yaml.Node, key string, texts []string) {
 	doc.Set(node, key, append([]string{}, texts...))
 }
 
-// topLevel spells out the defaults too, since Ray has none for an external provider.
-func (w *rayWriter) topLevel() {
+// writeTopLevel converts the top-level keys. It writes out their defaults too, because Ray has no defaults for an
+// external provider.
+func (w *rayWriter) writeTopLevel() {
 	doc.Take(w.out, "framework")
 	w.drop(nil, "launch_rate", "autoscaler_image")
-	most := w.MaxWorkers
+	// Ray counts each host of a multi-host slice as a worker.
+	maxHosts := w.MaxWorkers
 	for _, t := range w.NodeTypes {
-		most += min(t.MaxWorkers, w.MaxWorkers) * (t.Hosts - 1)
+		maxHosts += min(t.MaxWorkers, w.MaxWorkers) * (t.Hosts - 1)
 	}
 	idle, given := doc.Number(doc.Get(w.out, "idle_timeout_minutes"))
 	if !given {
 		idle = defaultIdleMinutes
 	}
 	doc.Set(w.out, "head_node_type", w.HeadType)
-	doc.Set(w.out, "max_workers", most)
+	doc.Set(w.out, "max_workers", maxHosts)
 	doc.Set(w.out, "idle_timeout_minutes", idle)
-	doc.Set(w.out, "upscaling_speed", valueOr(w.UpscalingSpeed, rayUpscalingSpeed))
-	if valueOr(w.UpscalingSpeed, rayUpscalingSpeed) < rayUpscalingSpeed {
+	speed := valueOr(w.UpscalingSpeed, rayUpscalingSpeed)
+	doc.Set(w.out, "upscaling_speed", speed)
+	if speed < rayUpscalingSpeed {
 		w.warn([]string{"upscaling_speed"}, "is kept, and makes Ray launch in small steps; set it to 1000 to lift that")
 	}
-	for _, key := range []string{"cluster_synced_files", "rsync_exclude", "rsync_filter", "initialization_commands", "setup_commands", "head_setup_commands", "worker_setup_commands"} {
+	for _, key := range []string{
+		"cluster_synced_files", "rsync_exclude", "rsync_filter",
+		"initialization_commands", "setup_commands", "head_setup_commands", "worker_setup_commands",
+	} {
 		setTexts(w.out, key, doc.Strings(doc.Get(w.out, key)))
 	}
 	mounts := doc.Map()
@@ -111,7 +134,7 @@ func (w *rayWriter) topLevel() {
 	doc.Set(w.out, "file_mounts", mounts)
 }
 
-func (w *rayWriter) provider(options RayOptions) {
+func (w *rayWriter) writeProvider(options RayOptions) {
 	w.drop([]string{"provider"}, "object")
 	_, old := doc.Take(w.out, "provider")
 	block := doc.Map("type", "external", "module", importer.RayModule, "use_internal_ips", true)
@@ -120,39 +143,49 @@ func (w *rayWriter) provider(options RayOptions) {
 			doc.Set(block, key.Value, value)
 		}
 	}
+	// Put the block right after cluster_name, whose key and value are the first two nodes.
 	w.out.Content = slices.Insert(w.out.Content, 2, doc.Map("provider", block).Content...)
 	if before := doc.Text(block, "namespace"); before != "" && options.Namespace != "" {
-		moveNamespace(w.out, before, options.Namespace)
+		replaceNamespace(w.out, before, options.Namespace)
 	}
 	if options.Kubeconfig != "" && !strings.HasPrefix(options.Kubeconfig, "~") {
 		options.Kubeconfig, _ = filepath.Abs(options.Kubeconfig)
 	}
-	for _, pair := range [][2]string{{"namespace", options.Namespace}, {"context", options.Context}, {"kubeconfig", options.Kubeconfig}} {
-		if pair[1] != "" {
-			doc.Set(block, pair[0], pair[1])
+	for _, option := range []struct{ key, value string }{
+		{"namespace", options.Namespace},
+		{"context", options.Context},
+		{"kubeconfig", options.Kubeconfig},
+	} {
+		if option.value != "" {
+			doc.Set(block, option.key, option.value)
 		}
 	}
 }
 
 var legalNamespace = regexp.MustCompile(`^[a-z0-9-]+$`)
 
-// moveNamespace does in the file what -n does as it is read.
-func moveNamespace(node *yaml.Node, from, to string) {
+// replaceNamespace changes every mention of one namespace to another. It makes the same changes in the file that the
+// provider makes in memory when it is given --namespace.
+func replaceNamespace(node *yaml.Node, from, to string) {
 	if doc.Text(node, "namespace") == from {
 		doc.Set(node, "namespace", to)
 	}
 	if !legalNamespace.MatchString(from) && strings.Contains(doc.Text(node, "serviceAccountName"), from) {
-		doc.Take(node, "serviceAccountName") // it is named after a placeholder
+		// The namespace was a placeholder, such as YOUR_NAMESPACE, and the account is named after it.
+		doc.Take(node, "serviceAccountName")
 	}
 	for _, child := range node.Content {
-		moveNamespace(child, from, to)
+		replaceNamespace(child, from, to)
 	}
 }
 
-func (w *rayWriter) startCommands() {
-	head, workers := doc.Strings(doc.Get(w.out, "head_start_ray_commands")), doc.Strings(doc.Get(w.out, "worker_start_ray_commands"))
+// writeStartCommands writes the commands that start Ray, with each type's start_flags. It keeps the file's own
+// commands, if it has any. In both cases the head's command also starts Ray's autoscaler.
+func (w *rayWriter) writeStartCommands() {
+	head := doc.Strings(doc.Get(w.out, "head_start_ray_commands"))
+	workers := doc.Strings(doc.Get(w.out, "worker_start_ray_commands"))
 	const prologue = "ulimit -n 65536 2>/dev/null; "
-	var choices string
+	var caseBranches string
 	for _, t := range w.NodeTypes {
 		var flags string
 		for _, flag := range t.StartFlags {
@@ -161,38 +194,41 @@ func (w *rayWriter) startCommands() {
 		if t.Name == w.HeadType && len(head) == 0 {
 			head = []string{"ray stop", prologue + rayHeadStart + flags}
 		} else if flags != "" {
-			choices += shell.Word(t.Name) + ") set --" + flags + " ;; "
+			caseBranches += shell.Word(t.Name) + ") set --" + flags + " ;; "
 		}
 	}
 	if len(workers) == 0 {
 		start := prologue + rayWorkerStart + importer.RayPort(head)
-		if choices != "" { // Ray has one command for all types
-			start = `case "$PODSCALE_NODE_TYPE" in ` + choices + "esac; " + start + ` "$@"`
+		if caseBranches != "" {
+			// Ray has one command for all worker types, so the shell selects the flags by the node's type.
+			start = `case "$PODSCALE_NODE_TYPE" in ` + caseBranches + "esac; " + start + ` "$@"`
 		}
 		workers = []string{"ray stop", start}
 	}
 	for i := range head {
-		if started, isStart := importer.WithRaysAutoscaler(head[i]); isStart && !strings.Contains(started, "AUTOSCALER_MAX_") {
-			head[i] = rayLaunchSettings + started
-		} else {
-			head[i] = started
+		command, startsHead := importer.WithRayAutoscaler(head[i])
+		if startsHead && !strings.Contains(command, "AUTOSCALER_MAX_") {
+			command = rayLaunchSettings + command
 		}
+		head[i] = command
 	}
 	setTexts(w.out, "head_start_ray_commands", head)
 	setTexts(w.out, "worker_start_ray_commands", workers)
 }
 
-func (w *rayWriter) nodeType(t NodeType) {
+func (w *rayWriter) writeNodeType(t NodeType) {
 	path := []string{typesKey, t.Name}
 	w.drop(path, "priority", "schedule_timeout_minutes", "start_timeout_minutes")
 	if t.Hosts > 1 {
-		w.warn(append(path, "hosts"), "translated: Ray's own autoscaler takes each host for a worker, so the limits count hosts")
+		w.warn(append(path, "hosts"),
+			"translated: Ray's own autoscaler takes each host for a worker, so the limits count hosts")
 	}
 	resources := map[string]int64{}
 	for name, amount := range t.Resources {
 		resources[name] = int64(math.Ceil(amount))
 	}
-	old, out := doc.Get(w.out, path...), doc.Map("min_workers", t.MinWorkers*t.Hosts, "max_workers", t.MaxWorkers*t.Hosts, "resources", resources)
+	old := doc.Get(w.out, path...)
+	out := doc.Map("min_workers", t.MinWorkers*t.Hosts, "max_workers", t.MaxWorkers*t.Hosts, "resources", resources)
 	if len(t.Labels) > 0 {
 		doc.Set(out, "labels", t.Labels)
 	}
@@ -202,30 +238,38 @@ func (w *rayWriter) nodeType(t NodeType) {
 	if !doc.IsNull(doc.Get(old, "initialization_commands")) {
 		setTexts(out, "initialization_commands", doc.Strings(doc.Get(old, "initialization_commands")))
 	}
-	if given := doc.Get(old, "worker_setup_commands"); !doc.IsNull(given) { // to Ray they replace setup_commands too
-		own, common := doc.Strings(given), doc.Strings(doc.Get(w.out, "setup_commands"))
+	if given := doc.Get(old, "worker_setup_commands"); !doc.IsNull(given) {
+		// In Ray a type's commands also replace setup_commands, so they must begin with those.
+		own := doc.Strings(given)
+		common := doc.Strings(doc.Get(w.out, "setup_commands"))
 		if len(own) < len(common) || !slices.Equal(own[:len(common)], common) {
 			own = append(common, own...)
 		}
 		setTexts(out, "worker_setup_commands", own)
 	}
 	doc.Set(out, "node_config", doc.Get(old, "node_config"))
-	types := doc.Get(w.out, typesKey)
-	doc.Set(types, t.Name, out).Tag = "!!str"
+	key := doc.Set(doc.Get(w.out, typesKey), t.Name, out)
+	key.Tag = "!!str" // Quote a name that looks like a number.
 }
 
 var (
-	// plainInPython matches what Python's YAML 1.1 and then JSON would give back as it was typed.
-	plainInPython   = regexp.MustCompile(`^(-?\d+|-?(0|[1-9]\d*)\.\d{0,3}[1-9]|true|false)$`)
-	notTextInYAML11 = regexp.MustCompile(`(?i)^([-+.]?\d[-+\d_.:a-fxtz ]*|[-+]?\.(inf|nan)|yes|no|on|off|true|false|=)$`)
+	// survivesPython matches numbers and booleans that keep their spelling when Python reads them as YAML 1.1 and
+	// writes them as JSON.
+	survivesPython = regexp.MustCompile(`^(-?\d+|-?(0|[1-9]\d*)\.\d{0,3}[1-9]|true|false)$`)
+	// notTextInYAML11 matches unquoted scalars that YAML 1.1 may read as something other than a string.
+	notTextInYAML11 = regexp.MustCompile(
+		`(?i)^([-+.]?\d[-+\d_.:a-fxtz ]*|[-+]?\.(inf|nan)|yes|no|on|off|true|false|=)$`)
 )
 
-// quoteAmbiguous keeps a value such as 1.10, 12:30 or `on` as it was typed. Ray would make a number or a truth of it.
+// quoteAmbiguous quotes values such as 1.10, 12:30 and `on` in the provider block and in each node_config. Without
+// quotes, Ray would read them as numbers or booleans and change their spelling.
 func quoteAmbiguous(root *yaml.Node) {
 	var quote func(node *yaml.Node)
 	quote = func(node *yaml.Node) {
-		if node.Kind == yaml.ScalarNode && node.Style == 0 && notTextInYAML11.MatchString(node.Value) && !plainInPython.MatchString(node.Value) {
-			node.Tag, node.Style = "!!str", yaml.DoubleQuotedStyle
+		unquoted := node.Kind == yaml.ScalarNode && node.Style == 0
+		if unquoted && notTextInYAML11.MatchString(node.Value) && !survivesPython.MatchString(node.Value) {
+			node.Tag = "!!str"
+			node.Style = yaml.DoubleQuotedStyle
 		}
 		for _, child := range node.Content {
 			quote(child)

@@ -7,7 +7,7 @@ import (
 	"github.com/podscale/podscale/config"
 )
 
-// That Ray accepts these files, and runs them, is tested from Python.
+// These tests check only the converted text. The Python tests check that Ray accepts and runs such files.
 
 const forRay = `
 cluster_name: 2024
@@ -44,10 +44,11 @@ func convertForRay(t *testing.T, text string, options config.RayOptions) (string
 	return string(converted), config.Problems(warnings).Error()
 }
 
-func TestAFileForRayMeansWhatItDidToPodscale(t *testing.T) {
+func TestConvertingForRayKeepsTheFilesMeaning(t *testing.T) {
 	text, warnings := convertForRay(t, forRay, config.RayOptions{Namespace: "ml", Context: "prod"})
 	for _, want := range []string{
-		`cluster_name: "2024"`, "context: prod", "\nmax_workers: 8\n", "upscaling_speed: 1000", "- .gitignore", "idle_timeout_s: 30", "- common\n      - own",
+		`cluster_name: "2024"`, "context: prod", "\nmax_workers: 8\n", "upscaling_speed: 1000",
+		"- .gitignore", "idle_timeout_s: 30", "- common\n      - own",
 		`VERSION: "1.10"`, `DEBUG: "on"`, `AT: "12:30"`, `DAY: "2024-01-01"`, "HALF: 0.5",
 		"AUTOSCALER_MAX_LAUNCH_BATCH=1000", "--head --autoscaling-config=~/ray_bootstrap_config.yaml",
 		`in 'it'\''s') set -- '--temp-dir=/a b' ;; esac`, `"$RAY_HEAD_IP":7000 "$@"`,
@@ -59,7 +60,8 @@ func TestAFileForRayMeansWhatItDidToPodscale(t *testing.T) {
 	if strings.Contains(text, "YOURS") {
 		t.Errorf("the placeholder is left:\n%s", text)
 	}
-	const wantWarnings = "f.yaml:14:5: available_node_types.it's.hosts: translated: Ray's own autoscaler takes each host for a worker, so the limits count hosts\n" +
+	const wantWarnings = "f.yaml:14:5: available_node_types.it's.hosts: " +
+		"translated: Ray's own autoscaler takes each host for a worker, so the limits count hosts\n" +
 		"f.yaml:16:5: available_node_types.it's.priority: has no effect under Ray's own autoscaler"
 	if warnings != wantWarnings {
 		t.Errorf("the warnings are:\n%s", warnings)
@@ -74,7 +76,8 @@ func TestOnlyARayFileIsConvertedForRay(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, _, err := cluster.ForRay(config.RayOptions{}); err == nil || !strings.Contains(err.Error(), "cannot run a cluster of framework dask") {
+	_, _, err = cluster.ForRay(config.RayOptions{})
+	if err == nil || !strings.Contains(err.Error(), "cannot run a cluster of framework dask") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -1,7 +1,7 @@
-// Package importer rewrites every form of cluster file that people have as today's.
+// Package importer converts every supported format of cluster file to podscale's own.
 //
-// It edits the tree that it is given, and keeps the keys' places, so that a later complaint points into the user's file.
-// What it cannot make sense of it leaves for the loader to report.
+// It edits the trees that it is given. A key that it moves or renames keeps its line and column, so that later
+// messages point at what the user wrote. It leaves most invalid values in place, for package config to report.
 package importer
 
 import (
@@ -16,17 +16,18 @@ import (
 
 const (
 	typesKey = "available_node_types"
-	// mostProblems bounds the work on a file that is nothing but mistakes.
-	mostProblems = 1000
+	// maxProblems is the number of mistakes and warnings after which no more are collected.
+	maxProblems = 1000
 )
 
 // Options adjusts an import.
 type Options struct {
-	// Name comes from the command line, or from the record.
+	// Name overrides the cluster's name, and selects one cluster from a file that has several. It comes from the
+	// command line, or is the name under which the file was stored.
 	Name string
-	// FileName names the cluster of a form that has no name of its own.
+	// FileName is the file's base name with no extension. It is the cluster's name if a manifest has none.
 	FileName string
-	// ForRay keeps what only Ray's own launcher has a use for.
+	// ForRay keeps the keys that only Ray's cluster launcher uses.
 	ForRay bool
 }
 
@@ -36,14 +37,16 @@ type importer struct {
 	problems []doc.Problem
 }
 
-// Import tells the form from the documents' content. It returns nil if they hold no cluster.
+// Import detects the format of a file's documents, and returns them as one tree in podscale's format. The tree is nil
+// if the documents hold no cluster.
 func Import(documents []*yaml.Node, origins doc.Origins, options Options) (*yaml.Node, []doc.Problem) {
 	im := &importer{origins: origins, options: options}
-	root := im.choose(flatten(documents))
+	root := im.convert(flattenLists(documents))
 	return root, im.problems
 }
 
-func flatten(documents []*yaml.Node) []*yaml.Node {
+// flattenLists replaces each Kubernetes List, such as `kubectl get -o yaml` prints, with its items.
+func flattenLists(documents []*yaml.Node) []*yaml.Node {
 	var flat []*yaml.Node
 	for _, document := range documents {
 		if strings.HasSuffix(doc.Text(document, "kind"), "List") {
@@ -55,7 +58,8 @@ func flatten(documents []*yaml.Node) []*yaml.Node {
 	return flat
 }
 
-func (im *importer) choose(documents []*yaml.Node) *yaml.Node {
+// convert calls the converter for the documents' format.
+func (im *importer) convert(documents []*yaml.Node) *yaml.Node {
 	var clusters, others []*yaml.Node
 	for _, document := range documents {
 		kind := doc.Text(document, "kind")
@@ -66,7 +70,9 @@ func (im *importer) choose(documents []*yaml.Node) *yaml.Node {
 		}
 	}
 	if len(clusters) > 1 {
-		named := slices.IndexFunc(clusters, func(c *yaml.Node) bool { return doc.Text(c, "metadata", "name") == im.options.Name })
+		named := slices.IndexFunc(clusters, func(cluster *yaml.Node) bool {
+			return doc.Text(cluster, "metadata", "name") == im.options.Name
+		})
 		if named < 0 || im.options.Name == "" {
 			im.fail(doc.Key(clusters[1], "kind"), "the file holds %d clusters; choose one with --name", len(clusters))
 			return nil
@@ -75,47 +81,58 @@ func (im *importer) choose(documents []*yaml.Node) *yaml.Node {
 	}
 	switch {
 	case len(clusters) == 1 && doc.Text(clusters[0], "kind") == "RayCluster":
-		return im.withManifests(im.rayCluster(clusters[0]), others)
+		return im.addManifests(im.convertRayCluster(clusters[0]), others)
 	case len(clusters) == 1:
-		return im.withManifests(im.daskCluster(clusters[0], &others), others)
+		root, unused := im.convertDaskCluster(clusters[0], others)
+		return im.addManifests(root, unused)
 	case len(documents) == 0:
 		im.fail(&yaml.Node{}, "is empty (`podscale init` writes a starter)")
 		return nil
 	}
-	first, kind := documents[0], doc.Text(documents[0], "kind")
+	first := documents[0]
+	kind := doc.Text(first, "kind")
 	switch {
 	case first.Kind != yaml.MappingNode:
 		im.fail(first, "is not a cluster file: expected a map with keys such as cluster_name")
 	case kind != "" && kind != "Pod":
-		im.fail(doc.Key(first, "kind"), "podscale cannot run a %s; it reads its own and Ray's cluster files, a Dask worker Pod, a RayCluster and a DaskCluster", kind)
+		im.fail(doc.Key(first, "kind"), "podscale cannot run a %s; "+
+			"it reads its own and Ray's cluster files, a Dask worker Pod, a RayCluster and a DaskCluster", kind)
 	case len(documents) > 1:
-		im.fail(&yaml.Node{Line: documents[1].Line}, "a second document begins here, and a file of this form has only one")
+		im.fail(&yaml.Node{Line: documents[1].Line},
+			"a second document begins here, and a file of this form has only one")
 	case kind == "Pod" || doc.Get(first, "spec", "containers") != nil:
-		return im.daskPod(first)
+		return im.convertDaskPod(first)
 	default:
-		return im.launchFile(first)
+		return im.convertLaunchFile(first)
 	}
 	return nil
 }
 
+// report records a problem at a key. It does nothing if the key is nil, so that callers can pass the result of a
+// lookup without checking whether the key was there.
 func (im *importer) report(key *yaml.Node, warning bool, format string, args ...any) {
-	if key != nil && len(im.problems) < mostProblems {
+	if key != nil && len(im.problems) < maxProblems {
 		im.problems = append(im.problems, doc.Problem{
-			Path: im.origins.Of(key), Line: key.Line, Column: key.Column, Message: fmt.Sprintf(format, args...), Warning: warning,
+			Path:    im.origins.Of(key),
+			Line:    key.Line,
+			Column:  key.Column,
+			Message: fmt.Sprintf(format, args...),
+			Warning: warning,
 		})
 	}
 }
 
-// warn and fail say nothing of a key that is nil.
+// warn records a warning at a key, unless the key is nil.
 func (im *importer) warn(key *yaml.Node, format string, args ...any) {
 	im.report(key, true, format, args...)
 }
 
+// fail records a mistake at a key, unless the key is nil.
 func (im *importer) fail(key *yaml.Node, format string, args ...any) {
 	im.report(key, false, format, args...)
 }
 
-// drop removes keys that have no effect, for one reason.
+// drop removes keys from a map, and warns that each has no effect for the given reason.
 func (im *importer) drop(node *yaml.Node, reason string, keys ...string) {
 	for _, name := range keys {
 		key, _ := doc.Take(node, name)
@@ -123,11 +140,11 @@ func (im *importer) drop(node *yaml.Node, reason string, keys ...string) {
 	}
 }
 
-// dropRest accounts for all that is left of a part of a manifest. Operators gain keys, so one that is unknown
-// is only a mistake if it is nearly one that was looked for.
-func (im *importer) dropRest(node *yaml.Node, lookedFor ...string) {
+// reportUnused reports every key that is left in a map of a manifest after the supported ones were taken out. New
+// operator versions add keys, so an unknown key is only a warning, unless it looks like a misspelled supported one.
+func (im *importer) reportUnused(node *yaml.Node, supported ...string) {
 	for key := range doc.Entries(node) {
-		if hint := doc.Suggest(key.Value, lookedFor); strings.Contains(hint, "did you mean") {
+		if hint := doc.Suggest(key.Value, supported); strings.Contains(hint, "did you mean") {
 			im.fail(key, "unknown key%s", hint)
 		} else {
 			im.warn(key, "has no effect: podscale runs this as plain pods, with no operator")
@@ -135,24 +152,27 @@ func (im *importer) dropRest(node *yaml.Node, lookedFor ...string) {
 	}
 }
 
-// put sets a key of the result, and links it to the user's key that it comes from.
-func put(node *yaml.Node, name string, value any, from *yaml.Node) {
-	if key := doc.Set(node, name, value); from != nil {
+// setFrom sets a key, and gives it the position of the user's key that it was translated from, if there is one.
+func setFrom(node *yaml.Node, name string, value any, from *yaml.Node) {
+	key := doc.Set(node, name, value)
+	if from != nil {
 		key.Line, key.Column = from.Line, from.Column
 	}
 }
 
-// move carries a value over under another name, if it is there.
+// move removes a key from one map and, unless its value is null, sets it in another under a new name. It returns the
+// old key, or nil if that was absent.
 func move(from *yaml.Node, oldName string, to *yaml.Node, newName string) (key *yaml.Node) {
 	key, value := doc.Take(from, oldName)
 	if !doc.IsNull(value) {
-		put(to, newName, value, key)
+		setFrom(to, newName, value, key)
 	}
 	return key
 }
 
-// number takes a numeric key out of a manifest.
-func (im *importer) number(node *yaml.Node, name string, fallback float64) (float64, *yaml.Node) {
+// takeNumber removes a key whose value must be a number that is not negative. It returns the number, or fallback if
+// there is no valid one, and the key, which is nil if it was absent.
+func (im *importer) takeNumber(node *yaml.Node, name string, fallback float64) (float64, *yaml.Node) {
 	key, value := doc.Take(node, name)
 	number, ok := doc.Number(value)
 	if !ok || number < 0 {
@@ -164,14 +184,14 @@ func (im *importer) number(node *yaml.Node, name string, fallback float64) (floa
 	return number, key
 }
 
-// section takes a part out of a manifest that must be there.
-func (im *importer) section(parent, parentKey *yaml.Node, name string) (key, value *yaml.Node) {
-	if key, value = doc.Take(parent, name); value != nil && value.Kind == yaml.MappingNode {
+// takeMap removes a required key whose value must be a map. If there is none, it reports a mistake at parentKey, and
+// returns a nil key and an empty map.
+func (im *importer) takeMap(parent, parentKey *yaml.Node, name string) (key, value *yaml.Node) {
+	key, value = doc.Take(parent, name)
+	if value != nil && value.Kind == yaml.MappingNode {
 		return key, value
 	}
-	if parentKey != nil {
-		im.fail(parentKey, "needs a map under %s", name)
-	}
+	im.fail(parentKey, "needs a map under %s", name)
 	return nil, doc.Map()
 }
 

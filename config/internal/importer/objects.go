@@ -12,20 +12,27 @@ import (
 	doc "github.com/podscale/podscale/internal/document"
 )
 
-// idleCommand matches what kept an old pod alive until Ray was started in it.
-var idleCommand = regexp.MustCompile(`\bsleep +(infinity|inf|\d{3,}|\d+d)\b|\btail +-f +/dev/null|while +(true|:) *; *do +sleep`)
+// idleCommand matches a command that only keeps a container alive. Ray's former Kubernetes provider needed one,
+// because it started Ray later, with kubectl exec.
+var idleCommand = regexp.MustCompile(
+	`\bsleep +(infinity|inf|\d{3,}|\d+d)\b|\btail +-f +/dev/null|while +(true|:) *; *do +sleep`)
 
 func firstContainer(pod *yaml.Node) *yaml.Node { return doc.Get(pod, "spec", "containers", "0") }
 
-// firstIsMain keeps a sidecar's name from making it the main container: to the operators, that is always the first.
-func firstIsMain(pod *yaml.Node) {
-	if name := doc.Text(firstContainer(pod), "name"); name != "" && len(doc.Items(doc.Get(pod, "spec", "containers"))) > 1 {
+func containerCount(pod *yaml.Node) int { return len(doc.Items(doc.Get(pod, "spec", "containers"))) }
+
+// markFirstContainerAsMain annotates a pod that has sidecars with its main container. The Ray and Dask operators
+// always use the first container, whereas podscale might otherwise pick a sidecar because of its name.
+func markFirstContainerAsMain(pod *yaml.Node) {
+	if name := doc.Text(firstContainer(pod), "name"); name != "" && containerCount(pod) > 1 {
 		doc.Set(doc.Ensure(pod, "metadata", "annotations"), "kubectl.kubernetes.io/default-container", name)
 	}
 }
 
+// commandOf returns a container's command followed by its args, and the key at which to report on them.
 func commandOf(container *yaml.Node) (words []string, key *yaml.Node) {
-	return slices.Concat(doc.Strings(doc.Get(container, "command")), doc.Strings(doc.Get(container, "args"))), cmp.Or(doc.Key(container, "command"), doc.Key(container, "args"))
+	words = slices.Concat(doc.Strings(doc.Get(container, "command")), doc.Strings(doc.Get(container, "args")))
+	return words, cmp.Or(doc.Key(container, "command"), doc.Key(container, "args"))
 }
 
 func dropCommand(container *yaml.Node) {
@@ -33,31 +40,36 @@ func dropCommand(container *yaml.Node) {
 	doc.Take(container, "args")
 }
 
-// pod removes from a node's pod what podscale decides.
-func (im *importer) pod(pod *yaml.Node, isRay bool) {
+// cleanPod removes what podscale sets itself from a node's pod: its name and, for Ray, an idle command.
+func (im *importer) cleanPod(pod *yaml.Node, isRay bool) {
 	metadata := doc.Get(pod, "metadata")
 	im.drop(metadata, "podscale names each node after its cluster and type", "name", "generateName")
 	if metadata != nil && metadata.Kind == yaml.MappingNode && len(metadata.Content) == 0 {
 		doc.Take(pod, "metadata")
 	}
-	if words, key := commandOf(firstContainer(pod)); isRay && len(doc.Items(doc.Get(pod, "spec", "containers"))) == 1 && idleCommand.MatchString(strings.Join(words, " ")) {
+	words, key := commandOf(firstContainer(pod))
+	if isRay && containerCount(pod) == 1 && idleCommand.MatchString(strings.Join(words, " ")) {
 		dropCommand(firstContainer(pod))
 		im.warn(key, "has no effect: podscale gives the container its command")
 	}
 }
 
-func (im *importer) rbac(object *yaml.Node) {
-	if version := doc.Text(object, "apiVersion"); strings.HasPrefix(version, "rbac.authorization.k8s.io/v1") && version != "rbac.authorization.k8s.io/v1" {
-		im.warn(doc.Set(object, "apiVersion", "rbac.authorization.k8s.io/v1"), "translated to rbac.authorization.k8s.io/v1")
+// upgradeRBAC changes an alpha or beta RBAC apiVersion, which Kubernetes no longer serves, to v1.
+func (im *importer) upgradeRBAC(object *yaml.Node) {
+	const v1 = "rbac.authorization.k8s.io/v1"
+	if version := doc.Text(object, "apiVersion"); strings.HasPrefix(version, v1) && version != v1 {
+		key := doc.Set(object, "apiVersion", v1)
+		im.warn(key, "translated to %s", v1)
 	}
 }
 
-// ingress rewrites one of the beta versions, which Kubernetes no longer serves.
-func (im *importer) ingress(ingress *yaml.Node) {
+// upgradeIngress converts a v1beta1 Ingress, which Kubernetes no longer serves, to networking.k8s.io/v1.
+func (im *importer) upgradeIngress(ingress *yaml.Node) {
 	if !strings.HasSuffix(doc.Text(ingress, "apiVersion"), "/v1beta1") {
 		return
 	}
-	im.warn(doc.Set(ingress, "apiVersion", "networking.k8s.io/v1"), "translated to networking.k8s.io/v1")
+	key := doc.Set(ingress, "apiVersion", "networking.k8s.io/v1")
+	im.warn(key, "translated to networking.k8s.io/v1")
 	spec := doc.Get(ingress, "spec")
 	move(spec, "backend", spec, "defaultBackend")
 	backends := []*yaml.Node{doc.Get(spec, "defaultBackend")}
@@ -71,57 +83,72 @@ func (im *importer) ingress(ingress *yaml.Node) {
 		if doc.Get(backend, "serviceName") == nil {
 			continue
 		}
-		_, err := strconv.Atoi(doc.Text(backend, "servicePort"))
+		portField := "name"
+		if _, err := strconv.Atoi(doc.Text(backend, "servicePort")); err == nil {
+			portField = "number"
+		}
 		move(backend, "serviceName", doc.Ensure(backend, "service"), "name")
-		move(backend, "servicePort", doc.Ensure(backend, "service", "port"), map[bool]string{true: "number", false: "name"}[err == nil])
+		move(backend, "servicePort", doc.Ensure(backend, "service", "port"), portField)
 	}
 }
 
-// manifestKinds are those that a cluster can own: they hold no stored data, and start no pods.
+// manifestKinds are the kinds that a cluster may own and delete with itself: they hold no volumes and start no pods.
 var manifestKinds = []string{"ConfigMap", "Secret", "Service", "ServiceAccount", "Role", "RoleBinding", "Ingress"}
 
-// withManifests gives a cluster the other objects of its file.
-func (im *importer) withManifests(root *yaml.Node, others []*yaml.Node) *yaml.Node {
+// addManifests adds the objects that share a file with a RayCluster or DaskCluster to provider.manifests.
+func (im *importer) addManifests(root *yaml.Node, others []*yaml.Node) *yaml.Node {
 	for _, object := range others {
-		kind, key := doc.Text(object, "kind"), cmp.Or(doc.Key(object, "kind"), &yaml.Node{Line: object.Line})
+		kind := doc.Text(object, "kind")
+		key := cmp.Or(doc.Key(object, "kind"), &yaml.Node{Line: object.Line})
 		if !slices.Contains(manifestKinds, kind) {
-			im.warn(key, "has no effect: podscale does not make this %s; apply it with kubectl if the cluster needs it", cmp.Or(kind, "document"))
+			im.warn(key, "has no effect: podscale does not make this %s; apply it with kubectl if the cluster needs it",
+				cmp.Or(kind, "document"))
 			continue
 		}
 		switch kind {
 		case "Secret":
-			im.warn(key, "the cluster's record keeps this file, so whoever can read ConfigMaps can read this Secret; make it with kubectl instead")
+			im.warn(key, "the cluster's record keeps this file, so whoever can read ConfigMaps can read this Secret; "+
+				"make it with kubectl instead")
 		case "Ingress":
-			im.ingress(object)
+			im.upgradeIngress(object)
 		}
-		im.rbac(object)
+		im.upgradeRBAC(object)
 		appendTo(doc.Ensure(root, "provider"), "manifests", object)
 	}
 	return root
 }
 
-// clusterOf begins a cluster file from a manifest, and returns the manifest's spec.
-func (im *importer) clusterOf(manifest *yaml.Node, framework string) (root, specKey, spec *yaml.Node) {
+// convertEnvelope converts what RayCluster and DaskCluster manifests have in common, which is everything outside their
+// spec. It returns the new cluster file, and the spec for the caller to convert.
+func (im *importer) convertEnvelope(manifest *yaml.Node, framework string) (root, specKey, spec *yaml.Node) {
 	kindKey, kind := doc.Take(manifest, "kind")
 	im.warn(kindKey, "translated: this %s runs as plain pods, with no operator", kind.Value)
 	doc.Take(manifest, "apiVersion")
 	_, metadata := doc.Take(manifest, "metadata")
-	root = doc.Map("cluster_name", im.options.FileName, "framework", framework, "provider", doc.Map("type", "kubernetes"))
+	root = doc.Map(
+		"cluster_name", im.options.FileName,
+		"framework", framework,
+		"provider", doc.Map("type", "kubernetes"),
+	)
 	move(metadata, "name", root, "cluster_name")
 	move(metadata, "namespace", doc.Get(root, "provider"), "namespace")
-	specKey, spec = im.section(manifest, kindKey, "spec")
-	if framework == "dask" { // its operator passes these on to the pods
+	specKey, spec = im.takeMap(manifest, kindKey, "spec")
+	if framework == "dask" {
+		// The Dask operator copies these to the pods. convertDaskCluster finds them in the spec, and does the same.
 		for _, name := range []string{"labels", "annotations"} {
 			move(metadata, name, spec, name)
 		}
 	}
-	exported, _ := doc.Take(manifest, "status")
-	for _, name := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"} {
+	// A manifest exported with kubectl has fields that the API server set. They get one warning between them.
+	firstServerKey, _ := doc.Take(manifest, "status")
+	for _, name := range []string{
+		"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink",
+	} {
 		key, _ := doc.Take(metadata, name)
-		exported = cmp.Or(exported, key)
+		firstServerKey = cmp.Or(firstServerKey, key)
 	}
-	im.warn(exported, "has no effect, nor has the rest of what the API server filled in")
-	im.dropRest(metadata, "name", "namespace")
-	im.dropRest(manifest, "spec", "metadata")
+	im.warn(firstServerKey, "has no effect, nor has the rest of what the API server filled in")
+	im.reportUnused(metadata, "name", "namespace")
+	im.reportUnused(manifest, "spec", "metadata")
 	return root, specKey, spec
 }

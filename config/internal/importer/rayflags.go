@@ -3,6 +3,7 @@ package importer
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -10,38 +11,67 @@ import (
 	doc "github.com/podscale/podscale/internal/document"
 )
 
-// shellWord is one word of a shell command, with its quotes and substitutions.
-const shellWord = `(?:'[^']*'|"(?:[^"\\]|\\.)*"|\$\([^)]*\)|\\.|[^\s;&|'"\\])+`
+// These are parts of regular expressions for shell commands.
+const (
+	// shellQuoted matches a quoted string or a command substitution.
+	shellQuoted = `'[^']*'|"(?:[^"\\]|\\.)*"|\$\([^)]*\)`
+	// shellWord matches one word, with its quotes and substitutions.
+	shellWord = `(?:` + shellQuoted + `|\\.|[^\s;&|'"\\])+`
+	// shellSpace matches the space between two words, which may include line continuations.
+	shellSpace = `(?:[ \t]|\\\n)+`
+	// shellNonFlag matches a word that does not start with a dash.
+	shellNonFlag = `(?:[^-\s;&|'"\\$]|` + shellQuoted + `|\$)(?:` + shellWord + `)?`
+)
 
 var (
-	rayStart = regexp.MustCompile(`\bray +start\b(?:(?:[ \t]|\\\n)+` + shellWord + `)*`)
-	// rayFlag matches a flag of `ray start` with the space before it, and its value if it has one.
-	rayFlag = regexp.MustCompile(`((?:[ \t]|\\\n)+)(--[a-z-]+)(?:=(` + shellWord + `)?|[ \t]+((?:[^-\s;&|'"\\$]|'[^']*'|"(?:[^"\\]|\\.)*"|\$\([^)]*\)|\$)(?:` + shellWord + `)?))?`)
+	// rayStart matches `ray start` and its arguments.
+	rayStart = regexp.MustCompile(`\bray +start\b(?:` + shellSpace + shellWord + `)*`)
+	// rayFlag matches one flag. Its groups are the space before the flag, the flag's name, a value that follows "=",
+	// and a value that follows a space.
+	rayFlag = regexp.MustCompile(
+		`(` + shellSpace + `)(--[a-z-]+)(?:=(` + shellWord + `)?|[ \t]+(` + shellNonFlag + `))?`)
 
 	renamedRayFlags = map[string]string{
-		"--redis-port": "--port", "--redis-address": "--address", "--webui-host": "--dashboard-host", "--webui-port": "--dashboard-port",
-		"--include-webui": "--include-dashboard", "--internal-config": "--system-config",
+		"--redis-port":      "--port",
+		"--redis-address":   "--address",
+		"--webui-host":      "--dashboard-host",
+		"--webui-port":      "--dashboard-port",
+		"--include-webui":   "--include-dashboard",
+		"--internal-config": "--system-config",
 	}
-	removedRayFlags = strings.Fields(`--redis-max-memory --redis-max-clients --num-redis-shards --gcs-server-port --huge-pages --lru-evict
-		--no-redirect-worker-output --load-code-from-local --include-java --java-worker-options --plasma-store-socket-name --raylet-socket-name --storage`)
-	// resourceFlags say what a node offers. The autoscaler has to know that before the node starts.
+	removedRayFlags = []string{
+		"--redis-max-memory", "--redis-max-clients", "--num-redis-shards", "--gcs-server-port", "--huge-pages",
+		"--lru-evict", "--no-redirect-worker-output", "--load-code-from-local", "--include-java",
+		"--java-worker-options", "--plasma-store-socket-name", "--raylet-socket-name", "--storage",
+	}
+	// resourceFlags maps each flag that sets a node's resources to the resource's name, or to "" if the flag takes a
+	// JSON map. These flags become the node type's resources, which the autoscaler must know before a node starts.
 	resourceFlags = map[string]string{"--num-cpus": "CPU", "--num-gpus": "GPU", "--memory": "memory", "--resources": ""}
 )
 
-// eachRayFlag replaces each flag of each `ray start` in a command by what rewrite returns. That may be the flag as written.
-func eachRayFlag(command string, rewrite func(name, value, written string) string) string {
+func isResourceFlag(name string) bool {
+	_, ok := resourceFlags[name]
+	return ok
+}
+
+// rewriteRayFlags calls rewrite for each flag of each `ray start` in a command, with the flag's name, its value and its
+// whole text. It returns the command with each flag replaced by the result. An empty result removes the flag.
+func rewriteRayFlags(command string, rewrite func(name, value, written string) string) string {
 	return rayStart.ReplaceAllStringFunc(command, func(start string) string {
 		return rayFlag.ReplaceAllStringFunc(start, func(written string) string {
 			parts := rayFlag.FindStringSubmatch(written)
-			if flag := rewrite(parts[2], parts[3]+parts[4], strings.TrimPrefix(written, parts[1])); flag != "" {
-				return parts[1] + flag
+			space, name, value := parts[1], parts[2], parts[3]+parts[4]
+			flag := rewrite(name, value, strings.TrimPrefix(written, space))
+			if flag == "" {
+				return ""
 			}
-			return ""
+			return space + flag
 		})
 	})
 }
 
-// resourcesOf reads the value of a resource flag. It returns nil for one that only a shell could work out.
+// resourcesOf returns the resources that a resource flag sets. It returns nil if the value is not a literal, such as
+// $(nproc).
 func resourcesOf(flag, value string) *yaml.Node {
 	documents, _ := doc.Parse([]byte(strings.ReplaceAll(strings.Trim(value, `'"\`), `\`, "")))
 	if len(documents) != 1 {
@@ -52,22 +82,24 @@ func resourcesOf(flag, value string) *yaml.Node {
 		resources = doc.Map(name, resources)
 	}
 	var amounts map[string]float64
-	if len(doc.Decode(resources, &amounts)) > 0 {
+	if problems := doc.Decode(resources, &amounts); len(problems) > 0 {
 		return nil
 	}
 	return doc.Value(amounts)
 }
 
+// addResources adds resources to a node type, without replacing those that it already has.
 func addResources(nodeType, resources *yaml.Node) {
 	for name, amount := range doc.Entries(resources) {
 		setDefault(doc.Ensure(nodeType, "resources"), name.Value, amount)
 	}
 }
 
-func adoptResourceFlags(commands, nodeType *yaml.Node) {
+// copyResourceFlags adds the resources that the flags in a list of start commands set to a node type.
+func copyResourceFlags(commands, nodeType *yaml.Node) {
 	for _, command := range doc.Strings(commands) {
-		eachRayFlag(command, func(name, value, written string) string {
-			if _, counts := resourceFlags[name]; counts {
+		rewriteRayFlags(command, func(name, value, written string) string {
+			if isResourceFlag(name) {
 				addResources(nodeType, resourcesOf(name, value))
 			}
 			return written
@@ -75,11 +107,12 @@ func adoptResourceFlags(commands, nodeType *yaml.Node) {
 	}
 }
 
-// startCommands brings the flags of `ray start` up to date, with one warning for the list.
-func (im *importer) startCommands(root *yaml.Node, key string) {
+// updateStartCommands updates the flags of `ray start` in the list of commands under key. It gives one warning that
+// lists all the changes.
+func (im *importer) updateStartCommands(root *yaml.Node, key string) {
 	var notes []string
 	for _, command := range doc.Items(doc.Get(root, key)) {
-		command.Value = eachRayFlag(command.Value, func(name, value, written string) string {
+		command.Value = rewriteRayFlags(command.Value, func(name, value, written string) string {
 			flag, note := updateRayFlag(name, value, written)
 			if im.options.ForRay && (name == "--block" || name == "--no-monitor") {
 				flag, note = "", name+" would keep Ray's launcher from its work"
@@ -97,9 +130,10 @@ func (im *importer) startCommands(root *yaml.Node, key string) {
 
 const autoscalingConfig = "--autoscaling-config"
 
-// WithRaysAutoscaler has a command that starts a head start Ray's own autoscaler with it. It reports whether this is such a command.
-func WithRaysAutoscaler(command string) (result string, startsHead bool) {
-	result = eachRayFlag(command, func(name, _, written string) string {
+// WithRayAutoscaler adds --autoscaling-config to `ray start --head`, so that the head runs Ray's own autoscaler.
+// startsHead reports whether the command contains `ray start --head`.
+func WithRayAutoscaler(command string) (result string, startsHead bool) {
+	result = rewriteRayFlags(command, func(name, _, written string) string {
 		if name != "--head" {
 			return written
 		}
@@ -109,10 +143,10 @@ func WithRaysAutoscaler(command string) (result string, startsHead bool) {
 	return result, startsHead
 }
 
-// RayPort is where the head that some commands start will listen.
+// RayPort returns the --port that a head's start commands pass to `ray start`, or Ray's default.
 func RayPort(commands []string) string {
 	port := "6379"
-	eachRayFlag(strings.Join(commands, "\n"), func(name, value, written string) string {
+	rewriteRayFlags(strings.Join(commands, "\n"), func(name, value, written string) string {
 		if name == "--port" {
 			port = value
 		}
@@ -121,24 +155,22 @@ func RayPort(commands []string) string {
 	return port
 }
 
+// updateRayFlag returns the text that replaces a flag of `ray start`, or "" to remove it. note explains the change,
+// and is empty if there is none.
 func updateRayFlag(name, value, written string) (flag, note string) {
-	_, counts := resourceFlags[name]
 	switch renamed := renamedRayFlags[name]; {
 	case name == autoscalingConfig:
 		return "", name + " gives way to podscale's autoscaler"
-	case counts && resourcesOf(name, value) != nil:
+	case isResourceFlag(name) && resourcesOf(name, value) != nil:
 		return "", name + " becomes the node type's resources, unless that sets its own"
-	case counts:
+	case isResourceFlag(name):
 		return "", name + " has no effect, since resources come from the pod and the node type"
 	case renamed == "--include-dashboard" && value == "":
 		return renamed + "=true", fmt.Sprintf("%s is now %s", name, renamed)
 	case renamed != "":
 		return renamed + strings.TrimPrefix(written, name), fmt.Sprintf("%s is now %s", name, renamed)
-	}
-	for _, removed := range removedRayFlags {
-		if name == removed {
-			return "", "Ray no longer has " + name
-		}
+	case slices.Contains(removedRayFlags, name):
+		return "", "Ray no longer has " + name
 	}
 	return written, ""
 }
