@@ -17,14 +17,20 @@ const defaultMetricsAddress = "127.0.0.1:9877"
 
 func (a *app) autoscale() *cobra.Command {
 	command := &cobra.Command{
-		Use: "autoscale CLUSTER", Short: "Run the autoscaler of a cluster that is up",
-		Long:    "Run the autoscaler of a cluster that is up. Stopping it leaves the cluster running.\nIf another autoscaler leads, this one stands by.",
-		Example: "  podscale autoscale train\n  podscale autoscale cluster.yaml --metrics-address :9090",
+		Use:   "autoscale CLUSTER",
+		Short: "Run the autoscaler of a cluster that is up",
+		Long: "Run the autoscaler of a cluster that is up. Stopping it leaves the cluster running.\n" +
+			"If another autoscaler leads, this one stands by.",
+		Example: "  podscale autoscale train\n" +
+			"  podscale autoscale cluster.yaml --metrics-address :9090",
 		Args: func(command *cobra.Command, args []string) error {
-			return needs(map[bool]int{true: 1}[a.options.Name == ""], 1)(command, args)
+			if a.options.Name != "" { // --name can stand in for CLUSTER
+				return argCount(0, 1)(command, args)
+			}
+			return argCount(1, 1)(command, args)
 		},
 	}
-	address := metricsFlag(command)
+	address := addMetricsFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
 			observer, stop, err := a.serveMetrics(ctx, *address, cluster.Name())
@@ -32,8 +38,9 @@ func (a *app) autoscale() *cobra.Command {
 				return err
 			}
 			defer stop()
-			if err = cluster.Run(ctx, observer); ctx.Err() != nil {
-				a.sayWhatRuns(ctx, cluster, cmp.Or(strings.Join(args, ""), cluster.Name()))
+			err = cluster.Run(ctx, observer)
+			if ctx.Err() != nil {
+				a.remindStillRunning(ctx, cluster, cmp.Or(strings.Join(args, ""), cluster.Name()))
 			}
 			return err
 		})(command, args)
@@ -41,10 +48,12 @@ func (a *app) autoscale() *cobra.Command {
 	return command
 }
 
-func metricsFlag(command *cobra.Command) *string {
-	return command.Flags().String("metrics-address", defaultMetricsAddress, "where to serve /metrics, /healthz and /readyz: PORT on loopback, HOST:PORT, or off")
+func addMetricsFlag(command *cobra.Command) *string {
+	return command.Flags().String("metrics-address", defaultMetricsAddress,
+		"where to serve /metrics, /healthz and /readyz: PORT on loopback, HOST:PORT, or off")
 }
 
+// serveMetrics starts the metrics and health server. It returns the observer that feeds it, and a function to stop it.
 func (a *app) serveMetrics(ctx context.Context, address, cluster string) (autoscaler.Observer, func(), error) {
 	if address == "off" || address == "" {
 		return autoscaler.Observer{}, func() {}, nil
@@ -53,7 +62,8 @@ func (a *app) serveMetrics(ctx context.Context, address, cluster string) (autosc
 		address = "127.0.0.1:" + address
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
-	if err != nil && address == defaultMetricsAddress { // another autoscaler on this machine has it
+	if err != nil && address == defaultMetricsAddress {
+		// Another autoscaler on this machine probably has the default port, so take any free one.
 		listener, err = new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	}
 	if err != nil {

@@ -14,42 +14,60 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// completionTimeout keeps a cluster that is out of reach from freezing a shell.
+// completionTimeout limits how long an unreachable cluster can block the user's shell.
 const completionTimeout = 3 * time.Second
 
-// lookUp gives the names of one sort of thing in a cluster.
-type lookUp func(context.Context, *autoscaler.Cluster) []string
+// nameLister returns the candidates for a completion, such as a cluster's node types.
+type nameLister func(context.Context, *autoscaler.Cluster) []string
 
-// addCompletions reads from each command's usage line and flags what can be completed.
+// addCompletions sets up shell completion for a command and its subcommands. It finds out what can be completed from
+// the names of their flags, and from the parameters in their usage lines.
 func (a *app) addCompletions(command *cobra.Command) {
 	for _, child := range command.Commands() {
 		a.addCompletions(child)
 	}
-	for name, words := range map[string][]string{
-		"output": {"json", "yaml"}, "log-format": {"text", "json"}, "log-level": {"debug", "info", "warning", "error"},
-		"framework": {"ray", "dask"}, "to": {"podscale", "ray"},
-	} {
-		_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)) // fails if it has no such flag
+	a.addFlagCompletions(command)
+	params := strings.Fields(command.Use)[1:]
+	if !slices.Contains(params, "CLUSTER") {
+		return
 	}
-	for name, find := range map[string]lookUp{"type": typeNames, "node": nodeIDs, "companion": companionNames} {
-		_ = command.RegisterFlagCompletionFunc(name, func(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-			return a.complete(command.Context(), args, typed, find), cobra.ShellCompDirectiveNoFileComp
-		})
-	}
-	if params := strings.Fields(command.Use)[1:]; slices.Contains(params, "CLUSTER") {
-		command.ValidArgsFunction = func(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-			param := params[min(len(args), len(params)-1)]
-			if len(args) >= len(params) && !strings.HasSuffix(param, "...") {
-				return nil, cobra.ShellCompDirectiveNoFileComp
-			}
-			return a.completeArgument(command.Context(), param, args, typed)
+	command.ValidArgsFunction = func(
+		c *cobra.Command, args []string, typed string,
+	) ([]string, cobra.ShellCompDirective) {
+		param := params[min(len(args), len(params)-1)]
+		if len(args) >= len(params) && !strings.HasSuffix(param, "...") {
+			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
+		return a.completeArgument(c.Context(), param, args, typed)
 	}
 }
 
-func (a *app) completeArgument(ctx context.Context, param string, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+// addFlagCompletions tries to register every completion, and ignores the errors for flags that the command lacks.
+func (a *app) addFlagCompletions(command *cobra.Command) {
+	for flag, words := range map[string][]string{
+		"output":     {"json", "yaml"},
+		"log-format": {"text", "json"},
+		"log-level":  {"debug", "info", "warning", "error"},
+		"framework":  {"ray", "dask"},
+		"to":         {"podscale", "ray"},
+	} {
+		_ = command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
+	}
+	for flag, list := range map[string]nameLister{"type": typeNames, "node": nodeIDs, "companion": companionNames} {
+		complete := func(c *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+			return a.complete(c.Context(), args, typed, list), cobra.ShellCompDirectiveNoFileComp
+		}
+		_ = command.RegisterFlagCompletionFunc(flag, complete)
+	}
+}
+
+// completeArgument completes the argument that a usage line calls param.
+func (a *app) completeArgument(
+	ctx context.Context, param string, args []string, typed string,
+) ([]string, cobra.ShellCompDirective) {
 	switch {
-	case param == "CLUSTER": // the shell offers files if no name fits
+	case param == "CLUSTER":
+		// With the default directive, the shell offers files if no cluster's name matches.
 		return a.complete(ctx, []string{""}, typed, clusterNames), cobra.ShellCompDirectiveDefault
 	case strings.HasPrefix(param, "TYPE="):
 		names := a.complete(ctx, args, typed, typeNames)
@@ -63,7 +81,8 @@ func (a *app) completeArgument(ctx context.Context, param string, args []string,
 	return nil, cobra.ShellCompDirectiveDefault
 }
 
-func (a *app) complete(ctx context.Context, args []string, typed string, find lookUp) []string {
+// complete opens the cluster in args[0], and returns the names from list that start with what was typed.
+func (a *app) complete(ctx context.Context, args []string, typed string, list nameLister) []string {
 	if len(args) == 0 {
 		return nil
 	}
@@ -75,7 +94,7 @@ func (a *app) complete(ctx context.Context, args []string, typed string, find lo
 		return nil
 	}
 	defer cluster.Close()
-	return slices.DeleteFunc(find(ctx, cluster), func(name string) bool { return !strings.HasPrefix(name, typed) })
+	return slices.DeleteFunc(list(ctx, cluster), func(name string) bool { return !strings.HasPrefix(name, typed) })
 }
 
 func clusterNames(ctx context.Context, cluster *autoscaler.Cluster) (names []string) {
@@ -118,19 +137,4 @@ func companionNames(ctx context.Context, cluster *autoscaler.Cluster) (names []s
 		}
 	}
 	return names
-}
-
-// describeBuiltIns gives cobra's own commands the examples that every command has.
-func describeBuiltIns(root *cobra.Command) {
-	root.InitDefaultHelpCmd()
-	root.InitDefaultCompletionCmd()
-	for path, example := range map[string]string{
-		"help": "podscale help scale", "completion": "source <(podscale completion bash)",
-		"completion bash": "source <(podscale completion bash)", "completion zsh": "source <(podscale completion zsh)",
-		"completion fish": "podscale completion fish | source", "completion powershell": "podscale completion powershell | Out-String | Invoke-Expression",
-	} {
-		if command, _, err := root.Find(strings.Fields(path)); err == nil {
-			command.Example = "  " + example
-		}
-	}
 }

@@ -19,22 +19,30 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// The remote scripts take their path as $1, so that it stays text.
+// These scripts run on the node. They get paths as arguments, so that the shell never interprets a path as code.
 const (
+	// expandPath sets $p to $1 as an absolute path, with a leading ~ expanded.
 	expandPath = `p=$1; case $p in "~" | "~/"*) p=$HOME${p#"~"} ;; /*) ;; *) p=$PWD/$p ;; esac; `
-	// describePath prints d for a folder and f for anything else, and then the whole path.
+	// describePath prints d for a folder and f for anything else, followed by the absolute path.
 	describePath = expandPath + `if [ -d "$p" ]; then cd "$p" && printf d%s "$(pwd -P)"; else printf f%s "$p"; fi`
-	unpackInto   = `mkdir -p "$1" && exec tar -xof - -C "$1"`
-	packFrom     = `cd "$1" || exit; [ -L "$2" ] && exec tar -chf - "./$2"; exec tar -cf - "./$2"`
+	// unpackInto extracts a tar stream into the folder $1.
+	unpackInto = `mkdir -p "$1" && exec tar -xof - -C "$1"`
+	// packFrom writes $2, which is in the folder $1, as a tar stream. If $2 is a symbolic link, it follows links.
+	packFrom = `cd "$1" || exit; [ -L "$2" ] && exec tar -chf - "./$2"; exec tar -cf - "./$2"`
 )
 
 func (a *app) cp() *cobra.Command {
 	command := &cobra.Command{
-		Use: "cp CLUSTER SOURCE DESTINATION", Short: "Copy files and folders to or from the head or another node", Args: needs(3, 3),
-		Long:    "Copy files and folders to or from the head or another node, as `cp -r` does.\nA path on the node starts with a colon, or with the node's id and a colon. The node needs sh and tar.",
-		Example: "  podscale cp train job.py :/tmp/\n  podscale cp train :results ./results\n  podscale cp train train-cpu-0a1b2c3d4e:/tmp/ray/session_latest/logs .",
+		Use:   "cp CLUSTER SOURCE DESTINATION",
+		Short: "Copy files and folders to or from the head or another node",
+		Args:  argCount(3, 3),
+		Long: "Copy files and folders to or from the head or another node, as `cp -r` does.\n" +
+			"A path on the node starts with a colon, or with the node's id and a colon. The node needs sh and tar.",
+		Example: "  podscale cp train job.py :/tmp/\n" +
+			"  podscale cp train :results ./results\n" +
+			"  podscale cp train train-cpu-0a1b2c3d4e:/tmp/ray/session_latest/logs .",
 	}
-	flags := newTargetFlags(command)
+	flags := addTargetFlags(command)
 	command.RunE = a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, args []string) error {
 		fromNode, from, download := splitRemote(args[0])
 		toNode, to, upload := splitRemote(args[1])
@@ -48,7 +56,7 @@ func (a *app) cp() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		r := remote{cluster.Provider(), target}
+		r := remoteFiles{cluster.Provider(), target}
 		if upload {
 			return r.upload(ctx, from, to)
 		}
@@ -57,7 +65,7 @@ func (a *app) cp() *cobra.Command {
 	return command
 }
 
-// splitRemote follows scp: a colon before any slash marks a path on a node.
+// splitRemote parses a path argument as scp does: a colon before any slash separates a node from a path on it.
 func splitRemote(arg string) (node, file string, remote bool) {
 	if node, file, found := strings.Cut(arg, ":"); found && !strings.Contains(node, "/") {
 		return node, file, true
@@ -65,48 +73,60 @@ func splitRemote(arg string) (node, file string, remote bool) {
 	return "", arg, false
 }
 
-type remote struct {
+// remoteFiles copies files to and from one container, by running sh and tar in it.
+type remoteFiles struct {
 	access provider.Access
 	target provider.Target
 }
 
-func (r remote) run(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
+// run runs a script in the container. If the script fails, the error is the first line of its stderr.
+func (r remoteFiles) run(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
 	var stderr strings.Builder
 	code, err := r.access.Exec(ctx, provider.ExecRequest{
-		Target: r.target, Command: append([]string{"sh", "-c", script, "cp"}, args...), Stdin: stdin, Stdout: stdout, Stderr: &stderr,
+		Target:  r.target,
+		Command: append([]string{"sh", "-c", script, "cp"}, args...),
+		Stdin:   stdin,
+		Stdout:  stdout,
+		Stderr:  &stderr,
 	})
 	if err == nil && code != 0 {
 		cause, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n")
-		return fmt.Errorf("on %s: %s", cmp.Or(r.target.Node, r.target.Companion), cmp.Or(cause, fmt.Sprintf("exit code %d", code)))
+		where := cmp.Or(r.target.Node, r.target.Companion)
+		return fmt.Errorf("on %s: %s", where, cmp.Or(cause, fmt.Sprintf("exit code %d", code)))
 	}
 	return err
 }
 
-func (r remote) locate(ctx context.Context, file string) (whole string, isDir bool, err error) {
+// resolve returns the absolute form of a path in the container, and whether it is a folder.
+func (r remoteFiles) resolve(ctx context.Context, file string) (absolute string, isDir bool, err error) {
 	var answer strings.Builder
-	if err := r.run(ctx, nil, &answer, describePath, file); err != nil || answer.Len() < 2 {
-		return "", false, cmp.Or(err, errors.New("the node gave no answer"))
+	if err := r.run(ctx, nil, &answer, describePath, file); err != nil {
+		return "", false, err
+	}
+	if answer.Len() < 2 {
+		return "", false, errors.New("the node gave no answer")
 	}
 	return path.Clean(answer.String()[1:]), answer.String()[0] == 'd', nil
 }
 
-func (r remote) upload(ctx context.Context, from, to string) error {
+func (r remoteFiles) upload(ctx context.Context, from, to string) error {
 	if _, err := os.Stat(from); err != nil {
 		return err
 	}
-	whole, isDir, err := r.locate(ctx, to)
+	absolute, isDir, err := r.resolve(ctx, to)
 	if err != nil {
 		return err
 	}
-	dir, name := path.Split(whole)
+	dir, name := path.Split(absolute)
 	if isDir || strings.HasSuffix(to, "/") {
-		dir, name = whole, baseName(from)
+		dir, name = absolute, baseName(from)
 	}
 	reader, writer := io.Pipe()
 	packed := make(chan error, 1)
 	go func() {
 		out := tar.NewWriter(writer)
-		packed <- cmp.Or(archive.Pack(out, from, name, nil), out.Close())
+		packErr := archive.Pack(out, from, name, nil)
+		packed <- cmp.Or(packErr, out.Close())
 		_ = writer.Close()
 	}()
 	err = r.run(ctx, reader, nil, unpackInto, dir)
@@ -117,7 +137,8 @@ func (r remote) upload(ctx context.Context, from, to string) error {
 	return err
 }
 
-// baseName is "." for a path that ends in it: as with cp, that copies a folder's contents.
+// baseName returns the name that a copy of file gets in a destination folder. It returns "." for ".", "..", "/" and
+// "~", so that the folder's contents are copied, as with `cp -r DIR/.`.
 func baseName(file string) string {
 	if name := path.Base(filepath.ToSlash(file)); name != ".." && name != "/" && name != "~" {
 		return name
@@ -125,28 +146,30 @@ func baseName(file string) string {
 	return "."
 }
 
-func (r remote) download(ctx context.Context, from, to string) error {
-	whole, _, err := r.locate(ctx, from)
+func (r remoteFiles) download(ctx context.Context, from, to string) error {
+	absolute, _, err := r.resolve(ctx, from)
 	if err != nil {
 		return err
 	}
 	if info, err := os.Stat(to); err == nil && info.IsDir() || strings.HasSuffix(to, "/") {
 		to = filepath.Join(to, baseName(from))
 	}
-	if to, err = filepath.Abs(to); err != nil {
+	to, err = filepath.Abs(to)
+	if err != nil {
 		return err
 	}
 	reader, writer := io.Pipe()
 	unpacked := make(chan error, 1)
 	go func() {
-		err := archive.Unpack(reader, baseName(whole), to)
+		err := archive.Unpack(reader, baseName(absolute), to)
 		if err == nil {
-			_, _ = io.Copy(io.Discard, reader) // tar pads its end
+			// Read the padding that tar writes after the last entry, or the remote command would fail to write it.
+			_, _ = io.Copy(io.Discard, reader)
 		}
 		unpacked <- err
 		_ = reader.Close()
 	}()
-	err = r.run(ctx, nil, writer, packFrom, path.Dir(whole), baseName(whole))
+	err = r.run(ctx, nil, writer, packFrom, path.Dir(absolute), baseName(absolute))
 	_ = writer.Close()
 	if unpackErr := <-unpacked; unpackErr != nil && (err == nil || errors.Is(err, io.ErrClosedPipe)) {
 		return unpackErr

@@ -3,40 +3,55 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/podscale/podscale/autoscaler"
 	"github.com/podscale/podscale/internal/cli/view"
+	"github.com/podscale/podscale/provider"
 )
 
 func (a *app) doctor() *cobra.Command {
 	return &cobra.Command{
-		Use: "doctor [FILE]", Short: "Check the connection and your rights", Args: needs(0, 1),
-		Long:    "Check the connection and your rights: those that any cluster needs, or those of a file.\nIf any is missing, print the Role that would do.",
-		Example: "  podscale doctor -n ml\n  podscale doctor cluster.yaml",
+		Use:   "doctor [FILE]",
+		Short: "Check the connection and your rights",
+		Args:  argCount(0, 1),
+		Long: "Check the connection and your rights: those that any cluster needs, or those of a file.\n" +
+			"If any is missing, print the Role that would do.",
+		Example: "  podscale doctor -n ml\n" +
+			"  podscale doctor cluster.yaml",
 		RunE: a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
 			diagnosis, err := cluster.Diagnose(ctx)
 			if err != nil {
 				return err
 			}
-			var rows [][]string
-			for _, check := range diagnosis.Checks {
-				verdict := "ok"
-				if !check.OK && check.Optional {
-					verdict = "optional"
-				} else if !check.OK {
-					verdict, err = "FAILED", errors.New("some rights are missing")
-				}
-				rows = append(rows, []string{check.Name, verdict, check.Detail})
+			var checkErr error
+			if slices.ContainsFunc(diagnosis.Checks, isFailure) {
+				checkErr = errors.New("some rights are missing")
 			}
-			return errors.Join(err, a.print(diagnosis, func() string {
-				text := view.Table([]string{"CHECK", "RESULT", "DETAIL"}, rows)
-				if diagnosis.Remedy != "" {
-					text += "\n# Ask for this to be granted to you:\n---\n" + diagnosis.Remedy
-				}
-				return text
-			}))
+			printErr := a.print(diagnosis, func() string { return diagnosisText(diagnosis) })
+			return errors.Join(checkErr, printErr)
 		}),
 	}
+}
+
+func isFailure(check provider.Check) bool { return !check.OK && !check.Optional }
+
+func diagnosisText(diagnosis provider.Diagnosis) string {
+	var rows [][]string
+	for _, check := range diagnosis.Checks {
+		result := "ok"
+		if isFailure(check) {
+			result = "FAILED"
+		} else if !check.OK {
+			result = "optional"
+		}
+		rows = append(rows, []string{check.Name, result, check.Detail})
+	}
+	text := view.Table([]string{"CHECK", "RESULT", "DETAIL"}, rows)
+	if diagnosis.Remedy != "" {
+		text += "\n# Ask for this to be granted to you:\n---\n" + diagnosis.Remedy
+	}
+	return text
 }

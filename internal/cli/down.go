@@ -20,22 +20,18 @@ func (a *app) down() *cobra.Command {
 	var yes bool
 	var options provider.TeardownOptions
 	command := &cobra.Command{
-		Use: "down CLUSTER", Short: "Remove a cluster and all that it owns but its stored data", Args: needs(1, 1),
-		Example: "  podscale down cluster.yaml\n  podscale down train --yes --volumes",
+		Use:   "down CLUSTER",
+		Short: "Remove a cluster and all that it owns but its stored data",
+		Args:  argCount(1, 1),
+		Example: "  podscale down cluster.yaml\n" +
+			"  podscale down train --yes --volumes",
 	}
-	command.Flags().BoolVar(&options.Volumes, "volumes", false, "remove its stored data too, also if the cluster is down already")
+	command.Flags().BoolVar(&options.Volumes, "volumes", false,
+		"remove its stored data too, also if the cluster is down already")
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
-	remove := bounded(command, func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
-		changes, err := cluster.Down(ctx, options)
-		if slices.ContainsFunc(changes, func(c provider.Change) bool { return c.Action == provider.Kept }) {
-			defer a.log.Infof("its stored data is kept for the next `up`; `%s` removes that", a.commandLine("down", cluster.Name(), "--volumes"))
-		}
-		if err == nil && len(changes) == 0 {
-			a.log.Infof("there is nothing of cluster %s to remove", cluster.Name())
-		} else if err == nil {
-			defer a.log.Infof("cluster %s is down", cluster.Name())
-		}
-		return errors.Join(err, a.print(orEmpty(changes), func() string { return changeLines(changes, "") }))
+	// The timeout starts only after the user has confirmed.
+	remove := withTimeout(command, func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
+		return a.runDown(ctx, cluster, options)
 	})
 	command.RunE = a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, args []string) error {
 		if !yes {
@@ -48,6 +44,23 @@ func (a *app) down() *cobra.Command {
 	return command
 }
 
+func (a *app) runDown(ctx context.Context, cluster *autoscaler.Cluster, options provider.TeardownOptions) error {
+	changes, err := cluster.Down(ctx, options)
+	if err == nil && len(changes) == 0 {
+		a.log.Infof("there is nothing of cluster %s to remove", cluster.Name())
+	}
+	printErr := a.printChanges(orEmpty(changes))
+	if err == nil && len(changes) > 0 {
+		a.log.Infof("cluster %s is down", cluster.Name())
+	}
+	if slices.ContainsFunc(changes, func(c provider.Change) bool { return c.Action == provider.Kept }) {
+		a.log.Infof("its stored data is kept for the next `up`; `%s` removes that",
+			a.commandLine("down", cluster.Name(), "--volumes"))
+	}
+	return errors.Join(err, printErr)
+}
+
+// confirmDown asks the user on the terminal, and returns an error unless the answer is yes.
 func confirmDown(ctx context.Context, cluster *autoscaler.Cluster, options provider.TeardownOptions) error {
 	if !isTerminal(os.Stdin) {
 		return usagef("there is no terminal to ask on; pass --yes to remove cluster %s", cluster.Name())
@@ -56,8 +69,13 @@ func confirmDown(ctx context.Context, cluster *autoscaler.Cluster, options provi
 	if err != nil {
 		return err
 	}
-	data := map[bool]string{true: ", and all of its stored data"}[options.Volumes]
-	fmt.Fprintf(os.Stderr, "Remove cluster %s and its %s, with whatever runs on them%s? [y/N] ", cluster.Name(), view.Count(len(nodes), "node"), data)
+	var data string
+	if options.Volumes {
+		data = ", and all of its stored data"
+	}
+	fmt.Fprintf(os.Stderr, "Remove cluster %s and its %s, with whatever runs on them%s? [y/N] ",
+		cluster.Name(), view.Count(len(nodes), "node"), data)
+	// Read in a goroutine, so that Ctrl-C ends the wait.
 	answer := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')

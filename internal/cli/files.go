@@ -14,8 +14,8 @@ import (
 	"github.com/podscale/podscale/config"
 )
 
-// warnAbout logs a file's warnings, and returns them.
-func (a *app) warnAbout(ctx context.Context, cluster *autoscaler.Cluster) ([]config.Problem, error) {
+// validateAndWarn validates the cluster's file, and both logs and returns its warnings.
+func (a *app) validateAndWarn(ctx context.Context, cluster *autoscaler.Cluster) ([]config.Problem, error) {
 	warnings, err := cluster.Validate(ctx)
 	for _, warning := range warnings {
 		a.log.Warn(warning)
@@ -25,13 +25,17 @@ func (a *app) warnAbout(ctx context.Context, cluster *autoscaler.Cluster) ([]con
 
 func (a *app) validate() *cobra.Command {
 	return &cobra.Command{
-		Use: "validate FILE", Short: "Check a cluster file, without a cluster", Args: needs(1, 1), Example: "  podscale validate cluster.yaml",
+		Use:     "validate FILE",
+		Short:   "Check a cluster file, without a cluster",
+		Args:    argCount(1, 1),
+		Example: "  podscale validate cluster.yaml",
 		RunE: a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
-			warnings, err := a.warnAbout(ctx, cluster)
+			warnings, err := a.validateAndWarn(ctx, cluster)
 			if err != nil {
 				return err
 			}
-			return a.print(map[string]any{"cluster": cluster.Name(), "warnings": orEmpty(warnings)}, func() string {
+			result := map[string]any{"cluster": cluster.Name(), "warnings": orEmpty(warnings)}
+			return a.print(result, func() string {
 				return fmt.Sprintf("the file of cluster %s is valid\n", cluster.Name())
 			})
 		}),
@@ -41,10 +45,12 @@ func (a *app) validate() *cobra.Command {
 func (a *app) render() *cobra.Command {
 	var image string
 	command := &cobra.Command{
-		Use: "render FILE", Short: "Print a cluster's objects, with one sample pod per node type", Args: needs(1, 1),
+		Use:     "render FILE",
+		Short:   "Print a cluster's objects, with one sample pod per node type",
+		Args:    argCount(1, 1),
 		Example: "  podscale render cluster.yaml | kubectl create --dry-run=server -f -",
 		RunE: a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
-			if _, err := a.warnAbout(ctx, cluster); err != nil {
+			if _, err := a.validateAndWarn(ctx, cluster); err != nil {
 				return err
 			}
 			stream, err := cluster.Render(ctx, autoscaler.RenderOptions{AutoscalerImage: image})
@@ -62,8 +68,11 @@ func (a *app) render() *cobra.Command {
 func (a *app) convert() *cobra.Command {
 	var form string
 	command := &cobra.Command{
-		Use: "convert FILE", Short: "Print any cluster file that podscale reads in today's form, or in Ray's own", Args: needs(1, 1),
-		Example: "  podscale convert raycluster.yaml > cluster.yaml\n  podscale convert --to ray old.yaml > ray.yaml && ray up ray.yaml",
+		Use:   "convert FILE",
+		Short: "Print any cluster file that podscale reads in today's form, or in Ray's own",
+		Args:  argCount(1, 1),
+		Example: "  podscale convert raycluster.yaml > cluster.yaml\n" +
+			"  podscale convert --to ray old.yaml > ray.yaml && ray up ray.yaml",
 		RunE: a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
 			var text []byte
 			warnings, err := cluster.Check(ctx)
@@ -72,7 +81,11 @@ func (a *app) convert() *cobra.Command {
 			case form == "podscale":
 				text, err = cluster.File().Converted()
 			case form == "ray":
-				text, warnings, err = cluster.File().ForRay(config.RayOptions{Namespace: a.options.Namespace, Context: a.options.Context, Kubeconfig: a.options.Kubeconfig})
+				text, warnings, err = cluster.File().ForRay(config.RayOptions{
+					Namespace:  a.options.Namespace,
+					Context:    a.options.Context,
+					Kubeconfig: a.options.Kubeconfig,
+				})
 			default:
 				return usagef("--to must be podscale or ray, not %q", form)
 			}
@@ -86,7 +99,8 @@ func (a *app) convert() *cobra.Command {
 			return a.print(plainDocuments(text)[0], nil)
 		}),
 	}
-	command.Flags().StringVar(&form, "to", "podscale", "the `form`: podscale, or ray for Ray's own launcher and autoscaler")
+	command.Flags().StringVar(&form, "to", "podscale",
+		"the `form`: podscale, or ray for Ray's own launcher and autoscaler")
 	return command
 }
 
@@ -96,8 +110,11 @@ var starters embed.FS
 func (a *app) initFile() *cobra.Command {
 	var framework string
 	command := &cobra.Command{
-		Use: "init", Short: "Print a short cluster file to start from", Args: needs(0, 0),
-		Example: "  podscale init > cluster.yaml\n  podscale init --framework dask --name frames > cluster.yaml",
+		Use:   "init",
+		Short: "Print a short cluster file to start from",
+		Args:  argCount(0, 0),
+		Example: "  podscale init > cluster.yaml\n" +
+			"  podscale init --framework dask --name frames > cluster.yaml",
 		RunE: func(*cobra.Command, []string) error {
 			text, err := starters.ReadFile("starter_" + framework + ".yaml")
 			if err != nil {
@@ -107,7 +124,9 @@ func (a *app) initFile() *cobra.Command {
 				text = bytes.Replace(text, []byte("my-cluster"), []byte(strconv.Quote(a.options.Name)), 1)
 			}
 			if a.options.Namespace != "" {
-				text = bytes.Replace(text, []byte("# namespace: ml # default: the kubeconfig's"), []byte("namespace: "+strconv.Quote(a.options.Namespace)), 1)
+				const placeholder = "# namespace: ml # default: the kubeconfig's"
+				line := "namespace: " + strconv.Quote(a.options.Namespace)
+				text = bytes.Replace(text, []byte(placeholder), []byte(line), 1)
 			}
 			if a.output == "json" {
 				return a.print(plainDocuments(text)[0], nil)

@@ -15,6 +15,7 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
+// forwarding is one forwarded port. Local is a host and a port.
 type forwarding struct {
 	Local  string `json:"local"`
 	Remote int    `json:"remote"`
@@ -22,11 +23,17 @@ type forwarding struct {
 
 func (a *app) forward() *cobra.Command {
 	command := &cobra.Command{
-		Use: "forward CLUSTER [LOCAL:]REMOTE...", Short: "Forward loopback ports to the head or another node", Args: needs(2, -1),
-		Long:    "Forward loopback ports to the head or another node, until interrupted. A LOCAL of 0 takes any free port.\nThe ports stay open through a lost connection, and follow a head that is replaced.",
-		Example: "  podscale forward train 8265\n  podscale forward train 9000:8786 0:8787\n  podscale forward train --companion tensorboard 6006",
+		Use:   "forward CLUSTER [LOCAL:]REMOTE...",
+		Short: "Forward loopback ports to the head or another node",
+		Args:  argCount(2, unlimited),
+		Long: "Forward loopback ports to the head or another node, until interrupted. " +
+			"A LOCAL of 0 takes any free port.\n" +
+			"The ports stay open through a lost connection, and follow a head that is replaced.",
+		Example: "  podscale forward train 8265\n" +
+			"  podscale forward train 9000:8786 0:8787\n" +
+			"  podscale forward train --companion tensorboard 6006",
 	}
-	flags := newTargetFlags(command)
+	flags := addTargetFlags(command)
 	command.RunE = a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, args []string) error {
 		var forwardings []forwarding
 		for _, arg := range args {
@@ -65,12 +72,14 @@ func (a *app) forward() *cobra.Command {
 	return command
 }
 
-// check refuses a target that does not exist. One that is only not running yet may be by the first connection.
+// check returns an error if the target does not exist. It accepts a target that is not running, because that may have
+// started by the time of the first connection.
 func (t *targetFlags) check(ctx context.Context, cluster *autoscaler.Cluster, port int) error {
 	target, err := t.resolve(ctx, cluster)
 	if err != nil {
 		return err
-	} else if target.Companion == "" {
+	}
+	if target.Companion == "" {
 		_, err = cluster.Provider().Get(ctx, target.Node)
 		return err
 	}
@@ -88,7 +97,7 @@ func parseForwarding(arg string) (forwarding, error) {
 	if !both {
 		remoteText = localText
 	}
-	local, localErr := strconv.ParseUint("0"+localText, 10, 16)
+	local, localErr := strconv.ParseUint("0"+localText, 10, 16) // An empty LOCAL means 0.
 	remote, remoteErr := strconv.ParseUint(remoteText, 10, 16)
 	if localErr != nil || remoteErr != nil || remote == 0 {
 		return forwarding{}, usagef("%q is not PORT or LOCAL:REMOTE", arg)
@@ -96,6 +105,7 @@ func parseForwarding(arg string) (forwarding, error) {
 	return forwarding{Local: fmt.Sprintf("127.0.0.1:%d", local), Remote: int(remote)}, nil
 }
 
+// acceptAll relays each connection on a listener, until the listener is closed.
 func (a *app) acceptAll(listener net.Listener, dial func() (provider.Conn, error)) {
 	for {
 		local, err := listener.Accept()
@@ -111,6 +121,7 @@ func (a *app) acceptAll(listener net.Listener, dial func() (provider.Conn, error
 	}
 }
 
+// relay dials the remote port, and copies data in both directions until the remote side ends.
 func relay(local net.Conn, dial func() (provider.Conn, error)) error {
 	remote, err := dial()
 	if err != nil {
@@ -124,7 +135,7 @@ func relay(local net.Conn, dial func() (provider.Conn, error)) error {
 		}
 		_ = remote.CloseWrite()
 	}()
-	// Only a port that gave nothing is worth a word: clients hang up in all sorts of ways.
+	// Report an error only if the remote port sent nothing. Later errors are usually just the client disconnecting.
 	if n, err := io.Copy(local, remote); n == 0 {
 		return err
 	}

@@ -30,7 +30,8 @@ func (a *app) configureLog() error {
 	return nil
 }
 
-// textFormat writes a log for a person who is watching.
+// textFormat is the default log format, meant for a person at a terminal. It omits the level of info entries, and the
+// time of errors.
 type textFormat struct{}
 
 func (textFormat) Format(entry *logrus.Entry) ([]byte, error) {

@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) nodes() *cobra.Command {
-	return parent("nodes", "Make the provider's own calls", "  podscale nodes list train",
+	return parentCommand("nodes", "Make the provider's own calls", "  podscale nodes list train",
 		a.nodesList(), a.nodesCreate(), a.nodesTerminate(), a.nodesTag(), a.nodesIP())
 }
 
@@ -34,34 +34,45 @@ func (a *app) nodesList() *cobra.Command {
 	var filter provider.Filter
 	var pairs []string
 	command := &cobra.Command{
-		Use: "list CLUSTER", Short: "List a cluster's nodes", Args: needs(1, 1),
-		Example: "  podscale nodes list train -l podscale.io/role=worker --field-selector status.phase=Pending\n  podscale nodes list train --all --tag 'owner=a b'",
-		RunE: a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) (err error) {
-			if filter.Tags, err = parseTags(pairs); err != nil {
+		Use:   "list CLUSTER",
+		Short: "List a cluster's nodes",
+		Args:  argCount(1, 1),
+		Example: "  podscale nodes list train -l podscale.io/role=worker --field-selector status.phase=Pending\n" +
+			"  podscale nodes list train --all --tag 'owner=a b'",
+		RunE: a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
+			tags, err := parseTags(pairs)
+			if err != nil {
 				return err
 			}
+			filter.Tags = tags
 			nodes, err := cluster.Provider().List(ctx, filter)
 			if err != nil {
 				return err
 			}
-			var rows [][]string
-			for _, node := range nodes {
-				var fault string
-				if node.Fault != nil {
-					fault = fmt.Sprintf("%s: %s", node.Fault.Kind, node.Fault.Message)
-				}
-				rows = append(rows, []string{node.ID, node.Type(), string(node.Role()), string(node.State), fmt.Sprint(node.Ready), node.InternalIP, view.Age(node.Created), fault})
-			}
-			return a.print(orEmpty(nodes), func() string {
-				return a.table("nodes", []string{"ID", "TYPE", "ROLE", "STATE", "READY", "IP", "AGE", "FAULT"}, rows)
-			})
+			return a.print(orEmpty(nodes), func() string { return a.nodeTable(nodes) })
 		}),
 	}
 	command.Flags().StringVarP(&filter.LabelSelector, "selector", "l", "", "a label selector, as in kubectl")
 	command.Flags().StringVar(&filter.FieldSelector, "field-selector", "", "a field selector, as in kubectl")
-	command.Flags().StringArrayVar(&pairs, "tag", nil, "a `KEY=VALUE` to match exactly, legal label or not; may be repeated")
+	command.Flags().StringArrayVar(&pairs, "tag", nil,
+		"a `KEY=VALUE` to match exactly, legal label or not; may be repeated")
 	command.Flags().BoolVar(&filter.All, "all", false, "include nodes that are terminating or have exited")
 	return command
+}
+
+func (a *app) nodeTable(nodes []provider.Node) string {
+	var rows [][]string
+	for _, node := range nodes {
+		var fault string
+		if node.Fault != nil {
+			fault = fmt.Sprintf("%s: %s", node.Fault.Kind, node.Fault.Message)
+		}
+		rows = append(rows, []string{
+			node.ID, node.Type(), string(node.Role()), string(node.State),
+			fmt.Sprint(node.Ready), node.InternalIP, view.Age(node.Created), fault,
+		})
+	}
+	return a.table("nodes", []string{"ID", "TYPE", "ROLE", "STATE", "READY", "IP", "AGE", "FAULT"}, rows)
 }
 
 func (a *app) nodesCreate() *cobra.Command {
@@ -69,14 +80,16 @@ func (a *app) nodesCreate() *cobra.Command {
 	var count int
 	var pairs []string
 	command := &cobra.Command{
-		Use: "create CLUSTER", Short: "Create nodes that the autoscaler never removes or replaces", Args: needs(1, 1),
+		Use:     "create CLUSTER",
+		Short:   "Create nodes that the autoscaler never removes or replaces",
+		Args:    argCount(1, 1),
 		Example: "  podscale nodes create cluster.yaml --type cpu --count 3 --tag owner=me",
 	}
 	command.Flags().StringVar(&nodeType, "type", "", "the node type")
 	command.Flags().IntVar(&count, "count", 1, "the number of workers")
 	command.Flags().StringArrayVar(&pairs, "tag", nil, "a `KEY=VALUE` for each; may be repeated")
 	_ = command.MarkFlagRequired("type")
-	command.RunE = a.onCluster(bounded(command, func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
+	run := func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
 		tags, err := parseTags(pairs)
 		if err != nil {
 			return err
@@ -85,24 +98,29 @@ func (a *app) nodesCreate() *cobra.Command {
 		if err != nil && len(nodes) == 0 {
 			return err
 		}
-		return errors.Join(err, a.print(orEmpty(nodes), func() string {
+		printErr := a.print(orEmpty(nodes), func() string {
 			var ids strings.Builder
 			for _, node := range nodes {
 				ids.WriteString(node.ID + "\n")
 			}
 			return ids.String()
-		}))
-	}))
+		})
+		return errors.Join(err, printErr)
+	}
+	command.RunE = a.onCluster(withTimeout(command, run))
 	return command
 }
 
 func (a *app) nodesTerminate() *cobra.Command {
 	command := &cobra.Command{
-		Use: "terminate CLUSTER ID...", Short: "Terminate nodes, busy or not", Args: needs(2, -1),
+		Use:     "terminate CLUSTER ID...",
+		Short:   "Terminate nodes, busy or not",
+		Args:    argCount(2, unlimited),
 		Example: "  podscale nodes terminate train train-cpu-0a1b2c3d4e",
 	}
-	command.RunE = a.onCluster(bounded(command, func(ctx context.Context, cluster *autoscaler.Cluster, ids []string) error {
-		// To the provider an unknown id is a node that has gone. To a person it is more likely a mistake.
+	run := func(ctx context.Context, cluster *autoscaler.Cluster, ids []string) error {
+		// Terminate ignores an unknown id, since the node may be gone already. An id typed by a user is more likely a
+		// typo, so report it, and still terminate the other nodes.
 		var errs []error
 		for _, id := range ids {
 			if _, err := cluster.Provider().Get(ctx, id); errors.Is(err, provider.ErrNotFound) {
@@ -111,14 +129,18 @@ func (a *app) nodesTerminate() *cobra.Command {
 				return err
 			}
 		}
-		return errors.Join(append(errs, cluster.Provider().Terminate(ctx, ids...))...)
-	}))
+		errs = append(errs, cluster.Provider().Terminate(ctx, ids...))
+		return errors.Join(errs...)
+	}
+	command.RunE = a.onCluster(withTimeout(command, run))
 	return command
 }
 
 func (a *app) nodesTag() *cobra.Command {
 	return &cobra.Command{
-		Use: "tag CLUSTER ID KEY=VALUE...", Short: "Merge tags into a node's", Args: needs(3, -1),
+		Use:     "tag CLUSTER ID KEY=VALUE...",
+		Short:   "Merge tags into a node's",
+		Args:    argCount(3, unlimited),
 		Example: "  podscale nodes tag train train-cpu-0a1b2c3d4e stage=warm 'note=any text: even this'",
 		RunE: a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, args []string) error {
 			tags, err := parseTags(args[1:])
@@ -132,7 +154,10 @@ func (a *app) nodesTag() *cobra.Command {
 
 func (a *app) nodesIP() *cobra.Command {
 	return &cobra.Command{
-		Use: "ip CLUSTER ID", Short: "Print a node's internal IP", Args: needs(2, 2), Example: "  podscale nodes ip train train-cpu-0a1b2c3d4e",
+		Use:     "ip CLUSTER ID",
+		Short:   "Print a node's internal IP",
+		Args:    argCount(2, 2),
+		Example: "  podscale nodes ip train train-cpu-0a1b2c3d4e",
 		RunE: a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, args []string) error {
 			node, err := cluster.Provider().Get(ctx, args[0])
 			if err != nil {
@@ -141,7 +166,8 @@ func (a *app) nodesIP() *cobra.Command {
 			if node.InternalIP == "" {
 				return fmt.Errorf("node %s has no IP: it is %s", node.ID, node.State)
 			}
-			return a.print(map[string]string{"id": node.ID, "internalIP": node.InternalIP}, func() string { return node.InternalIP + "\n" })
+			result := map[string]string{"id": node.ID, "internalIP": node.InternalIP}
+			return a.print(result, func() string { return node.InternalIP + "\n" })
 		}),
 	}
 }

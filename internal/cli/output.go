@@ -21,7 +21,7 @@ func (a *app) checkOutput() error {
 	return nil
 }
 
-// print writes a result in the form that was asked for.
+// print writes a result to stdout in the format that -o selects. Without -o, it writes what text returns.
 func (a *app) print(result any, text func() string) (err error) {
 	var out []byte
 	switch a.output {
@@ -39,7 +39,11 @@ func (a *app) print(result any, text func() string) (err error) {
 	return err
 }
 
-// orEmpty makes a list that JSON writes as [], not as null.
+func (a *app) printChanges(changes []provider.Change) error {
+	return a.print(changes, func() string { return changeLines(changes, "") })
+}
+
+// orEmpty returns a copy of items that is never nil, so that JSON encodes it as [] and not as null.
 func orEmpty[T any](items []T) []T { return append([]T{}, items...) }
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
@@ -49,22 +53,25 @@ func stdoutView() view.View {
 	return view.New(os.Stdout, width)
 }
 
-// changeLines gives each object a line, as kubectl does, but only counts a crowd of one kind.
+// changeLines returns one line for each changed object, as kubectl prints, with a suffix on each. If many objects of a
+// kind had the same action, they share one line that gives their number.
 func changeLines(changes []provider.Change, suffix string) string {
-	const crowd = 10
+	const maxListed = 10
 	counts := map[provider.Change]int{}
 	for _, change := range changes {
 		counts[provider.Change{Kind: change.Kind, Action: change.Action}]++
 	}
 	var out strings.Builder
 	for _, change := range changes {
-		group, kind, action := provider.Change{Kind: change.Kind, Action: change.Action}, strings.ToLower(change.Kind), string(change.Action)
+		group := provider.Change{Kind: change.Kind, Action: change.Action}
+		kind := strings.ToLower(change.Kind)
+		action := string(change.Action)
 		if change.Action == provider.Foreign {
 			action = "unchanged (it was there before, and is not podscale's)"
 		}
-		if n := counts[group]; n > crowd {
+		if n := counts[group]; n > maxListed {
 			fmt.Fprintf(&out, "%d of kind %s %s%s\n", n, kind, action, suffix)
-			counts[group] = 0
+			counts[group] = 0 // Skip the rest of this group.
 		} else if n > 0 {
 			fmt.Fprintf(&out, "%s/%s %s%s\n", kind, change.Name, action, suffix)
 		}
@@ -72,7 +79,7 @@ func changeLines(changes []provider.Change, suffix string) string {
 	return out.String()
 }
 
-// plainDocuments reads a YAML stream that podscale wrote itself.
+// plainDocuments decodes a YAML stream for printing as JSON. It ignores errors, because podscale wrote the stream.
 func plainDocuments(stream []byte) []any {
 	var values []any
 	documents, _ := document.Parse(stream)
@@ -82,7 +89,8 @@ func plainDocuments(stream []byte) []any {
 	return values
 }
 
-// table says on standard error that there are no rows, so that a script reads none.
+// table formats rows under a header. If there are no rows, it returns "" and logs that fact to stderr, so that a
+// script that reads stdout gets nothing.
 func (a *app) table(things string, header []string, rows [][]string) string {
 	if len(rows) == 0 {
 		a.log.Infof("no %s found", things)

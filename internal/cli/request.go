@@ -16,19 +16,24 @@ func (a *app) request() *cobra.Command {
 	var texts []string
 	var wait bool
 	command := &cobra.Command{
-		Use: "request CLUSTER", Short: "Keep a cluster large enough for some resources", Args: needs(1, 1),
-		Long:    "Keep a cluster large enough for some resources, in use or not. Each call replaces the last.",
-		Example: "  podscale request train --cpus 64\n  podscale request train --bundle CPU=1,GPU=1 --bundle 4xCPU=2,memory=8Gi --wait\n  podscale request train --clear",
+		Use:   "request CLUSTER",
+		Short: "Keep a cluster large enough for some resources",
+		Args:  argCount(1, 1),
+		Long:  "Keep a cluster large enough for some resources, in use or not. Each call replaces the last.",
+		Example: "  podscale request train --cpus 64\n" +
+			"  podscale request train --bundle CPU=1,GPU=1 --bundle 4xCPU=2,memory=8Gi --wait\n" +
+			"  podscale request train --clear",
 	}
 	flags := command.Flags()
 	flags.IntVar(&cpus, "cpus", 0, "a number of CPUs, on any nodes")
-	flags.StringArrayVar(&texts, "bundle", nil, "`[COUNTx]NAME=AMOUNT,...` that must fit on one node; may be repeated")
+	flags.StringArrayVar(&texts, "bundle", nil,
+		"`[COUNTx]NAME=AMOUNT,...` that must fit on one node; may be repeated")
 	flags.Bool("clear", false, "drop the request")
 	flags.BoolVar(&wait, "wait", false, "return only when the workers run")
 	command.MarkFlagsOneRequired("cpus", "bundle", "clear")
 	command.MarkFlagsMutuallyExclusive("clear", "cpus")
 	command.MarkFlagsMutuallyExclusive("clear", "bundle")
-	command.RunE = a.onCluster(bounded(command, func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
+	run := func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
 		var bundles []autoscaler.Bundle
 		if cpus != 0 {
 			bundles = append(bundles, autoscaler.Bundle{Resources: map[string]float64{"CPU": 1}, Count: cpus})
@@ -40,21 +45,27 @@ func (a *app) request() *cobra.Command {
 			}
 			bundles = append(bundles, bundle)
 		}
-		err := cluster.Request(ctx, bundles...)
-		if err == nil && wait {
-			_, err = cluster.Wait(ctx)
-		} else if err == nil && len(bundles) > 0 {
-			a.warnOfUnmetRequest(ctx, cluster)
-		}
-		if err != nil {
+		if err := cluster.Request(ctx, bundles...); err != nil {
 			return err
 		}
-		return a.printStatusOr(ctx, cluster, map[bool]string{true: "request cleared", false: "request set"}[len(bundles) == 0])
-	}))
+		if wait {
+			if _, err := cluster.Wait(ctx); err != nil {
+				return err
+			}
+		} else if len(bundles) > 0 {
+			a.warnOfUnmetRequest(ctx, cluster)
+		}
+		if len(bundles) == 0 {
+			return a.printStatusOr(ctx, cluster, "request cleared")
+		}
+		return a.printStatusOr(ctx, cluster, "request set")
+	}
+	command.RunE = a.onCluster(withTimeout(command, run))
 	return command
 }
 
-// warnOfUnmetRequest passes on what an autoscaler makes of a request. Without one, the call has said so itself.
+// warnOfUnmetRequest logs the reasons that a running autoscaler gives for not meeting the request. If no autoscaler
+// runs, Request has already logged them.
 func (a *app) warnOfUnmetRequest(ctx context.Context, cluster *autoscaler.Cluster) {
 	if holder, _ := cluster.Provider().Leader(ctx); holder == "" {
 		return
@@ -67,17 +78,21 @@ func (a *app) warnOfUnmetRequest(ctx context.Context, cluster *autoscaler.Cluste
 	}
 }
 
+// parseBundle parses [COUNTx]NAME=AMOUNT,... as in 4xCPU=2,memory=8Gi.
 func parseBundle(text string) (autoscaler.Bundle, error) {
-	bundle, rest := autoscaler.Bundle{Resources: map[string]float64{}, Count: 1}, text
+	bundle := autoscaler.Bundle{Resources: map[string]float64{}, Count: 1}
+	rest := text
 	if before, after, found := strings.Cut(text, "x"); found {
 		if count, err := strconv.Atoi(before); err == nil {
-			bundle.Count, rest = count, after
+			bundle.Count = count
+			rest = after
 		}
 	}
 	for part := range strings.SplitSeq(rest, ",") {
 		name, amount, _ := strings.Cut(part, "=")
 		quantity, err := resource.ParseQuantity(strings.TrimSpace(amount))
-		if name = strings.TrimSpace(name); err != nil || name == "" {
+		name = strings.TrimSpace(name)
+		if err != nil || name == "" {
 			return bundle, usagef("--bundle %q: %q is not NAME=AMOUNT, such as CPU=1 or memory=8Gi", text, part)
 		}
 		if upper := strings.ToUpper(name); upper == "CPU" || upper == "GPU" || upper == "TPU" {

@@ -20,8 +20,12 @@ import (
 func (a *app) status() *cobra.Command {
 	var watch bool
 	command := &cobra.Command{
-		Use: "status CLUSTER", Short: "Show a cluster's nodes and demand, and why anything is missing", Args: needs(1, 1),
-		Example: "  podscale status train\n  podscale status train --watch\n  podscale status train -o json",
+		Use:   "status CLUSTER",
+		Short: "Show a cluster's nodes and demand, and why anything is missing",
+		Args:  argCount(1, 1),
+		Example: "  podscale status train\n" +
+			"  podscale status train --watch\n" +
+			"  podscale status train -o json",
 		RunE: a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
 			status, err := cluster.Status(ctx)
 			switch {
@@ -37,15 +41,19 @@ func (a *app) status() *cobra.Command {
 	return command
 }
 
+// watchStatus shows the status once a second until ctx is done. While the cluster is unreachable, it keeps showing the
+// last status, marked as out of date.
 func (a *app) watchStatus(ctx context.Context, cluster *autoscaler.Cluster, status autoscaler.Status) error {
 	show := a.appendStatus()
 	if a.output == "" && isTerminal(os.Stdout) && os.Getenv("TERM") != "dumb" {
+		// These switch to the terminal's alternate screen and hide the cursor, and back.
 		const enterScreen, leaveScreen = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l"
 		fmt.Print(enterScreen)
 		defer fmt.Print(leaveScreen)
 		show = redrawStatus()
 	}
-	for tick := time.Tick(time.Second); ; {
+	tick := time.Tick(time.Second)
+	for {
 		if err := show(status); err != nil {
 			return err
 		}
@@ -60,14 +68,15 @@ func (a *app) watchStatus(ctx context.Context, cluster *autoscaler.Cluster, stat
 		case err == nil:
 			status = next
 		case errors.Is(err, provider.ErrUnavailable):
-			status.Reasons = []autoscaler.Reason{{Code: "unreachable", Message: "this view is out of date: " + err.Error()}}
+			message := "this view is out of date: " + err.Error()
+			status.Reasons = []autoscaler.Reason{{Code: "unreachable", Message: message}}
 		default:
 			return err
 		}
 	}
 }
 
-// appendStatus prints each status that differs from the last, for a file or a pipe.
+// appendStatus returns a function that prints each status that differs from the previous one, for a file or a pipe.
 func (a *app) appendStatus() func(autoscaler.Status) error {
 	var last autoscaler.Status
 	return func(status autoscaler.Status) error {
@@ -82,6 +91,7 @@ func (a *app) appendStatus() func(autoscaler.Status) error {
 	}
 }
 
+// redrawStatus returns a function that redraws the whole terminal with a chart and the status.
 func redrawStatus() func(autoscaler.Status) error {
 	const home, clearLine, clearBelow = "\x1b[H", "\x1b[K", "\x1b[J"
 	var history view.History

@@ -23,19 +23,26 @@ func (a *app) up() *cobra.Command {
 	var options autoscaler.UpOptions
 	var noAutoscale bool
 	command := &cobra.Command{
-		Use: "up FILE", Short: "Start or update a cluster, then autoscale it until interrupted", Args: needs(1, 1),
-		Example: "  podscale up cluster.yaml\n  podscale up -d cluster.yaml --autoscaler-image REGISTRY/podscale:TAG\n  podscale up --dry-run cluster.yaml",
+		Use:   "up FILE",
+		Short: "Start or update a cluster, then autoscale it until interrupted",
+		Args:  argCount(1, 1),
+		Example: "  podscale up cluster.yaml\n" +
+			"  podscale up -d cluster.yaml --autoscaler-image REGISTRY/podscale:TAG\n" +
+			"  podscale up --dry-run cluster.yaml",
 	}
 	flags := command.Flags()
 	flags.BoolVarP(&options.Detach, "detach", "d", false, "run the autoscaler inside the cluster, and return")
 	flags.BoolVar(&noAutoscale, "no-autoscale", false, "return, and leave the cluster with no autoscaler")
 	flags.StringVar(&options.AutoscalerImage, "autoscaler-image", "", "the `image` for --detach; wins over the file's")
-	flags.BoolVar(&options.RestartHead, "restart-head", false, "replace the head if it has changed, which ends what runs on the cluster")
+	flags.BoolVar(&options.RestartHead, "restart-head", false,
+		"replace the head if it has changed, which ends what runs on the cluster")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "have the API server check everything, and write nothing")
 	command.MarkFlagsMutuallyExclusive("detach", "no-autoscale")
-	timeout, metricsAddress := timeoutFlag(command), metricsFlag(command)
+	timeout := addTimeoutFlag(command)
+	metricsAddress := addMetricsFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		options.Autoscale, options.Timeout = !options.Detach && !noAutoscale, *timeout
+		options.Autoscale = !options.Detach && !noAutoscale
+		options.Timeout = *timeout
 		return a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
 			if options.Autoscale && !options.DryRun {
 				observer, stop, err := a.serveMetrics(ctx, *metricsAddress, cluster.Name())
@@ -53,15 +60,20 @@ func (a *app) up() *cobra.Command {
 
 func (a *app) runUp(ctx context.Context, cluster *autoscaler.Cluster, file string, options autoscaler.UpOptions) error {
 	var result upResult
+	var suffix string
+	if options.DryRun {
+		suffix = " (dry run)"
+	}
 	options.Changes = func(changes []provider.Change) {
-		if result.Changes = orEmpty(changes); a.output == "" {
-			fmt.Print(changeLines(changes, map[bool]string{true: " (dry run)"}[options.DryRun]))
+		result.Changes = orEmpty(changes)
+		if a.output == "" {
+			fmt.Print(changeLines(changes, suffix))
 		}
 	}
-	options.Ready = func(status autoscaler.Status, staying bool) {
+	options.Ready = func(status autoscaler.Status, willAutoscale bool) {
 		result.Status = &status
 		_ = a.print(result, func() string { return a.howToConnect(status, file) })
-		if staying {
+		if willAutoscale {
 			a.log.Info("autoscaling; Ctrl-C stops that and leaves the cluster running")
 		} else if options.Autoscale && status.Autoscaling {
 			a.log.Infof("%s is already autoscaling this cluster", status.Leader)
@@ -72,11 +84,12 @@ func (a *app) runUp(ctx context.Context, cluster *autoscaler.Cluster, file strin
 	case options.DryRun && err == nil:
 		return a.print(result, func() string { return "" })
 	case !options.DryRun && len(result.Changes) > 0 && (err != nil || ctx.Err() != nil):
-		a.sayWhatRuns(ctx, cluster, file)
+		a.remindStillRunning(ctx, cluster, file)
 	}
 	return err
 }
 
+// howToConnect returns the text that `up` prints once the cluster is ready: the commands to try next.
 func (a *app) howToConnect(status autoscaler.Status, file string) string {
 	var hints [][]string
 	switch config.Framework(status.Framework) {
@@ -91,24 +104,31 @@ func (a *app) howToConnect(status autoscaler.Status, file string) string {
 		hints = [][]string{{"add workers", a.commandLine("scale", file, "TYPE=N")}}
 	}
 	for _, companion := range status.Companions {
-		if _, port, err := net.SplitHostPort(companion.Address); err == nil && companion.Condition == provider.CompanionReady {
-			hints = append(hints, []string{companion.Name, a.commandLine("forward", file, "--companion", companion.Name, port)})
+		_, port, err := net.SplitHostPort(companion.Address)
+		if err == nil && companion.Condition == provider.CompanionReady {
+			forward := a.commandLine("forward", file, "--companion", companion.Name, port)
+			hints = append(hints, []string{companion.Name, forward})
 		}
 	}
-	hints = append(hints, []string{"watch it", a.commandLine("status", file, "--watch")}, []string{"take it down", a.commandLine("down", file)})
+	hints = append(hints,
+		[]string{"watch it", a.commandLine("status", file, "--watch")},
+		[]string{"take it down", a.commandLine("down", file)},
+	)
 	for _, hint := range hints {
 		hint[0] = "  " + hint[0] + ":"
 	}
 	return fmt.Sprintf("Cluster %s is up.\n", status.Cluster) + view.Table(hints[0], hints[1:])
 }
 
-// sayWhatRuns keeps a user who leaves from forgetting what still costs money.
-func (a *app) sayWhatRuns(ctx context.Context, cluster *autoscaler.Cluster, target string) {
+// remindStillRunning tells the user that the cluster outlives this command, and so still costs money. It works even
+// after ctx is canceled, because it is usually called after Ctrl-C.
+func (a *app) remindStillRunning(ctx context.Context, cluster *autoscaler.Cluster, target string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
 	defer cancel()
 	left := "its nodes"
 	if nodes, err := cluster.Provider().List(ctx, provider.Filter{}); err == nil {
 		left = view.Count(len(nodes), "node")
 	}
-	a.log.Infof("cluster %s is still there, with %s running; `%s` removes it", cluster.Name(), left, a.commandLine("down", target))
+	a.log.Infof("cluster %s is still there, with %s running; `%s` removes it",
+		cluster.Name(), left, a.commandLine("down", target))
 }

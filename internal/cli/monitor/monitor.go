@@ -1,4 +1,4 @@
-// Package monitor serves an autoscaler's Prometheus metrics and its health.
+// Package monitor serves an autoscaler's Prometheus metrics and its liveness and readiness probes.
 package monitor
 
 import (
@@ -16,15 +16,19 @@ import (
 )
 
 var (
-	leadingDesc = prometheus.NewDesc("podscale_leading", "Whether this autoscaler holds the cluster's lock.", nil, nil)
-	headDesc    = prometheus.NewDesc("podscale_head_ready", "Whether the head is ready.", nil, nil)
-	workersDesc = prometheus.NewDesc("podscale_workers", "Workers by type and state. Running includes idle.", []string{"type", "state"}, nil)
-	backoffDesc = prometheus.NewDesc("podscale_backing_off", "Whether launches of a type are paused.", []string{"type"}, nil)
-	demandDesc  = prometheus.NewDesc("podscale_demand", "Bundles that are asked for, by source.", []string{"source"}, nil)
-	reasonsDesc = prometheus.NewDesc("podscale_reasons", "Reasons in the status, by code.", []string{"code"}, nil)
+	leadingDesc = newDesc("podscale_leading", "Whether this autoscaler holds the cluster's lock.")
+	headDesc    = newDesc("podscale_head_ready", "Whether the head is ready.")
+	workersDesc = newDesc("podscale_workers", "Workers by type and state. Running includes idle.", "type", "state")
+	backoffDesc = newDesc("podscale_backing_off", "Whether launches of a type are paused.", "type")
+	demandDesc  = newDesc("podscale_demand", "Bundles that are asked for, by source.", "source")
+	reasonsDesc = newDesc("podscale_reasons", "Reasons in the status, by code.", "code")
 )
 
-// Monitor keeps what an autoscaler reports.
+func newDesc(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
+}
+
+// Monitor holds the latest state that an autoscaler has reported, and serves it over HTTP.
 type Monitor struct {
 	started, leading atomic.Bool
 	status           atomic.Pointer[autoscaler.Status]
@@ -34,15 +38,18 @@ type Monitor struct {
 
 // Serve answers /metrics, /healthz and /readyz on a listener until Close.
 func Serve(listener net.Listener, cluster string) *Monitor {
-	m := &Monitor{decisions: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "podscale_decisions_total", Help: "Decisions by reason."}, []string{"reason"})}
+	decisions := prometheus.CounterOpts{Name: "podscale_decisions_total", Help: "Decisions by reason."}
+	m := &Monitor{decisions: prometheus.NewCounterVec(decisions, []string{"reason"})}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collectors.NewGoCollector())
+	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	prometheus.WrapRegistererWith(prometheus.Labels{"cluster": cluster}, registry).MustRegister(m, m.decisions)
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	// An autoscaler that cannot reach its cluster is still healthy: a restart would mend nothing.
+	// An autoscaler that cannot reach its cluster still counts as healthy, because a restart would not help.
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok\n")) })
-	// One that stands by is ready too, or a rolling update would wait for ever.
+	// A standby autoscaler counts as ready. Otherwise a rolling update would never finish: the new pod cannot lead
+	// until the old one stops.
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !m.started.Load() {
 			http.Error(w, "the cluster's record has not been read", http.StatusServiceUnavailable)
@@ -58,7 +65,7 @@ func Serve(listener net.Listener, cluster string) *Monitor {
 // Close stops serving.
 func (m *Monitor) Close() { _ = m.server.Close() }
 
-// Observer feeds the monitor.
+// Observer returns the callbacks through which an autoscaler updates the monitor.
 func (m *Monitor) Observer() autoscaler.Observer {
 	return autoscaler.Observer{
 		Started:  func() { m.started.Store(true) },
@@ -75,24 +82,28 @@ func (m *Monitor) Describe(out chan<- *prometheus.Desc) {
 	}
 }
 
-// Collect implements prometheus.Collector.
+// Collect implements prometheus.Collector. Only the leader reports the cluster's state, so it is not counted twice.
 func (m *Monitor) Collect(out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value int, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}
-	one := map[bool]int{true: 1}
-	status, leading := m.status.Load(), m.leading.Load()
-	if gauge(leadingDesc, one[leading]); !leading || status == nil {
+	leading := m.leading.Load()
+	gauge(leadingDesc, oneIf(leading))
+	status := m.status.Load()
+	if !leading || status == nil {
 		return
 	}
 	if status.Head != nil {
-		gauge(headDesc, one[status.Head.Ready])
+		gauge(headDesc, oneIf(status.Head.Ready))
 	}
 	for _, t := range status.Types {
-		for state, n := range map[string]int{"wanted": t.Wanted, "pending": t.Pending, "running": t.Running, "idle": t.Idle, "draining": t.Draining} {
-			gauge(workersDesc, n, t.Name, state)
-		}
-		gauge(backoffDesc, one[t.Setback != nil && time.Now().Before(t.Setback.Until)], t.Name)
+		gauge(workersDesc, t.Wanted, t.Name, "wanted")
+		gauge(workersDesc, t.Pending, t.Name, "pending")
+		gauge(workersDesc, t.Running, t.Name, "running")
+		gauge(workersDesc, t.Idle, t.Name, "idle")
+		gauge(workersDesc, t.Draining, t.Name, "draining")
+		backingOff := t.Setback != nil && time.Now().Before(t.Setback.Until)
+		gauge(backoffDesc, oneIf(backingOff), t.Name)
 	}
 	demand, reasons := map[string]int{}, map[string]int{}
 	for _, d := range status.Demand {
@@ -107,4 +118,11 @@ func (m *Monitor) Collect(out chan<- prometheus.Metric) {
 	for code, n := range reasons {
 		gauge(reasonsDesc, n, code)
 	}
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
 }

@@ -8,26 +8,29 @@ import (
 	"github.com/podscale/podscale/autoscaler"
 )
 
-const longestHistory = 120
+const maxSamples = 120
 
-// History is the recent course of a cluster's demand and workers, one sample a column.
+// History holds recent samples of a cluster's demand and worker counts. Each sample is one column of the chart.
 type History struct{ demand, wanted, running []int }
 
-// Add appends a sample.
+// Add appends a sample, and drops the oldest if the history is full.
 func (h *History) Add(s autoscaler.Status) {
 	var demand, wanted, running int
 	for _, d := range s.Demand {
 		demand += d.Count
 	}
 	for _, t := range s.Types {
-		wanted, running = wanted+t.Wanted, running+t.Running
+		wanted += t.Wanted
+		running += t.Running
 	}
-	h.demand, h.wanted, h.running = last(append(h.demand, demand), longestHistory), last(append(h.wanted, wanted), longestHistory), last(append(h.running, running), longestHistory)
+	h.demand = last(append(h.demand, demand), maxSamples)
+	h.wanted = last(append(h.wanted, wanted), maxSamples)
+	h.running = last(append(h.running, running), maxSamples)
 }
 
 func last(values []int, n int) []int { return values[max(0, len(values)-n):] }
 
-// Chart draws the demand above the workers that are wanted and those that run. The last two share a scale.
+// Chart draws three sparklines: demand, wanted workers and running workers. The last two use the same scale.
 func (v View) Chart(h History) string {
 	if len(h.demand) == 0 {
 		return ""
@@ -36,14 +39,20 @@ func (v View) Chart(h History) string {
 	columns := max(v.Width-margin, 1)
 	demand, wanted, running := last(h.demand, columns), last(h.wanted, columns), last(h.running, columns)
 	workers := max(slices.Max(wanted), slices.Max(running))
-	return spark("demand", demand, slices.Max(demand)) + spark("wanted", wanted, workers) + spark("running", running, workers)
+	return sparkline("demand", demand, slices.Max(demand)) +
+		sparkline("wanted", wanted, workers) +
+		sparkline("running", running, workers)
 }
 
-func spark(label string, values []int, top int) string {
+// sparkline draws one bar for each value, followed by the last value. top is the value of a full bar.
+func sparkline(label string, values []int, top int) string {
+	top = max(top, 1)
 	bars := []rune("_▁▂▃▄▅▆▇█")
 	var line strings.Builder
 	for _, value := range values {
-		line.WriteRune(bars[(value*(len(bars)-1)+max(top, 1)-1)/max(top, 1)])
+		// Round up, so that only zero is drawn as empty.
+		height := (value*(len(bars)-1) + top - 1) / top
+		line.WriteRune(bars[height])
 	}
 	return fmt.Sprintf("%-8s%s %d\n", label, &line, values[len(values)-1])
 }

@@ -13,9 +13,10 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
+// shownLosses is how many of the most recently lost nodes the status lists.
 const shownLosses = 5
 
-// Status writes a cluster's status.
+// Status formats a cluster's status.
 func (v View) Status(s autoscaler.Status) string {
 	var out strings.Builder
 	leader := "no autoscaler is running"
@@ -26,13 +27,17 @@ func (v View) Status(s autoscaler.Status) string {
 	if head := s.Head; head != nil && head.ID == "" {
 		out.WriteString("head: none\n")
 	} else if head != nil {
-		out.WriteString(v.wrap(fmt.Sprintf("head: %s, %s, %s", head.ID, head.State, map[bool]string{true: "ready", false: "not ready"}[head.Ready]), "") + "\n")
+		readiness := "not ready"
+		if head.Ready {
+			readiness = "ready"
+		}
+		out.WriteString(v.wrap(fmt.Sprintf("head: %s, %s, %s", head.ID, head.State, readiness), "") + "\n")
 	}
 	if len(s.Types) > 0 {
-		out.WriteString("\n" + v.types(s.Types))
+		out.WriteString("\n" + v.typeTable(s.Types))
 	}
 	if len(s.Companions) > 0 {
-		out.WriteString("\n" + v.companions(s.Companions))
+		out.WriteString("\n" + v.companionTable(s.Companions))
 	}
 	var demand, reasons, losses []string
 	for _, d := range s.Demand {
@@ -50,7 +55,11 @@ func (v View) Status(s autoscaler.Status) string {
 	return out.String()
 }
 
-func (v View) types(types []autoscaler.TypeStatus) string {
+// fits reports whether text is no wider than the terminal.
+func (v View) fits(text string) bool { return v.Width == 0 || lipgloss.Width(text) <= v.Width }
+
+// typeTable formats the worker counts of each type. On a narrow terminal it shortens the header and omits the limits.
+func (v View) typeTable(types []autoscaler.TypeStatus) string {
 	var rows [][]string
 	for _, t := range types {
 		limits := fmt.Sprintf("%d-%d", t.Min, t.Max)
@@ -64,7 +73,7 @@ func (v View) types(types []autoscaler.TypeStatus) string {
 		rows = append(rows, append(row, limits))
 	}
 	table := Table([]string{"TYPE", "WANTED", "PENDING", "RUNNING", "IDLE", "DRAINING", "LIMITS"}, rows)
-	if v.Width > 0 && lipgloss.Width(table) > v.Width {
+	if !v.fits(table) {
 		for i := range rows {
 			rows[i] = rows[i][:len(rows[i])-1]
 		}
@@ -73,7 +82,8 @@ func (v View) types(types []autoscaler.TypeStatus) string {
 	return table
 }
 
-func (v View) companions(companions []provider.Companion) string {
+// companionTable formats the companions' health. On a narrow terminal it omits their kind and address.
+func (v View) companionTable(companions []provider.Companion) string {
 	var wide, narrow [][]string
 	for _, c := range companions {
 		var ready string
@@ -83,12 +93,13 @@ func (v View) companions(companions []provider.Companion) string {
 		wide = append(wide, []string{c.Name, c.Kind, ready, string(c.Condition), c.Address})
 		narrow = append(narrow, []string{c.Name, ready, string(c.Condition)})
 	}
-	if table := Table([]string{"COMPANION", "KIND", "READY", "CONDITION", "ADDRESS"}, wide); v.Width == 0 || lipgloss.Width(table) <= v.Width {
+	if table := Table([]string{"COMPANION", "KIND", "READY", "CONDITION", "ADDRESS"}, wide); v.fits(table) {
 		return table
 	}
 	return Table([]string{"COMPANION", "READY", "CONDITION"}, narrow)
 }
 
+// section writes a title with its entries indented below it, or nothing if there are no entries.
 func (v View) section(out *strings.Builder, title string, entries []string, style lipgloss.Style) {
 	if len(entries) > 0 {
 		out.WriteString("\n" + v.strong.Render(title) + "\n")
@@ -100,7 +111,8 @@ func (v View) section(out *strings.Builder, title string, entries []string, styl
 	}
 }
 
-// wrap leaves room for a section's margin, and indents each line after the first.
+// wrap breaks text into lines that fit the terminal, and indents each line after the first. It leaves room for the
+// caller to indent every line once more.
 func (v View) wrap(text, indent string) string {
 	if v.Width == 0 {
 		return text

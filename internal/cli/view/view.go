@@ -1,7 +1,8 @@
-// Package view writes results for people to read.
+// Package view formats results as text for people: tables, the status and its chart.
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -12,9 +13,9 @@ import (
 	"github.com/charmbracelet/lipgloss"
 )
 
-// View styles text for one output. It is plain when that is no terminal, or under NO_COLOR.
+// View formats text for one output stream. It uses no colors or styles if that is not a terminal, or NO_COLOR is set.
 type View struct {
-	// Width is the terminal's, or 0 for no wrapping.
+	// Width is the terminal's width in columns, or 0 for no wrapping.
 	Width              int
 	strong, bad, faint lipgloss.Style
 }
@@ -22,19 +23,22 @@ type View struct {
 // New returns a view for an output.
 func New(out io.Writer, width int) View {
 	style := lipgloss.NewRenderer(out).NewStyle()
-	return View{Width: width, strong: style.Bold(true), bad: style.Foreground(lipgloss.Color("3")), faint: style.Faint(true)}
+	return View{
+		Width:  width,
+		strong: style.Bold(true),
+		bad:    style.Foreground(lipgloss.Color("3")),
+		faint:  style.Faint(true),
+	}
 }
 
-// Table aligns rows under a header.
+// Table aligns rows in columns under a header. It shows an empty cell as "-".
 func Table(header []string, rows [][]string) string {
 	var out strings.Builder
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	for _, row := range append([][]string{header}, rows...) {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			if cells[i] = printable(cell); cell == "" {
-				cells[i] = "-"
-			}
+			cells[i] = cmp.Or(printable(cell), "-")
 		}
 		_, _ = fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
@@ -42,7 +46,8 @@ func Table(header []string, rows [][]string) string {
 	return out.String()
 }
 
-// printable keeps text that comes from a pod from steering the terminal.
+// printable replaces control characters with spaces, so that text from a pod cannot send escape sequences to the
+// terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {
@@ -52,7 +57,7 @@ func printable(text string) string {
 	}, text)
 }
 
-// Age writes how long ago something was, in its largest unit.
+// Age formats the time since t in a single unit, such as 90s, 5m or 3d.
 func Age(t time.Time) string {
 	switch age := max(time.Since(t), 0); {
 	case age < 2*time.Minute:
@@ -66,7 +71,7 @@ func Age(t time.Time) string {
 	}
 }
 
-// Count writes a number of things.
+// Count formats a number with a noun, such as "1 node" or "3 nodes".
 func Count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"

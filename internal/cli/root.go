@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/podscale/podscale/internal/version"
+)
+
+// root builds the whole tree of commands, with the global flags.
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:     "podscale",
+		Short:   "Run and autoscale Ray and Dask clusters on Kubernetes",
+		Version: version.String(),
+		Long: "Run and autoscale Ray and Dask clusters on Kubernetes.\n\n" +
+			"CLUSTER is a cluster file or a cluster's name.",
+		Example: "  podscale init > cluster.yaml\n" +
+			"  podscale up cluster.yaml",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			logErr := a.configureLog()
+			err := errors.Join(logErr, a.checkOutput(), command.ValidateRequiredFlags(), command.ValidateFlagGroups())
+			a.parsed = err == nil
+			a.options.Log = a.log
+			return err
+		},
+	}
+	flags := root.PersistentFlags()
+	flags.StringVarP(&a.options.Namespace, "namespace", "n", "",
+		"the namespace; wins over the file's and the context's")
+	flags.StringVar(&a.options.Context, "context", "", "the kubeconfig's context to use")
+	flags.StringVar(&a.options.Kubeconfig, "kubeconfig", "", "the kubeconfig `file`")
+	flags.StringVar(&a.options.Name, "name", "", "the cluster's name; wins over the file's cluster_name")
+	flags.StringVar(&a.options.Provider, "provider", "",
+		"the provider's `type`, where no file says it (default kubernetes)")
+	flags.StringVarP(&a.output, "output", "o", "", "print results as json or yaml")
+	flags.StringVar(&a.logLevel, "log-level", "info", "debug, info, warning or error")
+	flags.StringVar(&a.logFormat, "log-format", "text", "text or json")
+
+	addGroup(root, "Clusters:", a.up(), a.autoscale(), a.status(), a.list(), a.scale(), a.request(), a.wait(), a.down())
+	addGroup(root, "Nodes and objects:", a.exec(), a.logs(), a.cp(), a.forward(), a.nodes(), a.objects())
+	addGroup(root, "Files and access:", a.initFile(), a.validate(), a.render(), a.convert(), a.doctor())
+	root.AddCommand(a.version())
+	addBuiltInExamples(root)
+	a.addCompletions(root)
+	return root
+}
+
+// addGroup adds commands that the help lists together under a title.
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range commands {
+		command.GroupID = title
+		root.AddCommand(command)
+	}
+}
+
+func (a *app) version() *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Print podscale's version",
+		Example: "  podscale version",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			v := version.String()
+			return a.print(map[string]string{"version": v}, func() string { return "podscale " + v + "\n" })
+		},
+	}
+}
+
+// addBuiltInExamples adds examples to cobra's help and completion commands, so that every command has one.
+func addBuiltInExamples(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for path, example := range map[string]string{
+		"help":                  "podscale help scale",
+		"completion":            "source <(podscale completion bash)",
+		"completion bash":       "source <(podscale completion bash)",
+		"completion zsh":        "source <(podscale completion zsh)",
+		"completion fish":       "podscale completion fish | source",
+		"completion powershell": "podscale completion powershell | Out-String | Invoke-Expression",
+	} {
+		if command, _, err := root.Find(strings.Fields(path)); err == nil {
+			command.Example = "  " + example
+		}
+	}
+}
