@@ -17,8 +17,11 @@ func TestMain(m *testing.M) {
 	bin, _ := filepath.Abs(".cache/test-bin")
 	build := exec.Command("go", "build", "-o", bin+"/", "./cmd/...")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil || os.Setenv("PATH", bin) != nil {
+	if out, err := build.CombinedOutput(); err != nil {
 		log.Fatalf("building the plugin: %v\n%s", err, out)
+	}
+	if err := os.Setenv("PATH", bin); err != nil {
+		log.Fatal(err)
 	}
 	m.Run()
 }
@@ -30,7 +33,7 @@ func ExampleOpen() {
 		log.Fatal(err)
 	}
 	defer cluster.Close()
-	// Up, Scale and Down would now reach Kubernetes. Validate needs none.
+	// Validate works offline. Calls such as Up, Scale and Down would contact Kubernetes.
 	warnings, err := cluster.Validate(ctx)
 	fmt.Println(cluster.Name(), warnings, err)
 	// Output: demo [] <nil>

@@ -1,6 +1,8 @@
-// Package podscale opens a cluster by its file or its name, with its provider's plugin loaded.
+// Package podscale is the entry point for Go programs. [Open] takes a cluster file or a cluster's name, starts the
+// provider's plugin, and returns a handle on the cluster.
 //
-// What a cluster can then do is in package [autoscaler]. To write a provider, see packages provider and plugin.
+// The handle's methods are documented in package [autoscaler]. To write a provider, see packages [provider] and
+// [plugin].
 package podscale
 
 import (
@@ -21,76 +23,103 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// raysProviders are the types of Ray's launch files that are not for Kubernetes.
-var raysProviders = strings.Fields("aws gcp azure aliyun vsphere ibm local spark staroid kuberay external readonly fake_multinode fake_multinode_docker")
+const defaultProvider = "kubernetes"
 
-// Options adjusts [Open]. Each field wins over the cluster's file.
+// rayProviderTypes are the values of provider.type that Ray's own launcher knows and podscale does not.
+var rayProviderTypes = []string{
+	"aws", "gcp", "azure", "aliyun", "vsphere", "ibm", "local", "spark", "staroid", "kuberay", "external", "readonly",
+	"fake_multinode", "fake_multinode_docker",
+}
+
+// Options adjusts [Open]. A field that is set overrides the same setting in the cluster file.
 type Options struct {
 	// Name is the cluster's name.
-	Name                           string
+	Name string
+	// Namespace, Context and Kubeconfig say where the cluster runs, as kubectl's flags of the same names do.
 	Namespace, Context, Kubeconfig string
 	// Provider is the provider's type. For a cluster opened by name, it is "kubernetes" if empty.
 	Provider string
-	// Log receives progress, decisions and the plugin's log. If nil, logrus' standard logger does.
+	// Log receives progress, scaling decisions and the plugin's log. The default is logrus' standard logger.
 	Log *logrus.Logger
 }
 
-// Open returns a handle on a cluster, given the path of its file or its name. It does not yet contact the cluster.
-// A file with mistakes gives [config.Problems], with all of them. The caller must close the handle.
+// Open returns a handle on a cluster, given the path of its file or its name. It does not contact the cluster. If
+// the file has mistakes, the error is a [config.Problems] that lists all of them. The caller must close the handle.
 func Open(ctx context.Context, fileOrName string, options Options) (*autoscaler.Cluster, error) {
-	cluster := autoscaler.Options{Name: cmp.Or(options.Name, fileOrName), Log: options.Log}
-	binding := provider.Config{Cluster: cluster.Name, Namespace: options.Namespace, Context: options.Context, Kubeconfig: options.Kubeconfig}
-	var mistakes config.Problems
+	clusterOptions := autoscaler.Options{Name: cmp.Or(options.Name, fileOrName), Log: options.Log}
+	providerConfig := provider.Config{
+		Cluster:    clusterOptions.Name,
+		Namespace:  options.Namespace,
+		Context:    options.Context,
+		Kubeconfig: options.Kubeconfig,
+	}
+	var fileProblems config.Problems
 	if isFile(fileOrName) {
 		file, err := config.Load(fileOrName, config.Options{Name: options.Name})
-		if errors.As(err, &mistakes); file == nil {
+		if file == nil {
 			return nil, err
 		}
-		cluster.File, binding.Cluster, binding.Settings = file, file.Name, file.Provider
+		// Go on despite any mistakes, so that those in the provider's keys are reported with them.
+		fileProblems, _ = errors.AsType[config.Problems](err)
+		clusterOptions.File = file
+		providerConfig.Cluster = file.Name
+		providerConfig.Settings = file.Provider
 		options.Provider = cmp.Or(options.Provider, file.ProviderType)
 	}
-	opened, err := load(ctx, cmp.Or(options.Provider, "kubernetes"), binding, options.Log)
+	loaded, err := loadPlugin(ctx, cmp.Or(options.Provider, defaultProvider), providerConfig, options.Log)
 	if err != nil {
-		return nil, explainLoad(err, cluster.File, options.Provider)
+		return nil, explainLoadError(err, clusterOptions.File, options.Provider)
 	}
-	c := autoscaler.New(opened, cluster)
-	if cluster.File != nil { // for every use: a mistyped key could point a `down` at the wrong cluster
-		_, err = c.Check(ctx)
+	cluster := autoscaler.New(loaded, clusterOptions)
+	if clusterOptions.File != nil {
+		// Check the file whatever the caller will do with it: a mistyped key could point Down at the wrong cluster.
+		_, err = cluster.Check(ctx)
 	}
-	if more, _ := errors.AsType[config.Problems](err); len(mistakes) > 0 {
-		err = slices.Concat(mistakes, more).Err()
+	if len(fileProblems) > 0 {
+		providerProblems, _ := errors.AsType[config.Problems](err)
+		err = slices.Concat(fileProblems, providerProblems).Err()
 	}
 	if err != nil {
-		_ = c.Close()
+		_ = cluster.Close()
 		return nil, err
 	}
-	return c, nil
+	return cluster, nil
 }
 
-// isFile takes what looks like a path for one, so that a mistyped path is not reported as a missing cluster.
+// isFile reports whether fileOrName is an existing file that is not executable, or looks like a path. The second rule
+// makes a mistyped path fail as a missing file, not as a missing cluster.
 func isFile(fileOrName string) bool {
 	if info, err := os.Stat(fileOrName); err == nil && !info.IsDir() && info.Mode()&0o111 == 0 {
 		return true
 	}
-	return strings.ContainsRune(fileOrName, filepath.Separator) || slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(fileOrName)))
+	extension := strings.ToLower(filepath.Ext(fileOrName))
+	return strings.ContainsRune(fileOrName, filepath.Separator) ||
+		slices.Contains([]string{".yaml", ".yml", ".json"}, extension)
 }
 
-// explainLoad blames the file if it names a provider that there is not. Its other mistakes may follow from that one.
-func explainLoad(err error, file *config.Cluster, providerType string) error {
-	if file == nil || providerType != file.ProviderType || providerType == "kubernetes" || !errors.Is(err, provider.ErrNotFound) && !errors.Is(err, provider.ErrInvalid) {
+// explainLoadError turns a failure to load a plugin into a problem at the file's provider.type, if that key names an
+// unknown provider. It leaves out the file's other mistakes, because the wrong provider may have caused them.
+func explainLoadError(err error, file *config.Cluster, providerType string) error {
+	namedByFile := file != nil && providerType == file.ProviderType
+	unknown := errors.Is(err, provider.ErrNotFound) || errors.Is(err, provider.ErrInvalid)
+	if !namedByFile || !unknown || providerType == defaultProvider {
 		return err
 	}
-	message := err.Error() + document.Suggest(providerType, []string{"kubernetes"})
-	if slices.Contains(raysProviders, providerType) {
+	message := err.Error() + document.Suggest(providerType, []string{defaultProvider})
+	// Keep only a "did you mean" hint. Other plugins may exist, so kubernetes is not the only valid type.
+	message = strings.TrimSuffix(message, "; expected one of "+defaultProvider)
+	if slices.Contains(rayProviderTypes, providerType) {
 		message = "this file is for Ray's " + providerType + " provider, and podscale runs clusters on Kubernetes"
 	}
-	return config.Problems{file.Problem([]string{"provider", "type"}, "%s", strings.TrimSuffix(message, "; expected one of kubernetes"))}
+	return config.Problems{file.Problem([]string{"provider", "type"}, "%s", message)}
 }
 
-func load(ctx context.Context, providerType string, binding provider.Config, log *logrus.Logger) (provider.Provider, error) {
+func loadPlugin(
+	ctx context.Context, providerType string, providerConfig provider.Config, log *logrus.Logger,
+) (provider.Provider, error) {
 	path, err := plugin.Find(providerType)
 	if err != nil {
 		return nil, err
 	}
-	return plugin.Load(ctx, path, binding, plugin.LoadOptions{Log: log})
+	return plugin.Load(ctx, path, providerConfig, plugin.LoadOptions{Log: log})
 }

@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# What `make demo` runs inside the sandbox. It works on any cluster that KUBECONFIG points at, with podscale on PATH.
+# `make demo` runs this script in the sandbox. It also works on any cluster that KUBECONFIG points at, if podscale is
+# on PATH.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 step() { printf '\n== %s\n' "$*"; }
 show() { echo "\$ $*" && "$@"; }
 
+# Retries a command once a second until it succeeds, at most 180 times.
 await() {
   for _ in $(seq 180); do
     "$@" >/dev/null 2>&1 && return
@@ -16,7 +18,7 @@ await() {
 }
 
 head_is_ready() { podscale status "$file" -o json | grep '"ready": true'; }
-some_run() { podscale status "$file" -o json | grep '"running": [2-9]'; }
+several_workers_run() { podscale status "$file" -o json | grep '"running": [2-9]'; }
 no_workers() { [ "$(podscale nodes list "$file" --all -l podscale.io/role=worker -o json)" = '[]' ]; }
 
 ray_job() {
@@ -32,9 +34,10 @@ ray_job() {
   show podscale status "$file"
   step "Submit a job, and see the workers come."
   show podscale cp "$file" examples/ray/job.py :/tmp/job.py
-  show podscale exec "$file" -- ray job submit --address http://127.0.0.1:8265 --log-color false -- python /tmp/job.py &
+  show podscale exec "$file" -- \
+    ray job submit --address http://127.0.0.1:8265 --log-color false -- python /tmp/job.py &
   job=$!
-  await some_run
+  await several_workers_run
   show podscale nodes list "$file"
   show podscale status "$file"
   wait $job

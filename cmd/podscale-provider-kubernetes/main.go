@@ -13,7 +13,8 @@ import (
 
 func main() {
 	defer heap.Tune()()
-	// client-go logs what it retries. What a user must know of that comes back as an error.
-	klog.SetLogger(funcr.New(func(_, line string) { logrus.WithField("from", "client-go").Debug(line) }, funcr.Options{}))
+	// client-go logs every retry. That is debug output, because a failure that matters is also returned as an error.
+	logDebug := func(_, line string) { logrus.WithField("from", "client-go").Debug(line) }
+	klog.SetLogger(funcr.New(logDebug, funcr.Options{}))
 	plugin.Serve(kubernetes.Open)
 }

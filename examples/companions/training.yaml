@@ -6,7 +6,7 @@ framework: none
 provider:
   volumes:
     shared:
-      nfs: {server: nfs.example.org, path: /exports/training} # yours; or storage_class and size
+      nfs: {server: nfs.example.org, path: /exports/training} # your own server; or use storage_class and size
       mount_path: /shared
   companions:
     redis: {preset: redis}

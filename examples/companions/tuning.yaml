@@ -1,4 +1,4 @@
-# A gRPC service with a claim and rights of its own. Trials find it at $SUGGEST_HOST:$SUGGEST_PORT.
+# A gRPC service with its own PersistentVolumeClaim and RBAC rules. Trials reach it at $SUGGEST_HOST:$SUGGEST_PORT.
 cluster_name: tuning
 framework: none
 provider:

@@ -1,4 +1,4 @@
-# A Dask cluster with two groups of workers. Only tasks that ask for the resource "big" grow the second.
+# A Dask cluster with two types of worker. The type "big" scales up only for tasks that ask for the resource "big".
 cluster_name: frames
 framework: dask
 idle_timeout_minutes: 0.1 # short, to see it shrink

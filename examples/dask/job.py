@@ -1,4 +1,4 @@
-"""Adds up squares on a Dask cluster. Give it the scheduler's address, or run it on the scheduler."""
+"""Adds up squares on a Dask cluster. Pass the scheduler's address as an argument, or run it in the scheduler's pod."""
 
 import sys
 import time

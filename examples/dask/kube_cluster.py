@@ -1,4 +1,4 @@
-"""Starts a Dask cluster from this program, lets it follow the work, and takes it down at the end."""
+"""Starts a Dask cluster from this program, scales it with the workload, and deletes it at the end."""
 
 import socket
 import time
@@ -14,7 +14,10 @@ def square(n: int) -> tuple[int, str]:
 
 
 small = {"cpu": "100m", "memory": "256Mi"}  # so that it all fits on a laptop
-with KubeCluster(image="daskdev/dask:2026.8.0", cpu=1, memory="1Gi", requests=small) as cluster, Client(cluster) as client:
+with (
+    KubeCluster(image="daskdev/dask:2026.8.0", cpu=1, memory="1Gi", requests=small) as cluster,
+    Client(cluster) as client,
+):
     cluster.adapt(minimum=0, maximum=3)
     print("the dashboard is at", cluster.dashboard_link)
     results = client.gather(client.map(square, range(20)))

@@ -1,4 +1,4 @@
-# A cluster on the example provider. Build that first:
+# A cluster that uses the example provider. Build the provider first:
 #   go build -o bin/podscale-provider-rack ./examples/provider-plugin
 cluster_name: lab
 framework: none

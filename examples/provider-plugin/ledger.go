@@ -10,10 +10,10 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// ledger holds every cluster's nodes, by id.
+// ledger maps node ids to nodes, for all clusters that share the machines.
 type ledger map[string]provider.Node
 
-func (l ledger) has(machine string) bool {
+func (l ledger) inUse(machine string) bool {
 	for _, node := range l {
 		if node.Machine == machine {
 			return true
@@ -22,7 +22,8 @@ func (l ledger) has(machine string) bool {
 	return false
 }
 
-// withLedger locks the file, since every podscale command runs a plugin of its own. It saves also after an error.
+// withLedger loads the ledger, calls use, and saves the ledger. It locks the file, because each podscale command runs
+// its own plugin process. It saves even if use fails, so that a Create that ran out of machines keeps its nodes.
 func (r *rack) withLedger(use func(ledger) error) error {
 	file, err := os.OpenFile(r.Ledger, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {

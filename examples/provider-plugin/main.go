@@ -1,5 +1,5 @@
-// Command podscale-provider-rack is a provider of one's own. It lends out machines from a fixed list,
-// and keeps its ledger in a file. That is enough for `podscale nodes`; it imports only podscale's public packages.
+// Command podscale-provider-rack is an example of a custom provider. It lends out machines from a fixed list, and
+// records them in a file, the ledger. It implements enough for `podscale nodes`, using only podscale's public packages.
 package main
 
 import (
@@ -18,6 +18,8 @@ import (
 
 func main() { plugin.Serve(open) }
 
+// rack is the provider. Its exported fields are read from the cluster file's provider block. The embedded
+// Unsupported supplies the methods that rack does not implement.
 type rack struct {
 	provider.Unsupported `yaml:"-"`
 	Ledger               string
@@ -27,8 +29,10 @@ type rack struct {
 
 func open(_ context.Context, config provider.Config) (provider.Provider, error) {
 	r := &rack{cluster: config.Cluster}
-	if err := yaml.Unmarshal(config.Settings, r); err != nil || r.Ledger == "" {
-		return nil, provider.Errorf(provider.ErrInvalid, "the provider block needs a ledger file and a list of machines")
+	err := yaml.Unmarshal(config.Settings, r)
+	if err != nil || r.Ledger == "" {
+		return nil, provider.Errorf(provider.ErrInvalid,
+			"the provider block needs a ledger file and a list of machines")
 	}
 	return r, nil
 }
@@ -39,15 +43,21 @@ func (r *rack) Create(_ context.Context, request provider.CreateRequest) (nodes 
 	}
 	err = r.withLedger(func(lent ledger) error {
 		for index := range request.Count {
-			id := fmt.Sprintf("%s-%s-%d", r.cluster, request.ID, index) // the same each time, so a repeat makes nothing new
+			// The id depends only on the request, so a retried request creates no extra nodes.
+			id := fmt.Sprintf("%s-%s-%d", r.cluster, request.ID, index)
 			if _, exists := lent[id]; !exists {
-				free := slices.IndexFunc(r.Machines, func(machine string) bool { return !lent.has(machine) })
+				free := slices.IndexFunc(r.Machines, func(machine string) bool { return !lent.inUse(machine) })
 				if free < 0 {
 					return provider.Errorf(provider.ErrNoCapacity, "all %d machines are lent out", len(r.Machines))
 				}
 				lent[id] = provider.Node{
-					ID: id, InternalIP: r.Machines[free], Machine: r.Machines[free], Tags: r.tags(request),
-					State: provider.Running, Ready: true, Created: time.Now(),
+					ID:         id,
+					InternalIP: r.Machines[free],
+					Machine:    r.Machines[free],
+					Tags:       r.tags(request),
+					State:      provider.Running,
+					Ready:      true,
+					Created:    time.Now(),
 				}
 			}
 			nodes = append(nodes, lent[id])
@@ -59,8 +69,10 @@ func (r *rack) Create(_ context.Context, request provider.CreateRequest) (nodes 
 
 func (r *rack) tags(request provider.CreateRequest) map[string]string {
 	tags := map[string]string{
-		provider.TagCluster: r.cluster, provider.TagNodeType: request.Template.Type, provider.TagRequest: request.ID,
-		provider.TagRole: string(cmp.Or(request.Template.Role, provider.Worker)),
+		provider.TagCluster:  r.cluster,
+		provider.TagNodeType: request.Template.Type,
+		provider.TagRequest:  request.ID,
+		provider.TagRole:     string(cmp.Or(request.Template.Role, provider.Worker)),
 	}
 	maps.Copy(tags, request.Tags)
 	return tags
@@ -70,7 +82,9 @@ func (r *rack) owns(node provider.Node) bool { return node.Tags[provider.TagClus
 
 func (r *rack) Terminate(_ context.Context, ids ...string) error {
 	return r.withLedger(func(lent ledger) error {
-		maps.DeleteFunc(lent, func(id string, node provider.Node) bool { return r.owns(node) && slices.Contains(ids, id) })
+		maps.DeleteFunc(lent, func(id string, node provider.Node) bool {
+			return r.owns(node) && slices.Contains(ids, id)
+		})
 		return nil
 	})
 }
@@ -81,18 +95,22 @@ func (r *rack) List(_ context.Context, filter provider.Filter) (nodes []provider
 	}
 	err = r.withLedger(func(lent ledger) error {
 		for _, id := range slices.Sorted(maps.Keys(lent)) {
-			matches := r.owns(lent[id])
-			for key, want := range filter.Tags {
-				have, set := lent[id].Tags[key]
-				matches = matches && set && have == want
-			}
-			if matches {
+			if r.owns(lent[id]) && hasTags(lent[id], filter.Tags) {
 				nodes = append(nodes, lent[id])
 			}
 		}
 		return nil
 	})
 	return nodes, err
+}
+
+func hasTags(node provider.Node, tags map[string]string) bool {
+	for key, want := range tags {
+		if have, set := node.Tags[key]; !set || have != want {
+			return false
+		}
+	}
+	return true
 }
 
 func (r *rack) withNode(id string, use func(provider.Node)) error {

@@ -15,7 +15,9 @@ func TestRackConforms(t *testing.T) {
 		settings += fmt.Sprintf("  - 192.0.2.%d\n", i+1)
 	}
 	providertest.Suite{
-		Open: open, Config: provider.Config{Settings: []byte(settings)}, Template: provider.Template{Type: "server"},
-		Skip: map[string]string{"TheHostsOfASliceShareATag": "a rack has no slices"},
+		Open:     open,
+		Config:   provider.Config{Settings: []byte(settings)},
+		Template: provider.Template{Type: "server"},
+		Skip:     map[string]string{"TheHostsOfASliceShareATag": "a rack has no slices"},
 	}.Run(t)
 }

@@ -1,4 +1,4 @@
-// Command scale-calls sizes a cluster that is up from Go, as a training program would around its busy phase.
+// Command scale-calls resizes a running cluster from Go, as a training program would around its busy phase.
 //
 //	podscale up --no-autoscale examples/pods/cluster.yaml
 //	go run ./examples/scale-calls pool
@@ -35,7 +35,7 @@ func run(fileOrName string) error {
 	}
 	defer cluster.Close()
 
-	// The calls below work without this. With it, nodes are also replaced between them.
+	// The calls below work without an autoscaler. Running one also replaces nodes that are lost between the calls.
 	go func() {
 		if err := cluster.Run(ctx, autoscaler.Observer{}); err != nil {
 			log.Print(err)
@@ -43,7 +43,8 @@ func run(fileOrName string) error {
 	}()
 	defer cancel()
 
-	if err := cluster.Scale(ctx, map[string]autoscaler.Size{"worker": autoscaler.Between(2, 10)}, autoscaler.ScaleOptions{Wait: true}); err != nil {
+	sizes := map[string]autoscaler.Size{"worker": autoscaler.Between(2, 10)}
+	if err := cluster.Scale(ctx, sizes, autoscaler.ScaleOptions{Wait: true}); err != nil {
 		return err
 	}
 	status, err := cluster.Status(ctx)
@@ -55,13 +56,16 @@ func run(fileOrName string) error {
 	if err := cluster.Request(ctx, autoscaler.Bundle{Resources: map[string]float64{"CPU": 1}, Count: 6}); err != nil {
 		return err
 	}
-	if status, err = cluster.Wait(ctx); err != nil {
+	status, err = cluster.Wait(ctx)
+	if err != nil {
 		return err
 	}
 	fmt.Println("training on", status.Type("worker").Running, "workers")
 
+	// A request with no bundles clears the previous one.
 	if err := cluster.Request(ctx); err != nil {
 		return err
 	}
-	return cluster.Scale(ctx, map[string]autoscaler.Size{"worker": autoscaler.Exactly(0)}, autoscaler.ScaleOptions{Wait: true})
+	sizes = map[string]autoscaler.Size{"worker": autoscaler.Exactly(0)}
+	return cluster.Scale(ctx, sizes, autoscaler.ScaleOptions{Wait: true})
 }

@@ -1,4 +1,4 @@
-// Package archive packs files into a tar stream, and unpacks one without letting it leave its folder.
+// Package archive packs files into a tar stream, and unpacks a stream without writing outside the destination.
 package archive
 
 import (
@@ -13,8 +13,8 @@ import (
 	"strings"
 )
 
-// Pack writes the file or folder at source under a name. Owners are left out, so that any user can unpack it.
-// adjust, if given, may change a header, or leave its file or whole folder out by returning false.
+// Pack adds the file or folder at source to an archive, under the given name. It records no owners, so that any user
+// can unpack it. If adjust is not nil, it may change each header, or return false to skip that file or whole folder.
 func Pack(out *tar.Writer, source, name string, adjust func(*tar.Header) bool) error {
 	if _, err := os.Stat(source); err != nil {
 		return err
@@ -28,40 +28,59 @@ func Pack(out *tar.Writer, source, name string, adjust func(*tar.Header) bool) e
 			return err
 		}
 		relative, _ := filepath.Rel(source, file)
-		header := &tar.Header{Name: path.Join(name, filepath.ToSlash(relative)), Mode: int64(info.Mode().Perm()), ModTime: info.ModTime()}
+		header := &tar.Header{
+			Name:    path.Join(name, filepath.ToSlash(relative)),
+			Mode:    int64(info.Mode().Perm()),
+			ModTime: info.ModTime(),
+		}
 		switch {
 		case info.IsDir():
 			header.Typeflag = tar.TypeDir
 		case info.Mode().IsRegular():
-			header.Typeflag, header.Size = tar.TypeReg, info.Size()
+			header.Typeflag = tar.TypeReg
+			header.Size = info.Size()
 		case info.Mode()&fs.ModeSymlink != 0:
 			header.Typeflag = tar.TypeSymlink
-			if header.Linkname, err = os.Readlink(file); err != nil {
+			header.Linkname, err = os.Readlink(file)
+			if err != nil {
 				return err
 			}
 		default:
 			return nil // a socket or a device cannot be copied
 		}
-		if adjust != nil && !adjust(header) {
-			if info.IsDir() {
-				return filepath.SkipDir
-			}
-			return nil
+		keep := true
+		if adjust != nil {
+			keep = adjust(header)
 		}
-		if err := out.WriteHeader(header); err != nil || header.Size == 0 {
-			return err
+		switch {
+		case keep:
+			return writeEntry(out, header, file)
+		case info.IsDir():
+			return filepath.SkipDir
 		}
-		content, err := os.Open(file)
-		if err != nil {
-			return err
-		}
-		defer content.Close()
-		_, err = io.CopyN(out, content, header.Size)
-		return err
+		return nil
 	})
 }
 
-// Unpack writes what an archive holds under the name from to the path to. It refuses anything else.
+// writeEntry writes a header, followed by the file's content if it has any.
+func writeEntry(out *tar.Writer, header *tar.Header, file string) error {
+	if err := out.WriteHeader(header); err != nil {
+		return err
+	}
+	if header.Size == 0 {
+		return nil
+	}
+	content, err := os.Open(file)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	_, err = io.CopyN(out, content, header.Size)
+	return err
+}
+
+// Unpack extracts the archive's file or folder named from to the local path to. It returns an error at the first
+// entry that lies outside from.
 func Unpack(in io.Reader, from, to string) error {
 	root, err := os.OpenRoot(filepath.Dir(to))
 	if err != nil {
@@ -75,13 +94,15 @@ func Unpack(in io.Reader, from, to string) error {
 		}
 		return filepath.Join(filepath.Base(to), relative), nil
 	}
-	// Links come last, so that nothing is written through one that the archive itself made.
+	// Symbolic links are created last, so that no entry can be written through a link from the same archive.
 	links := map[string]string{}
-	for archive := tar.NewReader(in); ; {
+	archive := tar.NewReader(in)
+	for {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
-			return makeLinks(root, links)
-		} else if err != nil {
+			return makeSymlinks(root, links)
+		}
+		if err != nil {
 			return err
 		}
 		name, err := rename(header.Name)
@@ -97,7 +118,8 @@ func Unpack(in io.Reader, from, to string) error {
 			links[name] = header.Linkname
 		case tar.TypeLink:
 			var original string
-			if original, err = rename(header.Linkname); err == nil {
+			original, err = rename(header.Linkname)
+			if err == nil {
 				_ = root.Remove(name)
 				err = root.Link(original, name)
 			}
@@ -108,7 +130,7 @@ func Unpack(in io.Reader, from, to string) error {
 	}
 }
 
-// writeFile replaces a file only once all of it has come.
+// writeFile writes to a temporary file and then renames it, so that an interrupted copy leaves the old file intact.
 func writeFile(root *os.Root, name string, mode fs.FileMode, content io.Reader) error {
 	partial := name + ".podscale-part"
 	file, err := root.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
@@ -116,7 +138,8 @@ func writeFile(root *os.Root, name string, mode fs.FileMode, content io.Reader) 
 		return err
 	}
 	_, err = io.Copy(file, content)
-	if err = errors.Join(err, file.Close()); err == nil {
+	err = errors.Join(err, file.Close())
+	if err == nil {
 		err = root.Rename(partial, name)
 	}
 	if err != nil {
@@ -125,12 +148,12 @@ func writeFile(root *os.Root, name string, mode fs.FileMode, content io.Reader) 
 	return err
 }
 
-func makeLinks(root *os.Root, links map[string]string) error {
+// makeSymlinks creates symbolic links, given as a map from name to target. It rejects a link whose path goes through
+// another of them, because that link could be created outside the destination.
+func makeSymlinks(root *os.Root, links map[string]string) error {
 	for name, target := range links {
-		for dir := filepath.Dir(name); strings.ContainsRune(dir, filepath.Separator) || links[dir] != ""; dir = filepath.Dir(dir) {
-			if links[dir] != "" {
-				return fmt.Errorf("the node sent %q, which is inside a link", name)
-			}
+		if isUnderSymlink(name, links) {
+			return fmt.Errorf("the node sent %q, which is inside a link", name)
 		}
 		_ = root.Remove(name)
 		if err := root.Symlink(target, name); err != nil {
@@ -138,4 +161,16 @@ func makeLinks(root *os.Root, links map[string]string) error {
 		}
 	}
 	return nil
+}
+
+// isUnderSymlink reports whether any parent folder of name is one of links.
+func isUnderSymlink(name string, links map[string]string) bool {
+	for dir := filepath.Dir(name); ; dir = filepath.Dir(dir) {
+		if links[dir] != "" {
+			return true
+		}
+		if !strings.ContainsRune(dir, filepath.Separator) {
+			return false
+		}
+	}
 }

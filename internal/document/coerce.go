@@ -7,8 +7,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// CoerceTo is [Plain] for a tree that stands for a part of a t, such as a patch: unlike [Decode] it
-// keeps nulls and unknown keys, and like it, it takes a scalar as typed where t wants text.
+// CoerceTo converts a tree that holds part of a value of type t, such as a patch, to plain Go values. Like [Plain],
+// it keeps nulls and unknown keys. Like [Decode], it converts each scalar to the type of its field, so that 1.10
+// stays "1.10" where t has a string.
 func CoerceTo(node *yaml.Node, t reflect.Type) any {
 	if IsNull(node) || t == nil || reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()) {
 		return Plain(node)
@@ -33,8 +34,11 @@ func CoerceTo(node *yaml.Node, t reflect.Type) any {
 		}
 		return entries
 	}
-	if value := reflect.New(t).Elem(); node.Kind == yaml.ScalarNode && setScalar(node, value) {
-		return value.Interface()
+	if node.Kind == yaml.ScalarNode {
+		value := reflect.New(t).Elem()
+		if ok := setScalar(node, value); ok {
+			return value.Interface()
+		}
 	}
 	return Plain(node)
 }

@@ -7,7 +7,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Value makes a node of a string, a number, a slice of strings or nodes, or a node.
+// Value encodes a Go value as a node with no source position. A node is returned as it is, and a slice of nodes
+// becomes a list of them.
 func Value(value any) *yaml.Node {
 	switch value := value.(type) {
 	case *yaml.Node:
@@ -20,7 +21,7 @@ func Value(value any) *yaml.Node {
 	return Unplaced(&node)
 }
 
-// Unplaced makes a tree forget its lines and columns, and returns it.
+// Unplaced clears the line and column of every node in a tree, and returns the tree.
 func Unplaced(node *yaml.Node) *yaml.Node {
 	if node != nil {
 		node.Line, node.Column = 0, 0
@@ -31,7 +32,7 @@ func Unplaced(node *yaml.Node) *yaml.Node {
 	return node
 }
 
-// Map makes a map of keys and values in turn. A nil node is left out.
+// Map builds a map from alternating keys and values. It leaves out a key whose value is a nil node.
 func Map(pairs ...any) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.MappingNode}
 	for i := 0; i < len(pairs); i += 2 {
@@ -40,7 +41,8 @@ func Map(pairs ...any) *yaml.Node {
 	return node
 }
 
-// Set puts a value under a key of a map, and returns the key's node. It does nothing to anything else, or with a nil node.
+// Set puts a value under a key of a map, and returns the key's node. It changes nothing if node is not a map, or if
+// the value is a nil node.
 func Set(node *yaml.Node, key string, value any) *yaml.Node {
 	keyNode := Value(key)
 	if node == nil || node.Kind != yaml.MappingNode || Value(value) == nil {
@@ -58,11 +60,11 @@ func Set(node *yaml.Node, key string, value any) *yaml.Node {
 
 // Key returns the node of a map's key, or nil.
 func Key(node *yaml.Node, key string) *yaml.Node {
-	_, place := child(node, key)
-	return place
+	_, keyNode := child(node, key)
+	return keyNode
 }
 
-// Take removes a key from a map, and returns its node and its value, or nils.
+// Take removes a key from a map, and returns the key's node and its value. Both are nil if the key is absent.
 func Take(node *yaml.Node, name string) (key, value *yaml.Node) {
 	for key, value := range Entries(node) {
 		if key.Value == name {
@@ -74,7 +76,7 @@ func Take(node *yaml.Node, name string) (key, value *yaml.Node) {
 	return nil, nil
 }
 
-// Ensure returns the map at a path, and makes what is missing of it.
+// Ensure returns the value at a path, and first creates an empty map at each step that is absent or null.
 func Ensure(node *yaml.Node, path ...string) *yaml.Node {
 	for _, key := range path {
 		if IsNull(Get(node, key)) {
@@ -85,7 +87,7 @@ func Ensure(node *yaml.Node, path ...string) *yaml.Node {
 	return node
 }
 
-// Clone copies a tree, with its places.
+// Clone returns a deep copy of a tree, with the same source positions.
 func Clone(node *yaml.Node) *yaml.Node {
 	if node == nil {
 		return nil
@@ -98,7 +100,7 @@ func Clone(node *yaml.Node) *yaml.Node {
 	return &clone
 }
 
-// Strings returns the texts of a list.
+// Strings returns the items of a list of scalars, as they were written.
 func Strings(node *yaml.Node) []string {
 	var texts []string
 	for _, item := range Items(node) {

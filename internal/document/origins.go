@@ -8,20 +8,26 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Origins finds where a key of a rewritten tree stood in the text that the user wrote.
-// A rewrite keeps the link by keeping a key's line and column.
-type Origins struct{ index func() map[[2]int]*step }
+// Origins maps the keys of a rewritten tree back to their paths in the text that the user wrote. It identifies a key
+// by its line and column, so code that moves or renames a key must keep those.
+type Origins struct {
+	index func() map[position]*pathElement
+}
 
-// step is the last key or index of a path.
-type step struct {
-	parent *step
+type position struct{ line, column int }
+
+func positionOf(node *yaml.Node) position { return position{node.Line, node.Column} }
+
+// pathElement is the last key or list index of a path. It links to the elements before it.
+type pathElement struct {
+	parent *pathElement
 	name   string
 }
 
-// NewOrigins reads the text again only if it is asked something.
+// NewOrigins returns the origins of the keys in text. It does not parse the text until the first lookup.
 func NewOrigins(text []byte) Origins {
-	return Origins{sync.OnceValue(func() map[[2]int]*step {
-		index := map[[2]int]*step{}
+	return Origins{sync.OnceValue(func() map[position]*pathElement {
+		index := map[position]*pathElement{}
 		documents, _ := Parse(text)
 		for _, root := range documents {
 			indexKeys(index, root, nil)
@@ -30,42 +36,47 @@ func NewOrigins(text []byte) Origins {
 	})}
 }
 
-func indexKeys(index map[[2]int]*step, node *yaml.Node, at *step) {
+// indexKeys records the path of each key under node. A key that aliases repeat keeps its first path.
+func indexKeys(index map[position]*pathElement, node *yaml.Node, parent *pathElement) {
 	for key, value := range Entries(node) {
-		here := &step{at, key.Value}
-		if place := [2]int{key.Line, key.Column}; index[place] == nil {
-			index[place] = here
+		element := &pathElement{parent, key.Value}
+		if at := positionOf(key); index[at] == nil {
+			index[at] = element
 		}
-		indexKeys(index, value, here)
+		indexKeys(index, value, element)
 	}
 	for i, item := range Items(node) {
 		if len(item.Content) > 0 {
-			indexKeys(index, item, &step{at, strconv.Itoa(i)})
+			indexKeys(index, item, &pathElement{parent, strconv.Itoa(i)})
 		}
 	}
 }
 
-// Of returns the path of a key in the user's text, or nil for one that a rewrite made up.
+// Of returns the path of a key in the user's text. It returns nil for a key that a rewrite added.
 func (o Origins) Of(key *yaml.Node) []string {
 	var path []string
-	for s := o.index()[[2]int{key.Line, key.Column}]; s != nil; s = s.parent {
-		path = append(path, s.name)
+	for element := o.index()[positionOf(key)]; element != nil; element = element.parent {
+		path = append(path, element.name)
 	}
 	slices.Reverse(path)
 	return path
 }
 
-// Locate returns a problem at a path of the rewritten tree, or at as much of it as exists, in the user's own terms.
+// Locate translates a path in the rewritten tree to the path, line and column in the user's text, and returns them
+// as a problem with no message. If the user did not write the whole path, the position is that of its deepest key
+// that they did write.
 func (o Origins) Locate(root *yaml.Node, path []string) Problem {
 	problem := Problem{Path: path, Line: root.Line, Column: root.Column}
+	node := root
 	for i, name := range path {
-		inMap := root != nil && root.Kind == yaml.MappingNode
-		var place *yaml.Node
-		if root, place = child(root, name); place == nil || place.Line == 0 {
+		inMap := node != nil && node.Kind == yaml.MappingNode
+		var key *yaml.Node
+		node, key = child(node, name)
+		if key == nil || key.Line == 0 {
 			continue
 		}
-		problem.Line, problem.Column = place.Line, place.Column
-		if origin := o.Of(place); inMap && origin != nil {
+		problem.Line, problem.Column = key.Line, key.Column
+		if origin := o.Of(key); inMap && origin != nil {
 			problem.Path = slices.Concat(origin, path[i+1:])
 		}
 	}

@@ -1,4 +1,5 @@
-// Package document reads YAML strictly and says where each mistake is. The host and the plugin share it.
+// Package document parses, edits and strictly decodes YAML trees, and reports the line and column of each mistake.
+// Both the podscale command and the Kubernetes plugin use it.
 package document
 
 import (
@@ -14,14 +15,16 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// The limits of one text.
+// These limits bound the time and memory that one input can take.
 const (
+	// MaxBytes is the size of the largest input. The caller that reads the input must enforce it.
 	MaxBytes = 1 << 20
 	maxDepth = 100
-	// maxProblems bounds the work on a text that is nothing but mistakes.
+	// maxProblems is the number of mistakes after which no more are collected.
 	maxProblems = 200
-	// maxValues bounds the values, with those that aliases add, and maxAliasedBytes the text of those.
-	maxValues       = 200_000
+	// maxValues limits the number of nodes, including the copies made for aliases.
+	maxValues = 200_000
+	// maxAliasedBytes limits the total text of the copies made for aliases.
 	maxAliasedBytes = 8 << 20
 )
 
@@ -33,22 +36,29 @@ type Problem struct {
 	Warning      bool
 }
 
-// At makes a problem at a node's place.
+// At returns a problem at a node's line and column. It copies path.
 func At(node *yaml.Node, path []string, format string, args ...any) Problem {
-	return Problem{Path: slices.Clone(path), Line: node.Line, Column: node.Column, Message: fmt.Sprintf(format, args...)}
+	return Problem{
+		Path:    slices.Clone(path),
+		Line:    node.Line,
+		Column:  node.Column,
+		Message: fmt.Sprintf(format, args...),
+	}
 }
 
 // Parse returns the documents of a YAML stream that are not empty, with aliases and merge keys resolved.
-// If it returns none, the problems say why.
+// After a syntax error, or if the input exceeds a limit, it returns no documents and that one problem.
 func Parse(text []byte) ([]*yaml.Node, []Problem) {
 	var documents []*yaml.Node
 	var r resolver
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			return documents, r.problems[:min(len(r.problems), maxProblems)]
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, []Problem{syntaxProblem(err, text)}
 		}
 		root := r.resolve(document.Content[0], nil, nil)
@@ -63,6 +73,8 @@ func Parse(text []byte) ([]*yaml.Node, []Problem) {
 
 var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(?s)(.*)$`)
 
+// syntaxProblem converts an error of the YAML library to a problem. The library's message does not always mention a
+// tab in the indentation, so syntaxProblem looks for one on the reported line and the next.
 func syntaxProblem(err error, text []byte) Problem {
 	problem := Problem{Message: err.Error()}
 	if match := syntaxError.FindStringSubmatch(err.Error()); match != nil {
@@ -75,7 +87,8 @@ func syntaxProblem(err error, text []byte) Problem {
 	for index, line := range bytes.Split(text, []byte("\n")) {
 		indent := line[:len(line)-len(bytes.TrimLeft(line, " \t"))]
 		if bytes.ContainsRune(indent, '\t') && index+1 >= problem.Line && index+1 <= problem.Line+1 {
-			problem.Line, problem.Message = index+1, "not valid YAML: this line is indented with a tab; use spaces"
+			problem.Line = index + 1
+			problem.Message = "not valid YAML: this line is indented with a tab; use spaces"
 			break
 		}
 	}
@@ -84,13 +97,20 @@ func syntaxProblem(err error, text []byte) Problem {
 
 var tooDeep = fmt.Sprintf("nested more than the limit of %d levels", maxDepth)
 
+// resolver expands aliases and merge keys, finds duplicate keys, and enforces the limits on depth and size.
 type resolver struct {
 	values, aliasedBytes int
 	problems             []Problem
-	fatal                *Problem
+	// fatal is set once a limit is exceeded, which ends the parse.
+	fatal *Problem
 }
 
-// resolve returns node as a plain tree. Under an alias it copies, so that no node has two parents.
+func (r *resolver) fail(node *yaml.Node, path []string, format string, args ...any) {
+	r.problems = append(r.problems, At(node, path, format, args...))
+}
+
+// resolve returns node as a tree with no aliases, anchors or comments. alias is the outermost alias being expanded,
+// or nil. Nodes under an alias are copied, so that a later edit changes only one place in the tree.
 func (r *resolver) resolve(node *yaml.Node, path []string, alias *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		if alias == nil {
@@ -100,19 +120,22 @@ func (r *resolver) resolve(node *yaml.Node, path []string, alias *yaml.Node) *ya
 	}
 	if alias != nil {
 		duplicate := *node
-		duplicate.Content, node = slices.Clone(node.Content), &duplicate
+		duplicate.Content = slices.Clone(node.Content)
+		node = &duplicate
 		r.aliasedBytes += len(node.Value)
 	}
-	switch r.values++; {
+	r.values++
+	switch {
 	case r.fatal != nil:
 	case len(path) > maxDepth:
 		r.fatal = new(At(node, nil, "%s", tooDeep))
 	case r.values > maxValues && alias == nil:
 		r.fatal = new(At(node, nil, "is past the limit of %d values", maxValues))
 	case r.values > maxValues || r.aliasedBytes > maxAliasedBytes:
-		r.fatal = new(At(alias, nil, "aliases expand past the limit of %d values or %d MiB", maxValues, maxAliasedBytes>>20))
+		const format = "aliases expand past the limit of %d values or %d MiB"
+		r.fatal = new(At(alias, nil, format, maxValues, maxAliasedBytes>>20))
 	case node.Kind == yaml.MappingNode:
-		node.Content = r.entries(node, path, alias)
+		node.Content = r.resolveEntries(node, path, alias)
 	case node.Kind == yaml.SequenceNode:
 		for index, item := range node.Content {
 			node.Content[index] = r.resolve(item, append(path, strconv.Itoa(index)), alias)
@@ -122,35 +145,39 @@ func (r *resolver) resolve(node *yaml.Node, path []string, alias *yaml.Node) *ya
 	return node
 }
 
-func (r *resolver) entries(mapping *yaml.Node, path []string, alias *yaml.Node) []*yaml.Node {
+// resolveEntries returns a map's keys and values, followed by those from merge keys (<<) that it does not override.
+func (r *resolver) resolveEntries(mapping *yaml.Node, path []string, alias *yaml.Node) []*yaml.Node {
 	var own, merged []*yaml.Node
 	seen := map[string]*yaml.Node{}
 	for key, value := range Entries(mapping) {
 		key = r.resolve(key, append(path, "?"), alias)
-		here := append(path, key.Value) //nolint:gocritic // a stack: At copies it
+		here := append(path, key.Value) //nolint:gocritic // Sharing path's array is safe, because At copies it.
 		value = r.resolve(value, here, alias)
 		switch first := seen[key.Value]; {
 		case r.fatal != nil:
 			return nil
 		case len(r.problems) > maxProblems:
 		case key.Kind != yaml.ScalarNode:
-			r.problems = append(r.problems, At(key, path, "a key must be plain text; is this a template that was not filled in?"))
+			r.fail(key, path, "a key must be plain text; is this a template that was not filled in?")
 		case key.ShortTag() == "!!merge":
 			merged = append(merged, r.mergedEntries(value, here)...)
 		case first != nil:
-			r.problems = append(r.problems, At(key, here, "duplicate key; it is also on line %d", first.Line))
+			r.fail(key, here, "duplicate key; it is also on line %d", first.Line)
 		default:
-			seen[key.Value], own = key, append(own, key, value)
+			seen[key.Value] = key
+			own = append(own, key, value)
 		}
 	}
 	for key, value := range Entries(&yaml.Node{Kind: yaml.MappingNode, Content: merged}) {
 		if seen[key.Value] == nil {
-			seen[key.Value], own = key, append(own, key, value)
+			seen[key.Value] = key
+			own = append(own, key, value)
 		}
 	}
 	return own
 }
 
+// mergedEntries returns the keys and values that a merge key adds. Its value is a map or a list of maps.
 func (r *resolver) mergedEntries(value *yaml.Node, path []string) []*yaml.Node {
 	sources := []*yaml.Node{value}
 	if value.Kind == yaml.SequenceNode {
@@ -159,7 +186,7 @@ func (r *resolver) mergedEntries(value *yaml.Node, path []string) []*yaml.Node {
 	var entries []*yaml.Node
 	for _, source := range sources {
 		if source.Kind != yaml.MappingNode {
-			r.problems = append(r.problems, At(source, path, "only maps can be merged"))
+			r.fail(source, path, "only maps can be merged")
 			continue
 		}
 		entries = append(entries, source.Content...)

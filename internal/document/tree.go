@@ -13,18 +13,21 @@ func IsNull(node *yaml.Node) bool {
 	return node == nil || node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null"
 }
 
-// Entries yields a map's keys and values in order. Anything else has none.
+// Entries yields a map's keys and values in order. It yields nothing if node is not a map.
 func Entries(node *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 	return func(yield func(key, value *yaml.Node) bool) {
 		if node == nil || node.Kind != yaml.MappingNode {
 			return
 		}
-		for i := 0; i+1 < len(node.Content) && yield(node.Content[i], node.Content[i+1]); i += 2 {
+		for i := 0; i+1 < len(node.Content); i += 2 {
+			if !yield(node.Content[i], node.Content[i+1]) {
+				return
+			}
 		}
 	}
 }
 
-// Items returns a list's items. Anything else has none.
+// Items returns a list's items, or nil if node is not a list.
 func Items(node *yaml.Node) []*yaml.Node {
 	if node == nil || node.Kind != yaml.SequenceNode {
 		return nil
@@ -32,8 +35,9 @@ func Items(node *yaml.Node) []*yaml.Node {
 	return node.Content
 }
 
-// child returns the value under a key or index, and the node that marks its place.
-func child(node *yaml.Node, step string) (value, place *yaml.Node) {
+// child returns the value under a map key or list index, and the node whose position a message should give: the key
+// in a map, or the item itself in a list.
+func child(node *yaml.Node, step string) (value, anchor *yaml.Node) {
 	for key, value := range Entries(node) {
 		if key.Value == step {
 			return value, key
@@ -53,15 +57,16 @@ func Get(node *yaml.Node, path ...string) *yaml.Node {
 	return node
 }
 
-// Text returns the scalar at a path as it was typed, or "".
+// Text returns the scalar at a path as it was written, or "" if there is none.
 func Text(node *yaml.Node, path ...string) string {
-	if node = Get(node, path...); IsNull(node) {
+	node = Get(node, path...)
+	if IsNull(node) {
 		return ""
 	}
 	return node.Value
 }
 
-// Marshal writes a tree as YAML, with each scalar as it was typed. An absent node gives nothing.
+// Marshal encodes a tree as YAML, with each scalar as it was written. It returns nil for an absent or null node.
 func Marshal(node *yaml.Node) ([]byte, error) {
 	if IsNull(node) {
 		return nil, nil

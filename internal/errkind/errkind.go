@@ -1,4 +1,5 @@
-// Package errkind names the kinds of an error, for other processes to read.
+// Package errkind converts the sentinel errors that an error wraps to names and back, so that they can cross a
+// process boundary.
 package errkind
 
 import (
@@ -9,7 +10,7 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// kinds is in the order in which a caller should react.
+// kinds is in order of precedence: if an error has several kinds, a caller should act on the first.
 var kinds = []struct {
 	name string
 	err  error
@@ -26,7 +27,7 @@ var kinds = []struct {
 	{"deadline-exceeded", context.DeadlineExceeded},
 }
 
-// Names lists an error's kinds. It is never nil.
+// Names returns the names of an error's kinds. The result is never nil, so JSON encodes it as a list.
 func Names(err error) []string {
 	names := []string{}
 	for _, kind := range kinds {
@@ -37,7 +38,7 @@ func Names(err error) []string {
 	return names
 }
 
-// New is the inverse of [Names]. It passes over names that it does not know.
+// New returns an error with a message and the named kinds. It is the inverse of [Names], and ignores unknown names.
 func New(message string, names []string) error {
 	err := errors.New(message)
 	for _, kind := range kinds {

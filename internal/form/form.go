@@ -1,9 +1,10 @@
-// Package form is the shape of a cluster file's top level. The loader and the JSON Schema are both made from it.
+// Package form declares the keys of a cluster file, apart from those that the provider reads. Package config decodes
+// files into these structs, and the JSON Schema is generated from their tags.
 package form
 
 import "go.yaml.in/yaml/v3"
 
-// File is a cluster file.
+// File is the top level of a cluster file.
 type File struct {
 	Name            string              `json:"cluster_name" doc:"The cluster's name in its namespace."`
 	Framework       string              `json:"framework" doc:"What runs on the nodes. Default: ray." enum:"ray,dask,none"`
@@ -27,7 +28,7 @@ type File struct {
 	WorkerStart    []string          `json:"worker_start_ray_commands" doc:"Commands that start Ray on workers, in place of podscale's."`
 }
 
-// LaunchRate is launch_rate.
+// LaunchRate is the value of launch_rate: at most Count new nodes in any period of Seconds.
 type LaunchRate struct {
 	Count   int     `json:"count"`
 	Seconds float64 `json:"seconds"`

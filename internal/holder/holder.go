@@ -1,4 +1,5 @@
-// Package holder names those who hold a cluster's lock. A name says what its holder is.
+// Package holder builds the identity under which a process holds a cluster's leader lock. The identity starts with
+// the process's role, so that others can tell whether an autoscaler is running.
 package holder
 
 import (
@@ -8,17 +9,19 @@ import (
 	"strings"
 )
 
-// An autoscaler stays, and a call leaves when it is done.
+// The roles in which a process holds the lock.
 const (
+	// Autoscaler holds the lock for as long as it runs.
 	Autoscaler = "autoscaler"
-	Call       = "call"
+	// Call is a one-off operation, such as `podscale scale`, that releases the lock when it is done.
+	Call = "call"
 )
 
-// New returns a name that no other process has.
+// New returns a unique identity of the form ROLE/HOST/PID-RANDOM.
 func New(role string) string {
 	host, _ := os.Hostname()
 	return fmt.Sprintf("%s/%s/%d-%s", role, host, os.Getpid(), strings.ToLower(rand.Text()[:4]))
 }
 
-// IsAutoscaler reports whether a name is an autoscaler's.
+// IsAutoscaler reports whether an identity has the role [Autoscaler].
 func IsAutoscaler(name string) bool { return strings.HasPrefix(name, Autoscaler+"/") }

@@ -1,4 +1,4 @@
-// Package lifeline ends a program with the one that started it, even if that is killed.
+// Package lifeline lets a program shut down when its parent process exits, even if the parent is killed.
 package lifeline
 
 import (
@@ -11,28 +11,32 @@ import (
 	"time"
 )
 
-// Variable names the descriptor of a pipe whose other end the parent holds.
+// Variable is the environment variable in which the parent passes the file descriptor of a pipe's read end. The
+// parent keeps the write end open, so the pipe reaches EOF when the parent exits.
 const Variable = "PODSCALE_LIFELINE"
 
-// SurviveBrokenPipes turns a write to a reader who has gone into an error, so that it cuts no clean-up short.
-// The signal is caught and dropped: if it were ignored, children would inherit that.
+// SurviveBrokenPipes makes a write to a closed stdout or stderr return an error. By default SIGPIPE would kill the
+// process in the middle of its clean-up. The signal is caught and dropped, because child processes would inherit
+// an ignored signal.
 func SurviveBrokenPipes() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
 
-// Hold returns a context that ends with the parent. It also polls, since a forked copy of the parent can keep the pipe open.
+// Hold returns a context that is canceled when the parent process exits. It watches the pipe named by [Variable], if
+// there is one. It also polls the parent's PID, because a forked copy of the parent can keep the pipe open.
 func Hold(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, end := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancel(ctx)
 	if descriptor, err := strconv.Atoi(os.Getenv(Variable)); err == nil {
 		syscall.CloseOnExec(descriptor)
-		_ = os.Unsetenv(Variable) // it means nothing to a child
+		_ = os.Unsetenv(Variable) // Child processes do not inherit the descriptor.
 		go func() {
-			defer end()
+			defer cancel()
 			_, _ = io.Copy(io.Discard, os.NewFile(uintptr(descriptor), "lifeline"))
 		}()
 	}
 	parent := os.Getppid()
 	go func() {
-		defer end()
-		for tick := time.Tick(time.Second); os.Getppid() == parent; {
+		defer cancel()
+		tick := time.Tick(time.Second)
+		for os.Getppid() == parent {
 			select {
 			case <-ctx.Done():
 				return
@@ -40,5 +44,5 @@ func Hold(ctx context.Context) (context.Context, context.CancelFunc) {
 			}
 		}
 	}()
-	return ctx, end
+	return ctx, cancel
 }

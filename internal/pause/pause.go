@@ -1,4 +1,4 @@
-// Package pause sleeps for as long as a context allows.
+// Package pause provides a sleep that a context can interrupt.
 package pause
 
 import (
@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// For reports whether the whole span has passed.
-func For(ctx context.Context, span time.Duration) bool {
+// For sleeps for a duration and returns true. If ctx is done first, it returns false at once.
+func For(ctx context.Context, duration time.Duration) bool {
 	select {
-	case <-time.After(span):
+	case <-time.After(duration):
 		return true
 	case <-ctx.Done():
 		return false

@@ -1,4 +1,4 @@
-// Package shell writes text into shell commands, where it stays text.
+// Package shell quotes text for POSIX shell commands, so that the shell does not interpret it.
 package shell
 
 import (
@@ -6,11 +6,11 @@ import (
 	"strings"
 )
 
-var harmless = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+var needsNoQuotes = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
-// Word makes any text one word, in quotes if it needs them.
+// Word returns text as a single shell word. It adds quotes only if they are needed.
 func Word(text string) string {
-	if harmless.MatchString(text) {
+	if needsNoQuotes.MatchString(text) {
 		return text
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"

@@ -1,9 +1,11 @@
-// Command mkimage builds the autoscaler's image with no container engine: two static programs, and nothing else.
+// Command mkimage builds the autoscaler's container image without a container engine. The image has no base: it
+// holds only podscale and its Kubernetes plugin, both statically linked, and an empty /tmp.
 package main
 
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -28,8 +30,9 @@ import (
 )
 
 const (
-	localName = "podscale:dev"
-	nonRoot   = "65532:65532"
+	// localName is the image's name if it is not pushed.
+	localName   = "podscale:dev"
+	nonRootUser = "65532:65532"
 )
 
 func main() {
@@ -46,10 +49,12 @@ func main() {
 
 func run(architectures []string, ldflags, out, push string) error {
 	if push == "" {
-		defer fmt.Printf("The archives hold %s. To push it instead: make image IMAGE=REGISTRY/podscale:TAG\n", localName)
+		defer fmt.Printf("The archives hold %s. To push it instead: make image IMAGE=REGISTRY/podscale:TAG\n",
+			localName)
 	}
-	tag, err := name.NewTag(map[bool]string{true: localName, false: push}[push == ""])
-	if err = errors.Join(err, os.MkdirAll(out, 0o755)); err != nil {
+	tag, err := name.NewTag(cmp.Or(push, localName))
+	err = errors.Join(err, os.MkdirAll(out, 0o755))
+	if err != nil {
 		return err
 	}
 	index := mutate.IndexMediaType(empty.Index, types.DockerManifestList)
@@ -63,7 +68,10 @@ func run(architectures []string, ldflags, out, push string) error {
 			return err
 		}
 		fmt.Println("wrote", file)
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: architecture}}})
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{
+			Add:        image,
+			Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: architecture}},
+		})
 	}
 	if push == "" {
 		return nil
@@ -81,30 +89,48 @@ func build(architecture, ldflags string) (v1.Image, error) {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	compile := exec.Command("go", "build", "-ldflags", ldflags, "-o", dir+"/", "github.com/podscale/podscale/cmd/...") //nolint:noctx // Ctrl-C reaches it
-	compile.Env, compile.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+architecture), os.Stderr
-	if err := compile.Run(); err != nil {
+	if err := compile(dir, architecture, ldflags); err != nil {
 		return nil, fmt.Errorf("compiling for %s: %w", architecture, err)
 	}
-	var content bytes.Buffer
-	files := tar.NewWriter(&content)
-	err = errors.Join(files.WriteHeader(&tar.Header{Name: "tmp", Typeflag: tar.TypeDir, Mode: 0o1777}), archive.Pack(files, dir, "bin", func(header *tar.Header) bool {
-		header.Mode, header.ModTime = 0o755, time.Unix(0, 0) // the same source gives the same digest
-		return true
-	}), files.Close())
-	if err != nil {
-		return nil, err
-	}
-	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content.Bytes())), nil }, tarball.WithCompressedCaching)
+	layer, err := programsLayer(dir)
 	if err != nil {
 		return nil, err
 	}
 	base, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
-		OS: "linux", Architecture: architecture, RootFS: v1.RootFS{Type: "layers"},
-		Config: v1.Config{Entrypoint: []string{"/bin/podscale"}, User: nonRoot, Env: []string{"PATH=/bin"}},
+		OS:           "linux",
+		Architecture: architecture,
+		RootFS:       v1.RootFS{Type: "layers"},
+		Config:       v1.Config{Entrypoint: []string{"/bin/podscale"}, User: nonRootUser, Env: []string{"PATH=/bin"}},
 	})
 	if err != nil {
 		return nil, err
 	}
 	return mutate.AppendLayers(base, layer)
+}
+
+// compile builds podscale's programs for Linux into dir. It needs no context, because Ctrl-C signals the compiler too.
+func compile(dir, architecture, ldflags string) error {
+	command := exec.Command("go", "build", "-ldflags", ldflags, "-o", dir+"/", "github.com/podscale/podscale/cmd/...")
+	command.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+architecture)
+	command.Stderr = os.Stderr
+	return command.Run()
+}
+
+// programsLayer returns a layer with the files of dir in /bin, and a /tmp that anyone can write to.
+func programsLayer(dir string) (v1.Layer, error) {
+	// Fixed modes and times make the build reproducible: the same source gives the same digest.
+	normalize := func(header *tar.Header) bool {
+		header.Mode = 0o755
+		header.ModTime = time.Unix(0, 0)
+		return true
+	}
+	var content bytes.Buffer
+	files := tar.NewWriter(&content)
+	tmpErr := files.WriteHeader(&tar.Header{Name: "tmp", Typeflag: tar.TypeDir, Mode: 0o1777})
+	binErr := archive.Pack(files, dir, "bin", normalize)
+	if err := errors.Join(tmpErr, binErr, files.Close()); err != nil {
+		return nil, err
+	}
+	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content.Bytes())), nil }
+	return tarball.LayerFromOpener(open, tarball.WithCompressedCaching)
 }
