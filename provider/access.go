@@ -5,22 +5,23 @@ import (
 	"io"
 )
 
-// Access reaches into a node.
+// Access runs commands on nodes, reads their logs and connects to their ports.
 type Access interface {
-	// Exec runs a command and returns its exit code. A code other than 0 is no error.
+	// Exec runs a command and returns its exit code. A non-zero exit code is not an error.
 	Exec(ctx context.Context, request ExecRequest) (int, error)
 	// Logs copies a node's output to out.
 	Logs(ctx context.Context, request LogsRequest, out io.Writer) error
-	// Dial connects to a TCP port of a node. ctx bounds only the connecting.
+	// Dial connects to a TCP port of a node. ctx limits only the attempt to connect, not the life of the connection.
 	Dial(ctx context.Context, target Target, port int) (Conn, error)
 }
 
-// Target is what to reach.
+// Target selects the node or companion, and the container, that an [Access] call reaches.
 type Target struct {
+	// Node is the id of a node or, if Companion is set, the name of one of that companion's pods.
 	Node string
-	// Companion reaches one of that companion's pods: Node if that is set, and else the fittest.
+	// Companion names a [Companion] to reach instead of a node. If Node is empty, its healthiest pod is chosen.
 	Companion string
-	// Container is the node's main one if empty.
+	// Container names a container. It defaults to the main one.
 	Container string
 }
 
@@ -30,26 +31,27 @@ type ExecRequest struct {
 	Command        []string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
-	// TTY gives the command a terminal, whose whole output goes to Stdout.
+	// TTY gives the command a terminal. All of its output then goes to Stdout.
 	TTY bool
 	// Resize carries the terminal's size: first the initial one, then each change.
 	Resize <-chan TerminalSize
 }
 
-// TerminalSize is in characters.
+// TerminalSize is the size of a terminal, in characters.
 type TerminalSize struct{ Width, Height uint16 }
 
 // LogsRequest selects a node's output.
 type LogsRequest struct {
 	Target
+	// Follow keeps copying new output as it is written.
 	Follow bool
-	// Tail above 0 starts that many lines before the end.
+	// Tail, if above 0, starts the output that many lines before the end.
 	Tail int
 }
 
 // Conn is a connection to a port.
 type Conn interface {
 	io.ReadWriteCloser
-	// CloseWrite ends the sending half only.
+	// CloseWrite closes only the sending half of the connection. Reads still work.
 	CloseWrite() error
 }

@@ -2,47 +2,49 @@ package provider
 
 import "context"
 
-// Companions looks after what the provider block puts beside the nodes. [Lifecycle.Bootstrap] starts it.
+// Companions monitors and repairs a cluster's companions. A companion is a service or job, such as a database, that
+// the cluster file's provider block runs beside the nodes. [Lifecycle.Bootstrap] starts them.
 type Companions interface {
-	// Companions says how each is doing, ordered by name. settings is as in [Spec].
+	// Companions returns the state of each companion, ordered by name. settings has the meaning of [Spec.Settings].
 	Companions(ctx context.Context, settings []byte) ([]Companion, error)
-	// Restore undoes what others have changed or deleted, and returns what it did, also beside an error.
-	// It does nothing if the last Bootstrap was of another spec.
+	// Restore reapplies the spec's objects that someone else has changed or deleted. It returns the changes that it
+	// made, even when it also returns an error. It does nothing if the last Bootstrap was given a different spec.
 	Restore(ctx context.Context, spec Spec) ([]Change, error)
 }
 
-// Companion is the state of something that runs beside the nodes.
+// Companion is the state of a service or job that runs beside the nodes.
 type Companion struct {
 	Name string `json:"name"`
-	// Kind and Object name what runs it, as a [Change] does.
+	// Kind and Object are the kind and name of the object that runs the companion, as in a [Change].
 	Kind   string `json:"kind,omitempty"`
 	Object string `json:"object,omitempty"`
-	// Address is where nodes reach it.
+	// Address is where nodes reach the companion.
 	Address   string             `json:"address,omitempty"`
 	Ready     int                `json:"ready"`
 	Wanted    int                `json:"wanted"`
 	Condition CompanionCondition `json:"condition"`
-	// Message says why it is not ready.
+	// Message says why the companion is not ready.
 	Message string `json:"message,omitempty"`
-	// Restarts counts the crashes of one that is failing. It is 0 if its process cannot even be started.
+	// Restarts counts the crashes of a failing companion. It is 0 if the process cannot be started at all.
 	Restarts int `json:"restarts,omitempty"`
 }
 
-// CompanionCondition is how a companion is doing. Later releases may add conditions.
+// CompanionCondition summarizes the health of a companion. Later releases may add conditions.
 type CompanionCondition string
 
 // The conditions of a companion.
 const (
 	CompanionStarting CompanionCondition = "starting"
 	CompanionReady    CompanionCondition = "ready"
-	// CompanionFailing cannot start, or keeps crashing.
+	// CompanionFailing means that the companion cannot start, or keeps crashing.
 	CompanionFailing CompanionCondition = "failing"
-	// CompanionComplete and CompanionFailed are a job's ends. CompanionExpired is a job past its time to live.
+	// CompanionComplete and CompanionFailed are the two outcomes of a job. CompanionExpired is a job whose time to
+	// live has passed.
 	CompanionComplete CompanionCondition = "complete"
 	CompanionFailed   CompanionCondition = "failed"
 	CompanionExpired  CompanionCondition = "expired"
-	// CompanionMissing has been deleted by someone else.
+	// CompanionMissing means that someone else has deleted the companion.
 	CompanionMissing CompanionCondition = "missing"
-	// CompanionExternal is only an address.
+	// CompanionExternal means that the companion is only an address: podscale does not run it.
 	CompanionExternal CompanionCondition = "external"
 )

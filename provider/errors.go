@@ -5,27 +5,30 @@ import (
 	"fmt"
 )
 
-// Errors are named for what the caller does next. Test for them with [errors.Is]; they survive the plugin's wire.
+// The kinds of error. Each tells the caller what to do next. Test for them with [errors.Is], which also works on an
+// error that has come from a plugin.
 var (
-	// ErrIndeterminate means that a write may have landed. Repeat it with the same request id.
+	// ErrIndeterminate means that a write may or may not have succeeded. Repeat it with the same request id.
 	ErrIndeterminate = errors.New("indeterminate")
 	// ErrInvalid means that the request is wrong. Do not repeat it.
 	ErrInvalid = errors.New("invalid")
-	// ErrDenied means that a right or a credential is missing.
+	// ErrDenied means that a permission or a credential is missing.
 	ErrDenied = errors.New("denied")
 	// ErrNoCapacity means that a quota or a limit is used up. Try another node type, or later.
 	ErrNoCapacity = errors.New("no capacity")
 	// ErrUnavailable means that the back end cannot answer now. Try again.
 	ErrUnavailable = errors.New("unavailable")
-	// ErrConflict means that the cluster's state does not allow this. After SwapRecord, read the record and try again.
+	// ErrConflict means that the cluster's current state does not allow the call. If [Store.SwapRecord] returns it,
+	// read the record and try again.
 	ErrConflict = errors.New("conflict")
-	// ErrNotFound means that the cluster has no such thing.
+	// ErrNotFound means that the node, record or object does not exist in this cluster.
 	ErrNotFound = errors.New("not found")
-	// ErrUnsupported means that this provider does not have the call.
+	// ErrUnsupported means that this provider does not implement the call.
 	ErrUnsupported = errors.ErrUnsupported
 )
 
-// Errorf formats an error that is also of the given kind, without adding its name to its text.
+// Errorf is like [fmt.Errorf], but the result also matches kind under [errors.Is]. The text of kind is not added to
+// the message.
 func Errorf(kind error, format string, args ...any) error {
 	return &kindError{error: fmt.Errorf(format, args...), kind: kind}
 }

@@ -2,32 +2,35 @@ package provider
 
 import "context"
 
-// Lifecycle sets up and removes what a cluster needs beside its nodes.
+// Lifecycle creates and removes the objects that a cluster needs in addition to its nodes.
 type Lifecycle interface {
-	// Inspect checks a spec and describes its node types, without the back end.
+	// Inspect validates a spec and describes its node types. It does not contact the back end.
 	Inspect(ctx context.Context, spec Spec) (Inspection, error)
-	// Render returns the objects of a spec as a YAML stream, with one sample node per type, without the back end.
+	// Render returns the objects of a spec as a YAML stream, with one sample node per type. It does not contact the
+	// back end.
 	Render(ctx context.Context, spec Spec) ([]byte, error)
-	// Bootstrap brings the cluster's objects in line with a spec. It can be run again, and waits
-	// for an autoscaler that it starts, but not for companions. It returns what it did, also beside an error. A record that
-	// was there is left as it is, and comes first.
+	// Bootstrap creates or updates the cluster's objects to match a spec, and is safe to repeat. If it starts an
+	// autoscaler it waits for it, but it does not wait for companions.
+	//
+	// It returns the changes that it made, even when it also returns an error. An existing record is left unchanged,
+	// and is the first entry in the list.
 	Bootstrap(ctx context.Context, spec Spec, options BootstrapOptions) ([]Change, error)
-	// Teardown removes all that the cluster owns but its stored data, and waits until it is gone.
+	// Teardown removes everything that the cluster owns except its stored data, and waits until it is gone.
 	Teardown(ctx context.Context, options TeardownOptions) ([]Change, error)
-	// Diagnose checks the connection and the rights that a spec needs.
+	// Diagnose checks the connection to the back end, and the permissions that a spec needs.
 	Diagnose(ctx context.Context, spec Spec) (Diagnosis, error)
 }
 
-// Spec is a whole cluster, as its provider sees it.
+// Spec describes a whole cluster to its provider.
 type Spec struct {
-	// Settings replaces [Config.Settings] for shaping objects. It never changes the connection.
+	// Settings is used instead of [Config.Settings] to build objects. It never changes the connection.
 	Settings  []byte
 	Templates []Template
 	// Record is stored as the cluster's record if it has none yet.
 	Record []byte
 	// Files is the archive that the templates' [Process.Files] describe.
 	Files []byte
-	// Autoscaler, if set, runs inside the cluster.
+	// Autoscaler, if set, asks the provider to run an autoscaler inside the cluster.
 	Autoscaler *Autoscaler
 }
 
@@ -35,9 +38,9 @@ type Spec struct {
 type Autoscaler struct {
 	Image string
 	Args  []string
-	// HealthPort serves /healthz and /readyz.
+	// HealthPort is the port on which the autoscaler serves /healthz and /readyz.
 	HealthPort int
-	// Exec says that it needs to run commands on the head.
+	// Exec says that the autoscaler needs permission to run commands on the head.
 	Exec bool
 }
 
@@ -48,48 +51,51 @@ type Template struct {
 	Role Role
 	// Config is the type's node_config, as YAML or JSON.
 	Config []byte
-	// Hosts above 1 groups the nodes into slices of that many.
+	// Hosts, if above 1, groups the nodes into slices of that size. A slice is a group of nodes that work as one
+	// worker, such as the hosts of a multi-host TPU.
 	Hosts   int
 	Process Process
 }
 
-// Process is what a framework adds to a node's main process. Its text is taken literally, Aliases aside.
+// Process is what a framework adds to a node's main process. Its strings are used literally, with no variable
+// expansion, except in Aliases.
 //
-// The provider adds these variables to every node: PODSCALE_CLUSTER, PODSCALE_NODE_ID,
-// PODSCALE_NODE_TYPE, PODSCALE_NODE_IP and PODSCALE_HEAD_ADDRESS.
+// The provider adds these variables to every node: PODSCALE_CLUSTER, PODSCALE_NODE_ID, PODSCALE_NODE_TYPE,
+// PODSCALE_NODE_IP and PODSCALE_HEAD_ADDRESS.
 type Process struct {
-	// Command and Args replace the template's if either is set. Args alone keeps the image's entry point.
+	// Command and Args replace the template's if either is set. Setting only Args keeps the image's entry point.
 	Command, Args []string
-	// Wrapper goes before the command, or before the arguments if there is no command.
+	// Wrapper is prepended to the command, or to the arguments if there is no command.
 	Wrapper []string
-	// Files, if set, puts the spec's archive in [FilesDir], as parts whose names are numbers.
+	// Files, if set, makes the spec's archive available in [FilesDir], split into parts whose names are numbers.
 	Files Files
-	// Env gives way to the template's own variables.
+	// Env holds environment variables. A variable that the template sets itself takes precedence.
 	Env map[string]string
-	// Aliases are like Env, but each ${PODSCALE_…} in them stands for that variable's value.
+	// Aliases are like Env, but each ${PODSCALE_…} in their values is replaced by that variable's value.
 	Aliases map[string]string
 	// TokenEnv names a variable that receives the cluster's [Store.Token].
 	TokenEnv string
-	// Ports of the head are reachable at its address. A node is ready when the first accepts connections.
+	// Ports lists the process's ports. The head's are reachable at its address. A node is ready when the first port
+	// accepts connections.
 	Ports []Port
-	// BeforeStop runs when the node is terminated, before the process is signalled.
+	// BeforeStop is a command that runs when the node is terminated, before the process is signalled.
 	BeforeStop []string
 	// SharedMemory asks for a /dev/shm as large as the node's memory.
 	SharedMemory bool
 	// RunOnce says that the process must not be restarted in place.
 	RunOnce bool
-	// ManagesNodes says that the process creates, tags, terminates and runs commands on the cluster's nodes.
-	// It gets the rights for that, unless its template or the settings give it an account.
+	// ManagesNodes says that the process creates, tags and terminates the cluster's nodes, and runs commands on them.
+	// The provider grants those permissions, unless the template or the settings name an account for it.
 	ManagesNodes bool
 }
 
-// FilesDir is where a node finds [Process.Files].
+// FilesDir is the directory in which a node finds [Process.Files].
 const FilesDir = "/podscale/files"
 
-// Files identifies an archive that [Lifecycle.Bootstrap] has stored.
-// A later Bootstrap keeps it for as long as the record holds its digest.
+// Files identifies an archive that [Lifecycle.Bootstrap] has stored. A later Bootstrap keeps the archive as long as
+// the record contains its digest.
 type Files struct {
-	// Digest is a few lower-case letters and digits that change with the content.
+	// Digest is a short hash of the content, in lower-case letters and digits.
 	Digest string `json:"digest"`
 	Size   int    `json:"size"`
 }
@@ -100,33 +106,34 @@ type Port struct {
 	Number int
 }
 
-// Inspection is what a provider makes of a spec.
+// Inspection is the result of [Lifecycle.Inspect].
 type Inspection struct {
 	// Shapes describes each node type, by name.
 	Shapes   map[string]Shape
 	Problems []Problem
-	// Object is set if an operator runs the cluster from a custom object. The operator then keeps the head,
-	// and replaces dead workers with nodes that have none of a request's tags.
+	// Object is set if an operator, such as KubeRay, runs the cluster from a custom object. The operator then keeps
+	// the head running and replaces dead workers. Its replacements have none of a [CreateRequest]'s tags.
 	Object ObjectRef
 }
 
-// Shape describes the nodes that a template gives.
+// Shape describes the nodes that a template produces.
 type Shape struct {
-	// Resources has Ray's names and units: CPU, GPU, TPU, and memory in bytes.
+	// Resources uses Ray's names and units: CPU, GPU, TPU, and memory in bytes.
 	Resources map[string]float64
-	// Revision changes when the nodes would.
+	// Revision changes whenever the template would produce different nodes.
 	Revision string
 	// Command and Args are the template's own, if it has any.
 	Command, Args []string
-	// Env lists the variables that the template sets. "*" stands for some whose names are not known.
+	// Env names the variables that the template sets. "*" means that it also sets some whose names are not known.
 	Env []string
 }
 
 // Problem is a mistake in a spec, or a warning about it.
 type Problem struct {
-	// NodeType names the type whose node_config holds the problem. If empty, the provider block does.
+	// NodeType names the type whose node_config has the problem. If it is empty, the problem is in the provider
+	// block.
 	NodeType string
-	// Path leads from there to the key, by keys and list indexes.
+	// Path leads from that block to the offending key, as a list of keys and list indexes.
 	Path    []string
 	Message string
 	Warning bool
@@ -134,13 +141,13 @@ type Problem struct {
 
 // BootstrapOptions adjusts [Lifecycle.Bootstrap].
 type BootstrapOptions struct {
-	// DryRun has the back end judge each object, and writes nothing.
+	// DryRun asks the back end to validate each object, and writes nothing.
 	DryRun bool
 }
 
 // TeardownOptions adjusts [Lifecycle.Teardown].
 type TeardownOptions struct {
-	// Volumes also removes the cluster's stored data. It works after an earlier teardown too.
+	// Volumes also removes the cluster's stored data. It works even if the cluster has already been torn down.
 	Volumes bool
 }
 
@@ -159,25 +166,26 @@ const (
 	Created   Action = "created"
 	Changed   Action = "changed"
 	Unchanged Action = "unchanged"
-	// Foreign is an object that was there before and is used as it is.
+	// Foreign means that the object already existed, is not the cluster's own, and is used unchanged.
 	Foreign Action = "foreign"
 	Deleted Action = "deleted"
-	// Kept is stored data that a teardown has left.
+	// Kept means that the object holds stored data, and that the teardown left it in place.
 	Kept Action = "kept"
 )
 
-// Diagnosis is the result of checking a connection.
+// Diagnosis is the result of [Lifecycle.Diagnose].
 type Diagnosis struct {
 	Checks []Check `json:"checks"`
-	// Remedy grants what is missing, in the back end's own format. It is empty if nothing is.
+	// Remedy is a document, in the back end's own format, that grants the missing permissions. It is empty if none is
+	// missing.
 	Remedy string `json:"remedy,omitempty"`
 }
 
-// Check is one thing that was tried.
+// Check is the result of one test in a [Diagnosis].
 type Check struct {
 	Name   string `json:"name"`
 	OK     bool   `json:"ok"`
 	Detail string `json:"detail,omitempty"`
-	// Optional says that podscale works without it.
+	// Optional says that podscale works even if this check fails.
 	Optional bool `json:"optional,omitempty"`
 }

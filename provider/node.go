@@ -11,22 +11,24 @@ const (
 	TagCluster     = ReservedPrefix + "cluster"
 	TagRole        = ReservedPrefix + "role"
 	TagNodeType    = ReservedPrefix + "node-type"
-	// TagRequest holds the id of the request that made the node.
+	// TagRequest holds the id of the [CreateRequest] that created the node.
 	TagRequest = ReservedPrefix + "request"
-	// TagSlice is the same on the hosts of one multi-host slice.
+	// TagSlice has the same value on all hosts of one multi-host slice.
 	TagSlice = ReservedPrefix + "slice"
-	// TagUnmade marks a pending node that has been asked of an operator, and does not exist yet. Its id will not last.
+	// TagUnmade marks a placeholder: a pending node that has been requested from an operator but does not exist yet.
+	// Its id is temporary.
 	TagUnmade = ReservedPrefix + "unmade"
-	// TagNotice holds a sentence about the cluster for its status to show.
+	// TagNotice holds a message about the cluster, which the cluster's status displays.
 	TagNotice = ReservedPrefix + "notice"
 )
 
-// CheckUserTags returns [ErrInvalid] if a tag has no key, or is one that only podscale may set.
+// CheckUserTags returns [ErrInvalid] if a tag's key is empty, or starts with [ReservedPrefix].
 func CheckUserTags(tags map[string]string) error {
 	for key := range tags {
 		if key == "" {
 			return Errorf(ErrInvalid, "a tag needs a key")
-		} else if strings.HasPrefix(key, ReservedPrefix) {
+		}
+		if strings.HasPrefix(key, ReservedPrefix) {
 			return Errorf(ErrInvalid, "tag %s: tags that start with %s are podscale's own", key, ReservedPrefix)
 		}
 	}
@@ -40,13 +42,13 @@ type Node struct {
 	Tags       map[string]string `json:"tags"`
 	State      State             `json:"state"`
 	Ready      bool              `json:"ready"`
-	// ExitCode is the main process's, once that has ended.
+	// ExitCode is the exit code of the main process. It is nil until that process has ended.
 	ExitCode *int      `json:"exitCode,omitempty"`
 	Fault    *Fault    `json:"fault,omitempty"`
 	Created  time.Time `json:"created"`
-	// Machine is where the node runs. It is empty until the node has been placed.
+	// Machine names the machine that the node runs on. It is empty until the node has been scheduled.
 	Machine string `json:"machine,omitempty"`
-	// MachineComing says that a machine is being started for a node that has none.
+	// MachineComing says that the node is not scheduled yet, and that a machine is being provisioned for it.
 	MachineComing bool `json:"machineComing,omitempty"`
 	// Deadline is when a terminating node will be killed.
 	Deadline time.Time `json:"deadline,omitzero"`
@@ -55,13 +57,13 @@ type Node struct {
 // Alive reports whether the node is pending or running.
 func (n Node) Alive() bool { return n.State == Pending || n.State == Running }
 
-// Type is the name of the node's type.
+// Type returns the name of the node's type.
 func (n Node) Type() string { return n.Tags[TagNodeType] }
 
-// Role is the node's role.
+// Role returns the node's role.
 func (n Node) Role() Role { return Role(n.Tags[TagRole]) }
 
-// State is where a node is in its life, judged by its main process.
+// State is a node's lifecycle phase. It follows the node's main process.
 type State string
 
 // The states of a node.
@@ -72,7 +74,7 @@ const (
 	Exited      State = "exited"
 )
 
-// Role tells the head from the workers.
+// Role says whether a node is the head or a worker.
 type Role string
 
 // The roles of a node.
@@ -81,7 +83,7 @@ const (
 	Worker Role = "worker"
 )
 
-// Fault is why a node does not start, or why it stopped.
+// Fault explains why a node does not start, or why it stopped.
 type Fault struct {
 	Kind FaultKind `json:"kind"`
 	// Message is the back end's own explanation.

@@ -6,21 +6,23 @@ import (
 	"time"
 )
 
-// Objects manages custom objects, such as a RayCluster. These are the user's, and belong to no cluster.
-// A kind that the back end does not know gives [ErrNotFound].
+// Objects manages custom objects, such as a RayCluster. They belong to the user, and not to any cluster. Calls fail
+// with [ErrNotFound] for a kind that the back end does not know.
 type Objects interface {
-	// ApplyObjects makes or updates the objects of a YAML stream, if the back end accepts them all.
+	// ApplyObjects creates or updates the objects of a YAML stream, provided that the back end accepts all of them.
 	ApplyObjects(ctx context.Context, manifests []byte, options ObjectOptions) ([]Change, error)
+	// GetObject returns one object.
 	GetObject(ctx context.Context, ref ObjectRef) (Object, error)
-	// ListObjects returns the objects of a kind that a label selector matches, by name.
+	// ListObjects returns the objects of a kind that match a label selector, ordered by name.
 	ListObjects(ctx context.Context, kind, selector string) ([]Object, error)
-	// ScaleObject sets the replicas of an object, or of one of its groups. An object with one group needs none named.
+	// ScaleObject sets the replicas of an object, or of one of its groups. group may be empty if the object has only
+	// one.
 	ScaleObject(ctx context.Context, ref ObjectRef, group string, replicas int, options ObjectOptions) error
-	// DeleteObject removes an object. That it is gone already is no error.
+	// DeleteObject removes an object. It succeeds if the object is already gone.
 	DeleteObject(ctx context.Context, ref ObjectRef, options ObjectOptions) error
 }
 
-// ObjectRef names an object. Kind is in any form that kubectl takes, such as RayCluster or rayclusters.ray.io.
+// ObjectRef names an object. Kind may be in any form that kubectl accepts, such as RayCluster or rayclusters.ray.io.
 type ObjectRef struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`
@@ -28,7 +30,7 @@ type ObjectRef struct {
 
 // ObjectOptions adjusts a write of an object.
 type ObjectOptions struct {
-	// Wait returns only when the object's operator has carried the change out.
+	// Wait makes the call return only after the object's operator has carried out the change.
 	Wait bool
 }
 
@@ -36,7 +38,8 @@ type ObjectOptions struct {
 type Object struct {
 	ObjectRef
 	Created time.Time
-	// State is what its status says, in a word, if it says anything.
+	// State is the one-word state from the object's status. It is empty if the status has none.
 	State string
-	Body  json.RawMessage
+	// Body is the whole object.
+	Body json.RawMessage
 }

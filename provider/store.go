@@ -6,40 +6,44 @@ import (
 )
 
 // Store keeps a cluster's state in the back end, so that any process can be killed at any moment.
-// The record and the status are opaque to the provider. [Lifecycle.Bootstrap] creates both.
+//
+// The state is two documents. The record holds the desired state, such as the cluster file. The status holds what the
+// autoscaler last observed. Both are opaque to the provider, and [Lifecycle.Bootstrap] creates both.
 type Store interface {
 	// ReadRecord returns the record, or [ErrNotFound] if the cluster is not up.
 	ReadRecord(ctx context.Context) (Record, error)
-	// SwapRecord stores a record if its Version is still the stored one, and else fails with [ErrConflict].
+	// SwapRecord is a compare-and-swap: it stores record if its Version is still the stored one, and otherwise fails
+	// with [ErrConflict].
 	SwapRecord(ctx context.Context, record Record) (Record, error)
-	// WatchRecord reports the record and then each change. It fails with [ErrNotFound] once there is none.
+	// WatchRecord reports the record and then each change to it. It fails with [ErrNotFound] once there is no record.
 	WatchRecord(ctx context.Context, notify func(Record)) error
 
-	// ReadStatus returns what WriteStatus last stored, or nothing.
+	// ReadStatus returns what WriteStatus last stored. The result is empty if nothing has been stored.
 	ReadStatus(ctx context.Context) ([]byte, error)
+	// WriteStatus replaces the stored status.
 	WriteStatus(ctx context.Context, status []byte) error
-	// Announce publishes a decision where the back end's users look for events.
+	// Announce publishes an autoscaler's decision as an event, where the back end's users normally look for events.
 	Announce(ctx context.Context, notice Notice) error
 
-	// Lead waits for the cluster's lock, runs work, and then releases the lock.
-	// If the lock is lost, work's context ends and Lead fails with [ErrUnavailable].
+	// Lead waits for the cluster's leader lock, runs work, and then releases the lock. If the lock is lost, work's
+	// context is cancelled and Lead fails with [ErrUnavailable].
 	Lead(ctx context.Context, holder string, work func(context.Context)) error
-	// Leader names the lock's holder. It is empty if there is none.
+	// Leader returns the holder of the lock, or "" if there is none.
 	Leader(ctx context.Context) (string, error)
 
 	// Token returns the secret that nodes receive through [Process.TokenEnv].
 	Token(ctx context.Context) (string, error)
-	// Clusters lists every cluster that the connection reaches, by name.
+	// Clusters lists every cluster that is visible through this connection, ordered by name.
 	Clusters(ctx context.Context) ([]ClusterInfo, error)
 }
 
-// Record is a cluster's stored description.
+// Record is a cluster's stored desired state, with the version that [Store.SwapRecord] compares.
 type Record struct {
 	Data    []byte
 	Version string
 }
 
-// Notice is one decision of an autoscaler.
+// Notice describes one decision of an autoscaler, for [Store.Announce].
 type Notice struct {
 	// Reason is one word in CamelCase.
 	Reason  string
@@ -47,13 +51,13 @@ type Notice struct {
 	Warning bool
 }
 
-// ClusterInfo is a cluster at a glance.
+// ClusterInfo summarizes a cluster for [Store.Clusters].
 type ClusterInfo struct {
 	Name    string    `json:"name"`
 	Created time.Time `json:"created"`
-	// Nodes and GPUs count what is pending or running.
+	// Nodes and GPUs count only the nodes that are pending or running.
 	Nodes int     `json:"nodes"`
 	GPUs  float64 `json:"gpus"`
-	// Leader is as in [Store.Leader].
+	// Leader is the holder of the cluster's lock, as [Store.Leader] returns it.
 	Leader string `json:"leader,omitempty"`
 }

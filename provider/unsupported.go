@@ -5,13 +5,13 @@ import (
 	"io"
 )
 
-// Unsupported answers [ErrUnsupported] to every call outside [NodeProvider], but for Inspect and Close, which succeed.
-// A provider that embeds it keeps compiling when the contract grows.
+// Unsupported implements every method of [Provider] except those of [NodeProvider]. Inspect and Close succeed, and
+// the others return [ErrUnsupported]. A provider that embeds it keeps compiling when the contract grows.
 type Unsupported struct{}
 
 func unsupported(what string) error { return Errorf(ErrUnsupported, "this provider cannot %s", what) }
 
-// Inspect implements [Lifecycle]. It finds no problem and knows of no resources.
+// Inspect implements [Lifecycle]. It reports no problems and no resources.
 func (Unsupported) Inspect(context.Context, Spec) (Inspection, error) { return Inspection{}, nil }
 
 // Render implements [Lifecycle].

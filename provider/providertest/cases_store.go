@@ -8,7 +8,7 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-func (c *trial) bootstrap(options provider.BootstrapOptions) []provider.Change {
+func (c *fixture) bootstrap(options provider.BootstrapOptions) []provider.Change {
 	c.Helper()
 	spec := provider.Spec{Templates: []provider.Template{c.suite.Template}, Record: []byte("first")}
 	if c.suite.Head != nil {
@@ -19,36 +19,41 @@ func (c *trial) bootstrap(options provider.BootstrapOptions) []provider.Change {
 	return changes
 }
 
-func (c *trial) all(changes []provider.Change, want provider.Action) {
+func (c *fixture) wantActions(changes []provider.Change, want provider.Action) {
 	c.Helper()
-	if len(changes) == 0 || slices.ContainsFunc(changes, func(change provider.Change) bool { return change.Action != want }) {
+	differs := func(change provider.Change) bool { return change.Action != want }
+	if len(changes) == 0 || slices.ContainsFunc(changes, differs) {
 		c.Errorf("got %v, want all %s", changes, want)
 	}
 }
 
-var storeCases = map[string]func(*trial){
-	"BootstrapAndTeardownCanBeRepeated": func(c *trial) {
-		c.all(c.bootstrap(provider.BootstrapOptions{DryRun: true}), provider.Created)
+var storeCases = map[string]func(*fixture){
+	"BootstrapAndTeardownCanBeRepeated": func(c *fixture) {
+		c.wantActions(c.bootstrap(provider.BootstrapOptions{DryRun: true}), provider.Created)
 		_, err := c.ReadRecord(c.ctx)
-		c.fails(err, provider.ErrNotFound, "the record after a dry run")
-		c.all(c.bootstrap(provider.BootstrapOptions{}), provider.Created)
-		c.all(c.bootstrap(provider.BootstrapOptions{}), provider.Unchanged)
+		c.wantError(err, provider.ErrNotFound, "the record after a dry run")
+		c.wantActions(c.bootstrap(provider.BootstrapOptions{}), provider.Created)
+		c.wantActions(c.bootstrap(provider.BootstrapOptions{}), provider.Unchanged)
 		c.create(2, nil)
 		clusters, err := c.Clusters(c.ctx)
-		if c.must(err); !slices.ContainsFunc(clusters, func(info provider.ClusterInfo) bool { return info.Name == c.cluster && info.Nodes >= 2 }) {
+		c.must(err)
+		isOurs := func(info provider.ClusterInfo) bool { return info.Name == c.cluster && info.Nodes >= 2 }
+		if !slices.ContainsFunc(clusters, isOurs) {
 			c.Errorf("the cluster is not among %v", clusters)
 		}
 		changes, err := c.Teardown(c.ctx, provider.TeardownOptions{})
 		c.must(err)
-		c.all(changes, provider.Deleted)
-		c.lists(provider.Filter{})
-		if changes, err = c.Teardown(c.ctx, provider.TeardownOptions{}); err != nil || len(changes) > 0 {
+		c.wantActions(changes, provider.Deleted)
+		c.wantListed(provider.Filter{})
+		changes, err = c.Teardown(c.ctx, provider.TeardownOptions{})
+		if err != nil || len(changes) > 0 {
 			c.Errorf("the second teardown gave %v, %v", changes, err)
 		}
 	},
-	"TheRecordIsSwappedOnlyFromItsLatestVersion": func(c *trial) {
+	"TheRecordIsSwappedOnlyFromItsLatestVersion": func(c *fixture) {
 		c.bootstrap(provider.BootstrapOptions{})
-		seen, ended := make(chan string, 10), make(chan error, 1)
+		seen := make(chan string, 10)
+		ended := make(chan error, 1)
 		go func() { ended <- c.WatchRecord(c.ctx, func(r provider.Record) { seen <- string(r.Data) }) }()
 		expect := func(want string) {
 			select {
@@ -67,16 +72,16 @@ var storeCases = map[string]func(*trial){
 		c.must(err)
 		expect("second")
 		_, err = c.SwapRecord(c.ctx, provider.Record{Data: []byte("lost"), Version: first.Version})
-		c.fails(err, provider.ErrConflict, "a swap from an old version")
+		c.wantError(err, provider.ErrConflict, "a swap from an old version")
 		c.bootstrap(provider.BootstrapOptions{})
 		if record, _ := c.ReadRecord(c.ctx); string(record.Data) != "second" {
 			c.Errorf("the record is %q", record.Data)
 		}
 		_, err = c.Teardown(c.ctx, provider.TeardownOptions{})
 		c.must(err)
-		c.fails(<-ended, provider.ErrNotFound, "the watch after a teardown")
+		c.wantError(<-ended, provider.ErrNotFound, "the watch after a teardown")
 	},
-	"TheStatusIsKept": func(c *trial) {
+	"TheStatusIsKept": func(c *fixture) {
 		c.bootstrap(provider.BootstrapOptions{})
 		for _, want := range []string{"one", "two"} {
 			c.must(c.WriteStatus(c.ctx, []byte(want)))
@@ -85,14 +90,15 @@ var storeCases = map[string]func(*trial){
 			}
 		}
 	},
-	"OnlyOneHoldsTheLock": func(c *trial) {
+	"OnlyOneHoldsTheLock": func(c *fixture) {
 		c.bootstrap(provider.BootstrapOptions{})
 		leader := func() string {
 			holder, _ := c.Leader(c.ctx)
 			return holder
 		}
 		var firstDone atomic.Bool
-		rival, second := c.open(c.cluster), make(chan error, 1)
+		rival := c.open(c.cluster)
+		second := make(chan error, 1)
 		ctx, stop := context.WithCancel(c.ctx)
 		defer stop()
 		c.must(c.Lead(ctx, "first", func(context.Context) {
@@ -103,7 +109,7 @@ var storeCases = map[string]func(*trial){
 					}
 				})
 			}()
-			stop() // the lock must be held until the work returns, not just until its context ends
+			stop() // The lock must be held until the work returns, not just until its context ends.
 			for range 20 {
 				if holder := leader(); holder != "first" {
 					c.Errorf("the leader is %q", holder)
@@ -111,7 +117,8 @@ var storeCases = map[string]func(*trial){
 			}
 			firstDone.Store(true)
 		}))
-		if c.must(<-second); leader() != "" {
+		c.must(<-second)
+		if leader() != "" {
 			c.Errorf("%q still leads", leader())
 		}
 	},

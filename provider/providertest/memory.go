@@ -16,22 +16,23 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// Memory is a back end that lives in memory, for testing what is built on a provider.
-// Its nodes run as soon as they are made, and run nothing. The zero value is ready for use.
+// Memory is an in-memory back end, for testing code that uses a provider. Its nodes are reported as running as soon
+// as they are created, but run no process. The zero value is ready for use.
 type Memory struct {
 	mu       sync.Mutex
 	clusters map[string]*memoryCluster
-	made     int
-	changed  chan struct{}
+	created  int           // counts the nodes ever created, to give each its own IP address
+	changed  chan struct{} // closed and replaced at each change
 }
 
+// memoryCluster is the provider for one cluster. The mutex of its Memory guards all of its state.
 type memoryCluster struct {
 	provider.Unsupported
 	*Memory
 	name   string
 	nodes  map[string]provider.Node
-	events []provider.Event
-	store  *memoryStore
+	events []provider.Event // every change so far; each watch keeps its own position
+	store  *memoryStore     // nil unless the cluster is up
 }
 
 // Open is a [provider.Opener]. Providers for the same cluster share its state.
@@ -39,7 +40,8 @@ func (m *Memory) Open(_ context.Context, config provider.Config) (provider.Provi
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.clusters == nil {
-		m.clusters, m.changed = map[string]*memoryCluster{}, make(chan struct{})
+		m.clusters = map[string]*memoryCluster{}
+		m.changed = make(chan struct{})
 	}
 	if m.clusters[config.Cluster] == nil {
 		m.clusters[config.Cluster] = &memoryCluster{Memory: m, name: config.Cluster, nodes: map[string]provider.Node{}}
@@ -47,16 +49,18 @@ func (m *Memory) Open(_ context.Context, config provider.Config) (provider.Provi
 	return m.clusters[config.Cluster], nil
 }
 
+// broadcast wakes every call that is blocked in await. The caller must hold the mutex.
 func (m *Memory) broadcast() {
 	close(m.changed)
 	m.changed = make(chan struct{})
 }
 
-// await runs step under the lock, again after each change, until it reports that it is done.
+// await calls step with the mutex held, now and after each change, until step returns true.
 func (m *Memory) await(ctx context.Context, step func() bool) error {
 	for {
 		m.mu.Lock()
-		done, changed := step(), m.changed
+		done := step()
+		changed := m.changed
 		m.mu.Unlock()
 		if done {
 			return nil
@@ -70,7 +74,8 @@ func (m *Memory) await(ctx context.Context, step func() bool) error {
 }
 
 func (c *memoryCluster) put(node provider.Node) {
-	c.nodes[node.ID], c.events = node, append(c.events, provider.Event{Node: node})
+	c.nodes[node.ID] = node
+	c.events = append(c.events, provider.Event{Node: node})
 	c.broadcast()
 }
 
@@ -82,7 +87,7 @@ func (c *memoryCluster) remove(id string) {
 	}
 }
 
-func unshared(node provider.Node) provider.Node {
+func cloneNode(node provider.Node) provider.Node {
 	node.Tags = maps.Clone(node.Tags)
 	return node
 }
@@ -97,20 +102,36 @@ func (c *memoryCluster) Create(_ context.Context, r provider.CreateRequest) ([]p
 	for index := range r.Count {
 		id := fmt.Sprintf("%s-%s-%d", c.name, r.ID, index)
 		if _, exists := c.nodes[id]; !exists {
-			tags := map[string]string{
-				provider.TagCluster: c.name, provider.TagRole: string(cmp.Or(r.Template.Role, provider.Worker)),
-				provider.TagNodeType: r.Template.Type, provider.TagRequest: r.ID,
-			}
-			if maps.Copy(tags, r.Tags); r.Template.Hosts > 1 {
-				tags[provider.TagSlice] = fmt.Sprintf("%s-%d", r.ID, index/r.Template.Hosts)
-			}
-			c.made++
-			ip := netip.AddrFrom4([4]byte{127, byte(c.made>>16) + 1, byte(c.made >> 8), byte(c.made)})
-			c.put(provider.Node{ID: id, InternalIP: ip.String(), Tags: tags, State: provider.Running, Ready: true, Created: time.Now().UTC(), Machine: "memory"})
+			c.created++
+			c.put(c.newNode(id, r, index))
 		}
-		nodes = append(nodes, unshared(c.nodes[id]))
+		nodes = append(nodes, cloneNode(c.nodes[id]))
 	}
 	return nodes, nil
+}
+
+// newNode builds the node at an index of a request.
+func (c *memoryCluster) newNode(id string, r provider.CreateRequest, index int) provider.Node {
+	tags := map[string]string{
+		provider.TagCluster:  c.name,
+		provider.TagRole:     string(cmp.Or(r.Template.Role, provider.Worker)),
+		provider.TagNodeType: r.Template.Type,
+		provider.TagRequest:  r.ID,
+	}
+	maps.Copy(tags, r.Tags)
+	if r.Template.Hosts > 1 {
+		tags[provider.TagSlice] = fmt.Sprintf("%s-%d", r.ID, index/r.Template.Hosts)
+	}
+	ip := netip.AddrFrom4([4]byte{127, byte(c.created>>16) + 1, byte(c.created >> 8), byte(c.created)})
+	return provider.Node{
+		ID:         id,
+		InternalIP: ip.String(),
+		Tags:       tags,
+		State:      provider.Running,
+		Ready:      true,
+		Created:    time.Now().UTC(),
+		Machine:    "memory",
+	}
 }
 
 func (c *memoryCluster) Terminate(_ context.Context, ids ...string) error {
@@ -122,11 +143,18 @@ func (c *memoryCluster) Terminate(_ context.Context, ids ...string) error {
 	return nil
 }
 
+// fieldsOf returns the pod fields by which a field selector can select a node.
 func fieldsOf(node provider.Node) fields.Set {
-	return fields.Set{"metadata.name": node.ID, "spec.nodeName": node.Machine, "status.phase": "Running", "status.podIP": node.InternalIP}
+	return fields.Set{
+		"metadata.name": node.ID,
+		"spec.nodeName": node.Machine,
+		"status.phase":  "Running",
+		"status.podIP":  node.InternalIP,
+	}
 }
 
 func (c *memoryCluster) List(_ context.Context, filter provider.Filter) ([]provider.Node, error) {
+	byTag := labels.ValidatedSetSelector(filter.Tags)
 	byLabel, labelErr := labels.Parse(filter.LabelSelector)
 	byField, fieldErr := fields.ParseSelector(filter.FieldSelector)
 	if err := cmp.Or(labelErr, fieldErr); err != nil {
@@ -142,8 +170,9 @@ func (c *memoryCluster) List(_ context.Context, filter provider.Filter) ([]provi
 	var nodes []provider.Node
 	for _, id := range slices.Sorted(maps.Keys(c.nodes)) {
 		node := c.nodes[id]
-		if tags := labels.Set(node.Tags); labels.ValidatedSetSelector(filter.Tags).Matches(tags) && byLabel.Matches(tags) && byField.Matches(fieldsOf(node)) {
-			nodes = append(nodes, unshared(node))
+		tags := labels.Set(node.Tags)
+		if byTag.Matches(tags) && byLabel.Matches(tags) && byField.Matches(fieldsOf(node)) {
+			nodes = append(nodes, cloneNode(node))
 		}
 	}
 	return nodes, nil
@@ -154,7 +183,7 @@ func (c *memoryCluster) find(id string) (provider.Node, error) {
 	if !exists {
 		return node, provider.Errorf(provider.ErrNotFound, "cluster %s has no node %q", c.name, id)
 	}
-	return unshared(node), nil
+	return cloneNode(node), nil
 }
 
 func (c *memoryCluster) Get(_ context.Context, id string) (provider.Node, error) {
@@ -170,11 +199,12 @@ func (c *memoryCluster) SetTags(_ context.Context, id string, tags map[string]st
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	node, err := c.find(id)
-	if err == nil {
-		maps.Copy(node.Tags, tags)
-		c.put(node)
+	if err != nil {
+		return err
 	}
-	return err
+	maps.Copy(node.Tags, tags)
+	c.put(node)
+	return nil
 }
 
 func (c *memoryCluster) Watch(ctx context.Context, notify func(provider.Event)) error {
@@ -183,17 +213,20 @@ func (c *memoryCluster) Watch(ctx context.Context, notify func(provider.Event)) 
 	for _, node := range c.nodes {
 		events = append(events, provider.Event{Node: node})
 	}
-	events, seen := append(events, provider.Event{Synced: true}), len(c.events)
+	events = append(events, provider.Event{Synced: true})
+	seen := len(c.events)
 	c.mu.Unlock()
 	for {
 		for _, event := range events {
-			event.Node = unshared(event.Node)
+			event.Node = cloneNode(event.Node)
 			notify(event)
 		}
-		if err := c.await(ctx, func() bool {
-			events, seen = c.events[seen:], len(c.events)
+		err := c.await(ctx, func() bool {
+			events = c.events[seen:]
+			seen = len(c.events)
 			return len(events) > 0
-		}); err != nil {
+		})
+		if err != nil {
 			return err
 		}
 	}

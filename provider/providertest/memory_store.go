@@ -10,6 +10,7 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
+// memoryStore is the state that exists between a cluster's bootstrap and its teardown.
 type memoryStore struct {
 	created time.Time
 	record  provider.Record
@@ -17,13 +18,17 @@ type memoryStore struct {
 	leader  string
 }
 
-func (c *memoryCluster) Bootstrap(_ context.Context, spec provider.Spec, options provider.BootstrapOptions) ([]provider.Change, error) {
+func (c *memoryCluster) Bootstrap(
+	_ context.Context, spec provider.Spec, options provider.BootstrapOptions,
+) ([]provider.Change, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	change := provider.Change{Kind: "Record", Name: c.name, Action: provider.Unchanged}
 	if c.store == nil {
-		if change.Action = provider.Created; !options.DryRun {
-			c.store = &memoryStore{created: time.Now().UTC(), record: provider.Record{Data: spec.Record, Version: rand.Text()}}
+		change.Action = provider.Created
+		if !options.DryRun {
+			record := provider.Record{Data: spec.Record, Version: rand.Text()}
+			c.store = &memoryStore{created: time.Now().UTC(), record: record}
 		}
 	}
 	return []provider.Change{change}, nil
@@ -38,7 +43,8 @@ func (c *memoryCluster) Teardown(context.Context, provider.TeardownOptions) ([]p
 		changes = append(changes, provider.Change{Kind: "Node", Name: id, Action: provider.Deleted})
 	}
 	if c.store != nil {
-		c.store, changes = nil, append(changes, provider.Change{Kind: "Record", Name: c.name, Action: provider.Deleted})
+		c.store = nil
+		changes = append(changes, provider.Change{Kind: "Record", Name: c.name, Action: provider.Deleted})
 		c.broadcast()
 	}
 	return changes, nil
@@ -48,8 +54,8 @@ func (c *memoryCluster) notUp() error {
 	return provider.Errorf(provider.ErrNotFound, "there is no cluster %s", c.name)
 }
 
-// stored runs use under the lock, if the cluster is up.
-func (c *memoryCluster) stored(use func(*memoryStore)) error {
+// withStore calls use with the mutex held. It fails with [provider.ErrNotFound] if the cluster is not up.
+func (c *memoryCluster) withStore(use func(*memoryStore)) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.store == nil {
@@ -60,14 +66,15 @@ func (c *memoryCluster) stored(use func(*memoryStore)) error {
 }
 
 func (c *memoryCluster) ReadRecord(context.Context) (record provider.Record, err error) {
-	err = c.stored(func(s *memoryStore) { record = s.record })
+	err = c.withStore(func(s *memoryStore) { record = s.record })
 	return record, err
 }
 
 func (c *memoryCluster) SwapRecord(_ context.Context, record provider.Record) (provider.Record, error) {
 	swapped := false
-	err := c.stored(func(s *memoryStore) {
-		if swapped = s.record.Version == record.Version; swapped {
+	err := c.withStore(func(s *memoryStore) {
+		swapped = s.record.Version == record.Version
+		if swapped {
 			record.Version = rand.Text()
 			s.record = record
 			c.broadcast()
@@ -80,42 +87,52 @@ func (c *memoryCluster) SwapRecord(_ context.Context, record provider.Record) (p
 }
 
 func (c *memoryCluster) WatchRecord(ctx context.Context, notify func(provider.Record)) error {
-	for last := (provider.Record{}); ; notify(last) {
+	var last provider.Record
+	for {
 		gone := false
 		err := c.await(ctx, func() bool {
-			if gone = c.store == nil; gone || c.store.record.Version == last.Version {
-				return gone
+			if c.store == nil {
+				gone = true
+				return true
+			}
+			if c.store.record.Version == last.Version {
+				return false
 			}
 			last = c.store.record
 			return true
 		})
 		if gone {
 			return c.notUp()
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
+		notify(last)
 	}
 }
 
 func (c *memoryCluster) ReadStatus(context.Context) (status []byte, _ error) {
-	_ = c.stored(func(s *memoryStore) { status = s.status })
+	_ = c.withStore(func(s *memoryStore) { status = s.status })
 	return status, nil
 }
 
 func (c *memoryCluster) WriteStatus(_ context.Context, status []byte) error {
-	return c.stored(func(s *memoryStore) { s.status = status })
+	return c.withStore(func(s *memoryStore) { s.status = status })
 }
 
 func (c *memoryCluster) Lead(ctx context.Context, holder string, work func(context.Context)) error {
 	var held *memoryStore
-	if err := c.await(ctx, func() bool {
+	err := c.await(ctx, func() bool {
 		if c.store != nil && c.store.leader == "" {
-			held, c.store.leader = c.store, holder
+			held = c.store
+			held.leader = holder
 		}
 		return c.store == nil || held != nil
-	}); err != nil {
+	})
+	if err != nil {
 		return err
-	} else if held == nil {
+	}
+	if held == nil {
 		return c.notUp()
 	}
 	work(ctx)
@@ -127,7 +144,7 @@ func (c *memoryCluster) Lead(ctx context.Context, holder string, work func(conte
 }
 
 func (c *memoryCluster) Leader(context.Context) (leader string, _ error) {
-	_ = c.stored(func(s *memoryStore) { leader = s.leader })
+	_ = c.withStore(func(s *memoryStore) { leader = s.leader })
 	return leader, nil
 }
 
@@ -137,7 +154,12 @@ func (c *memoryCluster) Clusters(context.Context) ([]provider.ClusterInfo, error
 	var infos []provider.ClusterInfo
 	for _, name := range slices.Sorted(maps.Keys(c.clusters)) {
 		if other := c.clusters[name]; other.store != nil {
-			infos = append(infos, provider.ClusterInfo{Name: name, Created: other.store.created, Nodes: len(other.nodes), Leader: other.store.leader})
+			infos = append(infos, provider.ClusterInfo{
+				Name:    name,
+				Created: other.store.created,
+				Nodes:   len(other.nodes),
+				Leader:  other.store.leader,
+			})
 		}
 	}
 	return infos, nil

@@ -1,4 +1,4 @@
-// Package providertest holds the conformance suite that any provider can run, and a provider in memory.
+// Package providertest holds the conformance suite that any provider can run, and an in-memory provider.
 package providertest
 
 import (
@@ -14,21 +14,21 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// patience bounds each case. It ends one that has failed, and measures nothing.
-const patience = 3 * time.Minute
+// caseTimeout ends a case that hangs. It is generous, because the suite does not measure speed.
+const caseTimeout = 3 * time.Minute
 
-// Suite is a provider under test.
+// Suite runs the conformance cases against a provider.
 type Suite struct {
-	// Open makes providers. All of them must reach the same back end.
+	// Open opens the provider under test. Every provider that it returns must reach the same back end.
 	Open provider.Opener
 	// Config is given to Open, with a new cluster name for each case.
 	Config provider.Config
-	// Template describes a worker that starts by itself.
+	// Template describes a worker that becomes ready with no further setup.
 	Template provider.Template
-	// Head, if set, is bootstrapped for each case: some providers can have no worker without one.
+	// Head, if set, is bootstrapped for each case, for providers that cannot create a worker without a head.
 	Head *provider.Template
-	// Skip names the cases that cannot hold for this provider, each with its reason.
-	// A case whose calls answer [provider.ErrUnsupported] is skipped by itself.
+	// Skip maps the name of each case that does not apply to this provider to the reason. A case is also skipped
+	// automatically if one of its calls returns [provider.ErrUnsupported].
 	Skip map[string]string
 }
 
@@ -46,12 +46,13 @@ func (s Suite) Run(t *testing.T) {
 			if reason, skip := s.Skip[name]; skip {
 				t.Skip(reason)
 			}
-			ctx, cancel := context.WithTimeout(t.Context(), patience)
+			ctx, cancel := context.WithTimeout(t.Context(), caseTimeout)
 			defer cancel()
-			c := &trial{T: t, suite: s, ctx: ctx, cluster: "conform-" + newID()}
+			c := &fixture{T: t, suite: s, ctx: ctx, cluster: "conform-" + newID()}
 			c.Provider = c.open(c.cluster)
 			if s.Head != nil && nodeCases[name] != nil {
-				_, err := c.Bootstrap(ctx, provider.Spec{Templates: []provider.Template{*s.Head}}, provider.BootstrapOptions{})
+				spec := provider.Spec{Templates: []provider.Template{*s.Head}}
+				_, err := c.Bootstrap(ctx, spec, provider.BootstrapOptions{})
 				c.must(err)
 			}
 			cases[name](c)
@@ -59,8 +60,8 @@ func (s Suite) Run(t *testing.T) {
 	}
 }
 
-// trial is one case under way.
-type trial struct {
+// fixture is the state of one running case: the test, and a provider for a cluster of its own.
+type fixture struct {
 	*testing.T
 	provider.Provider
 	suite   Suite
@@ -70,15 +71,17 @@ type trial struct {
 
 func newID() string { return strings.ToLower(rand.Text()[:8]) }
 
-func (c *trial) open(cluster string) provider.Provider {
+// open returns a provider for a cluster, and removes that cluster when the case ends.
+func (c *fixture) open(cluster string) provider.Provider {
 	config := c.suite.Config
 	config.Cluster = cluster
 	p, err := c.suite.Open(c.ctx, config)
 	c.must(err)
 	c.Cleanup(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), caseTimeout)
 		defer cancel()
-		if _, err := p.Teardown(ctx, provider.TeardownOptions{}); errors.Is(err, provider.ErrUnsupported) {
+		_, err := p.Teardown(ctx, provider.TeardownOptions{})
+		if errors.Is(err, provider.ErrUnsupported) {
 			nodes, _ := p.List(ctx, provider.Filter{All: true})
 			_ = p.Terminate(ctx, ids(nodes)...)
 		}
@@ -87,37 +90,42 @@ func (c *trial) open(cluster string) provider.Provider {
 	return p
 }
 
-func (c *trial) must(err error) {
+// must ends the case if err is not nil: as skipped if the provider does not support the call, and otherwise as
+// failed.
+func (c *fixture) must(err error) {
 	c.Helper()
 	if errors.Is(err, provider.ErrUnsupported) {
 		c.Skip(err)
-	} else if err != nil {
+	}
+	if err != nil {
 		c.Fatal(err)
 	}
 }
 
-func (c *trial) fails(err, kind error, what string) {
+func (c *fixture) wantError(err, kind error, what string) {
 	c.Helper()
 	if !errors.Is(err, kind) {
 		c.Errorf("%s: got %v, want %v", what, err, kind)
 	}
 }
 
-func (c *trial) request(count int, tags map[string]string) provider.CreateRequest {
+func (c *fixture) request(count int, tags map[string]string) provider.CreateRequest {
 	return provider.CreateRequest{ID: newID(), Count: count, Template: c.suite.Template, Tags: tags}
 }
 
-func (c *trial) create(count int, tags map[string]string) []string {
+func (c *fixture) create(count int, tags map[string]string) []string {
 	c.Helper()
 	nodes, err := c.Create(c.ctx, c.request(count, tags))
-	if c.must(err); len(nodes) != count {
+	c.must(err)
+	if len(nodes) != count {
 		c.Fatalf("asked for %d nodes, got %d", count, len(nodes))
 	}
 	return ids(nodes)
 }
 
-// lists checks at once, with no waiting: a read must see every write that was acknowledged.
-func (c *trial) lists(filter provider.Filter, want ...string) {
+// wantListed checks which workers a filter selects. It does not wait or retry, because a read must see every write
+// that was acknowledged.
+func (c *fixture) wantListed(filter provider.Filter, want ...string) {
 	c.Helper()
 	nodes, err := c.List(c.ctx, filter)
 	c.must(err)
@@ -127,19 +135,20 @@ func (c *trial) lists(filter provider.Filter, want ...string) {
 			got = append(got, node.ID)
 		}
 	}
-	if want = slices.Sorted(slices.Values(want)); !slices.Equal(got, want) {
+	want = slices.Sorted(slices.Values(want))
+	if !slices.Equal(got, want) {
 		c.Errorf("List(%+v) = %v, want %v", filter, got, want)
 	}
 }
 
-func (c *trial) get(id string) provider.Node {
+func (c *fixture) get(id string) provider.Node {
 	c.Helper()
 	node, err := c.Get(c.ctx, id)
 	c.must(err)
 	return node
 }
 
-func (c *trial) eventually(what string, holds func() bool) {
+func (c *fixture) eventually(what string, holds func() bool) {
 	c.Helper()
 	for !holds() {
 		select {
