@@ -7,50 +7,64 @@ import (
 )
 
 const (
-	firstWait = 5 * time.Second
-	// A quota costs one refused request to try, so it is tried more often than what costs a pod.
-	longestQuotaWait = 30 * time.Second
-	longestWait      = 5 * time.Minute
-	// forgetAfter is how long a type must go without a setback for its next to count as the first.
-	forgetAfter = 10 * time.Minute
+	initialBackoff = 5 * time.Second
+	maxBackoff     = 5 * time.Minute
+	// maxQuotaBackoff is shorter than maxBackoff because a retry against a quota costs only one refused request, while
+	// other retries cost a pod.
+	maxQuotaBackoff = 30 * time.Second
+	// backoffResetAfter is how long after the end of a back-off the next failure counts as a first one again.
+	backoffResetAfter = 10 * time.Minute
 )
 
-// Backoff is a type's recent setbacks.
+// Backoff is the exponential back-off of one node type, which pauses its launches after failures.
 type Backoff struct {
+	// Code and Message describe the last failure that was counted.
 	Code    Code
 	Message string
+	// Strikes is the number of failures that have been counted.
 	Strikes int
-	// Last is when the last strike was, and Until when the type may launch again.
+	// Last is when the last failure was counted, and Until is when the type may launch again.
 	Last, Until time.Time
 }
 
-// IsDisruption reports whether a code is something that befalls a node which was fine.
+// IsDisruption reports whether a code describes the loss of a node that was working, as opposed to a failure to start.
 func (c Code) IsDisruption() bool {
 	switch c {
-	case Deleted, Exited, Left, Code(provider.Evicted), Code(provider.Preempted), Code(provider.Crash), Code(provider.OutOfMemory):
+	case Deleted, Exited, Left,
+		Code(provider.Evicted), Code(provider.Preempted), Code(provider.Crash), Code(provider.OutOfMemory):
 		return true
 	}
 	return false
 }
 
-// After adds a setback of a node or request that began at a given time. Nodes that began before the last
-// strike share its cause, as when one machine takes many with it. The first accident costs no wait.
-func (b Backoff) After(setback Reason, began, now time.Time) Backoff {
-	if now.Sub(b.Until) > forgetAfter {
+// After returns the back-off that follows the failure of a node, or a create request, that started at began.
+//
+// A node that started before the last counted failure is taken to share its cause, as when one machine takes many
+// nodes down with it. It is not counted again if it was disrupted, or if the back-off is still running.
+// A first disruption causes no delay.
+func (b Backoff) After(failure Reason, began, now time.Time) Backoff {
+	if now.Sub(b.Until) > backoffResetAfter {
 		b = Backoff{}
 	}
-	if b.Strikes > 0 && began.Before(b.Last) && (setback.Code.IsDisruption() || now.Before(b.Until)) {
+	if b.Strikes > 0 && began.Before(b.Last) && (failure.Code.IsDisruption() || now.Before(b.Until)) {
 		return b
 	}
-	doublings, longest := b.Strikes, longestWait
-	if setback.Code.IsDisruption() {
+	doublings := b.Strikes
+	limit := maxBackoff
+	if failure.Code.IsDisruption() {
 		doublings--
-	} else if setback.Code == Quota {
-		longest = longestQuotaWait
+	} else if failure.Code == Quota {
+		limit = maxQuotaBackoff
 	}
 	var wait time.Duration
 	if doublings >= 0 {
-		wait = min(firstWait<<min(doublings, 10), longest)
+		wait = min(initialBackoff<<min(doublings, 10), limit)
 	}
-	return Backoff{Code: setback.Code, Message: setback.Message, Strikes: b.Strikes + 1, Last: now, Until: now.Add(wait)}
+	return Backoff{
+		Code:    failure.Code,
+		Message: failure.Message,
+		Strikes: b.Strikes + 1,
+		Last:    now,
+		Until:   now.Add(wait),
+	}
 }

@@ -2,30 +2,42 @@ package plan
 
 import "cmp"
 
-// bin is one host with what is still free on it.
+// bin is one host, as bin packing sees it. Its resource vectors are laid out by the planner's resourceIndex.
 type bin struct {
 	worker *worker
 	labels map[string]string
+	// groups has a key for each placement group that already has a bundle on this host.
 	groups map[string]string
-	total  []float64
-	// free has room for what is available now, and then serves each floor in turn.
-	available, free []float64
+	// total is the host's capacity, and available is the part of it that running work does not use.
+	total, available []float64
+	// free is what packing has not used yet. It is reset to total for each floor, and to available for other demand.
+	free []float64
 }
 
-func (p *planner) binsOf(w *worker) []*bin {
-	size := len(p.space.names)
+// newBins returns one bin for each host of a worker. A host that has not joined yet gets the resources of its type.
+func (p *planner) newBins(w *worker) []*bin {
+	size := len(p.resources.names)
 	hosts := cmp.Or(len(w.hosts), w.pool.Hosts)
-	bins, vectors := make([]*bin, hosts), make([]float64, 3*size*hosts)
+	bins := make([]*bin, hosts)
+	vectors := make([]float64, 3*size*hosts) // one allocation for all of the worker's vectors
 	for i := range bins {
-		b := &bin{worker: w, labels: w.pool.Labels, total: vectors[:size], available: vectors[size : 2*size], free: vectors[2*size : 3*size]}
-		vectors, bins[i] = vectors[3*size:], b
+		b := &bin{
+			worker:    w,
+			labels:    w.pool.Labels,
+			total:     vectors[:size],
+			available: vectors[size : 2*size],
+			free:      vectors[2*size : 3*size],
+		}
+		bins[i] = b
+		vectors = vectors[3*size:]
 		if i < len(w.hosts) && w.hosts[i].Member != nil {
 			member := w.hosts[i].Member
-			b.labels, b.groups = member.Labels, member.Groups
-			p.space.fill(b.total, member.Total)
-			p.space.fill(b.available, member.Available)
+			b.labels = member.Labels
+			b.groups = member.Groups
+			p.resources.fill(b.total, member.Total)
+			p.resources.fill(b.available, member.Available)
 		} else {
-			p.space.fill(b.total, w.pool.Resources)
+			p.resources.fill(b.total, w.pool.Resources)
 			copy(b.available, b.total)
 		}
 		copy(b.free, b.total)
@@ -33,21 +45,23 @@ func (p *planner) binsOf(w *worker) []*bin {
 	return bins
 }
 
-func (p *planner) existingBins(w *worker) []*bin {
+// binsOf returns a worker's bins, which it creates at first use.
+func (p *planner) binsOf(w *worker) []*bin {
 	if w.bins == nil {
-		w.bins = p.binsOf(w)
+		w.bins = p.newBins(w)
 	}
 	return w.bins
 }
 
-// blankWorker returns the nth new worker of a pool, with nothing on it. Each round of packing uses the same ones.
-func (p *planner) blankWorker(pool *pool, n int) *worker {
-	if n == len(pool.blanks) {
-		pool.blanks = append(pool.blanks, &worker{pool: pool, stage: waiting})
+// emptyWorker returns the nth planned worker of a pool, with nothing placed on it. Every round of packing reuses the
+// same workers, to save allocations.
+func (p *planner) emptyWorker(pool *pool, n int) *worker {
+	if n == len(pool.reusable) {
+		pool.reusable = append(pool.reusable, &worker{pool: pool, stage: unscheduled})
 	}
-	w := pool.blanks[n]
+	w := pool.reusable[n]
 	w.needed, w.forFloor = false, false
-	for _, b := range p.existingBins(w) {
+	for _, b := range p.binsOf(w) {
 		copy(b.free, b.total)
 	}
 	return w

@@ -5,55 +5,56 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/podscale/podscale/provider"
 )
 
-// mostObstacles bounds the types that one sentence names.
-const mostObstacles = 3
+// maxObstacles is the most node types that one message about unmet demand names.
+const maxObstacles = 3
 
+// explain adds a reason to the plan.
 func (p *planner) explain(nodeType string, code Code, format string, args ...any) {
 	p.plan.Reasons = append(p.plan.Reasons, Reason{Type: nodeType, Code: code, Message: fmt.Sprintf(format, args...)})
 }
 
-func (p *planner) explainOnce(nodeType string, code Code, message string) {
-	if reason := (Reason{Type: nodeType, Code: code, Message: message}); !slices.Contains(p.plan.Reasons, reason) {
+// explainOnce adds a reason to the plan, unless the plan already has it.
+func (p *planner) explainOnce(reason Reason) {
+	if !slices.Contains(p.plan.Reasons, reason) {
 		p.plan.Reasons = append(p.plan.Reasons, reason)
 	}
 }
 
+// explainAll fills in the plan's tallies, and the reasons why workers are not running or demand is not met.
 func (p *planner) explainAll(packed *packing) {
 	if p.Demand.Known {
 		p.plan.Infeasible = packed.infeasible
 	}
-	unhindered := p.withoutBackoffs(packed)
+	afterBackoffs := p.packWithoutBackoffs(packed)
 	for _, pool := range p.pools {
 		if p.backingOff(pool) {
-			p.tally(pool, len(unhindered.planned[pool]))
+			p.tally(pool, len(afterBackoffs.planned[pool]))
 		} else {
 			p.tally(pool, len(packed.planned[pool]))
 		}
-		p.explainPending(pool)
+		p.explainStuckNodes(pool)
 		p.explainBackoff(pool)
 	}
 	for _, short := range packed.shortfalls {
-		p.plan.Reasons = append(p.plan.Reasons, packed.explainShortfall(short))
+		p.plan.Reasons = append(p.plan.Reasons, packed.shortfallReason(short))
 	}
-	if unhindered == packed {
+	if afterBackoffs == packed {
 		return
 	}
-	for _, short := range unhindered.shortfalls { // the end of a back-off will not help these
-		if reason := unhindered.explainShortfall(short); !slices.Contains(p.plan.Reasons, reason) {
-			p.plan.Reasons = append(p.plan.Reasons, reason)
-		}
+	// This demand will still be unmet when the back-offs have ended.
+	for _, short := range afterBackoffs.shortfalls {
+		p.explainOnce(afterBackoffs.shortfallReason(short))
 	}
 }
 
-// withoutBackoffs goes on from a packing as if no type were backing off.
-func (p *planner) withoutBackoffs(packed *packing) *packing {
+// packWithoutBackoffs continues a packing as if no type were backing off. It returns packed itself if that would
+// change nothing.
+func (p *planner) packWithoutBackoffs(packed *packing) *packing {
 	if len(packed.shortfalls) == 0 || !slices.ContainsFunc(p.pools, p.backingOff) {
 		return packed
 	}
@@ -61,19 +62,25 @@ func (p *planner) withoutBackoffs(packed *packing) *packing {
 	for pool, workers := range packed.planned {
 		planned[pool] = len(workers)
 	}
-	unhindered := *p
-	unhindered.Backoff = nil
-	return unhindered.pack(planned)
+	withoutBackoffs := *p
+	withoutBackoffs.Backoff = nil
+	return withoutBackoffs.pack(planned)
 }
 
+// tally counts a pool's workers, given the number of new ones that are planned.
 func (p *planner) tally(pool *pool, planned int) {
 	t := pool.tally
-	t.Draining, t.Wanted = pool.going, max(pool.Min, min(pool.Max, len(pool.supply)+planned))
+	t.Draining = pool.outgoing
+	t.Wanted = max(pool.Min, min(pool.Max, len(pool.supply)+planned))
 	for _, w := range pool.supply {
 		switch {
 		case w.stage == idle:
-			t.Running, t.Idle = t.Running+1, t.Idle+1
-		case w.stage == busy, w.stage == starting && !p.Demand.Known && w.hosts[0].WasMember:
+			t.Running++
+			t.Idle++
+		case w.stage == busy:
+			t.Running++
+		case w.stage == starting && !p.Demand.Known && w.hosts[0].WasMember:
+			// The worker had joined before the framework stopped responding.
 			t.Running++
 		default:
 			t.Pending++
@@ -81,9 +88,10 @@ func (p *planner) tally(pool *pool, planned int) {
 	}
 }
 
-// explainPending gives one sentence for each kind of thing that holds a type's nodes up.
-func (p *planner) explainPending(pool *pool) {
-	examples, counts := map[Code]*Node{}, map[Code]int{}
+// explainStuckNodes adds one reason for each kind of problem that keeps a pool's nodes from starting or draining.
+func (p *planner) explainStuckNodes(pool *pool) {
+	examples := map[Code]*Node{}
+	counts := map[Code]int{}
 	for _, w := range pool.supply {
 		for _, host := range w.hosts {
 			var code Code
@@ -92,12 +100,17 @@ func (p *planner) explainPending(pool *pool) {
 			} else if host.Refusal != "" && w.stage == idle {
 				code = DrainRefused
 			}
-			examples[code], counts[code] = cmp.Or(examples[code], host), counts[code]+1
+			examples[code] = cmp.Or(examples[code], host)
+			counts[code]++
 		}
 	}
 	for _, code := range slices.Sorted(maps.Keys(counts)) {
-		switch node, nodes := examples[code], plural(counts[code], "node"); {
-		case code == "":
+		if code == "" {
+			continue
+		}
+		node := examples[code]
+		nodes := plural(counts[code], "node")
+		switch {
 		case code == DrainRefused:
 			p.explain(pool.Name, code, "%s idle but kept, such as %s: %s", nodes, node.ID, node.Refusal)
 		case code == Code(provider.Unschedulable) && node.MachineComing:
@@ -111,7 +124,8 @@ func (p *planner) explainPending(pool *pool) {
 }
 
 func (p *planner) explainBackoff(pool *pool) {
-	switch b := p.Backoff[pool.Name]; {
+	b := p.Backoff[pool.Name]
+	switch {
 	case p.backingOff(pool):
 		p.explain(pool.Name, b.Code, "backing off until %s: %s", FormatTime(b.Until), b.Message)
 	case b.Strikes > 0 && pool.tally.Running < pool.tally.Wanted:
@@ -119,11 +133,16 @@ func (p *planner) explainBackoff(pool *pool) {
 	}
 }
 
-func (k *packing) explainShortfall(short shortfall) Reason {
-	s, reason := short.blocked, Reason{Code: FitsNoType, Source: short.source}
-	reason.Message = fmt.Sprintf("demand for %s (%s) ", short.what, short.source)
+// shortfallReason says why some demand could not be placed.
+func (k *packing) shortfallReason(short shortfall) Reason {
+	s := short.blocked
+	reason := Reason{
+		Code:    FitsNoType,
+		Source:  short.source,
+		Message: fmt.Sprintf("demand for %s (%s) ", short.what, short.source),
+	}
 	switch {
-	case k.nothingHolds(s):
+	case k.isInfeasible(s):
 		reason.Message += "fits no type: no worker type has " + Describe(s.Request)
 	case len(s.pools) == 0:
 		reason.Message += "waits for a node that is in use, since it fits no type of worker"
@@ -131,10 +150,12 @@ func (k *packing) explainShortfall(short shortfall) Reason {
 		var obstacles []string
 		for i, pool := range s.pools {
 			code, obstacle := k.obstacle(pool)
-			if i == 0 || reason.Code == AtMaximum && code != AtMaximum { // a back-off ends, so there is hope
-				reason.Type, reason.Code = pool.Name, code
+			// Prefer the code of a back-off to that of a maximum: a back-off ends, so the demand may still be met.
+			if i == 0 || reason.Code == AtMaximum && code != AtMaximum {
+				reason.Type = pool.Name
+				reason.Code = code
 			}
-			if i < mostObstacles {
+			if i < maxObstacles {
 				obstacles = append(obstacles, obstacle)
 			}
 		}
@@ -143,51 +164,16 @@ func (k *packing) explainShortfall(short shortfall) Reason {
 	return reason
 }
 
+// obstacle says why a pool cannot grow.
 func (k *packing) obstacle(pool *pool) (Code, string) {
-	switch b := k.Backoff[pool.Name]; {
+	switch {
 	case k.backingOff(pool):
-		return b.Code, fmt.Sprintf("%s is backing off (%s)", pool.Name, b.Code)
+		code := k.Backoff[pool.Name].Code
+		return code, fmt.Sprintf("%s is backing off (%s)", pool.Name, code)
 	case k.MaxWorkers < pool.Max || k.room <= 0 && k.typeRoom(pool) > 0:
 		return AtMaximum, fmt.Sprintf("the cluster is at its maximum of %s", plural(k.MaxWorkers, "worker"))
 	case pool.Capped:
 		return AtMaximum, fmt.Sprintf("%s is at its maximum of %d, set by a scale call", pool.Name, pool.Max)
 	}
 	return AtMaximum, fmt.Sprintf("%s is at its maximum of %d", pool.Name, pool.Max)
-}
-
-// FormatTime writes a time of day for a sentence that may be read in another time zone.
-func FormatTime(t time.Time) string { return t.UTC().Format("15:04:05 UTC") }
-
-// Describe writes one bundle of a request, such as {CPU: 1, GPU: 1}.
-func Describe(request Request) string {
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(request.Resources)) {
-		amount := strconv.FormatFloat(request.Resources[name], 'f', -1, 64)
-		if mebibytes := request.Resources[name] / (1 << 20); name == "memory" && mebibytes >= 1 {
-			amount = fmt.Sprintf("%.0fMi", mebibytes)
-		}
-		parts = append(parts, name+": "+amount)
-	}
-	text := "{" + strings.Join(parts, ", ") + "}"
-	for i, selector := range request.Selectors {
-		var terms []string
-		for _, term := range selector {
-			terms = append(terms, term.Key+map[bool]string{false: "=", true: "!="}[term.Not]+strings.Join(term.Values, "|"))
-		}
-		text += map[bool]string{true: " on ", false: " or "}[i == 0] + strings.Join(terms, ",")
-	}
-	return text
-}
-
-// DescribeGroup writes the bundles of a gang.
-func DescribeGroup(gang Gang) string {
-	var parts []string
-	for _, request := range gang.Alternatives[0] {
-		parts = append(parts, fmt.Sprintf("%d × %s", request.Count, Describe(request)))
-	}
-	text := strings.Join(parts[:min(len(parts), 5)], " + ")
-	if len(gang.Alternatives[0]) > 0 && gang.Alternatives[0][0].Apart != "" {
-		text += ", each on its own node"
-	}
-	return text
 }

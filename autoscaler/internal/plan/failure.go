@@ -7,22 +7,29 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// absence is how long a node that was a member may be missing, as while its process restarts.
-const absence = time.Minute
+// rejoinTimeout is how long a node that had joined may be missing from the framework, as while its process restarts.
+const rejoinTimeout = time.Minute
 
-// NodeFailure says why a node is of no more use, if that is so. It also returns when that could change by itself.
-func NodeFailure(n *Node, t *Type, frameworkKnown bool, now time.Time) (trouble *Reason, recheck time.Time) {
+// fatalFaults maps each kind of fault that makes a node unusable to the phrase that reports it.
+var fatalFaults = map[provider.FaultKind]string{
+	provider.ImagePull:   "cannot pull its image",
+	provider.Evicted:     "was evicted",
+	provider.Preempted:   "was preempted",
+	provider.OutOfMemory: "ran out of memory",
+	provider.Crash:       "failed",
+}
+
+// NodeFailure returns the reason why a node is no longer usable, or nil if it has not failed. If the node will fail
+// unless it joins in time, recheck is that deadline. frameworkKnown is as in [Demand.Known].
+func NodeFailure(n *Node, t *Type, frameworkKnown bool, now time.Time) (failure *Reason, recheck time.Time) {
 	reason := func(code Code, format string, args ...any) *Reason {
 		return &Reason{Type: n.Type, Code: code, Message: "node " + n.ID + " " + fmt.Sprintf(format, args...)}
 	}
-	alive := n.State == provider.Pending || n.State == provider.Running
 	if fault := n.Fault; fault != nil {
-		phrase, fatal := map[provider.FaultKind]string{
-			provider.ImagePull: "cannot pull its image", provider.Evicted: "was evicted", provider.Preempted: "was preempted",
-			provider.OutOfMemory: "ran out of memory", provider.Crash: "failed",
-		}[fault.Kind]
-		// The kubelet goes on trying a container that has crashed or lacks a secret, so it gets its time to start.
-		retried := alive && (fault.Kind == provider.Crash || fault.Kind == provider.OutOfMemory)
+		phrase, fatal := fatalFaults[fault.Kind]
+		// The kubelet keeps retrying a container that has crashed or lacks a Secret, so such a node is given its full
+		// start timeout.
+		retried := alive(n) && (fault.Kind == provider.Crash || fault.Kind == provider.OutOfMemory)
 		if fatal && !retried {
 			return reason(Code(fault.Kind), "%s: %s", phrase, fault.Message), recheck
 		}
@@ -41,9 +48,15 @@ func NodeFailure(n *Node, t *Type, frameworkKnown bool, now time.Time) (trouble 
 	case n.Member != nil:
 		return nil, recheck
 	}
-	limit, code, phrase := t.StartTimeout, NeverJoined, "did not join within"
+
+	// The node has a machine, but the framework does not report it.
+	limit := t.StartTimeout
+	code := NeverJoined
+	phrase := "did not join within"
 	if n.WasMember {
-		limit, code, phrase = min(limit, absence), Left, "has left the cluster and not come back within"
+		limit = min(limit, rejoinTimeout)
+		code = Left
+		phrase = "has left the cluster and not come back within"
 	}
 	if deadline := n.Since.Add(limit); now.Before(deadline) {
 		return nil, deadline

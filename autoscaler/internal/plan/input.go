@@ -1,4 +1,3 @@
-// Package plan decides which nodes to launch and which to remove. It is pure: it reads no clock and makes no call.
 package plan
 
 import (
@@ -10,95 +9,100 @@ import (
 // Resources maps a resource's name to an amount.
 type Resources = map[string]float64
 
-// Input is all that a plan depends on.
+// Input is everything that a plan depends on.
 type Input struct {
 	Types []Type
-	// MaxWorkers counts a slice as one.
-	MaxWorkers     int
+	// MaxWorkers is the cluster's maximum number of workers. A slice counts as one.
+	MaxWorkers int
+	// UpscalingSpeed, if set, limits each type's pending workers to this multiple of its running ones.
 	UpscalingSpeed *float64
 	// LaunchBudget is the most nodes that may be created now.
 	LaunchBudget int
-	// AwaitHead holds back every launch.
+	// AwaitHead postpones every launch until there is a head for workers to join.
 	AwaitHead bool
 
-	Nodes   []Node
-	Demand  Demand
+	Nodes  []Node
+	Demand Demand
+	// Backoff is keyed by the name of a type.
 	Backoff map[string]Backoff
 	Now     time.Time
 }
 
-// Type is a node type, with the bounds that scale calls have left it.
+// Type is a node type, with its minimum and maximum after any scale calls.
 type Type struct {
 	Name      string
 	Head      bool
 	Resources Resources // of one host
 	Labels    map[string]string
-	Revision  string
+	// Revision identifies the current template. Workers with another revision are replaced.
+	Revision string
 
 	Min, Max, Priority, Hosts int
-	// Capped says that Max comes from a scale call, and Force that even busy workers above it must go.
+	// Capped says that Max comes from a scale call. Force says that workers above Max must go even if they are busy.
 	Capped, Force bool
 
 	IdleTimeout, ScheduleTimeout, StartTimeout time.Duration
 }
 
-// Node is a node, with what the framework and the loop know of it.
+// Node is a node, with what the framework and the controller know about it.
 type Node struct {
 	ID, Type, Slice, Revision string
 	State                     provider.State
 	Fault                     *provider.Fault
-	Placed, MachineComing     bool
-	// Manual nodes count as supply, and are never removed.
+	// Placed says that the node has a machine, and MachineComing that one is being provisioned for it.
+	Placed, MachineComing bool
+	// Manual marks a node that a user created by hand. It can hold demand, but is never removed.
 	Head, Manual bool
-	// Orphan nodes were started for a head that is gone.
+	// Orphan marks a node that was started for a head that no longer exists.
 	Orphan bool
 
 	// Member is nil unless the framework reports the node.
 	Member *Member
-	// Since is when the node began its present wait: for a machine, to join, or to come back.
-	Since     time.Time
+	// Since is when the node began its current wait: for a machine, to join, or to rejoin.
+	Since time.Time
+	// WasMember says that the framework has reported the node at some time.
 	WasMember bool
 
 	Step Step
-	// Refusal is why its last drain failed, and RetryDrain when to try again.
+	// Refusal is why the node's last drain failed, and RetryDrain is when it may be tried again.
 	Refusal    string
 	RetryDrain time.Time
 }
 
-// Step is what the loop is doing with a node.
+// Step is the action that the controller has under way on a node.
 type Step int
 
 // The steps.
 const (
-	Steady    Step = iota
-	Launching      // its create request is still under way
-	Draining       // a drain has been asked for
-	Drained        // the drain was accepted
-	Leaving        // its termination is under way
+	Steady    Step = iota // nothing is under way
+	Launching             // its create request has not finished
+	Draining              // a drain has been requested
+	Drained               // the drain was accepted
+	Leaving               // it is being terminated
 )
 
 // Member is a node as its framework sees it.
 type Member struct {
 	Total, Available Resources
 	Labels           map[string]string
-	// Groups has a key for each placement group with a bundle here.
+	// Groups has a key for each placement group that has a bundle on this node.
 	Groups  map[string]string
 	Busy    bool
 	IdleFor time.Duration
-	// Closing members take no new work. Dead ones have left for good.
+	// Closing says that the node takes no new work, and Dead that it has left permanently.
 	Closing, Dead bool
 }
 
-// Demand is what is asked of the cluster.
+// Demand is the resources that the cluster is asked to provide.
 type Demand struct {
-	// Known says that the framework has just answered. Without that, nothing that might hold work is removed.
+	// Known says that the framework has responded recently. If it is false, no node that might hold work is removed.
 	Known bool
 	// Waiting is work that needs free resources.
 	Waiting []Request
 	Gangs   []Gang
-	// Floors each ask, apart from the others, that the cluster's total resources could hold them.
+	// Floors must each fit in the cluster's total resources. They are independent, and do not add up.
 	Floors []Floor
-	// Everywhere lists resources that every node has without saying so.
+	// Everywhere lists resources that every node has implicitly, without reporting them.
 	Everywhere Resources
 }
 
@@ -106,32 +110,32 @@ type Demand struct {
 type Request struct {
 	Resources Resources
 	Count     int
-	// Selectors are alternatives; with none, any node will do.
+	// Selectors are alternatives, of which a node must satisfy one. If there are none, any node is allowed.
 	Selectors []Selector
-	// Apart names a group of which no node may hold two bundles.
+	// Apart, if set, names an anti-affinity group: no node may hold two bundles of the same group.
 	Apart string
 }
 
 // Selector is satisfied by a node that matches all of its terms.
 type Selector []Term
 
-// Term asks that a label has, or has not, one of some values.
+// Term requires a label to have one of some values or, if Not is set, to have none of them.
 type Term struct {
 	Key    string
 	Not    bool
 	Values []string
 }
 
-// Gang is a number of equal groups of bundles, each placed whole or not at all.
+// Gang is a number of equal groups of bundles. Each group is placed completely or not at all.
 type Gang struct {
-	// Alternatives are tried in order.
+	// Alternatives are the ways to satisfy one group, in order of preference.
 	Alternatives [][]Request
 	Count        int
 }
 
-// Floor is a least size of the cluster.
+// Floor is a minimum size of the cluster, given as bundles that it must be able to hold.
 type Floor struct {
-	// Source says who asks, such as "request".
+	// Source names the origin of the floor in messages, such as "request".
 	Source   string
 	Requests []Request
 }

@@ -2,23 +2,24 @@ package plan
 
 import "time"
 
-// Plan is what to do now, and why the rest is not done.
+// Plan is what to do now, with the reasons why anything else that was asked for is not being done.
 type Plan struct {
-	// Launches counts workers, so slices, by type.
+	// Launches is the number of workers to launch, by type. A slice counts as one.
 	Launches map[string]int
-	// Drains may be refused. Terminations take effect at once.
+	// Drains ask the framework first, and may be refused. Terminations take effect at once.
 	Drains, Terminations []Removal
 	Tallies              map[string]*Tally
 	Reasons              []Reason
 	// Infeasible is the demand that no type could ever hold.
 	Infeasible Demand
-	// Paced says that launches are held back only for a while.
+	// Paced says that [Input.LaunchBudget] has postponed some launches.
 	Paced bool
-	// Wake is when the passing of time alone could change the plan. It is zero for never.
+	// Wake is the earliest time at which the plan could change with no other change to the input. It is zero if there
+	// is no such time.
 	Wake time.Time
 }
 
-// Removal is the nodes of one worker that are to go.
+// Removal lists the nodes of one worker that are to be removed.
 type Removal struct {
 	Type  string
 	IDs   []string
@@ -30,22 +31,22 @@ type Tally struct {
 	Wanted, Pending, Running, Idle, Draining int
 }
 
-// Reason says in a sentence why something is not as it was asked for.
+// Reason explains in one sentence why the cluster differs from what was asked for.
 type Reason struct {
 	Type    string
 	Code    Code
 	Message string
-	// Source says who asks, if this is about demand that is not met.
+	// Source names the origin of the demand, if this reason is about unmet demand.
 	Source string
 }
 
-// The sources of demand beside the floors.
+// The sources of waiting work and of gangs. Each [Floor] names its own source.
 const (
 	SourceWaiting = "tasks and actors"
 	SourceGangs   = "placement groups"
 )
 
-// Code classifies a reason or a removal. The kinds of provider.Fault are codes too.
+// Code classifies a reason or a removal. Every [provider.FaultKind] is also a code.
 type Code string
 
 // The codes.

@@ -1,245 +1,201 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 )
 
-// packing is one attempt to place all of the demand, by first fit.
+// packing is one attempt to place all of the demand on workers, by first fit.
 type packing struct {
 	*planner
+	// bins holds the hosts of the head and of all workers that are not stalled, in the order in which they are filled.
 	bins []*bin
-	// roomy holds those of them that are not known to be full.
-	roomy []*bin
-	// reserve holds the bins of stalled workers, which are the last resort.
-	reserve []*bin
+	// notFull is bins without those that are known to be full.
+	notFull []*bin
+	// stalledBins holds the hosts of stalled workers. They are used only if no other worker can be added.
+	stalledBins []*bin
+	// planned holds the workers that would have to be launched.
 	planned map[*pool][]*worker
-	// room is what is left under the cluster's maximum, once stalled workers have made way.
-	room  int
-	apart map[apartKey]bool
-	// undo holds the steps back, while a gang is being tried.
-	undo    []func()
-	trying  bool
+	// room is how many more workers the cluster's maximum allows, if the stalled workers that are not needed go.
+	room int
+	// antiAffinity records where the bundles of each [Request.Apart] group have been placed.
+	antiAffinity map[groupOnBin]bool
+
+	// inGang is set while a gang is being placed. undo then collects functions that reverse each step.
+	inGang bool
+	undo   []func()
+	// inFloor is set while floors are being placed.
 	inFloor bool
 
 	shortfalls []shortfall
 	infeasible Demand
 }
 
-type apartKey struct {
+type groupOnBin struct {
 	bin   *bin
 	group string
 }
 
-// shortfall is demand that found no place.
+// shortfall is demand that could not be placed.
 type shortfall struct {
 	what, source string
-	blocked      *shape
+	// blocked is the request for which there was no room.
+	blocked *shape
 }
 
-// pack places the demand on the workers that exist and on those that are planned, and plans more where it must.
-// The planned ones stand exactly where they will once they are pending, so that the next plan agrees with this one.
+// pack places the demand on the existing workers and on a given number of planned ones, and plans more if it must.
+//
+// The planned workers take the same position in the order of bins that they will have once they are pending. That
+// makes the next plan agree with this one.
 func (p *planner) pack(planned map[*pool]int) *packing {
-	k := &packing{planner: p, planned: map[*pool][]*worker{}, apart: map[apartKey]bool{}, room: p.MaxWorkers}
+	k := &packing{
+		planner:      p,
+		planned:      map[*pool][]*worker{},
+		antiAffinity: map[groupOnBin]bool{},
+		room:         p.MaxWorkers,
+	}
 	for _, head := range p.heads {
-		k.bins = append(k.bins, p.existingBins(head)...)
+		k.bins = append(k.bins, p.binsOf(head)...)
 	}
-	for _, stage := range []stage{busy, idle, starting, placed, waiting, stalled} {
+	for _, stage := range []stage{busy, idle, starting, scheduled, unscheduled, stalled} {
 		for _, pool := range p.pools {
-			for _, w := range pool.supply {
-				if w.stage != stage {
-					continue
+			k.addExisting(pool, stage)
+			if stage == unscheduled {
+				for range planned[pool] {
+					k.planWorker(pool)
 				}
-				if w.needed, w.forFloor = false, false; stage == stalled {
-					k.reserve = append(k.reserve, p.existingBins(w)...)
-				} else {
-					k.bins = append(k.bins, p.existingBins(w)...)
-				}
-			}
-			for i := 0; stage == waiting && i < planned[pool]; i++ {
-				k.open(pool)
 			}
 		}
 	}
-	for _, pool := range p.pools {
-		for i, w := range pool.supply {
-			if w.needed = w.stage == stalled && (i < pool.Min || !w.removable); w.needed || w.stage != stalled {
-				k.room--
-			}
-		}
-	}
-	k.placeAll()
+	k.placeFloors()
+	k.resetFree(func(b *bin) []float64 { return b.available })
+	k.placeGangs()
+	k.infeasible.Waiting = k.placeEach(k.waiting, SourceWaiting)
 	return k
 }
 
-func (k *packing) reset(to func(*bin) []float64) {
-	k.roomy = append(k.roomy[:0], k.bins...)
-	for _, bins := range [][]*bin{k.bins, k.reserve} {
+// addExisting adds the bins of a pool's workers that are at one stage, and counts those workers against the maximum.
+func (k *packing) addExisting(pool *pool, stage stage) {
+	for i, w := range pool.supply {
+		if w.stage != stage {
+			continue
+		}
+		w.needed, w.forFloor = false, false
+		if stage != stalled {
+			k.bins = append(k.bins, k.binsOf(w)...)
+			k.room--
+			continue
+		}
+		// A stalled worker gives up its room, unless the type's minimum needs it or it cannot be removed.
+		k.stalledBins = append(k.stalledBins, k.binsOf(w)...)
+		if i < pool.Min || !w.removable {
+			w.needed = true
+			k.room--
+		}
+	}
+}
+
+// resetFree sets the free resources of every bin to one of its other vectors.
+func (k *packing) resetFree(to func(*bin) []float64) {
+	k.notFull = append(k.notFull[:0], k.bins...)
+	for _, bins := range [][]*bin{k.bins, k.stalledBins} {
 		for _, b := range bins {
 			copy(b.free, to(b))
 		}
 	}
 }
 
-func (k *packing) placeAll() {
+// placeFloors places each floor on the workers' total resources, independently of the other floors.
+func (k *packing) placeFloors() {
 	k.inFloor = true
 	for i, shapes := range k.floors {
-		k.reset(func(b *bin) []float64 { return b.total })
-		if unfit := k.placeEach(shapes, k.Demand.Floors[i].Source); len(unfit) > 0 {
-			k.infeasible.Floors = append(k.infeasible.Floors, Floor{Source: k.Demand.Floors[i].Source, Requests: unfit})
+		source := k.Demand.Floors[i].Source
+		k.resetFree(func(b *bin) []float64 { return b.total })
+		infeasible := k.placeEach(shapes, source)
+		if len(infeasible) > 0 {
+			k.infeasible.Floors = append(k.infeasible.Floors, Floor{Source: source, Requests: infeasible})
 		}
 	}
 	k.inFloor = false
-	k.reset(func(b *bin) []float64 { return b.available })
+}
+
+// placeGangs places the groups of each gang, until one does not fit.
+func (k *packing) placeGangs() {
 	for i, alternatives := range k.gangs {
 		gang := k.Demand.Gangs[i]
 		for ; gang.Count > 0; gang.Count-- {
-			if blocked := k.placeGang(alternatives); blocked != nil {
-				k.shortfalls = append(k.shortfalls, shortfall{fmt.Sprintf("%d × [%s]", gang.Count, DescribeGroup(gang)), SourceGangs, blocked})
-				if k.nothingHolds(blocked) {
-					k.infeasible.Gangs = append(k.infeasible.Gangs, gang)
-				}
-				break
+			blocked := k.placeGang(alternatives)
+			if blocked == nil {
+				continue
 			}
+			what := fmt.Sprintf("%d × [%s]", gang.Count, DescribeGroup(gang))
+			k.shortfalls = append(k.shortfalls, shortfall{what: what, source: SourceGangs, blocked: blocked})
+			if k.isInfeasible(blocked) {
+				k.infeasible.Gangs = append(k.infeasible.Gangs, gang)
+			}
+			break
 		}
 	}
-	k.infeasible.Waiting = k.placeEach(k.waiting, SourceWaiting)
 }
 
-// placeEach places as much as it can, and returns the requests that nothing could ever hold.
-func (k *packing) placeEach(shapes []*shape, source string) (unfit []Request) {
+// placeEach places as many bundles of each shape as it can, and returns the requests that could never be placed.
+func (k *packing) placeEach(shapes []*shape, source string) (infeasible []Request) {
 	least := smallest(shapes)
 	for i, s := range shapes {
-		if i%4 == 0 { // in a large cluster most bins are full, and each shape would look at them all
-			k.roomy = slices.DeleteFunc(k.roomy, func(b *bin) bool { return least.fits(b.free, 1) == 0 })
+		// In a large cluster most bins are full. Drop them now and then, so that later shapes need not look at them.
+		if i%4 == 0 {
+			k.notFull = slices.DeleteFunc(k.notFull, func(b *bin) bool { return least.fits(b.free, 1) == 0 })
 		}
-		if left := k.place(s); left > 0 {
-			k.shortfalls = append(k.shortfalls, shortfall{fmt.Sprintf("%d × %s", left, s.text), source, s})
-			if k.nothingHolds(s) {
-				unfit = append(unfit, s.Request)
-			}
+		left := k.place(s)
+		if left <= 0 {
+			continue
+		}
+		what := fmt.Sprintf("%d × %s", left, s.text)
+		k.shortfalls = append(k.shortfalls, shortfall{what: what, source: source, blocked: s})
+		if k.isInfeasible(s) {
+			infeasible = append(infeasible, s.Request)
 		}
 	}
-	return unfit
+	return infeasible
 }
 
-func (k *packing) nothingHolds(s *shape) bool {
-	return len(s.pools) == 0 && !slices.ContainsFunc(k.bins, func(b *bin) bool { return s.fits(b.total, 1) > 0 && s.allows(b.labels) })
+// isInfeasible reports whether a bundle fits neither a new worker of any type, nor any existing host even when empty.
+func (k *packing) isInfeasible(s *shape) bool {
+	couldHold := func(b *bin) bool { return s.fits(b.total, 1) > 0 && s.allows(b.labels) }
+	return len(s.pools) == 0 && !slices.ContainsFunc(k.bins, couldHold)
 }
 
-// placeGang places one of the alternatives whole, or changes nothing and returns the bundle that stood in the way.
+// placeGang places all bundles of the first alternative that fits. If none fits, it changes nothing and returns a
+// request for which there was no room, preferring one that some node type could hold.
 func (k *packing) placeGang(alternatives [][]*shape) (blocked *shape) {
-	k.trying = true
-	defer func() { k.trying, k.undo = false, nil }()
+	k.inGang = true
+	defer func() {
+		k.inGang = false
+		k.undo = nil
+	}()
 	for _, shapes := range alternatives {
-		i := slices.IndexFunc(shapes, func(s *shape) bool { return k.place(s) > 0 })
-		if i < 0 {
+		unplaced := k.placeUntilBlocked(shapes)
+		if unplaced == nil {
 			return nil
 		}
-		for _, stepBack := range slices.Backward(k.undo) {
-			stepBack()
+		for _, undo := range slices.Backward(k.undo) {
+			undo()
 		}
-		if k.undo = nil; blocked == nil || len(blocked.pools) == 0 {
-			blocked = shapes[i]
+		k.undo = nil
+		if blocked == nil || len(blocked.pools) == 0 {
+			blocked = unplaced
 		}
 	}
 	return blocked
 }
 
-// place returns the number of bundles for which it found no room.
-func (k *packing) place(s *shape) int {
-	left := k.fill(s, k.roomy, s.Count)
-	left = k.grow(s, left, false)
-	left = k.fill(s, k.reserve, left)
-	return k.grow(s, left, true)
-}
-
-func (k *packing) fill(s *shape, bins []*bin, left int) int {
-	for _, b := range bins {
-		if left == 0 {
-			break
-		}
-		n := s.fits(b.free, left)
-		if n == 0 || !s.allows(b.labels) || b.worker.stage == stalled && !b.worker.needed && k.room <= 0 {
-			continue
-		}
-		if s.Apart != "" {
-			if _, there := b.groups[s.Apart]; there || k.apart[apartKey{b, s.Apart}] {
-				continue
-			}
-			n = 1
-		}
-		k.take(s, b, n)
-		left -= n
-	}
-	return left
-}
-
-func (k *packing) take(s *shape, b *bin, bundles int) {
-	w := b.worker
-	if k.trying {
-		free, needed, room := slices.Clone(b.free), w.needed, k.room
-		k.undo = append(k.undo, func() {
-			copy(b.free, free)
-			delete(k.apart, apartKey{b, s.Apart})
-			w.needed, k.room = needed, room
-		})
-	}
-	for _, need := range s.needs {
-		b.free[need.index] -= need.amount * float64(bundles)
-	}
-	if s.Apart != "" {
-		k.apart[apartKey{b, s.Apart}] = true
-	}
-	if w.stage == stalled && !w.needed {
-		k.room--
-	}
-	w.needed, w.forFloor = true, w.forFloor || k.inFloor
-}
-
-// grow plans new workers for a request, from the types that have stalled or from those that have not.
-func (k *packing) grow(s *shape, left int, stalled bool) int {
-	for left > 0 && k.room > 0 {
-		best, holds := k.bestPool(s, left, stalled)
-		if best == nil {
-			break
-		}
-		// The choice holds for as long as the workers are filled.
-		for n := max(1, left/holds); n > 0 && k.room > 0 && k.typeRoom(best) > 0; n-- {
-			left = k.fill(s, k.open(best), left)
+// placeUntilBlocked places shapes in order, and returns the first that did not fit completely, or nil.
+func (k *packing) placeUntilBlocked(shapes []*shape) *shape {
+	for _, s := range shapes {
+		left := k.place(s)
+		if left > 0 {
+			return s
 		}
 	}
-	return left
-}
-
-func (k *packing) typeRoom(pool *pool) int { return pool.Max - len(pool.supply) - len(k.planned[pool]) }
-
-// bestPool goes by priority, then by the least waste, then by the fewest workers.
-func (k *packing) bestPool(s *shape, left int, stalled bool) (best *pool, holds int) {
-	var bestUse float64
-	for _, pool := range s.pools {
-		if pool.stalled != stalled || k.typeRoom(pool) <= 0 || k.backingOff(pool) {
-			continue
-		}
-		n := min(left, k.perHost(s, pool)*pool.Hosts)
-		share := use(s, pool, n)
-		if best == nil || cmp.Or(cmp.Compare(pool.Priority, best.Priority), cmp.Compare(share, bestUse), cmp.Compare(n, holds)) > 0 {
-			best, holds, bestUse = pool, n, share
-		}
-	}
-	return best, holds
-}
-
-func (k *packing) open(pool *pool) []*bin {
-	w := k.blankWorker(pool, len(k.planned[pool]))
-	bins := w.bins
-	k.bins, k.planned[pool], k.room = append(k.bins, bins...), append(k.planned[pool], w), k.room-1
-	if k.roomy = append(k.roomy, bins...); k.trying {
-		k.undo = append(k.undo, func() {
-			k.roomy = k.roomy[:len(k.roomy)-len(bins)]
-			k.bins, k.planned[pool], k.room = k.bins[:len(k.bins)-len(bins)], k.planned[pool][:len(k.planned[pool])-1], k.room+1
-		})
-	}
-	return bins
+	return nil
 }

@@ -1,91 +1,125 @@
+// Package plan decides which nodes to launch and which to remove. It is pure: it reads no clock and does no I/O.
+//
+// It uses these terms:
+//   - A worker is the unit that limits count and that plans launch or remove. It is one node, or a slice: a group of
+//     nodes, called its hosts, that only work together.
+//   - A bundle is a set of resources that must be on one host, such as those of a task.
+//   - A gang is a group of bundles that are placed together or not at all, such as a Ray placement group.
+//   - A floor is a set of bundles that the cluster must be large enough to hold, whatever is running on it.
+//   - A worker is stalled if it has waited for a machine for longer than its type allows.
 package plan
 
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
 	"time"
-
-	"github.com/podscale/podscale/provider"
 )
 
-const (
-	// Packing is repeated until it agrees with itself. After a few rounds it may only grow, so that it ends.
-	roundsThatMayShrink = 4
-	// leastPending is Ray's floor under upscaling_speed.
-	leastPending = 5
-)
+// roundsThatMayShrink is the number of packing rounds that may drop planned workers. Later rounds only add workers,
+// which guarantees that the rounds end.
+const roundsThatMayShrink = 4
 
+// planner holds the working state of one call to [Make].
 type planner struct {
 	Input
 	plan   Plan
-	pools  []*pool // by priority, then in the file's order
+	pools  []*pool // by priority, then in the cluster file's order
 	byName map[string]*pool
 	heads  []*worker
 
-	space   space
-	waiting []*shape
-	gangs   [][][]*shape
-	floors  [][]*shape
+	// These hold Input.Demand, prepared for packing.
+	resources resourceIndex
+	waiting   []*shape
+	gangs     [][][]*shape // by gang, then by alternative
+	floors    [][]*shape
 }
 
 // Make decides what to do now.
 func Make(input Input) Plan {
 	p := &planner{
-		Input: input, plan: Plan{Launches: map[string]int{}, Tallies: map[string]*Tally{}},
-		byName: map[string]*pool{}, space: space{index: map[string]int{}, everywhere: input.Demand.Everywhere},
+		Input:     input,
+		plan:      Plan{Launches: map[string]int{}, Tallies: map[string]*Tally{}},
+		byName:    map[string]*pool{},
+		resources: resourceIndex{index: map[string]int{}, everywhere: input.Demand.Everywhere},
 	}
 	for i := range input.Types {
 		p.addPool(&input.Types[i])
 	}
 	slices.SortStableFunc(p.pools, func(a, b *pool) int { return cmp.Compare(b.Priority, a.Priority) })
-	p.gather()
+	p.groupWorkers()
 	p.removeSurplus()
-	packed, minimum := p.settle()
+	minimum := p.planMinimums()
+	p.prepareDemand()
+	packed := p.packUntilStable(minimum)
 	p.removeUnneeded()
 	p.launch(packed, minimum)
-	p.roll()
+	p.removeOutdated()
 	p.explainAll(packed)
+	for _, pool := range p.pools {
+		p.wakeAt(p.Backoff[pool.Name].Until)
+	}
 	return p.plan
 }
 
 func (p *planner) addPool(t *Type) {
 	added := &pool{Type: t, tally: &Tally{}}
-	p.pools, p.byName[t.Name], p.plan.Tallies[t.Name] = append(p.pools, added), added, added.tally
+	p.pools = append(p.pools, added)
+	p.byName[t.Name] = added
+	p.plan.Tallies[t.Name] = added.tally
 }
 
-// due reports whether a time has come, and else asks to be woken then.
-func (p *planner) due(t time.Time) bool {
-	if !t.After(p.Now) {
-		return true
-	}
-	if p.plan.Wake.IsZero() || t.Before(p.plan.Wake) {
+// wakeAt asks for a new plan no later than t. It ignores a time that is not in the future, such as the zero time.
+func (p *planner) wakeAt(t time.Time) {
+	if t.After(p.Now) && (p.plan.Wake.IsZero() || t.Before(p.plan.Wake)) {
 		p.plan.Wake = t
 	}
-	return false
 }
 
-func (p *planner) backingOff(pool *pool) bool { return !p.due(p.Backoff[pool.Name].Until) }
+func (p *planner) backingOff(pool *pool) bool { return p.Now.Before(p.Backoff[pool.Name].Until) }
 
-// settle finds the new workers that the minimums and the demand call for. It returns those of the minimums too.
-func (p *planner) settle() (*packing, map[*pool]int) {
-	minimum, room := map[*pool]int{}, p.MaxWorkers
+// planMinimums returns how many new workers each pool needs to reach its minimum, as far as the cluster has room.
+func (p *planner) planMinimums() map[*pool]int {
+	minimum := map[*pool]int{}
+	room := p.MaxWorkers
 	for _, pool := range p.pools {
 		room -= count(pool.supply, func(w *worker) bool { return w.stage != stalled })
 	}
 	for _, pool := range p.pools {
-		if short := pool.Min - len(pool.supply) - max(room, 0); short > 0 {
-			p.explain(pool.Name, AtMaximum, "%d of its minimum of %d have no room: the cluster is at its maximum of %s", short, pool.Min, plural(p.MaxWorkers, "worker"))
+		missing := pool.Min - len(pool.supply)
+		if noRoom := missing - max(room, 0); noRoom > 0 {
+			p.explain(pool.Name, AtMaximum, "%d of its minimum of %d have no room: the cluster is at its maximum of %s",
+				noRoom, pool.Min, plural(p.MaxWorkers, "worker"))
 		}
-		if n := min(pool.Min-len(pool.supply), room); n > 0 && !p.backingOff(pool) {
-			minimum[pool], room = n, room-n
+		if n := min(missing, room); n > 0 && !p.backingOff(pool) {
+			minimum[pool] = n
+			room -= n
 		}
 	}
-	p.prepareDemand()
+	return minimum
+}
+
+func (p *planner) prepareDemand() {
+	p.waiting = p.prepareShapes(p.Demand.Waiting)
+	for _, floor := range p.Demand.Floors {
+		p.floors = append(p.floors, p.prepareShapes(floor.Requests))
+	}
+	for _, gang := range p.Demand.Gangs {
+		var alternatives [][]*shape
+		for _, requests := range gang.Alternatives {
+			alternatives = append(alternatives, p.prepareShapes(requests))
+		}
+		p.gangs = append(p.gangs, alternatives)
+	}
+}
+
+// packUntilStable finds the new workers that the minimums and the demand call for. Each round packs with the workers
+// that the round before it planned, until a round plans exactly the workers that it was given.
+func (p *planner) packUntilStable(minimum map[*pool]int) *packing {
 	planned := minimum
 	for round := 0; ; round++ {
-		packed, next := p.pack(planned), maps.Clone(minimum)
+		packed := p.pack(planned)
+		next := maps.Clone(minimum)
 		for pool, workers := range packed.planned {
 			n := len(workers)
 			if round < roundsThatMayShrink {
@@ -96,12 +130,13 @@ func (p *planner) settle() (*packing, map[*pool]int) {
 			}
 		}
 		if maps.Equal(planned, next) && !grew(packed, planned) {
-			return packed, minimum
+			return packed
 		}
 		planned = next
 	}
 }
 
+// grew reports whether a packing planned more workers for some pool than it was given.
 func grew(packed *packing, planned map[*pool]int) bool {
 	for pool, workers := range packed.planned {
 		if len(workers) > planned[pool] {
@@ -109,67 +144,4 @@ func grew(packed *packing, planned map[*pool]int) bool {
 		}
 	}
 	return false
-}
-
-func (p *planner) prepareDemand() {
-	p.waiting = p.shapes(p.Demand.Waiting)
-	for _, floor := range p.Demand.Floors {
-		p.floors = append(p.floors, p.shapes(floor.Requests))
-	}
-	for _, gang := range p.Demand.Gangs {
-		var alternatives [][]*shape
-		for _, requests := range gang.Alternatives {
-			alternatives = append(alternatives, p.shapes(requests))
-		}
-		p.gangs = append(p.gangs, alternatives)
-	}
-}
-
-// launch takes as many of the planned workers as may start now. Those on their way out still take up room.
-func (p *planner) launch(packed *packing, minimum map[*pool]int) {
-	room, budget, nodeRoom := p.MaxWorkers, p.LaunchBudget, provider.MaxNodes-len(p.heads)
-	for _, pool := range p.pools {
-		room -= len(pool.supply) + pool.going
-		nodeRoom -= (len(pool.supply) + pool.going) * pool.Hosts
-	}
-	// Minimums come first, so that another type's demand cannot take their room.
-	for _, onlyMinimum := range []bool{true, false} {
-		for _, pool := range p.pools {
-			launched, wanted := p.plan.Launches[pool.Name], minimum[pool]
-			if !onlyMinimum {
-				wanted = p.withinSpeed(pool, packed.planned[pool], wanted)
-			}
-			n := min(wanted-launched, room, nodeRoom/pool.Hosts, pool.Max-len(pool.supply)-pool.going-launched)
-			if n < wanted-launched {
-				p.explainOnce(pool.Name, Paced, "launches wait for workers that are going to make room")
-			}
-			switch {
-			case n <= 0:
-				continue
-			case p.AwaitHead:
-				p.explainOnce(pool.Name, AwaitingHead, "workers start once the head is there for them to join")
-				continue
-			case n*pool.Hosts > budget:
-				n, p.plan.Paced = budget/pool.Hosts, true
-				p.explainOnce(pool.Name, Paced, "launch_rate holds back the rest of its workers")
-			}
-			if n > 0 {
-				p.plan.Launches[pool.Name], room, budget, nodeRoom = launched+n, room-n, budget-n*pool.Hosts, nodeRoom-n*pool.Hosts
-			}
-		}
-	}
-}
-
-// withinSpeed applies upscaling_speed. As in Ray, minimums and floors are exempt.
-func (p *planner) withinSpeed(pool *pool, planned []*worker, minimum int) int {
-	if p.UpscalingSpeed == nil {
-		return len(planned)
-	}
-	running := count(pool.supply, func(w *worker) bool { return w.stage <= idle })
-	allowed := max(leastPending, int(min(math.Ceil(*p.UpscalingSpeed*float64(running)), provider.MaxNodes)))
-	n := max(allowed-(len(pool.supply)-running), minimum, count(planned, func(w *worker) bool { return w.forFloor }))
-	if n < len(planned) {
-		p.explain(pool.Name, Paced, "upscaling_speed allows %d pending at a time", allowed)
-	}
-	return min(n, len(planned))
 }

@@ -21,7 +21,11 @@ func TestMain(m *testing.M) {
 func upTo(t *rapid.T, most int) int { return rapid.IntRange(0, most).Draw(t, "n") }
 
 func anyResources(t *rapid.T, scale int) Resources {
-	return Resources{"CPU": float64(1+upTo(t, 2*scale)) / 2, "memory": float64(upTo(t, 2*scale)), "GPU": float64(upTo(t, 3) / 3 * (1 + upTo(t, scale/2)))}
+	return Resources{
+		"CPU":    float64(1+upTo(t, 2*scale)) / 2,
+		"memory": float64(upTo(t, 2*scale)),
+		"GPU":    float64(upTo(t, 3) / 3 * (1 + upTo(t, scale/2))),
+	}
 }
 
 func anyRequests(t *rapid.T, apart string) []Request {
@@ -32,36 +36,57 @@ func anyRequests(t *rapid.T, apart string) []Request {
 	return requests
 }
 
+// anyWorkers draws the nodes of a few workers of the type with the given index.
+func anyWorkers(t *rapid.T, nodeType Type, typeIndex int, frameworkKnown bool) []Node {
+	conditions := rapid.SampledFrom([]string{"busy", "idle", "expired", "pending", "stuck", "starting"})
+	var all []Node
+	for w := range upTo(t, 5) {
+		outdated := upTo(t, 5) == 0
+		for h := range nodeType.Hosts {
+			condition := conditions.Draw(t, "condition")
+			node := nodes(1, nodeType, condition)[0]
+			node.ID = fmt.Sprint(condition, typeIndex, w, h)
+			node.Slice = fmt.Sprint(typeIndex, w)
+			if outdated {
+				old(&node)
+			}
+			if !frameworkKnown {
+				node.Member = nil
+			}
+			all = append(all, node)
+		}
+	}
+	return all
+}
+
 func anyInput(t *rapid.T) Input {
-	in := Input{MaxWorkers: upTo(t, 25), LaunchBudget: math.MaxInt, Demand: Demand{Known: upTo(t, 9) > 0}, Backoff: map[string]Backoff{}, Now: noon}
+	in := Input{
+		MaxWorkers:   upTo(t, 25),
+		LaunchBudget: math.MaxInt,
+		Demand:       Demand{Known: upTo(t, 9) > 0},
+		Backoff:      map[string]Backoff{},
+		Now:          noon,
+	}
 	for i := range 1 + upTo(t, 3) {
 		most := upTo(t, 10)
-		nodeType := kind(fmt.Sprint("type", i), anyResources(t, 6), between(min(most, upTo(t, 2)), most), priority(upTo(t, 1)), hosts(1+upTo(t, 4)/4))
-		if in.Types = append(in.Types, nodeType); upTo(t, 6) == 0 {
+		nodeType := newType(fmt.Sprint("type", i), anyResources(t, 6),
+			between(min(most, upTo(t, 2)), most), priority(upTo(t, 1)), hosts(1+upTo(t, 4)/4))
+		in.Types = append(in.Types, nodeType)
+		if upTo(t, 6) == 0 {
 			in.Backoff[nodeType.Name] = Backoff{}.After(Reason{Code: Quota}, noon, noon)
 		}
-		for w := range upTo(t, 5) {
-			outdated := upTo(t, 5) == 0
-			for h := range nodeType.Hosts {
-				condition := rapid.SampledFrom([]string{"busy", "idle", "sleepy", "pending", "stuck", "starting"}).Draw(t, "condition")
-				node := nodes(1, nodeType, condition)[0]
-				node.ID, node.Slice = fmt.Sprint(condition, i, w, h), fmt.Sprint(i, w)
-				if outdated {
-					old(&node)
-				}
-				if !in.Demand.Known {
-					node.Member = nil
-				}
-				in.Nodes = append(in.Nodes, node)
-			}
-		}
+		in.Nodes = append(in.Nodes, anyWorkers(t, nodeType, i, in.Demand.Known)...)
 	}
 	if upTo(t, 1) == 1 {
 		in.Demand.Waiting = anyRequests(t, "")
 	}
 	for i := range upTo(t, 2) {
-		apart := []string{"", fmt.Sprint("group", i)}[upTo(t, 1)]
-		in.Demand.Gangs = append(in.Demand.Gangs, Gang{Alternatives: [][]Request{anyRequests(t, apart)[:1]}, Count: 1})
+		apart := ""
+		if upTo(t, 1) == 1 {
+			apart = fmt.Sprint("group", i)
+		}
+		gang := Gang{Alternatives: [][]Request{anyRequests(t, apart)[:1]}, Count: 1}
+		in.Demand.Gangs = append(in.Demand.Gangs, gang)
 	}
 	for range upTo(t, 2) {
 		in.Demand.Floors = append(in.Demand.Floors, Floor{Requests: anyRequests(t, "")})
@@ -75,12 +100,17 @@ func launched(in Input, p Plan) Input {
 	for _, nodeType := range in.Types {
 		for range p.Launches[nodeType.Name] {
 			slice := fmt.Sprint("new", len(in.Nodes), in.Now.UnixNano())
-			in.Nodes = append(in.Nodes, nodes(nodeType.Hosts, nodeType, "pending", func(n *Node) { n.ID, n.Slice = slice+n.ID, slice })...)
+			added := nodes(nodeType.Hosts, nodeType, "pending", func(n *Node) {
+				n.ID = slice + n.ID
+				n.Slice = slice
+			})
+			in.Nodes = append(in.Nodes, added...)
 		}
 	}
 	return in
 }
 
+// workersOf counts the workers of a type, or of all types if nodeType is empty.
 func workersOf(in Input, nodeType string) int {
 	seen := map[string]bool{}
 	for _, node := range in.Nodes {
@@ -107,7 +137,7 @@ func TestNoLaunchPassesAMaximumEvenBeforeAnyRemovalHasHappened(t *testing.T) {
 	})
 }
 
-func TestNoVictimCouldHoldWork(t *testing.T) {
+func TestNoRemovedNodeCouldHoldWork(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		in := anyInput(t)
 		p := Make(in)
@@ -118,8 +148,9 @@ func TestNoVictimCouldHoldWork(t *testing.T) {
 			if goes(p.Terminations, node) && node.State == provider.Running {
 				t.Fatalf("%s is terminated with no drain", node.ID)
 			}
+			removed := goes(p.Drains, node) || goes(p.Terminations, node)
 			for _, other := range in.Nodes {
-				if other.Slice == node.Slice && other.Member != nil && other.Member.Busy && (goes(p.Drains, node) || goes(p.Terminations, node)) {
+				if removed && other.Slice == node.Slice && other.Member != nil && other.Member.Busy {
 					t.Fatalf("%s goes, though %s is busy", node.ID, other.ID)
 				}
 			}
@@ -127,7 +158,7 @@ func TestNoVictimCouldHoldWork(t *testing.T) {
 	})
 }
 
-// Removals are left out of this: they free room, which may rightly be used.
+// The plan's removals are not applied here, because they free room that the next plan may rightly use.
 func TestNothingMoreIsLaunchedOnceThePlanIsApplied(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		in := anyInput(t)
@@ -138,12 +169,13 @@ func TestNothingMoreIsLaunchedOnceThePlanIsApplied(t *testing.T) {
 	})
 }
 
-func TestRepeatedPlansComeToRest(t *testing.T) {
+func TestRepeatedPlansConverge(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		in := anyInput(t)
 		var steps []string
 		for p := Make(in); summary(p) != ""; p = Make(in) {
-			if steps = append(steps, summary(p)); len(steps) > 30 {
+			steps = append(steps, summary(p))
+			if len(steps) > 30 {
 				t.Fatalf("it never rests: %q", steps)
 			}
 			in = launched(in, p)
@@ -158,18 +190,24 @@ func TestRepeatedPlansComeToRest(t *testing.T) {
 	})
 }
 
-// BenchmarkLargePlan is 10,000 nodes of 50 types, with 100,000 requests in 100 shapes.
+// BenchmarkLargePlan plans for 10,000 nodes of 50 types, with 100,000 requests in 100 shapes.
 func BenchmarkLargePlan(b *testing.B) {
-	in := Input{MaxWorkers: provider.MaxNodes, LaunchBudget: math.MaxInt, Demand: quiet, Now: noon}
+	in := Input{MaxWorkers: provider.MaxNodes, LaunchBudget: math.MaxInt, Demand: noDemand, Now: noon}
 	for i := range 50 {
-		nodeType := kind(fmt.Sprint("type", i), Resources{"CPU": float64(8 + 2*i), "memory": float64((16 + 4*i) << 30), "GPU": float64(i % 5 / 4 * 4)}, between(0, 1000))
+		resources := Resources{
+			"CPU":    float64(8 + 2*i),
+			"memory": float64((16 + 4*i) << 30),
+			"GPU":    float64(i % 5 / 4 * 4),
+		}
+		nodeType := newType(fmt.Sprint("type", i), resources, between(0, 1000))
 		in.Types = append(in.Types, nodeType)
 		for condition, n := range map[string]int{"busy": 180, "idle": 10, "pending": 10} {
 			in.Nodes = append(in.Nodes, nodes(n, nodeType, condition, func(n *Node) { n.ID += nodeType.Name })...)
 		}
 	}
 	for i := range 100 {
-		in.Demand.Waiting = append(in.Demand.Waiting, Request{Count: 1000, Resources: Resources{"CPU": float64(1 + i%8), "memory": float64((1 + i) << 26), "GPU": float64(i % 10 / 9)}})
+		resources := Resources{"CPU": float64(1 + i%8), "memory": float64((1 + i) << 26), "GPU": float64(i % 10 / 9)}
+		in.Demand.Waiting = append(in.Demand.Waiting, Request{Count: 1000, Resources: resources})
 	}
 	for b.Loop() {
 		if len(Make(in).Launches) == 0 {

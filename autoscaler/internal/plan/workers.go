@@ -2,99 +2,121 @@ package plan
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/podscale/podscale/provider"
 )
 
-// stage orders workers from the most worth keeping to the least.
+// stage is how far a worker has come. The stages are ordered from the most valuable worker to the least.
 type stage int
 
 const (
-	busy     stage = iota
-	idle           // every host has joined and has nothing to do
-	starting       // its process runs, and may have work that is not reported yet
-	placed         // no process yet
-	waiting        // no machine yet
-	stalled        // no machine within its type's limit
+	busy        stage = iota // every host has joined, and at least one has work
+	idle                     // every host has joined, and none has work
+	starting                 // its process runs, and may have work that is not reported yet
+	scheduled                // it has a machine, but no process yet
+	unscheduled              // it has no machine yet
+	stalled                  // it still has no machine after its type's schedule timeout
 )
 
-// worker is what limits count and plans remove: one node, or the hosts of one slice.
+// worker is the unit that limits count and plans remove: one node, or the hosts of one slice.
 type worker struct {
+	// hosts is empty for a worker that is only planned.
 	hosts []*Node
 	pool  *pool
 	stage stage
-	// removable says that no host could hold work that a drain would not protect.
-	removable        bool
+	// removable says that the worker can go without losing work: each host either has no process yet, or is idle and
+	// can be drained.
+	removable bool
+	// manual is as in [Node]. outdated says that the worker was created from an earlier template.
 	manual, outdated bool
 	idleFor          time.Duration
 
-	// These are set by packing.
+	// Packing sets these. needed says that the worker must stay, and forFloor that it holds a bundle of a floor.
 	needed, forFloor bool
 	bins             []*bin
 }
 
-// pool is one type with its workers.
+func (w *worker) hasStep(step Step) bool {
+	return slices.ContainsFunc(w.hosts, func(n *Node) bool { return n.Step == step })
+}
+
+func count(workers []*worker, matches func(*worker) bool) int {
+	n := 0
+	for _, w := range workers {
+		if matches(w) {
+			n++
+		}
+	}
+	return n
+}
+
+// pool is one node type with its workers.
 type pool struct {
 	*Type
 	tally *Tally
-	// supply holds the workers that are staying so far, the most worth keeping first.
+	// supply holds the workers that the plan has not removed so far, the most valuable first.
 	supply []*worker
-	// going counts the live workers that are on their way out. They take up room but do no work.
-	going int
-	// lingering holds those of them that are being drained and still have work.
-	lingering []*worker
-	stalled   bool
-	blanks    []*worker
+	// outgoing counts the live workers that are being removed. They count against the maximums, but take no new work.
+	outgoing int
+	// stillDraining holds those outgoing workers that are being drained and still have work.
+	stillDraining []*worker
+	// hasStalled says that at least one worker is stalled, so that other types are preferred.
+	hasStalled bool
+	// reusable caches the planned workers between rounds of packing.
+	reusable []*worker
 }
 
-// gather groups the nodes into workers, and sorts them into supply and those that must go.
-func (p *planner) gather() {
-	slicesByID := map[string]*worker{}
-	workers := make([]worker, 0, len(p.Nodes))
+// groupWorkers groups the nodes into workers, and separates each pool's supply from the workers that must go.
+func (p *planner) groupWorkers() {
+	bySlice := map[string]*worker{}
+	workers := make([]worker, 0, len(p.Nodes)) // It never grows past this capacity, so pointers into it stay valid.
 	for i := range p.Nodes {
 		node := &p.Nodes[i]
-		if w := slicesByID[node.Slice]; w != nil {
+		if w := bySlice[node.Slice]; w != nil {
 			w.hosts = append(w.hosts, node)
 			continue
 		}
-		workers = append(workers, worker{hosts: []*Node{node}, pool: p.poolOf(node.Type)})
+		workers = append(workers, worker{hosts: []*Node{node}, pool: p.ensurePool(node.Type)})
 		if node.Slice != "" {
-			slicesByID[node.Slice] = &workers[len(workers)-1]
+			bySlice[node.Slice] = &workers[len(workers)-1]
 		}
 	}
 	for i := range workers {
-		switch w := &workers[i]; {
-		case !w.hosts[0].Head:
+		w := &workers[i]
+		if !w.hosts[0].Head {
 			p.classify(w)
-		case alive(w.hosts[0]):
+		} else if alive(w.hosts[0]) {
 			p.heads = append(p.heads, w)
 		}
 	}
 	for _, pool := range p.pools {
-		slices.SortFunc(pool.supply, byWorth)
+		slices.SortFunc(pool.supply, mostValuableFirst)
 	}
 }
 
-// poolOf also makes a pool, with room for none, for a type that has left the file.
-func (p *planner) poolOf(name string) *pool {
+// ensurePool returns a type's pool. For a type that is no longer in the cluster file, it adds one whose maximum is 0.
+func (p *planner) ensurePool(name string) *pool {
 	if p.byName[name] == nil {
 		p.addPool(&Type{Name: name, Hosts: 1, ScheduleTimeout: time.Hour, StartTimeout: time.Hour})
 	}
 	return p.byName[name]
 }
 
-func byWorth(a, b *worker) int {
+func mostValuableFirst(a, b *worker) int {
 	if a.stage != b.stage {
 		return cmp.Compare(a.stage, b.stage)
 	}
-	if order := cmp.Or(trueFirst(a.manual, b.manual), trueFirst(b.outdated, a.outdated), cmp.Compare(a.idleFor, b.idleFor)); order != 0 {
+	order := cmp.Or(trueFirst(a.manual, b.manual), trueFirst(b.outdated, a.outdated), cmp.Compare(a.idleFor, b.idleFor))
+	if order != 0 {
 		return order
 	}
 	return cmp.Or(a.hosts[0].Since.Compare(b.hosts[0].Since), cmp.Compare(a.hosts[0].ID, b.hosts[0].ID))
 }
 
+// trueFirst compares two booleans so that true sorts before false.
 func trueFirst(a, b bool) int {
 	switch {
 	case a == b:
@@ -107,114 +129,145 @@ func trueFirst(a, b bool) int {
 
 func alive(n *Node) bool { return n.State == provider.Pending || n.State == provider.Running }
 
-func (w *worker) has(step Step) bool {
-	return slices.ContainsFunc(w.hosts, func(n *Node) bool { return n.Step == step })
-}
+func closing(n *Node) bool { return n.Member != nil && n.Member.Closing }
 
+// classify adds a healthy worker to its pool's supply. For any other worker, it plans the next step of its removal.
 func (p *planner) classify(w *worker) {
-	first, living := w.hosts[0], slices.ContainsFunc(w.hosts, alive)
-	w.manual, w.outdated = first.Manual, !first.Manual && first.Revision != w.pool.Revision
-	switch cause := p.removalCause(w); {
-	case w.has(Leaving) || w.has(Draining):
-	case !w.manual && (w.has(Drained) || len(w.hosts) > 1 && slices.ContainsFunc(w.hosts, endedUnseen)) && !w.has(Launching):
+	first := w.hosts[0]
+	w.manual = first.Manual
+	w.outdated = !first.Manual && first.Revision != w.pool.Revision
+	cause := p.removalCause(w)
+	drainBegan := w.hasStep(Drained) || len(w.hosts) > 1 && slices.ContainsFunc(w.hosts, mayHaveBeenDrained)
+	switch {
+	case w.hasStep(Leaving) || w.hasStep(Draining):
+		// Wait for the call that is under way.
+	case drainBegan && !w.manual && !w.hasStep(Launching):
 		p.finishDrain(w)
 	case cause != "" && w.manual:
 		return
 	case cause != "":
-		if !w.has(Launching) { // else a repeat of its request could bring it back
+		// Wait for its create request to end, since a retry of that request could bring the worker back.
+		if !w.hasStep(Launching) {
 			p.terminate(w, cause)
 		}
-	case !slices.ContainsFunc(w.hosts, func(n *Node) bool { return n.Member != nil && n.Member.Closing }):
+	case !slices.ContainsFunc(w.hosts, closing):
 		p.assess(w)
 		w.pool.supply = append(w.pool.supply, w)
 		return
 	case !w.manual:
-		w.pool.lingering = append(w.pool.lingering, w)
+		w.pool.stillDraining = append(w.pool.stillDraining, w)
 	}
-	if living {
-		w.pool.going++
+	if slices.ContainsFunc(w.hosts, alive) {
+		w.pool.outgoing++
 	}
 }
 
-// endedUnseen reports whether a host may have been drained by an earlier autoscaler, whose other hosts refused.
-func endedUnseen(n *Node) bool {
+// mayHaveBeenDrained reports whether a host ended before this autoscaler saw it join. An earlier autoscaler may then
+// have drained it, while the other hosts of its slice refused.
+func mayHaveBeenDrained(n *Node) bool {
 	return !n.WasMember && (n.State == provider.Exited || n.Member != nil && n.Member.Dead)
 }
 
-// removalCause says why a worker must go whatever the demand.
+// removalCause returns the reason why a worker must go regardless of the demand, or "" if there is none. It asks for a
+// new plan at each host's deadline to join.
 func (p *planner) removalCause(w *worker) Code {
 	for _, host := range w.hosts {
 		if host.Orphan {
 			return HeadReplaced
 		}
-		trouble, recheck := NodeFailure(host, w.pool.Type, p.Demand.Known, p.Now)
-		if p.due(recheck); trouble != nil {
-			return trouble.Code
+		failure, recheck := NodeFailure(host, w.pool.Type, p.Demand.Known, p.Now)
+		p.wakeAt(recheck)
+		if failure != nil {
+			return failure.Code
 		}
 	}
-	if len(w.hosts) < w.pool.Hosts && !w.outdated && !w.has(Launching) {
+	if len(w.hosts) < w.pool.Hosts && !w.outdated && !w.hasStep(Launching) {
 		return BrokenSlice
 	}
 	return ""
 }
 
-// finishDrain ends a worker once every host that joined has agreed. Until then the others keep their work.
+// finishDrain terminates a partly drained worker once none of its hosts could still hold work. Until then, it drains
+// the remaining hosts as soon as all of them are idle.
 func (p *planner) finishDrain(w *worker) {
-	undrained := slices.DeleteFunc(slices.Clone(w.hosts), func(n *Node) bool {
-		trouble, recheck := NodeFailure(n, w.pool.Type, p.Demand.Known, p.Now)
-		p.due(recheck)
-		return n.Step == Drained || n.State != provider.Running || n.Orphan || trouble != nil
-	})
+	var undrained []*Node
+	for _, host := range w.hosts {
+		failure, recheck := NodeFailure(host, w.pool.Type, p.Demand.Known, p.Now)
+		p.wakeAt(recheck)
+		if host.Step != Drained && host.State == provider.Running && !host.Orphan && failure == nil {
+			undrained = append(undrained, host)
+		}
+	}
 	if len(undrained) == 0 {
-		p.terminate(w, map[bool]Code{true: DrainAccepted, false: BrokenSlice}[w.has(Drained)])
+		cause := BrokenSlice
+		if w.hasStep(Drained) {
+			cause = DrainAccepted
+		}
+		p.terminate(w, cause)
 		return
 	}
 	rest := &worker{hosts: undrained, pool: w.pool}
-	if p.assess(rest); rest.removable {
+	p.assess(rest)
+	if rest.removable {
 		p.remove(rest, BrokenSlice)
 	} else {
-		w.pool.lingering = append(w.pool.lingering, w)
+		w.pool.stillDraining = append(w.pool.stillDraining, w)
 	}
 }
 
-// assess finds a healthy worker's stage.
+// assess sets a healthy worker's stage, idle time and removability from those of its hosts.
 func (p *planner) assess(w *worker) {
-	w.removable, w.idleFor = !w.manual, time.Duration(1<<63-1)
-	working := false
+	w.removable = !w.manual
+	w.idleFor = math.MaxInt64
+	anyBusy := false
 	for _, host := range w.hosts {
-		hostStage := p.stageOf(host, w.pool.Type)
-		w.stage, working = max(w.stage, hostStage), working || hostStage == busy
+		hostStage, recheck := stageOf(host, w.pool.Type, p.Now)
+		p.wakeAt(recheck)
+		w.stage = max(w.stage, hostStage)
+		anyBusy = anyBusy || hostStage == busy
 		if hostStage == idle {
 			w.idleFor = min(w.idleFor, host.Member.IdleFor)
 		}
-		w.removable = w.removable && hostStage != busy && hostStage != starting && host.Step != Launching && p.due(host.RetryDrain)
+		if hostStage == busy || hostStage == starting || host.Step == Launching {
+			w.removable = false
+		}
+		if w.removable && p.Now.Before(host.RetryDrain) {
+			w.removable = false
+			p.wakeAt(host.RetryDrain)
+		}
 	}
-	if working && w.stage == idle {
+	if anyBusy && w.stage == idle {
 		w.stage = busy
 	}
 	if w.stage != idle {
 		w.idleFor = 0
 	}
-	w.pool.stalled = w.pool.stalled || w.stage == stalled
+	if w.stage == stalled {
+		w.pool.hasStalled = true
+	}
 }
 
-func (p *planner) stageOf(n *Node, t *Type) stage {
+// stageOf returns the stage of one host. If the host will stall unless it gets a machine, recheck is that deadline.
+func stageOf(n *Node, t *Type, now time.Time) (_ stage, recheck time.Time) {
 	switch {
 	case n.Member != nil && n.Member.Busy:
-		return busy
+		return busy, recheck
 	case n.Member != nil:
-		return idle
+		return idle, recheck
 	case n.State == provider.Running:
-		return starting
+		return starting, recheck
 	case n.Placed:
-		return placed
+		return scheduled, recheck
+	case n.Step == Launching:
+		return unscheduled, recheck
 	}
 	limit := t.ScheduleTimeout
-	if n.MachineComing { // a machine that never comes must not be waited for without end
+	// A machine that is being provisioned gets extra time, but not unlimited time, because it may never arrive.
+	if n.MachineComing {
 		limit += t.StartTimeout
 	}
-	if n.Step != Launching && p.due(n.Since.Add(limit)) {
-		return stalled
+	if deadline := n.Since.Add(limit); now.Before(deadline) {
+		return unscheduled, deadline
 	}
-	return waiting
+	return stalled, recheck
 }
