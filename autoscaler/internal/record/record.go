@@ -1,4 +1,5 @@
-// Package record is what a cluster stores about itself: its file, and the scale calls that stand.
+// Package record encodes and updates a cluster's record. The record is the stored desired state of a cluster: its
+// cluster file, and the scale calls that are still in effect.
 package record
 
 import (
@@ -13,38 +14,44 @@ import (
 )
 
 const (
-	// Format is the version of the stored form. A reader refuses a higher one.
+	// Format is the version of the stored format. A reader refuses a record with a higher one.
 	Format = 1
-	// maxBytes is the size of a ConfigMap. spareBytes of it are kept for later scale calls.
-	maxBytes   = 1 << 20
-	spareBytes = 16 << 10
+	// maxBytes is the size limit of a ConfigMap.
+	maxBytes = 1 << 20
+	// reservedBytes is the space that a new record must leave for later scale calls.
+	reservedBytes = 16 << 10
+	// maxRetryDelay bounds the random pause before an update is retried after a conflict.
+	maxRetryDelay = 50 * time.Millisecond
 )
 
-// Record is the stored form.
+// Record is a cluster's desired state. It is stored as JSON.
 type Record struct {
 	Format int `json:"format"`
-	// Generation counts the changes, so that a status can say which it reflects.
+	// Generation increases with each change, so that a status can say which version of the record it reflects.
 	Generation int `json:"generation"`
-	// File is the cluster file as written.
-	File    string         `json:"file"`
-	Pins    map[string]Pin `json:"pins,omitempty"`
-	Request []Bundle       `json:"request,omitempty"`
-	// Files identifies the file mounts as they were packed.
+	// File is the cluster file, exactly as the user wrote it.
+	File string `json:"file"`
+	// Pins holds the bounds that scale calls have set, by node type.
+	Pins map[string]Pin `json:"pins,omitempty"`
+	// Request holds the resources that the last request call asked for.
+	Request []Bundle `json:"request,omitempty"`
+	// Files identifies the archive of the file mounts.
 	Files provider.Files `json:"files,omitzero"`
-	// AutoscalerImage is set while an autoscaler is to run inside the cluster.
+	// AutoscalerImage is set if an autoscaler should run inside the cluster.
 	AutoscalerImage string `json:"autoscalerImage,omitempty"`
 	// ReplaceHead is the id of a head that the user has asked to replace.
 	ReplaceHead string `json:"replaceHead,omitempty"`
 	// Closing tells every autoscaler that the cluster is being taken down.
 	Closing bool `json:"closing,omitempty"`
-	// RunByRay marks a cluster that `ray up` made. Nothing else in its record counts.
+	// RunByRay marks a cluster that `ray up` created. The other fields of such a record have no meaning.
 	RunByRay bool `json:"runByRay,omitempty"`
 }
 
-// Pin bounds a node type in place of the file's min_workers and max_workers.
+// Pin overrides a node type's min_workers and max_workers from the cluster file.
 type Pin struct {
-	Min   int  `json:"min"`
-	Max   int  `json:"max"`
+	Min int `json:"min"`
+	Max int `json:"max"`
+	// Force says that workers above Max are removed even if they are busy.
 	Force bool `json:"force,omitempty"`
 }
 
@@ -54,9 +61,10 @@ type Bundle struct {
 	Count     int                `json:"count"`
 }
 
-// New returns the first record of a cluster, encoded, or says that its file would not fit.
+// New returns the encoded first record of a cluster. It fails if the cluster file is too large to store.
 func New(file []byte, files provider.Files, autoscalerImage string) ([]byte, error) {
-	return Record{Generation: 1, File: string(file), Files: files, AutoscalerImage: autoscalerImage}.encode(maxBytes - spareBytes)
+	r := Record{Generation: 1, File: string(file), Files: files, AutoscalerImage: autoscalerImage}
+	return r.encode(maxBytes - reservedBytes)
 }
 
 func (r Record) encode(limit int) ([]byte, error) {
@@ -68,23 +76,30 @@ func (r Record) encode(limit int) ([]byte, error) {
 		return nil, provider.Errorf(provider.ErrInvalid, "encoding the cluster's record: %w", err)
 	}
 	if data.Len() > limit {
-		return nil, provider.Errorf(provider.ErrInvalid, "the cluster's record would take %d KiB, past the limit of %d KiB; make the file shorter", data.Len()>>10, limit>>10)
+		return nil, provider.Errorf(provider.ErrInvalid,
+			"the cluster's record would take %d KiB, past the limit of %d KiB; make the file shorter",
+			data.Len()>>10, limit>>10)
 	}
 	return data.Bytes(), nil
 }
 
-// Decode reads a stored record.
+// Decode parses a stored record. It fails with [provider.ErrInvalid] if the record is damaged or has a later format,
+// and with [provider.ErrConflict] if Ray's own autoscaler runs the cluster.
 func Decode(data []byte) (Record, error) {
 	var r Record
 	err := json.Unmarshal(data, &r)
+	// The format is checked first, because a later format may well fail to parse.
 	if r.Format > Format {
-		return r, provider.Errorf(provider.ErrInvalid, "the cluster's record has format %d, and this podscale reads up to %d; use a newer podscale", r.Format, Format)
+		return r, provider.Errorf(provider.ErrInvalid,
+			"the cluster's record has format %d, and this podscale reads up to %d; use a newer podscale",
+			r.Format, Format)
 	}
 	if err != nil || r.Format < 1 {
 		return r, provider.Errorf(provider.ErrInvalid, "the cluster's record is damaged; `podscale down` still works")
 	}
 	if r.RunByRay {
-		return r, provider.Errorf(provider.ErrConflict, "this cluster is run by Ray's own autoscaler; use Ray's commands on it, or take it down first")
+		return r, provider.Errorf(provider.ErrConflict,
+			"this cluster is run by Ray's own autoscaler; use Ray's commands on it, or take it down first")
 	}
 	return r, nil
 }
@@ -98,7 +113,8 @@ func Read(ctx context.Context, store provider.Store) (Record, error) {
 	return Decode(stored.Data)
 }
 
-// Update changes the record, again from the start if someone else got there first. It writes only if something differs.
+// Update applies change to the record, and stores the result by compare-and-swap. After a conflict it reads the
+// record and calls change again. It writes nothing if change leaves the record as it was.
 func Update(ctx context.Context, store provider.Store, change func(*Record) error) (Record, error) {
 	for {
 		stored, err := store.ReadRecord(ctx)
@@ -106,22 +122,24 @@ func Update(ctx context.Context, store provider.Store, change func(*Record) erro
 			return Record{}, err
 		}
 		r, err := Decode(stored.Data)
-		if err == nil {
-			err = change(&r)
-		}
 		if err != nil {
 			return r, err
 		}
-		if same, _ := r.encode(maxBytes); bytes.Equal(same, stored.Data) {
+		if err := change(&r); err != nil {
+			return r, err
+		}
+		if encoded, _ := r.encode(maxBytes); bytes.Equal(encoded, stored.Data) {
 			return r, nil
 		}
 		r.Generation++
-		if stored.Data, err = r.encode(maxBytes); err != nil {
+		stored.Data, err = r.encode(maxBytes)
+		if err != nil {
 			return r, err
 		}
-		if _, err = store.SwapRecord(ctx, stored); !errors.Is(err, provider.ErrConflict) {
+		_, err = store.SwapRecord(ctx, stored)
+		if !errors.Is(err, provider.ErrConflict) {
 			return r, err
 		}
-		time.Sleep(rand.N(50 * time.Millisecond))
+		time.Sleep(rand.N(maxRetryDelay))
 	}
 }
