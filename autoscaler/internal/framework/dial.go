@@ -8,7 +8,7 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// Dial connects to a node's port in the form that gRPC and HTTP clients want.
+// Dial connects to a port of a node, and returns the connection as the net.Conn that gRPC and HTTP clients need.
 func Dial(ctx context.Context, access provider.Access, node string, port int) (net.Conn, error) {
 	conn, err := access.Dial(ctx, provider.Target{Node: node}, port)
 	if err != nil {
@@ -17,7 +17,8 @@ func Dial(ctx context.Context, access provider.Access, node string, port int) (n
 	return netConn{conn}, nil
 }
 
-// netConn ignores deadlines. Both clients end a call that takes too long by closing its connection.
+// netConn adapts a provider's connection to net.Conn. It can ignore deadlines, because the gRPC and HTTP clients both
+// end a call that takes too long by closing the connection.
 type netConn struct{ provider.Conn }
 
 func (netConn) LocalAddr() net.Addr              { return &net.TCPAddr{} }

@@ -1,4 +1,5 @@
-// Package framework is what the autoscaler asks of Ray or Dask: how a node starts, the demand, and a drain that may be refused.
+// Package framework defines what the autoscaler needs from Ray or Dask: how a node starts, what the demand is, and a
+// way to drain a node that the framework may refuse.
 package framework
 
 import (
@@ -11,41 +12,44 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// Framework is Ray or Dask.
+// Framework is the distributed system that runs on a cluster's nodes: Ray or Dask.
 type Framework interface {
-	// Start says how the nodes of a type start.
+	// Start describes how the nodes of a type start.
 	Start(cluster *config.Cluster, nodeType config.NodeType, shape provider.Shape) Start
-	// Connect returns a session with a head. It connects at first use, and again whenever it must.
+	// Connect returns a session with a head. The session connects at its first use, and reconnects when needed.
 	Connect(p provider.Provider, head provider.Node) Session
 }
 
-// Start is a node type, as a framework runs it.
+// Start describes how a framework runs the nodes of one type.
 type Start struct {
 	Process provider.Process
-	// Resources and Labels are what its nodes will report.
+	// Resources and Labels are what the nodes will report once they have joined.
 	Resources plan.Resources
 	Labels    map[string]string
 	Tags      map[string]string
-	// NeedsReadyHead says that its process does not wait for the head by itself.
+	// NeedsReadyHead says that the process does not wait for the head by itself, so it must not start before the head
+	// is ready.
 	NeedsReadyHead bool
-	// NeedsExec says that a session runs commands on this head.
+	// NeedsExec says that a session with a head of this type needs to run commands on it.
 	NeedsExec bool
 	Problems  []config.Problem
 }
 
-// Session talks to one head. Its calls may overlap.
+// Session communicates with the framework on one head. It is safe for concurrent use.
 type Session interface {
+	// Observe returns the head's current view of its workers and of the demand.
 	Observe(ctx context.Context) (Snapshot, error)
-	// Drain asks that processes stop if they hold no work. It returns why not, for those that will not.
+	// Drain asks processes to stop if they hold no work. It returns the reason for each refusal, by handle.
 	Drain(ctx context.Context, handles []string) (refusals map[string]string, err error)
-	// Evacuate gives notice that processes will be killed at a deadline.
+	// Evacuate warns the framework that processes will be killed at a deadline, so that it can move their work.
 	Evacuate(ctx context.Context, handles []string, deadline time.Time) error
-	// Report tells the framework what the autoscaler is doing, for its own status to show.
+	// Report tells the framework what the autoscaler is doing, for display in the framework's own status.
 	Report(ctx context.Context, report Report) error
 	Close()
 }
 
-// Report is what an autoscaler has under way, and what it cannot do.
+// Report lists the nodes that an autoscaler is waiting for, the types that fail to launch, and the demand that it can
+// never meet.
 type Report struct {
 	Pending    []provider.Node
 	Backoff    map[string]plan.Backoff
@@ -61,23 +65,36 @@ type Snapshot struct {
 // Process is one raylet, or one Dask worker.
 type Process struct {
 	plan.Member
-	// Handle is what the framework knows it by.
+	// Handle is the framework's own identifier for the process.
 	Handle string
-	// Node is its node's id, if it knows that. If not, IP finds the node.
+	// Node is the id of the process's node, if the framework knows it. Otherwise the node is found by IP.
 	Node, IP string
 }
 
-// Member is all the processes of one node, taken together.
+// Member combines all the processes of one node.
 type Member struct {
 	plan.Member
 	Handles []string
 }
 
-// Members finds each node's processes, by the node's id.
+// add merges a further live process into a member.
+func (m *Member) add(process Process) {
+	m.Handles = append(m.Handles, process.Handle)
+	m.Total = sum(m.Total, process.Total)
+	m.Available = sum(m.Available, process.Available)
+	m.Busy = m.Busy || process.Busy
+	m.Closing = m.Closing && process.Closing
+	m.IdleFor = min(m.IdleFor, process.IdleFor)
+}
+
+// Members matches the snapshot's processes to nodes, and returns them by node id.
 func (s Snapshot) Members(nodes []provider.Node) map[string]*Member {
-	known, byIP := make(map[string]bool, len(nodes)), make(map[string]string, len(nodes))
+	known := make(map[string]bool, len(nodes))
+	byIP := make(map[string]string, len(nodes))
 	for _, node := range nodes {
-		if known[node.ID] = true; node.State == provider.Running || node.State == provider.Terminating && byIP[node.InternalIP] == "" {
+		known[node.ID] = true
+		// If a running node and a terminating one have the same address, the running one gets it.
+		if node.State == provider.Running || node.State == provider.Terminating && byIP[node.InternalIP] == "" {
 			byIP[node.InternalIP] = node.ID
 		}
 	}
@@ -85,19 +102,18 @@ func (s Snapshot) Members(nodes []provider.Node) map[string]*Member {
 	for _, process := range s.Processes {
 		id := process.Node
 		if !known[id] {
-			// Addresses are used again, so a dead process says nothing of the node that has its address now.
-			if id = byIP[process.IP]; id == "" || process.IP == "" || process.Dead {
+			id = byIP[process.IP]
+			// Addresses are reused, so a dead process says nothing about the node that has its address now.
+			if id == "" || process.IP == "" || process.Dead {
 				continue
 			}
 		}
-		switch member := members[id]; {
+		member := members[id]
+		switch {
 		case member == nil || member.Dead:
 			members[id] = &Member{Member: process.Member, Handles: []string{process.Handle}}
 		case !process.Dead:
-			member.Handles = append(member.Handles, process.Handle)
-			member.Total, member.Available = sum(member.Total, process.Total), sum(member.Available, process.Available)
-			member.Busy, member.Closing = member.Busy || process.Busy, member.Closing && process.Closing
-			member.IdleFor = min(member.IdleFor, process.IdleFor)
+			member.add(process)
 		}
 	}
 	return members
@@ -112,7 +128,8 @@ func sum(a, b plan.Resources) plan.Resources {
 	return total
 }
 
-// Resources lays a node type's own resources over those that its provider found.
+// Resources returns the resources that the provider found for a node type, overridden by those that the cluster file
+// gives it.
 func Resources(nodeType config.NodeType, shape provider.Shape) plan.Resources {
 	resources := plan.Resources{}
 	maps.Copy(resources, shape.Resources)
@@ -120,7 +137,7 @@ func Resources(nodeType config.NodeType, shape provider.Shape) plan.Resources {
 	return resources
 }
 
-// Locate finds the place in a file of a problem that the provider reported.
+// Locate converts a problem that the provider reported into one that has a position in the cluster file.
 func Locate(file *config.Cluster, p provider.Problem) config.Problem {
 	base := []string{"provider"}
 	if p.NodeType != "" {

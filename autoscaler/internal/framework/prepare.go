@@ -9,9 +9,13 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// LoginShell defines `login COMMAND ARG...`, which turns into a shell like the one that Ray's launcher gives users'
-// commands, and `step COMMAND`, which runs one there and ends the node if it fails. The shell is interactive because
-// ~/.bashrc does nothing otherwise; its complaint that there is no terminal is thrown away. /etc/profile may reset the image's PATH.
+// LoginShell is a script that defines two shell functions:
+//   - `login COMMAND ARG...` replaces the current shell with a login shell that runs COMMAND, like the shell in which
+//     Ray's launcher runs users' commands.
+//   - `step NAME COMMAND` runs COMMAND in such a shell, and exits if it fails.
+//
+// The shell is interactive because ~/.bashrc usually does nothing otherwise, and its warning that there is no
+// terminal is discarded. The image's PATH is restored, because /etc/profile may reset it.
 const LoginShell = `trap 'exit 143' TERM
 login() {
   export PODSCALE_PATH="$PATH"
@@ -28,7 +32,8 @@ step() {
 }
 `
 
-// Steps is a script that runs commands in turn. Messages name a command by its number: its text may hold a secret.
+// Steps returns a script that runs commands in order, and needs [LoginShell] before it. Its messages identify a
+// command by its number, because the command's text may contain a secret.
 func Steps(what string, commands []string) string {
 	var script strings.Builder
 	for i, command := range commands {
@@ -37,7 +42,9 @@ func Steps(what string, commands []string) string {
 	return script.String()
 }
 
-const unpack = `files=$(mktemp -d) && cat ` + provider.FilesDir + `/[0-9]* | tar -xzmof - -C "$files" || exit
+// unpackFiles extracts the archive of the file mounts into a temporary directory. It also defines the shell function
+// `place INDEX DESTINATION NAME`, which copies one mount from there to its destination.
+const unpackFiles = `files=$(mktemp -d) && cat ` + provider.FilesDir + `/[0-9]* | tar -xzmof - -C "$files" || exit
 place() {
   case $2 in "~" | "~/"*) set -- "$1" "$HOME${2#"~"}" "$3" ;; /*) ;; *) set -- "$1" "$HOME/$2" "$3" ;; esac
   if [ -d "$files/$1" ]; then mkdir -p "$2" && cp -RPf "$files/$1/." "$2"
@@ -46,21 +53,27 @@ place() {
 }
 `
 
-// Prepare has a node unpack the file mounts and run its setup commands before its process starts.
+// Prepare wraps a node's process in a script that first unpacks the file mounts and runs the setup commands.
 func Prepare(process *provider.Process, cluster *config.Cluster, t config.NodeType, files provider.Files) {
 	if len(cluster.FileMounts)+len(t.SetupCommands) == 0 {
 		return
 	}
-	script, finish := LoginShell, `exec "$@"`
+	script := LoginShell
 	if len(cluster.FileMounts) > 0 {
-		process.Files, script = files, script+unpack
+		process.Files = files
+		script += unpackFiles
 		for i, mount := range cluster.FileMounts {
-			script += fmt.Sprintf("place %d %s %s\n", i, shell.Word(mount.Remote), shell.Word(mount.Local[strings.LastIndexByte(mount.Local, '/')+1:]))
+			baseName := mount.Local[strings.LastIndexByte(mount.Local, '/')+1:]
+			script += fmt.Sprintf("place %d %s %s\n", i, shell.Word(mount.Remote), shell.Word(baseName))
 		}
 		script += `rm -rf "$files"` + "\n"
 	}
-	if len(t.SetupCommands) > 0 { // what they installed may be on the login shell's PATH only
-		finish = `login 'exec "$@"' "$@"`
+	script += Steps("setup command", t.SetupCommands)
+	if len(t.SetupCommands) > 0 {
+		// What the setup commands installed may be only on the PATH of a login shell.
+		script += `login 'exec "$@"' "$@"`
+	} else {
+		script += `exec "$@"`
 	}
-	process.Wrapper = []string{"sh", "-c", script + Steps("setup command", t.SetupCommands) + finish, "podscale"}
+	process.Wrapper = []string{"sh", "-c", script, "podscale"}
 }

@@ -18,12 +18,14 @@ import (
 )
 
 const (
-	// storedShare is how much of the workers' memory results may fill. Dask starts to spill there.
-	storedShare = 0.6
-	// memoryStep is the size of the bundles in which memory is asked for.
-	memoryStep = 32 << 20
+	// spillThreshold is the fraction of the workers' memory that stored results may fill. Above it, Dask starts to
+	// spill them to disk.
+	spillThreshold = 0.6
+	// memoryBundle is the size of the bundles in which memory is requested.
+	memoryBundle = 32 << 20
 )
 
+// session calls the HTTP endpoint that preload.py adds to Dask's scheduler.
 type session struct {
 	store  provider.Store
 	client *http.Client
@@ -41,14 +43,23 @@ func (Framework) Connect(p provider.Provider, head provider.Node) framework.Sess
 
 func (s *session) Close() { s.client.CloseIdleConnections() }
 
+// authToken returns the cluster's token, which it reads from the store at first use.
+func (s *session) authToken(ctx context.Context) (string, error) {
+	if token, ok := s.token.Load().(string); ok {
+		return token, nil
+	}
+	token, err := s.store.Token(ctx)
+	if err != nil {
+		return "", err
+	}
+	s.token.Store(token)
+	return token, nil
+}
+
 func (s *session) call(ctx context.Context, method string, body []byte, reply any) error {
-	token, ok := s.token.Load().(string)
-	if !ok {
-		var err error
-		if token, err = s.store.Token(ctx); err != nil {
-			return err
-		}
-		s.token.Store(token)
+	token, err := s.authToken(ctx)
+	if err != nil {
+		return err
 	}
 	request, err := http.NewRequestWithContext(ctx, method, "http://scheduler/workers", bytes.NewReader(body))
 	if err != nil {
@@ -66,7 +77,7 @@ func (s *session) call(ctx context.Context, method string, body []byte, reply an
 	return json.NewDecoder(response.Body).Decode(reply)
 }
 
-// state is the preload's answer.
+// state is the response of preload.py to a GET request.
 type state struct {
 	Workers []struct {
 		Name, Host      string
@@ -90,20 +101,31 @@ func (s *session) Observe(ctx context.Context) (framework.Snapshot, error) {
 	return reply.snapshot(), nil
 }
 
-// snapshot states the demand as floors: Dask hands a worker more tasks than it has threads, so nothing "waits".
+// snapshot expresses the demand as floors, and not as waiting work. Dask assigns a worker more tasks than it has
+// threads, so tasks do not wait for free resources as they do in Ray.
 func (s state) snapshot() framework.Snapshot {
 	snapshot := framework.Snapshot{Demand: plan.Demand{Known: true}}
 	stored := 0.0
 	for _, worker := range s.Workers {
 		total := plan.Resources{}
 		maps.Copy(total, worker.Resources)
-		total["CPU"], total["memory"] = worker.Threads, worker.MemoryLimit
+		total["CPU"] = worker.Threads
+		total["memory"] = worker.MemoryLimit
 		if worker.MemoryLimit > 0 {
 			stored += worker.Stored
 		}
-		snapshot.Processes = append(snapshot.Processes, framework.Process{Handle: worker.Name, Node: worker.Name, IP: worker.Host, Member: plan.Member{
-			Total: total, Available: total, Busy: worker.Busy, Closing: worker.Closing, IdleFor: time.Duration(worker.IdleSeconds * float64(time.Second)),
-		}})
+		snapshot.Processes = append(snapshot.Processes, framework.Process{
+			Handle: worker.Name,
+			Node:   worker.Name,
+			IP:     worker.Host,
+			Member: plan.Member{
+				Total:     total,
+				Available: total,
+				Busy:      worker.Busy,
+				Closing:   worker.Closing,
+				IdleFor:   time.Duration(worker.IdleSeconds * float64(time.Second)),
+			},
+		})
 	}
 	tasks := plan.Floor{Source: "tasks"}
 	for _, need := range s.Demand {
@@ -112,13 +134,16 @@ func (s state) snapshot() framework.Snapshot {
 		tasks.Requests = append(tasks.Requests, plan.Request{Resources: resources, Count: need.Threads})
 	}
 	snapshot.Demand.Floors = []plan.Floor{tasks}
-	if steps := int(math.Floor(stored / storedShare / memoryStep)); steps > 0 {
-		memory := plan.Request{Resources: plan.Resources{"memory": memoryStep}, Count: steps}
-		snapshot.Demand.Floors = append(snapshot.Demand.Floors, plan.Floor{Source: "stored results", Requests: []plan.Request{memory}})
+	if bundles := int(math.Floor(stored / spillThreshold / memoryBundle)); bundles > 0 {
+		memory := plan.Request{Resources: plan.Resources{"memory": memoryBundle}, Count: bundles}
+		results := plan.Floor{Source: "stored results", Requests: []plan.Request{memory}}
+		snapshot.Demand.Floors = append(snapshot.Demand.Floors, results)
 	}
 	return snapshot
 }
 
+// retire asks the scheduler to move the results off some workers and close them. It returns the reason for each
+// worker that stays. With force, a worker is retired even if it is running tasks.
 func (s *session) retire(ctx context.Context, handles []string, force bool) (map[string]string, error) {
 	body, err := json.Marshal(map[string]any{"workers": handles, "force": force})
 	if err != nil {
@@ -143,5 +168,5 @@ func (s *session) Evacuate(ctx context.Context, handles []string, _ time.Time) e
 	return err
 }
 
-// Report does nothing: Dask has no place for it.
+// Report does nothing, because Dask has nowhere to display a report.
 func (*session) Report(context.Context, framework.Report) error { return nil }

@@ -9,7 +9,8 @@ import (
 	"github.com/podscale/podscale/autoscaler/internal/plan"
 )
 
-// reportOf is what `ray status` shows as pending, failed and infeasible.
+// reportOf converts a report to the message from which `ray status` shows pending nodes, failures and infeasible
+// demand.
 func reportOf(report framework.Report) *gcs.Report {
 	message := &gcs.Report{}
 	for _, node := range report.Pending {
@@ -17,11 +18,22 @@ func reportOf(report framework.Report) *gcs.Report {
 		if node.Fault != nil {
 			details = string(node.Fault.Kind) + ": " + node.Fault.Message
 		}
-		message.Pending = append(message.Pending, &gcs.PendingNode{NodeType: node.Type(), Instance: node.ID, Ip: node.InternalIP, Details: details})
+		message.Pending = append(message.Pending, &gcs.PendingNode{
+			NodeType: node.Type(),
+			Instance: node.ID,
+			Ip:       node.InternalIP,
+			Details:  details,
+		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(report.Backoff)) {
 		b := report.Backoff[name]
-		message.Failed = append(message.Failed, &gcs.FailedLaunch{NodeType: name, Count: 1, Reason: b.Message, Started: b.Last.Unix(), Failed: b.Last.Unix()})
+		message.Failed = append(message.Failed, &gcs.FailedLaunch{
+			NodeType: name,
+			Count:    1,
+			Reason:   b.Message,
+			Started:  b.Last.Unix(),
+			Failed:   b.Last.Unix(),
+		})
 	}
 	for _, request := range report.Infeasible.Waiting {
 		message.Infeasible = append(message.Infeasible, bundleOf(request))
@@ -39,14 +51,16 @@ func reportOf(report framework.Report) *gcs.Report {
 		}
 		infeasible := &gcs.Floor{}
 		for _, request := range floor.Requests {
-			infeasible.Bundles = append(infeasible.Bundles, &gcs.CountedBundle{Bundle: bundleOf(request), Count: int64(request.Count)})
+			counted := &gcs.CountedBundle{Bundle: bundleOf(request), Count: int64(request.Count)}
+			infeasible.Bundles = append(infeasible.Bundles, counted)
 		}
 		message.InfeasibleFloors = append(message.InfeasibleFloors, infeasible)
 	}
 	return message
 }
 
-// bundleOf keeps the selectors: without them, Ray would call work infeasible that is not.
+// bundleOf converts one bundle of a request. It includes the selectors, because without them Ray would also treat
+// feasible work with the same resources as infeasible.
 func bundleOf(request plan.Request) *gcs.Bundle {
 	bundle := &gcs.Bundle{Resources: request.Resources}
 	for _, terms := range request.Selectors {

@@ -1,4 +1,5 @@
-// Package ray starts Ray in a node's own command, and talks to the GCS as Ray's own autoscaler would.
+// Package ray builds the commands that start Ray on nodes, and communicates with the head's GCS (Global Control
+// Service) in the same way as Ray's own autoscaler.
 package ray
 
 import (
@@ -14,70 +15,126 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// Framework is Ray.
+// Framework implements [framework.Framework] for Ray.
 type Framework struct{}
 
 // Start implements [framework.Framework].
 func (Framework) Start(cluster *config.Cluster, t config.NodeType, shape provider.Shape) framework.Start {
-	start := framework.Start{Labels: map[string]string{"ray.io/node-group": t.Name}}
-	maps.Copy(start.Labels, t.Labels)
-	start.Resources, start.Problems = resources(cluster, t, shape)
-	resourcesText, _ := json.Marshal(start.Resources)
-	process := provider.Process{SharedMemory: true, RunOnce: true, Env: map[string]string{
-		"RAY_NODE_TYPE_NAME": t.Name, "RAY_OVERRIDE_RESOURCES": string(resourcesText),
-	}}
-	if len(t.Labels) > 0 {
-		labelsText, _ := json.Marshal(t.Labels)
-		process.Env["RAY_OVERRIDE_LABELS"] = string(labelsText)
-	}
-	role, port := provider.Worker, headPort(cluster, "--port", defaultPort)
-	process.Env["PODSCALE_GCS_PORT"] = strconv.Itoa(port)
-	process.Aliases = map[string]string{"RAY_CLOUD_INSTANCE_ID": "${PODSCALE_NODE_ID}", "RAY_HEAD_IP": "${PODSCALE_HEAD_ADDRESS}"}
+	role := provider.Worker
 	if t.Name == cluster.HeadType {
-		role, process.Aliases["RAY_HEAD_IP"] = provider.Head, "${PODSCALE_NODE_IP}"
-		process.Ports = []provider.Port{
-			{Name: "gcs", Number: port}, {Name: "dashboard", Number: headPort(cluster, "--dashboard-port", 8265)},
-			{Name: "client", Number: headPort(cluster, "--ray-client-server-port", 10001)}, {Name: "serve", Number: 8000},
-		}
-		process.Env["RAY_gcs_pull_resource_loads_period_milliseconds"] = "100" // else demand shows up to a second late
-	} else {
-		process.BeforeStop = []string{"bash", "-c", finishWork}
+		role = provider.Head
 	}
-	// Without it, a ray.init() that comes just after the start would quietly make a Ray of its own.
-	process.Aliases["RAY_ADDRESS"] = process.Aliases["RAY_HEAD_IP"] + ":" + strconv.Itoa(port)
-	process.Command = append([]string{"bash", "-c", script(role, t.StartCommands), "ray"}, t.StartFlags...)
+	gcsPort := headPort(cluster, "--port", defaultPort)
+	resources, problems := wholeResources(cluster, t, shape)
+	start := framework.Start{
+		Process:   nodeProcess(cluster, t, role, resources, gcsPort),
+		Resources: resources,
+		Labels:    map[string]string{"ray.io/node-group": t.Name},
+		Tags:      nodeTags(cluster, t, role, gcsPort),
+		Problems:  append(problems, templateWarnings(cluster, t, role, shape)...),
+	}
+	maps.Copy(start.Labels, t.Labels)
+
+	// "*" means that the template sets variables whose names are not known, which could be any of these.
 	sets := func(name string) bool { return slices.Contains(shape.Env, name) }
-	if sets("RAY_USE_TLS") && role == provider.Head {
-		start.Problems = append(start.Problems, framework.Locate(cluster, provider.Problem{
-			NodeType: t.Name, Warning: true, Message: "podscale cannot speak TLS to Ray: with RAY_USE_TLS on, it sees no demand and removes no worker",
-		}))
-	}
 	if sets("RAY_AUTH_MODE") && !sets("RAY_AUTH_TOKEN") && !sets("RAY_AUTH_TOKEN_PATH") && !sets("*") {
-		process.TokenEnv = "RAY_AUTH_TOKEN"
+		start.Process.TokenEnv = "RAY_AUTH_TOKEN"
 	}
-	if len(shape.Command)+len(shape.Args) > 0 {
-		warning := framework.Locate(cluster, provider.Problem{NodeType: t.Name, Warning: true, Message: "its command and args have no effect: podscale starts Ray in their place"})
-		start.Problems = append(start.Problems, warning)
-	}
-	start.Process, start.NeedsExec = process, sets("RAY_AUTH_MODE") || sets("*")
-	start.Tags = map[string]string{
-		"ray-cluster-name": cluster.Name, "ray-node-name": fmt.Sprintf("ray-%s-%s", cluster.Name, role),
-		"ray-node-type": string(role), "ray-user-node-type": t.Name, "ray-node-status": "up-to-date",
-	}
-	if role == provider.Head { // Services in old files select the head by the first
-		start.Tags["cluster.ray.io/component"], start.Tags[tagPort] = cluster.Name+"-ray-head", strconv.Itoa(port)
-	}
+	start.NeedsExec = sets("RAY_AUTH_MODE") || sets("*") // A session reads the auth token from the head.
 	return start
 }
 
-// resources are given to Ray in full. Left to look for itself, it would count the whole machine's.
-func resources(cluster *config.Cluster, t config.NodeType, shape provider.Shape) (map[string]float64, []config.Problem) {
+// nodeProcess returns the command, environment and ports with which Ray runs on a node.
+func nodeProcess(
+	cluster *config.Cluster, t config.NodeType, role provider.Role, resources map[string]float64, gcsPort int,
+) provider.Process {
+	headAddress := "${PODSCALE_HEAD_ADDRESS}"
+	if role == provider.Head {
+		headAddress = "${PODSCALE_NODE_IP}"
+	}
+	resourcesJSON, _ := json.Marshal(resources)
+	process := provider.Process{
+		Command: append([]string{"bash", "-c", startScript(role, t.StartCommands), "ray"}, t.StartFlags...),
+		Env: map[string]string{
+			"RAY_NODE_TYPE_NAME":     t.Name,
+			"RAY_OVERRIDE_RESOURCES": string(resourcesJSON),
+			"PODSCALE_GCS_PORT":      strconv.Itoa(gcsPort),
+		},
+		Aliases: map[string]string{
+			"RAY_CLOUD_INSTANCE_ID": "${PODSCALE_NODE_ID}",
+			"RAY_HEAD_IP":           headAddress,
+			// Without this, a ray.init() just after the node starts would silently start a separate, local Ray.
+			"RAY_ADDRESS": headAddress + ":" + strconv.Itoa(gcsPort),
+		},
+		SharedMemory: true,
+		RunOnce:      true,
+	}
+	if len(t.Labels) > 0 {
+		labelsJSON, _ := json.Marshal(t.Labels)
+		process.Env["RAY_OVERRIDE_LABELS"] = string(labelsJSON)
+	}
+	if role == provider.Worker {
+		process.BeforeStop = []string{"bash", "-c", finishWork}
+		return process
+	}
+	process.Ports = []provider.Port{
+		{Name: "gcs", Number: gcsPort},
+		{Name: "dashboard", Number: headPort(cluster, "--dashboard-port", 8265)},
+		{Name: "client", Number: headPort(cluster, "--ray-client-server-port", 10001)},
+		{Name: "serve", Number: 8000},
+	}
+	// With Ray's default period, new demand would be seen up to a second late.
+	process.Env["RAY_gcs_pull_resource_loads_period_milliseconds"] = "100"
+	return process
+}
+
+// nodeTags returns the tags that Ray's own launcher would give a node and, for a head, the port of its GCS.
+func nodeTags(cluster *config.Cluster, t config.NodeType, role provider.Role, gcsPort int) map[string]string {
+	tags := map[string]string{
+		"ray-cluster-name":   cluster.Name,
+		"ray-node-name":      fmt.Sprintf("ray-%s-%s", cluster.Name, role),
+		"ray-node-type":      string(role),
+		"ray-user-node-type": t.Name,
+		"ray-node-status":    "up-to-date",
+	}
+	if role == provider.Head {
+		// The Services in old cluster files select the head by this label.
+		tags["cluster.ray.io/component"] = cluster.Name + "-ray-head"
+		tags[tagPort] = strconv.Itoa(gcsPort)
+	}
+	return tags
+}
+
+// templateWarnings reports the parts of a node type's template that will not work as the user may expect.
+func templateWarnings(
+	cluster *config.Cluster, t config.NodeType, role provider.Role, shape provider.Shape,
+) []config.Problem {
+	var warnings []config.Problem
+	warn := func(message string) {
+		problem := provider.Problem{NodeType: t.Name, Warning: true, Message: message}
+		warnings = append(warnings, framework.Locate(cluster, problem))
+	}
+	if role == provider.Head && slices.Contains(shape.Env, "RAY_USE_TLS") {
+		warn("podscale cannot speak TLS to Ray: with RAY_USE_TLS on, it sees no demand and removes no worker")
+	}
+	if len(shape.Command)+len(shape.Args) > 0 {
+		warn("its command and args have no effect: podscale starts Ray in their place")
+	}
+	return warnings
+}
+
+// wholeResources returns a node's resources, rounded up to the whole numbers that Ray requires. It always includes CPU
+// and GPU, because Ray would otherwise detect those of the whole machine instead of the pod's.
+func wholeResources(
+	cluster *config.Cluster, t config.NodeType, shape provider.Shape,
+) (map[string]float64, []config.Problem) {
 	var problems []config.Problem
 	all := map[string]float64{"CPU": 1, "GPU": 0}
 	for name, amount := range framework.Resources(t, shape) {
 		all[name] = math.Ceil(amount)
 		if given, ok := t.Resources[name]; ok && given != all[name] {
-			problems = append(problems, cluster.Problem([]string{"available_node_types", t.Name, "resources", name}, "Ray needs a whole number, not %v", given))
+			path := []string{"available_node_types", t.Name, "resources", name}
+			problems = append(problems, cluster.Problem(path, "Ray needs a whole number, not %v", given))
 		}
 	}
 	return all, problems

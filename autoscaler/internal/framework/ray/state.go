@@ -15,22 +15,22 @@ import (
 )
 
 const (
-	// implicitPrefix starts the resources of which every node has 1. Serve spreads replicas with them.
+	// implicitPrefix marks the resources of which every node implicitly has 1. Ray Serve uses them to spread
+	// replicas.
 	implicitPrefix = "node:__internal_implicit_resource_"
-	floorSource    = "request_resources"
+	// floorSource names the demand that comes from Ray's request_resources call.
+	floorSource = "request_resources"
 )
 
-// insideGroup matches the resources of a placement group. Work that waits for them needs no new node.
+// insideGroup matches the names of resources that a placement group has reserved. Work that waits for those needs no
+// new node.
 var insideGroup = regexp.MustCompile(`_group_(\d+_)?[0-9a-f]{36}$`)
 
+// snapshotOf converts the GCS's view of the cluster to a snapshot.
 func snapshotOf(state *gcs.State) framework.Snapshot {
 	snapshot := framework.Snapshot{Demand: plan.Demand{Known: true, Everywhere: plan.Resources{}}}
 	for _, raylet := range state.GetRaylets() {
-		snapshot.Processes = append(snapshot.Processes, framework.Process{Handle: string(raylet.Id), Node: raylet.Instance, IP: raylet.Ip, Member: plan.Member{
-			Total: raylet.Total, Available: available(raylet), Labels: raylet.Labels, Groups: raylet.GroupLabels,
-			Busy: raylet.Status != gcs.Raylet_IDLE, IdleFor: time.Duration(raylet.IdleMs) * time.Millisecond,
-			Closing: raylet.Status == gcs.Raylet_DRAINING, Dead: raylet.Status == gcs.Raylet_DEAD,
-		}})
+		snapshot.Processes = append(snapshot.Processes, processOf(raylet))
 	}
 	demand := &snapshot.Demand
 	for _, counted := range state.GetWaiting() {
@@ -55,7 +55,25 @@ func snapshotOf(state *gcs.State) framework.Snapshot {
 	return snapshot
 }
 
-// available spells out what is used up, which Ray leaves out.
+func processOf(raylet *gcs.Raylet) framework.Process {
+	return framework.Process{
+		Handle: string(raylet.Id),
+		Node:   raylet.Instance,
+		IP:     raylet.Ip,
+		Member: plan.Member{
+			Total:     raylet.Total,
+			Available: available(raylet),
+			Labels:    raylet.Labels,
+			Groups:    raylet.GroupLabels,
+			Busy:      raylet.Status != gcs.Raylet_IDLE,
+			IdleFor:   time.Duration(raylet.IdleMs) * time.Millisecond,
+			Closing:   raylet.Status == gcs.Raylet_DRAINING,
+			Dead:      raylet.Status == gcs.Raylet_DEAD,
+		},
+	}
+}
+
+// available returns a raylet's free resources, with an explicit 0 for those that are used up, which Ray omits.
 func available(raylet *gcs.Raylet) plan.Resources {
 	free := make(plan.Resources, len(raylet.Total))
 	for name := range raylet.Total {
@@ -69,7 +87,11 @@ func requestOf(bundle *gcs.Bundle, count int) plan.Request {
 	for _, selector := range bundle.GetSelectors() {
 		var terms plan.Selector
 		for _, term := range selector.Terms {
-			terms = append(terms, plan.Term{Key: term.Key, Not: term.Operator == gcs.Term_NOT_IN, Values: slices.Sorted(slices.Values(term.Values))})
+			terms = append(terms, plan.Term{
+				Key:    term.Key,
+				Not:    term.Operator == gcs.Term_NOT_IN,
+				Values: slices.Sorted(slices.Values(term.Values)),
+			})
 		}
 		if len(terms) > 0 {
 			request.Selectors = append(request.Selectors, terms)
@@ -81,7 +103,8 @@ func requestOf(bundle *gcs.Bundle, count int) plan.Request {
 	return request
 }
 
-// gangsOf counts equal groups together, since a tuning run has thousands.
+// gangsOf converts pending placement groups to gangs. It merges equal groups into one gang with a count, because a
+// tuning run can have thousands.
 func gangsOf(groups []*gcs.PlacementGroup) []plan.Gang {
 	var gangs []plan.Gang
 	index := map[string]int{}
@@ -90,7 +113,7 @@ func gangsOf(groups []*gcs.PlacementGroup) []plan.Gang {
 		for _, alternative := range group.Alternatives {
 			gang.Alternatives = append(gang.Alternatives, bundlesOf(alternative.Bundles))
 		}
-		if len(gang.Alternatives) == 0 { // from a Ray that has no alternatives
+		if len(gang.Alternatives) == 0 { // Older versions of Ray do not send alternatives.
 			gang.Alternatives = [][]plan.Request{bundlesOf(group.Bundles)}
 		}
 		key := fmt.Sprint(gang.Alternatives)
@@ -98,12 +121,14 @@ func gangsOf(groups []*gcs.PlacementGroup) []plan.Gang {
 			gangs[i].Count++
 			continue
 		}
-		index[key], gangs = len(gangs), append(gangs, gang)
+		index[key] = len(gangs)
+		gangs = append(gangs, gang)
 	}
 	return gangs
 }
 
-// bundlesOf makes STRICT_PACK one large bundle. PACK and SPREAD are only wishes, so they bind nothing.
+// bundlesOf converts the bundles of one placement group to requests. The bundles of a STRICT_PACK group become one
+// large bundle. PACK and SPREAD are only preferences, so they add no constraint.
 func bundlesOf(bundles []*gcs.Bundle) []plan.Request {
 	var requests []plan.Request
 	together := plan.Request{Resources: plan.Resources{}}
@@ -113,7 +138,9 @@ func bundlesOf(bundles []*gcs.Bundle) []plan.Request {
 			for name, amount := range request.Resources {
 				together.Resources[name] += amount
 			}
-			if together.Count = 1; len(request.Selectors) > 0 {
+			together.Count = 1
+			if len(request.Selectors) > 0 {
+				// The combined bundle has one selector, with the terms of every bundle's first selector.
 				together.Selectors = []plan.Selector{slices.Concat(append(together.Selectors, request.Selectors[0])...)}
 			}
 			continue

@@ -15,13 +15,16 @@ func TestRaysDemandIsReadWhole(t *testing.T) {
 	group := func(placement string) string {
 		return "groups {" + strings.Repeat("bundles {"+cpu+placement+"}", 2) + "}"
 	}
+	const notInZone = ` selectors {terms {key: "zone" operator: NOT_IN values: "a"}}`
+	reserved := `resources {key: "CPU_group_0_` + strings.Repeat("a", 36) + `" value: 1}`
+	waiting := func(bundle string) string { return "waiting {count: 3 bundle {" + bundle + "}}" }
 	for state, want := range map[string]string{
 		group(""):             "2 × {CPU: 1}",
 		group("") + group(""): "2 × {CPU: 1}; 2 × {CPU: 1}",
 		group(`placement {together {name: "g"}}`): "1 × {CPU: 2}",
 		group(`placement {apart {name: "g"}}`):    "2 × {CPU: 1}, each on its own node",
-		`waiting {count: 3 bundle {` + cpu + ` selectors {terms {key: "zone" operator: NOT_IN values: "a"}}}}`: "{CPU: 1} on zone!=a",
-		`waiting {count: 3 bundle {resources {key: "CPU_group_0_` + strings.Repeat("a", 36) + `" value: 1}}}`:  "",
+		waiting(cpu + notInZone):                  "{CPU: 1} on zone!=a",
+		waiting(reserved):                         "",
 	} {
 		var message gcs.State
 		if err := prototext.Unmarshal([]byte(state), &message); err != nil {
