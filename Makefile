@@ -8,10 +8,12 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 GO_TEST := go test -race -count=1 -timeout 60m
 SANDBOX := .cache/bin/sandbox
 LINTERS := $(CURDIR)/.cache/linters/bin
-# What the Python package makes its messages from.
-DESCRIPTORS := $(LINTERS)/buf build --as-file-descriptor-set --exclude-source-info --path plugin/proto/v1 --path plugin/python/proto/host.proto
+# This prints the protobuf descriptors from which the Python package builds its messages.
+DESCRIPTORS := $(LINTERS)/buf build --as-file-descriptor-set --exclude-source-info \
+	--path plugin/proto/v1 --path plugin/python/proto/host.proto
 
-.PHONY: build version dist wheel demo sandbox test test-go test-packages test-e2e test-python test-install bench soak lint generate image $(SANDBOX) linters
+.PHONY: build version dist wheel demo sandbox test test-go test-packages test-e2e test-python test-install \
+	bench soak lint generate image $(SANDBOX) linters
 
 build:
 	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o '$(BIN)/' ./cmd/...
@@ -23,14 +25,15 @@ dist:
 	@mkdir -p '$(DIST)' && rm -f '$(DIST)'/podscale-*.tar.gz
 	@set -e; for platform in $(PLATFORMS); do \
 		name=podscale-$(VERSION)-$${platform%/*}-$${platform#*/}; \
-		GOOS=$${platform%/*} GOARCH=$${platform#*/} GOFLAGS=-trimpath $(MAKE) --no-print-directory build VERSION='$(VERSION)' BIN='$(DIST)'/$$name; \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} GOFLAGS=-trimpath \
+			$(MAKE) --no-print-directory build VERSION='$(VERSION)' BIN='$(DIST)'/$$name; \
 		cp LICENSE README.md '$(DIST)'/$$name; \
 		tar -czf '$(DIST)'/$$name.tar.gz -C '$(DIST)' $$name; \
 		rm -r '$(DIST)'/$$name; \
 	done
 	cd '$(DIST)' && $$(command -v sha256sum || echo shasum -a 256) podscale-*.tar.gz > SHA256SUMS
 
-# GOOS and GOARCH choose another platform. The tools are this machine's all the same.
+# GOOS and GOARCH choose the wheel's platform. The build tools are always installed for this machine.
 wheel:
 	@env -u GOOS -u GOARCH $(MAKE) --no-print-directory linters
 	cd plugin/python && $(LINTERS)/hatchling build --target wheel --directory '$(abspath $(DIST))'
@@ -47,7 +50,7 @@ demo: $(SANDBOX)
 sandbox: $(SANDBOX) build
 	@$(SANDBOX) -tier $(or $(TIER),auto)
 
-# Python's tests mostly wait, so they run beside others.
+# Python's tests mostly wait, so they run at the same time as the Go packages' tests.
 test: $(SANDBOX)
 	@$(SANDBOX) -install kubernetes && : > .cache/skipped
 	go build -race ./...
@@ -57,7 +60,8 @@ test: $(SANDBOX)
 
 test-go: test-packages test-e2e
 
-# One package at a time: several start a Kubernetes of their own. That also compiles on one core, so `test` builds first.
+# The packages run one at a time, because several start a Kubernetes of their own. -p 1 also limits compiling to one
+# core, so the test target compiles everything first.
 test-packages:
 	$(GO_TEST) -p 1 $$(go list ./... | grep -v /test/e2e$$)
 
@@ -68,12 +72,12 @@ test-python: $(SANDBOX)
 	@$(SANDBOX) -install python
 	$(SANDBOX) plugin/python/tests/run.sh $(PYTEST_FLAGS)
 
-# It tries what is committed.
+# This tests the last commit, not the working tree.
 test-install: $(SANDBOX)
 	@$(SANDBOX) -install python
 	$(SANDBOX) test/install.sh
 
-# BENCH chooses among them by a pattern.
+# BENCH is a pattern that chooses among the benchmarks.
 bench:
 	go test ./autoscaler/internal/plan -run '^$$' -bench LargePlan -count $(or $(ROUNDS),3)
 	go test ./test/bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 2h -rounds $(or $(ROUNDS),3)
@@ -99,6 +103,6 @@ generate: linters
 	$(DESCRIPTORS) -o plugin/python/podscale/_wire.binpb
 	CGO_ENABLED=0 go run ./provider/kubernetes/internal/mkschema > docs/cluster.schema.json
 
-# The autoscaler's image, into dist/. With IMAGE=REGISTRY/NAME:TAG it is pushed as well.
+# This writes the autoscaler's image into dist/. With IMAGE=REGISTRY/NAME:TAG it also pushes the image.
 image:
 	CGO_ENABLED=0 go run ./internal/tools/mkimage -ldflags '$(LDFLAGS)' -out dist -push '$(IMAGE)'

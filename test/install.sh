@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs podscale in each of its three ways, from a clone, and has each launch and scale a cluster. The sandbox must be running.
+# Installs podscale from a clone in each of the three supported ways, and starts and scales a cluster with each.
+# The sandbox must be running.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 outside=$(mktemp -d)
@@ -11,11 +12,12 @@ version=$(make -C clone --silent --no-print-directory version)
 commit=$(git -C clone rev-parse --short=12 HEAD)
 
 try() {
-  local way=$1 podscale=$2 pattern=$3
+  local way=$1 podscale=$2 pattern=$3 running
   "$podscale" version | tee /dev/stderr | grep -Eq "^podscale ($pattern)$"
   "$podscale" up --no-autoscale cluster.yaml --name "$way" >/dev/null
   "$podscale" scale "$way" worker=3 --wait
-  [ "$(kubectl get pods -l "podscale.io/cluster=$way" --field-selector status.phase=Running -o name | wc -l)" -eq 3 ]
+  running=$(kubectl get pods -l "podscale.io/cluster=$way" --field-selector status.phase=Running -o name | wc -l)
+  [ "$running" -eq 3 ]
   "$podscale" down "$way" --yes >/dev/null
   echo "ok: $way"
 }
@@ -24,9 +26,11 @@ make -C clone --silent dist DIST="$outside/dist" PLATFORMS="$(go env GOOS)/$(go 
 (cd dist && $(command -v sha256sum || echo shasum -a 256) --check SHA256SUMS && tar -xzf podscale-*.tar.gz)
 try archive dist/podscale-*/podscale "$version"
 
-# Go fetches the module by its name, and git finds that name in the clone.
-GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$outside/clone.insteadOf" GIT_CONFIG_VALUE_0=https://github.com/podscale/podscale \
-  GIT_ALLOW_PROTOCOL=file GOPRIVATE=github.com/podscale GOBIN=$outside/go CGO_ENABLED=0 go install "github.com/podscale/podscale/cmd/...@$commit"
+# Go fetches the module by its name, and git redirects that name to the clone.
+GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$outside/clone.insteadOf" \
+  GIT_CONFIG_VALUE_0=https://github.com/podscale/podscale GIT_ALLOW_PROTOCOL=file \
+  GOPRIVATE=github.com/podscale GOBIN=$outside/go CGO_ENABLED=0 \
+  go install "github.com/podscale/podscale/cmd/...@$commit"
 try go-install go/podscale "$version|v.*-$commit"
 
 make -C "$checkout" --silent linters

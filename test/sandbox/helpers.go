@@ -19,26 +19,26 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 )
 
-// patience is far more than anything takes: it ends a test that has failed, and measures nothing.
-const patience = 2 * time.Minute
+// waitTimeout is far longer than anything should take. It only ends a test that has failed, and does not check speed.
+const waitTimeout = 2 * time.Minute
 
 // Eventually waits until check returns nil, and fails the test with its last error if it never does.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(waitTimeout)
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 400*time.Millisecond) {
 		err := check()
 		if err == nil {
 			return
 		}
 		if time.Now().After(deadline) {
-			t.Fatalf("still, after %s: %v", patience, err)
+			t.Fatalf("still, after %s: %v", waitTimeout, err)
 		}
 		time.Sleep(pause)
 	}
 }
 
-// Unless returns nil if a condition holds, and else the complaint.
+// Unless returns nil if a condition holds, and a formatted error otherwise.
 func Unless(holds bool, format string, args ...any) error {
 	if holds {
 		return nil
@@ -60,16 +60,20 @@ func NewName() string { return "t-" + strings.ToLower(rand.Text()[:8]) }
 // Namespace makes a namespace that is ready for pods. Its pods are removed when the test ends.
 func (s *Sandbox) Namespace(t testing.TB) string {
 	t.Helper()
-	name, core := NewName(), s.Client.CoreV1()
-	_, err := core.Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	name := NewName()
+	core := s.Client.CoreV1()
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	_, err := core.Namespaces().Create(t.Context(), namespace, metav1.CreateOptions{})
 	Must(t, err)
 	Eventually(t, func() error {
 		_, err := core.ServiceAccounts(name).Get(t.Context(), "default", metav1.GetOptions{})
 		return err
 	})
 	t.Cleanup(func() {
-		_ = s.Client.AppsV1().Deployments(name).DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{})
-		_ = core.Pods(name).DeleteCollection(context.Background(), metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}, metav1.ListOptions{})
+		ctx := context.Background()
+		all := metav1.ListOptions{}
+		_ = s.Client.AppsV1().Deployments(name).DeleteCollection(ctx, metav1.DeleteOptions{}, all)
+		_ = core.Pods(name).DeleteCollection(ctx, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}, all)
 	})
 	return name
 }
@@ -77,8 +81,10 @@ func (s *Sandbox) Namespace(t testing.TB) string {
 // TryKubectl runs kubectl as the administrator, and returns its standard output.
 func (s *Sandbox) TryKubectl(stdin string, args ...string) (string, error) {
 	var stderr strings.Builder
-	cmd := exec.Command(filepath.Join(s.Programs, "kubectl"), append([]string{"--kubeconfig", s.Kubeconfig, "--cache-dir", filepath.Dir(s.Kubeconfig)}, args...)...)
-	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
+	flags := []string{"--kubeconfig", s.Kubeconfig, "--cache-dir", filepath.Dir(s.Kubeconfig)}
+	cmd := exec.Command(filepath.Join(s.Programs, "kubectl"), append(flags, args...)...)
+	cmd.Stdin = strings.NewReader(stdin)
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		err = fmt.Errorf("kubectl %s: %w: %s", strings.Join(args, " "), err, &stderr)
@@ -86,7 +92,7 @@ func (s *Sandbox) TryKubectl(stdin string, args ...string) (string, error) {
 	return strings.TrimSpace(string(out)), err
 }
 
-// Kubectl is TryKubectl that must succeed.
+// Kubectl is like [Sandbox.TryKubectl], but fails the test on an error.
 func (s *Sandbox) Kubectl(t testing.TB, stdin string, args ...string) string {
 	t.Helper()
 	out, err := s.TryKubectl(stdin, args...)
@@ -94,10 +100,11 @@ func (s *Sandbox) Kubectl(t testing.TB, stdin string, args ...string) string {
 	return out
 }
 
-// Owned names all that any podscale cluster owns in a namespace.
+// Owned names every object in a namespace that belongs to a podscale cluster.
 func (s *Sandbox) Owned(t testing.TB, namespace string) []string {
 	t.Helper()
-	const kinds = "pods,services,ingresses,persistentvolumeclaims,configmaps,secrets,serviceaccounts,roles,rolebindings,leases,deployments,jobs,events"
+	const kinds = "pods,services,ingresses,persistentvolumeclaims,configmaps,secrets,serviceaccounts,roles," +
+		"rolebindings,leases,deployments,jobs,events"
 	return strings.Fields(s.Kubectl(t, "", "get", kinds, "-n", namespace, "-l", "podscale.io/cluster", "-o", "name"))
 }
 
@@ -115,46 +122,57 @@ func (s *Sandbox) LivePods(t testing.TB, namespace, selector string) []corev1.Po
 	return live
 }
 
-// SetStatus plays the kubelet: it merges JSON into a pod's status.
+// SetStatus merges JSON into a pod's status, as a kubelet would.
 func (s *Sandbox) SetStatus(t testing.TB, namespace, pod, status string) {
 	t.Helper()
-	_, err := s.Client.CoreV1().Pods(namespace).Patch(t.Context(), pod, types.MergePatchType, []byte(`{"status":`+status+`}`), metav1.PatchOptions{}, "status")
+	patch := []byte(`{"status":` + status + `}`)
+	pods := s.Client.CoreV1().Pods(namespace)
+	_, err := pods.Patch(t.Context(), pod, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 	Must(t, err)
 }
 
 // Quota sets a namespace's one quota, such as "pods=2", and waits until it is enforced.
 func (s *Sandbox) Quota(t testing.TB, namespace, hard string) {
 	t.Helper()
-	s.Kubectl(t, s.Kubectl(t, "", "create", "quota", "limit", "--hard", hard, "--dry-run=client", "-o", "yaml"), "apply", "-n", namespace, "-f", "-")
+	manifest := s.Kubectl(t, "", "create", "quota", "limit", "--hard", hard, "--dry-run=client", "-o", "yaml")
+	s.Kubectl(t, manifest, "apply", "-n", namespace, "-f", "-")
 	Eventually(t, func() error {
 		quota, err := s.Client.CoreV1().ResourceQuotas(namespace).Get(t.Context(), "limit", metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
-		return Unless(fmt.Sprint(quota.Spec.Hard) == fmt.Sprint(quota.Status.Hard) && len(quota.Status.Used) > 0, "the quota is not counted yet")
+		enforced := fmt.Sprint(quota.Spec.Hard) == fmt.Sprint(quota.Status.Hard) && len(quota.Status.Used) > 0
+		return Unless(enforced, "the quota is not counted yet")
 	})
 }
 
-// User returns the kubeconfig of someone who has only some rules, in one namespace.
+// User returns the path of a kubeconfig for a new account that has only the given rights, in one namespace.
 func (s *Sandbox) User(t testing.TB, namespace string, rules ...rbacv1.PolicyRule) string {
 	t.Helper()
-	ctx, meta := t.Context(), metav1.ObjectMeta{Name: NewName()}
-	_, err := s.Client.CoreV1().ServiceAccounts(namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: meta}, metav1.CreateOptions{})
+	ctx := t.Context()
+	meta := metav1.ObjectMeta{Name: NewName()}
+	accounts := s.Client.CoreV1().ServiceAccounts(namespace)
+	_, err := accounts.Create(ctx, &corev1.ServiceAccount{ObjectMeta: meta}, metav1.CreateOptions{})
 	Must(t, err)
-	_, err = s.Client.RbacV1().Roles(namespace).Create(ctx, &rbacv1.Role{ObjectMeta: meta, Rules: rules}, metav1.CreateOptions{})
+	role := &rbacv1.Role{ObjectMeta: meta, Rules: rules}
+	_, err = s.Client.RbacV1().Roles(namespace).Create(ctx, role, metav1.CreateOptions{})
 	Must(t, err)
 	_, err = s.Client.RbacV1().RoleBindings(namespace).Create(ctx, &rbacv1.RoleBinding{
-		ObjectMeta: meta, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: meta.Name}, Subjects: []rbacv1.Subject{{Kind: "ServiceAccount", Name: meta.Name}},
+		ObjectMeta: meta,
+		RoleRef:    rbacv1.RoleRef{Kind: "Role", Name: meta.Name},
+		Subjects:   []rbacv1.Subject{{Kind: "ServiceAccount", Name: meta.Name}},
 	}, metav1.CreateOptions{})
 	Must(t, err)
-	token, err := s.Client.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, meta.Name, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	token, err := accounts.CreateToken(ctx, meta.Name, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
 	Must(t, err)
 	Eventually(t, func() error {
-		_, err := s.TryKubectl("", "auth", "can-i", rules[0].Verbs[0], rules[0].Resources[0], "-n", namespace, "--as", "system:serviceaccount:"+namespace+":"+meta.Name)
+		_, err := s.TryKubectl("", "auth", "can-i", rules[0].Verbs[0], rules[0].Resources[0],
+			"-n", namespace, "--as", "system:serviceaccount:"+namespace+":"+meta.Name)
 		return err
 	})
 	return s.EditKubeconfig(t, func(_ *api.Cluster, user *api.AuthInfo, context *api.Context) {
-		user.Token, context.Namespace = token.Status.Token, namespace
+		user.Token = token.Status.Token
+		context.Namespace = namespace
 	})
 }
 
@@ -179,7 +197,7 @@ func (s *Sandbox) AwaitKinds(t testing.TB, resources ...string) {
 	})
 }
 
-// PromiseMachine plays cluster-autoscaler: it announces that a machine is being started for a pod.
+// PromiseMachine posts the event with which cluster-autoscaler announces that it is starting a machine for a pod.
 func (s *Sandbox) PromiseMachine(t testing.TB, namespace, name string) {
 	t.Helper()
 	pod, err := s.Client.CoreV1().Pods(namespace).Get(t.Context(), name, metav1.GetOptions{})

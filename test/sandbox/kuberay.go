@@ -16,7 +16,7 @@ const kubeRayModule = "github.com/ray-project/kuberay/ray-operator"
 
 var operatorStarted = regexp.MustCompile(`(?i)Starting workers.*raycluster|raycluster.*Starting workers`)
 
-// KubeRayCRDs installs KubeRay's CRDs, with no operator. They stay for the sandbox's life.
+// KubeRayCRDs installs KubeRay's CRDs, without the operator. They stay until the sandbox stops.
 func (s *Sandbox) KubeRayCRDs(t testing.TB) {
 	t.Helper()
 	s.crds.Do(func() {
@@ -33,25 +33,28 @@ func (s *Sandbox) KubeRay(t testing.TB, namespace, kubeconfig string, flags ...s
 	s.KubeRayCRDs(t)
 	path, err := install.Tool(t.Context(), "kuberay", "ray-operator", kubeRayModule)
 	need(t, err)
-	// The shell ends it when the pipe does, so that it cannot outlive a test process that is killed.
-	operator := exec.Command("sh", "-c", `"$@" & read _; kill -9 $!; wait`, "sh", path, "--watch-namespace="+namespace,
-		"--enable-leader-election=false", "--metrics-addr=0", "--health-probe-bind-address=127.0.0.1:0")
+	// The shell kills the operator when its standard input closes, so the operator cannot outlive the test process.
+	operator := exec.Command("sh", "-c", `"$@" & read _; kill -9 $!; wait`, "sh", path,
+		"--watch-namespace="+namespace, "--enable-leader-election=false",
+		"--metrics-addr=0", "--health-probe-bind-address=127.0.0.1:0")
 	operator.Args = append(operator.Args, flags...)
 	operator.Env = []string{"KUBECONFIG=" + kubeconfig, "PATH=" + os.Getenv("PATH")}
 	operator.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	log, err := os.Create(filepath.Join(t.TempDir(), "operator.log"))
 	Must(t, err)
 	operator.Stdout, operator.Stderr = log, log
-	lifeline, err := operator.StdinPipe()
+	stdin, err := operator.StdinPipe()
 	Must(t, err)
 	Must(t, operator.Start())
 	stop = sync.OnceFunc(func() {
-		_ = lifeline.Close()
+		_ = stdin.Close()
 		_ = operator.Wait()
 	})
 	t.Cleanup(func() {
 		stop()
-		if text, _ := os.ReadFile(log.Name()); log.Close() == nil && t.Failed() {
+		_ = log.Close()
+		if t.Failed() {
+			text, _ := os.ReadFile(log.Name())
 			t.Logf("the operator's log ends with:\n%s", text[max(0, len(text)-4000):])
 		}
 	})

@@ -1,7 +1,7 @@
 package sandbox
 
 import (
-	"cmp"
+	"errors"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// processes lists a column of ps for every process, by id.
+// processes returns one column of ps for every process, by process id.
 func processes(column string) map[int]string {
 	out, _ := exec.Command("ps", "-A", "-o", "pid=", "-o", column+"=").Output()
 	values := map[int]string{}
@@ -36,22 +36,25 @@ func KillPlugin(host int) bool {
 	return pid != 0 && syscall.Kill(pid, syscall.SIGKILL) == nil
 }
 
-// descendant finds a program among what a process has started, at any depth, or returns 0.
+// descendant returns the id of a process that runs a program and descends from ancestor, or 0 if there is none.
 func descendant(ancestor int, program string) int {
 	parents := processes("ppid")
 	for pid, command := range processes("args") {
-		if path, _, _ := strings.Cut(command, " "); filepath.Base(path) == program {
-			for above := pid; above > 1; {
-				if above, _ = strconv.Atoi(parents[above]); above == ancestor {
-					return pid
-				}
+		path, _, _ := strings.Cut(command, " ")
+		if filepath.Base(path) != program {
+			continue
+		}
+		for above := pid; above > 1; {
+			above, _ = strconv.Atoi(parents[above])
+			if above == ancestor {
+				return pid
 			}
 		}
 	}
 	return 0
 }
 
-// APIServer is the id of that process, or 0.
+// APIServer returns the process id of the sandbox's API server, or 0 if it is not running.
 func (s *Sandbox) APIServer() int { return descendant(s.process.Process.Pid, "kube-apiserver") }
 
 // RestartAPIServer kills the sandbox's API server, and waits until the next one is ready.
@@ -61,7 +64,10 @@ func (s *Sandbox) RestartAPIServer(t testing.TB) {
 	Must(t, Unless(pid != 0, "the sandbox has no API server"))
 	Must(t, syscall.Kill(pid, syscall.SIGKILL))
 	Eventually(t, func() error {
-		return cmp.Or(Unless(!Running(pid), "the API server still runs"), s.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(t.Context()).Error())
+		if Running(pid) {
+			return errors.New("the API server still runs")
+		}
+		return s.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(t.Context()).Error()
 	})
 }
 

@@ -24,9 +24,9 @@ import (
 
 // Proxy stands in front of the real API server, counts requests and injects faults.
 //
-// It knows a request as "VERB PATH", where the verb is the HTTP method, WATCH, or DRYRUN. Patterns match that.
+// Patterns are regular expressions that match a request as "VERB PATH". The verb is the HTTP method, WATCH or DRYRUN.
 type Proxy struct {
-	// Kubeconfig is the administrator's, through the proxy.
+	// Kubeconfig is the path of an administrator's kubeconfig that points at the proxy.
 	Kubeconfig string
 
 	upstream http.Handler
@@ -37,7 +37,7 @@ type Proxy struct {
 	held     chan struct{} // closed while watch events flow
 }
 
-// Fault answers a request in place of the server, which it may call as upstream.
+// Fault handles a request in place of the API server. It may pass the request on to upstream, which is that server.
 type Fault func(w http.ResponseWriter, r *http.Request, upstream http.Handler)
 
 type injection struct {
@@ -46,7 +46,7 @@ type injection struct {
 	fault   Fault
 }
 
-// Always is the count of a fault that lasts until it is lifted.
+// Always is the count for [Proxy.Inject] that makes a fault last until it is lifted.
 const Always = -1
 
 // Proxy starts a proxy that lasts as long as the test.
@@ -56,12 +56,19 @@ func (s *Sandbox) Proxy(t testing.TB) *Proxy {
 	Must(t, err)
 	secure, err := rest.TLSConfigFor(s.Config)
 	Must(t, err)
-	transport, silent := &http.Transport{TLSClientConfig: secure, MaxIdleConnsPerHost: 64}, log.New(io.Discard, "", 0)
+	transport := &http.Transport{TLSClientConfig: secure, MaxIdleConnsPerHost: 64}
+	silent := log.New(io.Discard, "", 0)
 	p := &Proxy{watches: map[*http.Request]context.CancelFunc{}, held: make(chan struct{})}
 	close(p.held)
-	p.upstream = &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, Transport: transport, FlushInterval: -1, ErrorLog: silent}
+	p.upstream = &httputil.ReverseProxy{
+		Rewrite:       func(r *httputil.ProxyRequest) { r.SetURL(target) },
+		Transport:     transport,
+		FlushInterval: -1,
+		ErrorLog:      silent,
+	}
 	server := httptest.NewUnstartedServer(p)
-	server.EnableHTTP2, server.Config.ErrorLog = true, silent
+	server.EnableHTTP2 = true
+	server.Config.ErrorLog = silent
 	server.StartTLS()
 	t.Cleanup(func() {
 		p.CutWatches()
@@ -70,7 +77,9 @@ func (s *Sandbox) Proxy(t testing.TB) *Proxy {
 		transport.CloseIdleConnections()
 	})
 	p.Kubeconfig = s.EditKubeconfig(t, func(cluster *api.Cluster, _ *api.AuthInfo, _ *api.Context) {
-		cluster.Server, cluster.CertificateAuthorityData = server.URL, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+		cluster.Server = server.URL
+		certificate := &pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}
+		cluster.CertificateAuthorityData = pem.EncodeToMemory(certificate)
 	})
 	return p
 }
@@ -83,15 +92,13 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Query().Has("dryRun") {
 		verb = "DRYRUN"
 	} else if r.URL.Query().Get("watch") == "true" {
-		verb, p.watches[r], w = "WATCH", cancel, &heldWriter{ResponseWriter: w, proxy: p, done: ctx.Done()}
+		verb = "WATCH"
+		p.watches[r] = cancel
+		w = &heldWriter{ResponseWriter: w, proxy: p, done: ctx.Done()}
 	}
 	request := verb + " " + r.URL.Path
 	p.requests = append(p.requests, request)
-	var fault Fault
-	if i := slices.IndexFunc(p.faults, func(f *injection) bool { return f.left != 0 && f.pattern.MatchString(request) }); i >= 0 {
-		p.faults[i].left--
-		fault = p.faults[i].fault
-	}
+	fault := p.takeFault(request)
 	p.mu.Unlock()
 	defer func() {
 		p.mu.Lock()
@@ -105,7 +112,18 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// Inject makes the next requests that match fail in some way. It returns the function that lifts the fault.
+// takeFault uses up one count of the first fault that matches a request, or returns nil. The caller holds p.mu.
+func (p *Proxy) takeFault(request string) Fault {
+	for _, f := range p.faults {
+		if f.left != 0 && f.pattern.MatchString(request) {
+			f.left--
+			return f.fault
+		}
+	}
+	return nil
+}
+
+// Inject applies a fault to the next count requests that match. It returns a function that lifts the fault.
 func (p *Proxy) Inject(pattern string, count int, fault Fault) (lift func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -118,7 +136,7 @@ func (p *Proxy) Inject(pattern string, count int, fault Fault) (lift func()) {
 	}
 }
 
-// Count is the number of requests so far that match.
+// Count returns the number of requests so far that match.
 func (p *Proxy) Count(pattern string) int { return len(p.Requests(pattern)) }
 
 // Requests lists the requests so far that match.
@@ -126,7 +144,9 @@ func (p *Proxy) Requests(pattern string) []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	matcher := regexp.MustCompile(pattern)
-	return slices.DeleteFunc(slices.Clone(p.requests), func(request string) bool { return !matcher.MatchString(request) })
+	return slices.DeleteFunc(slices.Clone(p.requests), func(request string) bool {
+		return !matcher.MatchString(request)
+	})
 }
 
 // CutWatches ends every watch that is open, and returns their number.
@@ -157,7 +177,7 @@ type heldWriter struct {
 func (w *heldWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func (w *heldWriter) Write(data []byte) (int, error) {
-	_ = http.NewResponseController(w.ResponseWriter).Flush() // the watch opens; only its events are late
+	_ = http.NewResponseController(w.ResponseWriter).Flush() // sends the headers, so that only the events are delayed
 	w.proxy.mu.Lock()
 	held := w.proxy.held
 	w.proxy.mu.Unlock()
@@ -172,10 +192,12 @@ func (w *heldWriter) Write(data []byte) (int, error) {
 // Answer refuses a request with a status code, such as 409, 410, 429 or 503, before the server sees it.
 func Answer(code int, message string) Fault {
 	return func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
-		status := apierrors.NewGenericServerResponse(code, "PUT", schema.GroupResource{}, "", message, 0, false).Status()
-		status.TypeMeta, status.Message = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}, message
+		failure := apierrors.NewGenericServerResponse(code, "PUT", schema.GroupResource{}, "", message, 0, false)
+		status := failure.Status()
+		status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
+		status.Message = message
 		w.Header().Set("Content-Type", "application/json")
-		if code == http.StatusGone && r.URL.Query().Has("watch") { // a watch hears of that as an event
+		if code == http.StatusGone && r.URL.Query().Has("watch") { // the API server reports this to a watch as an event
 			status.Reason = metav1.StatusReasonExpired
 			_ = json.NewEncoder(w).Encode(map[string]any{"type": "ERROR", "object": status})
 			return
@@ -188,11 +210,11 @@ func Answer(code int, message string) Fault {
 	}
 }
 
-// DropResponse lets a request land, and then breaks the connection in place of an answer.
+// DropResponse passes a request to the API server, and then breaks the connection instead of sending the response.
 func DropResponse(_ http.ResponseWriter, r *http.Request, upstream http.Handler) {
 	upstream.ServeHTTP(httptest.NewRecorder(), r)
 	panic(http.ErrAbortHandler)
 }
 
-// Pass lets a request through. Injected before a fault, it sets how many go well first.
+// Pass lets a request through. Inject it before another fault to let a number of requests succeed first.
 func Pass(w http.ResponseWriter, r *http.Request, upstream http.Handler) { upstream.ServeHTTP(w, r) }

@@ -1,4 +1,5 @@
-# What goes into the sandbox's Ray and Dask image, which also stands in for Redis and TensorBoard. The Python tests run on it too.
+# The content of the sandbox's Ray and Dask image, which also serves as the Redis and TensorBoard images.
+# The Python tests run in this environment too.
 channels: [conda-forge, nodefaults]
 dependencies:
   - python=3.11

@@ -1,5 +1,6 @@
-// Package sandbox gives tests a real Kubernetes. A package's tests share one of each tier,
-// which starts at first use and ends with the test process, however that ends.
+// Package sandbox gives tests a real Kubernetes, in one of two tiers: a control plane whose pods are simulated, or
+// one with a real node. A package's tests share one sandbox of each tier. It starts at first use, and stops when the
+// test process ends, even if that process is killed.
 package sandbox
 
 import (
@@ -31,16 +32,17 @@ const (
 
 // Sandbox is a running Kubernetes.
 type Sandbox struct {
-	// Kubeconfig is the path of the administrator's.
+	// Kubeconfig is the path of the administrator's kubeconfig.
 	Kubeconfig string
 	Config     *rest.Config
 	Client     kubernetes.Interface
 	// Programs is the folder that has kubectl.
 	Programs string
 
-	crds     sync.Once
-	process  *exec.Cmd
-	lifeline io.Closer
+	crds    sync.Once
+	process *exec.Cmd
+	// stdin is the process's standard input. The sandbox stops when it is closed.
+	stdin io.Closer
 }
 
 var shared struct {
@@ -49,7 +51,7 @@ var shared struct {
 	running []*Sandbox
 }
 
-// Main runs a package's tests, and then ends their sandboxes.
+// Main runs a package's tests, and then stops their shared sandboxes. Call it from TestMain.
 func Main(m *testing.M) {
 	code := m.Run()
 	for _, s := range shared.running {
@@ -64,7 +66,8 @@ func Main(m *testing.M) {
 // ControlPlane returns the shared control plane, whose pods are simulated.
 func ControlPlane(t testing.TB) *Sandbox { return sharedTier(t, "control-plane", nil) }
 
-// Node returns the shared sandbox with a real node. flags, called before it first starts, gives further flags of the sandbox command.
+// Node returns the shared sandbox with a real node. flags may be nil. It is called once, before the sandbox starts,
+// and returns further flags for the sandbox command.
 func Node(t testing.TB, flags func() ([]string, error)) *Sandbox {
 	return sharedTier(t, "node", flags)
 }
@@ -107,19 +110,25 @@ func Start(t testing.TB, args ...string) *Sandbox {
 	return s
 }
 
-// need skips a test that this machine cannot run, except in CI.
+// need fails the test on an error. If the error says that the machine lacks something, it skips the test instead,
+// unless CI=true.
 func need(t testing.TB, err error) {
 	t.Helper()
 	if errors.Is(err, install.ErrMissing) && os.Getenv("CI") != "true" {
-		// go test shows a skip only with -v, so `make test` prints this list.
-		if list, openErr := os.OpenFile(install.Cache("skipped"), os.O_APPEND|os.O_WRONLY, 0); openErr == nil {
-			fmt.Fprintf(list, "left out %s: %v\n", t.Name(), err)
-			_ = list.Close()
-		}
+		recordSkip(t.Name(), err)
 		t.Skip(err)
-	} else if err != nil {
-		t.Fatal(err)
 	}
+	Must(t, err)
+}
+
+// recordSkip adds a test to the list that `make test` prints at its end, because go test shows a skip only with -v.
+func recordSkip(test string, cause error) {
+	list, err := os.OpenFile(install.Cache("skipped"), os.O_APPEND|os.O_WRONLY, 0)
+	if err != nil {
+		return // only `make test` creates the list
+	}
+	defer list.Close()
+	fmt.Fprintf(list, "left out %s: %v\n", test, cause)
 }
 
 func start(args ...string) (*Sandbox, error) {
@@ -130,11 +139,12 @@ func start(args ...string) (*Sandbox, error) {
 	s := &Sandbox{process: exec.Command(install.Cache("bin", "sandbox"), append(args, "-until-eof")...)}
 	s.process.Stderr = &log
 	stdout, stdoutErr := s.process.StdoutPipe()
-	lifeline, stdinErr := s.process.StdinPipe()
+	stdin, stdinErr := s.process.StdinPipe()
 	if err := errors.Join(stdoutErr, stdinErr, s.process.Start()); err != nil {
 		return nil, err
 	}
-	s.lifeline = lifeline
+	s.stdin = stdin
+	// The command prints two shell exports, each with its value in single quotes.
 	lines := bufio.NewScanner(stdout)
 	for _, value := range []*string{&s.Kubeconfig, &s.Programs} {
 		if !lines.Scan() {
@@ -147,25 +157,27 @@ func start(args ...string) (*Sandbox, error) {
 		}
 		*value = strings.Split(lines.Text(), "'")[1]
 	}
-	var err error
-	if s.Config, err = clientcmd.BuildConfigFromFlags("", s.Kubeconfig); err != nil {
+	config, err := clientcmd.BuildConfigFromFlags("", s.Kubeconfig)
+	if err != nil {
 		return nil, err
 	}
-	s.Config.QPS, s.Config.WarningHandler = -1, rest.NoWarnings{}
+	s.Config = config
+	s.Config.QPS = -1
+	s.Config.WarningHandler = rest.NoWarnings{}
 	s.Client, err = kubernetes.NewForConfig(s.Config)
 	return s, err
 }
 
-// Stop ends the sandbox as the death of the test process would, and waits until it is gone.
+// Stop stops the sandbox in the same way as the end of the test process would, and waits until it is gone.
 func (s *Sandbox) Stop() error {
-	_ = s.lifeline.Close()
+	_ = s.stdin.Close()
 	if err := s.process.Wait(); err != nil {
 		return fmt.Errorf("the sandbox failed: %w\n%s", err, s.process.Stderr)
 	}
 	return nil
 }
 
-// Interrupt is Ctrl-C.
+// Interrupt stops the sandbox as Ctrl-C would, and waits until it is gone.
 func (s *Sandbox) Interrupt() error {
 	return errors.Join(s.process.Process.Signal(syscall.SIGINT), s.process.Wait())
 }

@@ -29,7 +29,10 @@ func leftovers(t *testing.T, dir string) string {
 }
 
 func TestEndingASandboxLeavesNoProcessMountOrInterface(t *testing.T) {
-	for tier, end := range map[string]func(*Sandbox) error{"control-plane": (*Sandbox).Stop, "node": (*Sandbox).Interrupt} {
+	for tier, end := range map[string]func(*Sandbox) error{
+		"control-plane": (*Sandbox).Stop,
+		"node":          (*Sandbox).Interrupt,
+	} {
 		t.Run(tier, func(t *testing.T) {
 			before := leftovers(t, "/no-such-folder")
 			s := Start(t, "-tier", tier)
@@ -57,7 +60,8 @@ func TestEndingASandboxLeavesNoProcessMountOrInterface(t *testing.T) {
 	}
 }
 
-// A kubelet with no cgroups of its own crashes when it resizes a pod, which it can also set out to do unasked.
+// resizesNoPod checks that the node refuses to resize a pod. A kubelet that manages no cgroups crashes on a resize,
+// and it can start one even if nobody has asked for it.
 func resizesNoPod(t *testing.T, s *Sandbox) {
 	t.Helper()
 	if !strings.Contains(s.Kubectl(t, "", "get", "--raw", "/api/v1"), "pods/resize") {
@@ -65,7 +69,8 @@ func resizesNoPod(t *testing.T, s *Sandbox) {
 		return
 	}
 	pod := `{"spec": {"containers": [{"name": "sized", "resources": {"requests": {"cpu": "%s"}}}]}}`
-	s.Kubectl(t, "", "run", "sized", "--image", BusyboxImage, "--override-type=strategic", "--overrides", fmt.Sprintf(pod, "10m"), "--", "sleep", "1000")
+	s.Kubectl(t, "", "run", "sized", "--image", BusyboxImage,
+		"--override-type=strategic", "--overrides", fmt.Sprintf(pod, "10m"), "--", "sleep", "1000")
 	s.Kubectl(t, "", "wait", "pod/sized", "--for=condition=Ready", "--timeout=3m")
 	_, err := s.TryKubectl("", "patch", "pod/sized", "--subresource=resize", "--patch", fmt.Sprintf(pod, "20m"))
 	if err == nil || !strings.Contains(err.Error(), "without support for resize") {
@@ -76,9 +81,11 @@ func resizesNoPod(t *testing.T, s *Sandbox) {
 func TestWithoutACondaToolItSaysWhatToInstall(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "never-installed.yml")
 	Must(t, os.WriteFile(file, []byte("dependencies: [etcd]\n"), 0o600))
-	cmd := exec.Command(filepath.Join(Build(t, "./test/sandbox/cmd/sandbox"), "sandbox"), "-tier", "control-plane", "-kubernetes", file)
+	program := filepath.Join(Build(t, "./test/sandbox/cmd/sandbox"), "sandbox")
+	cmd := exec.Command(program, "-tier", "control-plane", "-kubernetes", file)
 	cmd.Env = []string{"PATH=" + t.TempDir()}
-	if out, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(out), "install micromamba, mamba or conda") {
+	out, err := cmd.CombinedOutput()
+	if err == nil || !strings.Contains(string(out), "install micromamba, mamba or conda") {
 		t.Errorf("got %v: %s", err, out)
 	}
 }

@@ -1,4 +1,4 @@
-// Command sandbox runs a real Kubernetes on this machine until it is interrupted, or for as long as a command takes.
+// Command sandbox runs a real Kubernetes on this machine, until it is interrupted or a given command has finished.
 //
 //	sandbox [-tier auto|node|control-plane] [-image ARCHIVE]... [COMMAND...]
 //
@@ -40,11 +40,16 @@ func run() error {
 	var m machine.Machine
 	environments := filepath.Join(install.Root(), "test", "sandbox")
 	tier := flag.String("tier", "auto", "node, control-plane, or auto for the most that this machine can run")
-	kubernetes := flag.String("kubernetes", cmp.Or(os.Getenv("SANDBOX_KUBERNETES"), filepath.Join(environments, "kubernetes.yml")), "conda environment `file` of the Kubernetes programs")
-	python := flag.String("python", filepath.Join(environments, "python.yml"), "conda environment `file` of the Ray and Dask image")
+	kubernetes := flag.String("kubernetes",
+		cmp.Or(os.Getenv("SANDBOX_KUBERNETES"), filepath.Join(environments, "kubernetes.yml")),
+		"conda environment `file` of the Kubernetes programs")
+	python := flag.String("python", filepath.Join(environments, "python.yml"),
+		"conda environment `file` of the Ray and Dask image")
 	untilEOF := flag.Bool("until-eof", false, "end when standard input does")
-	only := flag.String("install", "", "only install the conda environment of this `name`: kubernetes, python or linters")
-	isolate := flag.Bool("isolate", false, "start nothing, and run the command in a network that reaches only the API server of KUBECONFIG")
+	only := flag.String("install", "",
+		"only install the conda environment of this `name`: kubernetes, python or linters")
+	isolate := flag.Bool("isolate", false,
+		"start nothing, and run the command in a network that reaches only the API server of KUBECONFIG")
 	flag.Func("image", "image `archive` to load into the node; may be repeated", func(path string) error {
 		path, err := filepath.Abs(path)
 		m.Images = append(m.Images, path)
@@ -52,7 +57,8 @@ func run() error {
 	})
 	flag.Parse()
 
-	lifeline.SurviveBrokenPipes() // nor is one a cause to stop: a client that dies breaks the connection that is relayed for it
+	// A client that dies breaks the connection that the sandbox relays for it, and that must not stop the sandbox.
+	lifeline.SurviveBrokenPipes()
 	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	ctx, end := context.WithCancel(interrupted)
@@ -63,7 +69,7 @@ func run() error {
 	}
 	if *isolate && flag.NArg() > 0 {
 		cmd := command(ctx, flag.Args())
-		if install.CanRunNode() != nil { // then there is no node, and so no Ray or Dask to keep in
+		if install.CanRunNode() != nil { // without a node, no Ray or Dask runs, so there is nothing to isolate
 			return cmd.Run()
 		}
 		return machine.RunIsolated(cmd, os.Getenv("KUBECONFIG"))
@@ -78,14 +84,16 @@ func run() error {
 		*tier = "node"
 		if err := install.CanRunNode(); err != nil {
 			*tier = "control-plane"
-			fmt.Fprintln(os.Stderr, "sandbox: real pods need Linux and root; starting the control-plane tier, whose pods are simulated")
+			fmt.Fprintln(os.Stderr,
+				"sandbox: real pods need Linux and root; starting the control-plane tier, whose pods are simulated")
 		}
 	}
 	runTier, err := prepare(ctx, &m, *tier, *kubernetes, *python)
 	if err != nil {
 		return err
 	}
-	if m.Dir, err = os.MkdirTemp("", "podscale-sandbox-"); err != nil {
+	m.Dir, err = os.MkdirTemp("", "podscale-sandbox-")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(m.Dir)
@@ -104,8 +112,11 @@ func run() error {
 	return errors.Join(err, commandErr)
 }
 
-// prepare installs what a tier needs and returns the function that runs it.
-func prepare(ctx context.Context, m *machine.Machine, tier, kubernetes, python string) (func(ready func()) error, error) {
+// tierRunner runs a tier until the sandbox stops, and calls ready once Kubernetes can be used.
+type tierRunner func(ready func()) error
+
+// prepare installs what a tier needs, and returns the function that runs it.
+func prepare(ctx context.Context, m *machine.Machine, tier, kubernetes, python string) (tierRunner, error) {
 	if tier != "node" && tier != "control-plane" {
 		return nil, fmt.Errorf("unknown tier %q; use node, control-plane or auto", tier)
 	}
@@ -142,7 +153,8 @@ func command(ctx context.Context, args []string) *exec.Cmd {
 
 func runCommand(ctx context.Context, m *machine.Machine, tier string, args []string) error {
 	cmd := command(ctx, args)
-	cmd.Env = append(os.Environ(), "KUBECONFIG="+m.Kubeconfig(), "SANDBOX_TIER="+tier, "PATH="+m.Programs+":"+os.Getenv("PATH"))
+	cmd.Env = append(os.Environ(),
+		"KUBECONFIG="+m.Kubeconfig(), "SANDBOX_TIER="+tier, "PATH="+m.Programs+":"+os.Getenv("PATH"))
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("%s: %w", args[0], err)
 	}

@@ -23,7 +23,7 @@ const (
 	tensorBoardImage = "tensorflow/tensorflow:2.20.0"
 )
 
-// imageRecipe changes when the images' content does, so that cached ones are rebuilt.
+// imageRecipe must be raised whenever the code that builds the images changes, so that cached ones are rebuilt.
 const imageRecipe = "3"
 
 // Images builds one archive with a busybox image and an image of the Python environment that a file describes.

@@ -15,26 +15,25 @@ import (
 	"syscall"
 )
 
-// ErrMissing marks a failure that the user can mend only by changing the machine.
+// ErrMissing marks a failure whose cause is the machine, such as a missing program, and not the code under test.
 var ErrMissing = errors.New("this machine lacks something")
 
 // ExitMissing is the sandbox command's exit code for ErrMissing.
 const ExitMissing = 3
 
-// Root is the top of the checkout.
+// Root returns the top folder of the checkout.
 func Root() string {
 	_, file, _, _ := runtime.Caller(0)
 	return filepath.Join(filepath.Dir(file), "..", "..", "..", "..")
 }
 
-// Cache names a path in the folder of installed things.
+// Cache returns a path in the .cache folder, which it creates if necessary.
 func Cache(parts ...string) string {
 	folder := filepath.Join(Root(), ".cache")
-	// Conda writes the real path into its scripts, so an image must hold them under that.
-	if os.MkdirAll(folder, 0o755) == nil {
-		if resolved, err := filepath.EvalSymlinks(folder); err == nil {
-			folder = resolved
-		}
+	_ = os.MkdirAll(folder, 0o755) // if this fails, so does the caller's use of the path
+	// Conda writes the resolved path into its scripts, so an image must hold the environment under that path.
+	if resolved, err := filepath.EvalSymlinks(folder); err == nil {
+		folder = resolved
 	}
 	return filepath.Join(append([]string{folder}, parts...)...)
 }
@@ -47,7 +46,7 @@ func Environment(ctx context.Context, file string) (string, error) {
 	}
 	name := strings.TrimSuffix(filepath.Base(file), ".yml")
 	prefix := Cache(name)
-	// An environment works only at the prefix it was made for, so a moved checkout starts over.
+	// An environment works only at the prefix that it was made for, so it is installed again if the checkout moves.
 	return prefix, once(name, prefix+string(pins), func() error {
 		create, err := condaCreate()
 		if err != nil {
@@ -62,12 +61,17 @@ func Environment(ctx context.Context, file string) (string, error) {
 }
 
 func condaCreate() ([]string, error) {
-	for _, command := range [][]string{{"micromamba", "create"}, {"mamba", "env", "create"}, {"conda", "env", "create"}} {
+	for _, command := range [][]string{
+		{"micromamba", "create"},
+		{"mamba", "env", "create"},
+		{"conda", "env", "create"},
+	} {
 		if _, err := exec.LookPath(command[0]); err == nil {
 			return command, nil
 		}
 	}
-	return nil, fmt.Errorf("%w: the sandbox gets Kubernetes from conda-forge; install micromamba, mamba or conda and put it on PATH", ErrMissing)
+	return nil, fmt.Errorf("%w: the sandbox gets Kubernetes from conda-forge; "+
+		"install micromamba, mamba or conda and put it on PATH", ErrMissing)
 }
 
 // Tool builds a program that a module under test/tools pins, and returns its path.
@@ -84,7 +88,7 @@ func Tool(ctx context.Context, folder, name, pkg string) (string, error) {
 	})
 }
 
-// ModuleDir downloads a module that one under test/tools pins, and returns where it is.
+// ModuleDir downloads a dependency of a module under test/tools, and returns its folder.
 func ModuleDir(ctx context.Context, folder, module string) (string, error) {
 	tools := filepath.Join(Root(), "test", "tools", folder)
 	if _, err := run(ctx, tools, "go", "mod", "download", module); err != nil {
@@ -99,7 +103,7 @@ func Build(ctx context.Context, dir string, packages ...string) error {
 	return err
 }
 
-// once runs step unless it has succeeded before with the same inputs. Test packages may race to it.
+// once runs step unless it has succeeded before with the same inputs. Several processes may call it at the same time.
 func once(name, inputs string, step func() error) error {
 	stamp, err := lock(name + ".stamp")
 	if err != nil {
@@ -119,7 +123,7 @@ func once(name, inputs string, step func() error) error {
 	return err
 }
 
-// lock waits for its turn at a file in the cache. Closing the file ends the turn.
+// lock opens a file in the cache, and waits for an exclusive lock on it. Closing the file releases the lock.
 func lock(name string) (*os.File, error) {
 	file, err := os.OpenFile(Cache(name), os.O_CREATE|os.O_RDWR, 0o644)
 	if err != nil {
@@ -134,7 +138,8 @@ func lock(name string) (*os.File, error) {
 func run(ctx context.Context, dir string, args ...string) (string, error) {
 	var stderr strings.Builder
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-	cmd.Dir, cmd.Stderr = dir, &stderr
+	cmd.Dir = dir
+	cmd.Stderr = &stderr
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "DEBIAN_FRONTEND=noninteractive")
 	out, err := cmd.Output()
 	if err != nil {

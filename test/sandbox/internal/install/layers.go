@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/static"
@@ -30,7 +31,8 @@ func busyboxLayer(ctx context.Context) (v1.Layer, error) {
 		}
 	}
 	l.add(&tar.Header{Name: "/usr/bin/env", Typeflag: tar.TypeSymlink, Linkname: "/bin/env"}, nil)
-	l.add(&tar.Header{Name: "/etc/passwd", Mode: 0o644}, []byte("root:x:0:0::/root:/bin/sh\nray:x:1000:0::/home/ray:/bin/bash\n"))
+	const users = "root:x:0:0::/root:/bin/sh\nray:x:1000:0::/home/ray:/bin/bash\n"
+	l.add(&tar.Header{Name: "/etc/passwd", Mode: 0o644}, []byte(users))
 	return l.finish()
 }
 
@@ -41,7 +43,9 @@ func pythonLayer(ctx context.Context, prefix string) (v1.Layer, error) {
 		if filepath.Base(library) != "libc.so.6" {
 			continue
 		}
-		for _, part := range []string{"libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1", "libresolv.so.2"} {
+		for _, part := range []string{
+			"libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1", "libresolv.so.2",
+		} {
 			path := filepath.Join(filepath.Dir(library), part)
 			l.executable(path, path)
 		}
@@ -54,8 +58,9 @@ func pythonLayer(ctx context.Context, prefix string) (v1.Layer, error) {
 		if err != nil {
 			return err
 		}
-		// Python trusts a compiled file only if its source keeps its time.
-		header := &tar.Header{Name: path, Mode: int64(info.Mode().Perm() | 0o444), ModTime: info.ModTime().Truncate(1e9)}
+		// Python uses a compiled file only if its source has kept its modification time.
+		modified := info.ModTime().Truncate(time.Second)
+		header := &tar.Header{Name: path, Mode: int64(info.Mode().Perm() | 0o444), ModTime: modified}
 		var content []byte
 		if entry.Type() == fs.ModeSymlink {
 			header.Typeflag = tar.TypeSymlink
@@ -69,7 +74,7 @@ func pythonLayer(ctx context.Context, prefix string) (v1.Layer, error) {
 	return l.finish()
 }
 
-// layer builds an uncompressed image layer: it is imported at every start and never sent anywhere.
+// layer builds an image layer. It is uncompressed, because it is imported at every start and never sent anywhere.
 type layer struct {
 	buffer bytes.Buffer
 	writer *tar.Writer
@@ -80,7 +85,7 @@ type layer struct {
 func newLayer() *layer {
 	l := &layer{dirs: map[string]bool{"/": true}}
 	l.writer = tar.NewWriter(&l.buffer)
-	// Every layer has these, or one whose files lie below them would reset their modes.
+	// Every layer lists these folders, because a layer that only had files in them would reset their modes.
 	l.add(&tar.Header{Name: "/tmp", Typeflag: tar.TypeDir, Mode: 0o1777}, nil)
 	l.add(&tar.Header{Name: "/root", Typeflag: tar.TypeDir, Mode: 0o755}, nil)
 	l.add(&tar.Header{Name: "/home/ray", Typeflag: tar.TypeDir, Mode: 0o755, Uid: 1000}, nil)
@@ -94,7 +99,8 @@ func (l *layer) add(header *tar.Header, content []byte) {
 		l.add(&tar.Header{Name: parent, Typeflag: tar.TypeDir, Mode: 0o755}, nil)
 	}
 	l.dirs[header.Name] = true
-	header.Name, header.Size = strings.TrimPrefix(header.Name, "/"), int64(len(content))
+	header.Name = strings.TrimPrefix(header.Name, "/")
+	header.Size = int64(len(content))
 	l.fail(l.writer.WriteHeader(header))
 	_, err := l.writer.Write(content)
 	l.fail(err)
@@ -106,7 +112,7 @@ func (l *layer) executable(name, source string) {
 	l.add(&tar.Header{Name: name, Mode: 0o755}, content)
 }
 
-// program adds one of this machine's programs with the libraries it needs, and returns those.
+// program adds one of this machine's programs with the libraries that it needs, and returns those libraries.
 func (l *layer) program(ctx context.Context, name string) []string {
 	path, err := exec.LookPath(name)
 	l.fail(err)

@@ -19,7 +19,7 @@ var nodePrograms = map[string]string{
 	"busybox": "busybox-static", CNIDir + "/bridge": "containernetworking-plugins",
 }
 
-// CanRunNode says why this machine cannot run the node tier, if it cannot.
+// CanRunNode returns nil if this machine can run the node tier, and the reason otherwise.
 func CanRunNode() error {
 	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
 		return fmt.Errorf("%w: real pods need Linux and root", ErrMissing)
@@ -29,11 +29,11 @@ func CanRunNode() error {
 
 // NodePackages installs the container runtime and its helpers where they are absent.
 func NodePackages(ctx context.Context) error {
-	turn, err := lock("apt.lock") // apt-get fails while another sandbox runs it
+	aptLock, err := lock("apt.lock") // apt-get fails while another sandbox runs it
 	if err != nil {
 		return err
 	}
-	defer turn.Close()
+	defer aptLock.Close()
 	var absent []string
 	for program, pkg := range nodePrograms {
 		if _, err := exec.LookPath(program); err != nil {
@@ -45,7 +45,8 @@ func NodePackages(ctx context.Context) error {
 	}
 	slices.Sort(absent)
 	if _, err := exec.LookPath("apt-get"); err != nil {
-		return fmt.Errorf("%w: install your system's equivalent of Debian's %s", ErrMissing, strings.Join(absent, ", "))
+		return fmt.Errorf("%w: install your system's equivalent of Debian's %s",
+			ErrMissing, strings.Join(absent, ", "))
 	}
 	fmt.Fprintf(os.Stderr, "sandbox: installing %s with apt-get\n", strings.Join(absent, ", "))
 	if _, err := run(ctx, "/", "apt-get", "update", "-q"); err != nil {

@@ -9,8 +9,8 @@ import (
 
 const cgroupRoot = "/sys/fs/cgroup"
 
-// shareCgroups counts this sandbox among the machine's. Only the last to leave clears up,
-// since the cgroup of another's container is empty too while that container starts.
+// shareCgroups takes a shared lock that every sandbox on the machine holds. Only the last sandbox to leave removes
+// empty cgroups, because the cgroup of another sandbox's container is also empty while that container starts.
 func shareCgroups() (leave func(), err error) {
 	root, err := os.Open(cgroupRoot)
 	if err != nil {
@@ -21,7 +21,7 @@ func shareCgroups() (leave func(), err error) {
 	}
 	return func() {
 		defer root.Close()
-		if syscall.Flock(int(root.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+		if err := syscall.Flock(int(root.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
 			removeEmptyCgroups()
 		}
 	}, nil

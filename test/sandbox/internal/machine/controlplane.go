@@ -49,10 +49,12 @@ func (m *Machine) credentials(address string, innerPort, outerPort int) error {
 	}
 	token := rand.Text()
 	kubeconfig := func(host string, port int) api.Config {
+		server := &api.Cluster{Server: fmt.Sprintf("https://%s:%d", host, port), CertificateAuthorityData: certificate}
+		current := &api.Context{Cluster: "sandbox", AuthInfo: "admin", Namespace: "default"}
 		return api.Config{
-			Clusters:       map[string]*api.Cluster{"sandbox": {Server: fmt.Sprintf("https://%s:%d", host, port), CertificateAuthorityData: certificate}},
+			Clusters:       map[string]*api.Cluster{"sandbox": server},
 			AuthInfos:      map[string]*api.AuthInfo{"admin": {Token: token}},
-			Contexts:       map[string]*api.Context{"sandbox": {Cluster: "sandbox", AuthInfo: "admin", Namespace: "default"}},
+			Contexts:       map[string]*api.Context{"sandbox": current},
 			CurrentContext: "sandbox",
 		}
 	}
@@ -67,10 +69,11 @@ func (m *Machine) credentials(address string, innerPort, outerPort int) error {
 
 func (m *Machine) controlPlane(etcdDir string, etcdPort, peerPort int, serverFlags ...string) error {
 	etcd, peer := fmt.Sprintf("http://%s:%d", loopback, etcdPort), fmt.Sprintf("http://%s:%d", loopback, peerPort)
-	m.start("etcd", "--data-dir="+etcdDir, "--unsafe-no-fsync", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
+	m.start("etcd", "--data-dir="+etcdDir, "--unsafe-no-fsync",
+		"--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer)
 	m.start("kube-apiserver", append(serverFlags, "--etcd-servers="+etcd,
-		"--feature-gates=WatchList=false", // with so old an etcd it breaks kwok's watches
+		"--feature-gates=WatchList=false", // with the pinned etcd, which is old, WatchList breaks kwok's watches
 		"--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--token-auth-file=tokens.csv",
 		"--authorization-mode=RBAC", "--service-cluster-ip-range=10.96.0.0/16",
 		"--service-account-key-file=accounts.key", "--service-account-signing-key-file=accounts.key",
@@ -95,9 +98,9 @@ status:
 `
 
 func (m *Machine) simulatedNodes(kwok, module string) error {
-	// Simulated addresses are loopback ones, so that a stray dial goes nowhere.
-	args := []string{"--kubeconfig=" + m.path(innerKubeconfig), "--manage-all-nodes", "--node-lease-duration-seconds=40",
-		"--node-ip=" + loopback, "--cidr=127.64.0.1/10"}
+	// Simulated pods get loopback addresses, so that a connection to one by mistake cannot leave the machine.
+	args := []string{"--kubeconfig=" + m.path(innerKubeconfig), "--manage-all-nodes",
+		"--node-lease-duration-seconds=40", "--node-ip=" + loopback, "--cidr=127.64.0.1/10"}
 	for _, stage := range []string{"node/fast/node-initialize", "node/heartbeat-with-lease/node-heartbeat-with-lease",
 		"pod/fast/pod-ready", "pod/fast/pod-complete", "pod/fast/pod-delete"} {
 		args = append(args, "--config="+filepath.Join(module, "kustomize", "stage", stage+".yaml"))

@@ -11,8 +11,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// RunIsolated runs a command as on a laptop whose one connection leads to a sandbox's API server.
-// Ray's and Dask's clients run this way: they can reach neither a pod's address nor anything outside.
+// RunIsolated runs a command in a network namespace from which it can reach only a sandbox's API server.
+// Ray's and Dask's clients run this way, so they can reach neither a pod's address nor anything outside the machine.
 func RunIsolated(cmd *exec.Cmd, kubeconfig string) error {
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	if err != nil {
@@ -24,7 +24,8 @@ func RunIsolated(cmd *exec.Cmd, kubeconfig string) error {
 	}
 	done := make(chan error)
 	go func() {
-		// Only this thread and what it starts are in the new network. It ends with the goroutine, since it stays locked.
+		// Only this thread and the processes that it starts are in the new network. The thread is never unlocked, so
+		// it ends with the goroutine.
 		runtime.LockOSThread()
 		done <- runInNewNetwork(cmd, address)
 	}()
@@ -38,11 +39,11 @@ func runInNewNetwork(cmd *exec.Cmd, address string) error {
 	if out, err := exec.Command("ip", "link", "set", "lo", "up").CombinedOutput(); err != nil {
 		return fmt.Errorf("ip link: %w: %s", err, out)
 	}
-	door, err := net.Listen("tcp", address)
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return err
 	}
-	defer door.Close()
-	go func() { _ = relayAll(door, address) }()
+	defer listener.Close()
+	go func() { _ = relayAll(listener, address) }()
 	return cmd.Run()
 }

@@ -25,12 +25,12 @@ type Machine struct {
 	running sync.WaitGroup
 }
 
-// Kubeconfig is the administrator's kubeconfig for use from outside.
+// Kubeconfig returns the path of the administrator's kubeconfig for use from outside the sandbox.
 func (m *Machine) Kubeconfig() string { return m.path("kubeconfig") }
 
 func (m *Machine) path(name string) string { return filepath.Join(m.Dir, name) }
 
-// run performs the steps, calls ready, and keeps the programs running until ctx ends or one of them does.
+// run performs the steps, calls ready, and keeps the programs running until ctx ends or one of them exits.
 func (m *Machine) run(ctx context.Context, ready func(), steps ...func() error) error {
 	m.ctx, m.stop = context.WithCancelCause(ctx)
 	defer m.running.Wait()
@@ -53,12 +53,14 @@ func (m *Machine) command(program string, args ...string) *exec.Cmd {
 		program = path
 	}
 	cmd := exec.CommandContext(m.ctx, program, args...)
-	cmd.Dir, cmd.SysProcAttr = m.Dir, diesWithParent()
+	cmd.Dir = m.Dir
+	cmd.SysProcAttr = diesWithParent()
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + m.Dir, "KUBECONFIG=" + m.path(innerKubeconfig)}
 	return cmd
 }
 
-// start runs a program in the background. Its end is the end of the machine, but an API server that is killed starts again.
+// start runs a program in the background, and stops the machine when the program exits. The exception is an API server
+// that a signal has killed: it is started again, so that tests can simulate a restart.
 func (m *Machine) start(program string, args ...string) {
 	name := filepath.Base(program)
 	log, err := os.Create(m.path(name + ".log"))

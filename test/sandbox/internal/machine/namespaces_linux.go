@@ -20,7 +20,8 @@ import (
 
 const initVariable = "PODSCALE_SANDBOX_INIT"
 
-// Its own process group keeps Ctrl-C from a program until the sandbox has chosen to end it.
+// diesWithParent also gives a program its own process group, so that Ctrl-C reaches only the sandbox, which then stops
+// the program.
 func diesWithParent() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }
@@ -33,11 +34,11 @@ func (m *Machine) RunNode(ctx context.Context, ready func()) error {
 		return err
 	}
 	defer listener.Close()
-	door, err := listener.File()
+	listenerFile, err := listener.File()
 	if err != nil {
 		return err
 	}
-	defer door.Close()
+	defer listenerFile.Close()
 	if err := m.credentials(nodeIP, nodeAPIPort, listener.Addr().(*net.TCPAddr).Port); err != nil {
 		return err
 	}
@@ -47,7 +48,9 @@ func (m *Machine) RunNode(ctx context.Context, ready func()) error {
 	}
 	cmd := exec.CommandContext(ctx, "/proc/self/exe")
 	cmd.Env = append(os.Environ(), initVariable+"="+string(settings))
-	cmd.Stderr, cmd.ExtraFiles, cmd.SysProcAttr = os.Stderr, []*os.File{door}, diesWithParent()
+	cmd.Stderr = os.Stderr
+	cmd.ExtraFiles = []*os.File{listenerFile}
+	cmd.SysProcAttr = diesWithParent()
 	cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWNET | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID
 	stdout, err := cmd.StdoutPipe()
 	if err != nil {
@@ -65,7 +68,8 @@ func (m *Machine) RunNode(ctx context.Context, ready func()) error {
 		ready()
 	}
 	// The kernel ends every process, mount and interface of the namespaces before this returns.
-	if err := cmd.Wait(); ctx.Err() == nil {
+	err = cmd.Wait()
+	if ctx.Err() == nil {
 		return fmt.Errorf("the node ended: %w", err)
 	}
 	return nil
@@ -80,14 +84,15 @@ func BecomeInitIfAsked() {
 	var m Machine
 	err := json.Unmarshal([]byte(settings), &m)
 	if err == nil {
-		err = m.run(context.Background(), func() { fmt.Println("ready") }, m.privateMounts, m.network, m.openDoor, m.node)
+		ready := func() { fmt.Println("ready") }
+		err = m.run(context.Background(), ready, m.privateMounts, m.network, m.relayAPIServer, m.node)
 	}
 	fmt.Fprintln(os.Stderr, "sandbox:", err)
 	os.Exit(1)
 }
 
 func (m *Machine) privateMounts() error {
-	// Nothing below may run unless mounts have stopped reaching the machine.
+	// This must succeed first, or the mounts below would propagate to the host.
 	if err := syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_PRIVATE, ""); err != nil {
 		return err
 	}
@@ -98,18 +103,22 @@ func (m *Machine) privateMounts() error {
 	if err != nil {
 		return err
 	}
-	// The kubelet sets these kernel tunables; it gets copies, so that the machine's own stay as they are.
-	for _, tunable := range []string{"vm/overcommit_memory", "vm/panic_on_oom", "kernel/panic", "kernel/panic_on_oops",
-		"kernel/keys/root_maxkeys", "kernel/keys/root_maxbytes"} {
+	// The kubelet writes to these kernel settings. It gets copies, so that the host's settings do not change.
+	for _, tunable := range []string{
+		"vm/overcommit_memory", "vm/panic_on_oom", "kernel/panic", "kernel/panic_on_oops",
+		"kernel/keys/root_maxkeys", "kernel/keys/root_maxbytes",
+	} {
 		original, duplicate := "/proc/sys/"+tunable, "/run/"+filepath.Base(tunable)
 		value, readErr := os.ReadFile(original)
-		err = errors.Join(err, readErr, os.WriteFile(duplicate, value, 0o600), syscall.Mount(duplicate, original, "", syscall.MS_BIND, ""))
+		writeErr := os.WriteFile(duplicate, value, 0o600)
+		mountErr := syscall.Mount(duplicate, original, "", syscall.MS_BIND, "")
+		err = errors.Join(err, readErr, writeErr, mountErr)
 	}
 	go reapOrphans()
 	return errors.Join(err, syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_SHARED, ""))
 }
 
-// cover hides a folder under an empty one in memory, but for those of the sandbox's own that lie in it.
+// cover mounts an empty tmpfs over a folder. Those paths of keep that are inside the folder stay visible.
 func cover(dir string, keep ...string) error {
 	var kept []*os.File
 	for _, path := range keep {
@@ -125,12 +134,15 @@ func cover(dir string, keep ...string) error {
 	}
 	err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "")
 	for _, opened := range kept {
-		err = errors.Join(err, os.MkdirAll(opened.Name(), 0o755), syscall.Mount(fmt.Sprintf("/proc/self/fd/%d", opened.Fd()), opened.Name(), "", syscall.MS_BIND, ""))
+		mkdirErr := os.MkdirAll(opened.Name(), 0o755)
+		mountErr := syscall.Mount(fmt.Sprintf("/proc/self/fd/%d", opened.Fd()), opened.Name(), "", syscall.MS_BIND, "")
+		err = errors.Join(err, mkdirErr, mountErr)
 	}
 	return err
 }
 
-// reapOrphans collects the container shims that end. It leaves other children to those who wait for them.
+// reapOrphans reaps the container shims that have exited. It leaves other children alone, because exec.Cmd waits for
+// those.
 func reapOrphans() {
 	for range time.Tick(5 * time.Second) {
 		names, _ := filepath.Glob("/proc/[0-9]*/comm")
@@ -143,21 +155,21 @@ func reapOrphans() {
 	}
 }
 
-// openDoor relays the listener, which was opened outside the namespaces, to the API server inside.
-func (m *Machine) openDoor() error {
-	inherited := os.NewFile(3, "door")
+// relayAPIServer relays the listener, which was opened outside the namespaces, to the API server inside.
+func (m *Machine) relayAPIServer() error {
+	inherited := os.NewFile(3, "listener")
 	defer inherited.Close()
-	door, err := net.FileListener(inherited)
+	listener, err := net.FileListener(inherited)
 	if err != nil {
 		return err
 	}
-	go func() { m.stop(relayAll(door, net.JoinHostPort(loopback, strconv.Itoa(nodeAPIPort)))) }()
+	go func() { m.stop(relayAll(listener, net.JoinHostPort(loopback, strconv.Itoa(nodeAPIPort)))) }()
 	return nil
 }
 
-func relayAll(door net.Listener, address string) error {
+func relayAll(listener net.Listener, address string) error {
 	for {
-		outside, err := door.Accept()
+		outside, err := listener.Accept()
 		if err != nil {
 			return err
 		}

@@ -19,7 +19,11 @@ const (
 var nodeFiles embed.FS
 
 func (m *Machine) network() error {
-	return m.do("link set lo up\nlink add cni0 type bridge\naddr add "+nodeIP+"/16 dev cni0\nlink set cni0 up\n", "ip", "-batch", "-")
+	const commands = "link set lo up\n" +
+		"link add cni0 type bridge\n" +
+		"addr add " + nodeIP + "/16 dev cni0\n" +
+		"link set cni0 up\n"
+	return m.do(commands, "ip", "-batch", "-")
 }
 
 func (m *Machine) node() error {
@@ -29,17 +33,25 @@ func (m *Machine) node() error {
 	m.start("containerd", "--config=containerd.toml")
 	loaded := make(chan error, 1)
 	go func() { loaded <- m.loadImages() }()
-	if err := m.controlPlane("/run/etcd", 2379, 2380, "--secure-port="+strconv.Itoa(nodeAPIPort), "--advertise-address="+nodeIP); err != nil {
+	serverFlags := []string{"--secure-port=" + strconv.Itoa(nodeAPIPort), "--advertise-address=" + nodeIP}
+	if err := m.controlPlane("/run/etcd", 2379, 2380, serverFlags...); err != nil {
 		return err
 	}
-	m.start("kubelet", "--config=kubelet.yaml", "--kubeconfig="+innerKubeconfig, "--node-ip="+nodeIP, "--hostname-override=node1")
+	m.start("kubelet", "--config=kubelet.yaml", "--kubeconfig="+innerKubeconfig,
+		"--node-ip="+nodeIP, "--hostname-override=node1")
 	m.start("kube-proxy", "--config=proxy.yaml")
 	m.start("coredns", "-conf", "Corefile")
 	return errors.Join(<-loaded, m.awaitNode("node1"))
 }
 
 func (m *Machine) writeNodeFiles() error {
-	values := map[string]string{"Dir": m.Dir, "IP": nodeIP, "CNI": install.CNIDir, "Pause": install.BusyboxImage, "Kubeconfig": m.path(innerKubeconfig)}
+	values := map[string]string{
+		"Dir":        m.Dir,
+		"IP":         nodeIP,
+		"CNI":        install.CNIDir,
+		"Pause":      install.BusyboxImage,
+		"Kubeconfig": m.path(innerKubeconfig),
+	}
 	err := os.WriteFile(m.path("resolv.conf"), nil, 0o644)
 	for _, file := range template.Must(template.ParseFS(nodeFiles, "node/*")).Templates() {
 		out, createErr := os.Create(m.path(file.Name()))

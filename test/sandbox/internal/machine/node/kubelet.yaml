@@ -5,14 +5,14 @@ clusterDomain: cluster.local
 clusterDNS: [{{.IP}}]
 resolvConf: {{.Dir}}/resolv.conf
 volumePluginDir: {{.Dir}}/volume-plugins
-# The kubelet is a guest on this machine: it manages none of its cgroups, swap or disk.
+# The kubelet shares this machine with other programs, so it must not manage its cgroups, swap or disk.
 cgroupDriver: cgroupfs
 cgroupsPerQOS: false
 enforceNodeAllocatable: []
 failSwapOn: false
 imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 100Mi}
-# Without those cgroups a resize crashes it, and under load it starts one that nobody asked for.
+# Without those cgroups, a pod resize crashes the kubelet, and under load it starts a resize that nobody asked for.
 featureGates: {InPlacePodVerticalScaling: false}
 # Only the sandbox's own network can reach it.
 authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
