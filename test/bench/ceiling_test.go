@@ -30,7 +30,7 @@ func inParallel(b *testing.B, count int, do func(i int) error) {
 	must(b, group.Wait())
 }
 
-// samplePod is the last pod of what `render` prints: a worker, as podscale would make it.
+// samplePod returns the last pod in the output of Render, which is a worker as podscale would create it.
 func samplePod(b *testing.B, rendered []byte, err error) *corev1.Pod {
 	must(b, err)
 	var pod corev1.Pod
@@ -38,7 +38,8 @@ func samplePod(b *testing.B, rendered []byte, err error) *corev1.Pod {
 	return &pod
 }
 
-// ceiling is a bare client-go loop: protobuf, no rate limit, no watch and no retries.
+// ceiling measures the most that the API server allows. It is a bare client-go loop with protobuf, and with no rate
+// limit, watch or retries.
 type ceiling struct {
 	b      *testing.B
 	client corev1client.PodInterface
@@ -76,5 +77,7 @@ func (c ceiling) tag() {
 }
 
 func (c ceiling) terminate() {
-	inParallel(c.b, c.count, func(i int) error { return c.client.Delete(c.b.Context(), c.name(i), metav1.DeleteOptions{}) })
+	inParallel(c.b, c.count, func(i int) error {
+		return c.client.Delete(c.b.Context(), c.name(i), metav1.DeleteOptions{})
+	})
 }

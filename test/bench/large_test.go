@@ -15,28 +15,36 @@ const (
 	idleSpan = 20 * time.Second
 )
 
-// realisticFile has pods of about 8 KiB as JSON once they run. They name their machine, since the scheduler binds only 50 a second.
+// realisticFile returns a cluster whose running pods take about 8 KiB each as JSON. They set nodeName, because the
+// scheduler binds only 50 pods a second.
 func realisticFile() string {
 	var env, volumes, mounts []string
 	for i := range 30 {
-		env = append(env, fmt.Sprintf("{name: TRAINING_SETTING_%d, value: s3://experiments/team/project/run-%[1]d/checkpoints}", i))
+		const variable = "{name: TRAINING_SETTING_%d, value: s3://experiments/team/project/run-%[1]d/checkpoints}"
+		env = append(env, fmt.Sprintf(variable, i))
 	}
 	for i := range 5 {
-		volumes, mounts = append(volumes, fmt.Sprintf("{name: v%d, emptyDir: {}}", i)), append(mounts, fmt.Sprintf("{name: v%d, mountPath: /mnt/%[1]d}", i))
+		volumes = append(volumes, fmt.Sprintf("{name: v%d, emptyDir: {}}", i))
+		mounts = append(mounts, fmt.Sprintf("{name: v%d, mountPath: /mnt/%[1]d}", i))
 	}
 	return fmt.Sprintf(`{cluster_name: bench, framework: none, available_node_types: {worker: {node_config: {
-		metadata: {labels: {team: research, project: bench, cost-centre: "42"}, annotations: {example.org/description: %s}},
+		metadata: {
+			labels: {team: research, project: bench, cost-centre: "42"},
+			annotations: {example.org/description: %s}},
 		spec: {nodeName: simulated, volumes: [%s], containers: [
-			{name: main, image: "rayproject/ray:2.54.0", resources: {limits: {cpu: 1, memory: 1Gi}}, env: [%s], volumeMounts: [%s]},
-			{name: logs, image: "busybox:1.36"}]}}}}}`, strings.Repeat("x", 200), strings.Join(volumes, ","), strings.Join(env, ","), strings.Join(mounts, ","))
+			{name: main, image: "rayproject/ray:2.54.0", resources: {limits: {cpu: 1, memory: 1Gi}},
+				env: [%s], volumeMounts: [%s]},
+			{name: logs, image: "busybox:1.36"}]}}}}}`,
+		strings.Repeat("x", 200), strings.Join(volumes, ","), strings.Join(env, ","), strings.Join(mounts, ","))
 }
 
-// BenchmarkLarge goes from 1,000 to 10,000 nodes that kwok runs. Each turn has a new server, since that is faster than emptying one.
+// BenchmarkLarge creates 1,000 and then 10,000 nodes, which kwok simulates. Each run gets a new API server, because
+// that is faster than emptying one.
 func BenchmarkLarge(b *testing.B) {
 	got := samples{}
 	for round := range *rounds {
 		for _, name := range []string{"ceiling", "podscale"} {
-			b.Run(name, func(b *testing.B) { largeTurn(b, name, got, name == "podscale" && round == 0) })
+			b.Run(name, func(b *testing.B) { measureLarge(b, name, got, name == "podscale" && round == 0) })
 		}
 	}
 	var rows []string
@@ -45,41 +53,50 @@ func BenchmarkLarge(b *testing.B) {
 		if got[many] == nil {
 			continue
 		}
-		rows = append(rows, fmt.Sprintf("%s | %s | %s | %s", name, got.spread(few, "%.2f", "ms"), got.spread(many, "%.2f", "ms"), ratio(got.median(many), got.median(few))))
+		rows = append(rows, fmt.Sprintf("%s | %s | %s | %s", name,
+			got.spread(few, "%.2f", "ms"), got.spread(many, "%.2f", "ms"), ratio(got.median(many), got.median(few))))
 	}
 	printTable("time to create, per node | 1,000 nodes | 10,000 nodes | growth", rows...)
-	printTable("host and plugin, with 10,000 nodes | together", "peak memory | "+got.spread("memory", "%.0f", "MiB"),
-		"CPU until all run | "+got.spread("busy", "%.1f", "s"), "CPU when idle | "+got.spread("idle", "%.2f", "% of a core"), "requests about pods when idle | "+got.spread("requests", "%.0f", "in 20 s"))
+	printTable("host and plugin, with 10,000 nodes | together",
+		"peak memory | "+got.spread("memory", "%.0f", "MiB"),
+		"CPU until all run | "+got.spread("busy", "%.1f", "s"),
+		"CPU when idle | "+got.spread("idle", "%.2f", "% of a core"),
+		"requests about pods when idle | "+got.spread("requests", "%.0f", "in 20 s"))
 }
 
-// largeTurn stays to see all pods run only if asked to, since that takes kwok minutes.
-func largeTurn(b *testing.B, name string, got samples, stay bool) {
+// measureLarge measures one contestant once. Only with measureIdle does it wait for all pods to run, which takes kwok
+// minutes.
+func measureLarge(b *testing.B, name string, got samples, measureIdle bool) {
 	box := sandbox.Start(b, "-tier", "control-plane")
 	r := up(b, box, realisticFile())
 	rendered, err := r.Render(b.Context(), autoscaler.RenderOptions{})
-	pod, namespace := samplePod(b, rendered, err), r.namespace
-	grow, empty := func(count int) { r.scale(b, count) }, func() { r.scale(b, 0) }
+	pod := samplePod(b, rendered, err)
+	namespace := r.namespace
+	grow := func(count int) { r.scale(b, count) }
+	empty := func() { r.scale(b, 0) }
 	if name == "ceiling" {
 		namespace = box.Namespace(b)
-		grow, empty = func(count int) { newCeiling(b, box, namespace, pod, count).create() }, newCeiling(b, box, namespace, pod, pods).terminate
+		grow = func(count int) { newCeiling(b, box, namespace, pod, count).create() }
+		empty = newCeiling(b, box, namespace, pod, pods).terminate
 	}
-	b.Cleanup(func() { _ = box.Stop() }) // before the namespaces' own clean-up, which would take minutes
+	b.Cleanup(func() { _ = box.Stop() }) // runs before the namespaces' clean-up, which would take minutes
 	m := newMeter(b, box, namespace, "")
 	for _, count := range []int{pods, manyPods} {
-		breathe()
+		coolDown()
 		got.add(fmt.Sprint(name, count), m.time(count, func() { grow(count) })*1000/float64(count))
 		if count == pods {
 			m.time(0, empty)
 		}
 	}
-	if m.stop(); !stay {
+	m.stop()
+	if !measureIdle {
 		return
 	}
 	for status := (autoscaler.Status{}); status.Type("worker").Running < manyPods; time.Sleep(time.Second) {
 		status, err = r.Status(b.Context())
 		must(b, err)
 	}
-	time.Sleep(3 * time.Second)
+	time.Sleep(3 * time.Second) // keeps the work on the last pods' events out of the idle measurement
 	before := countRequests(b, box)
 	began, _ := usage(b, r.pid, sandbox.PluginOf(r.pid))
 	time.Sleep(idleSpan)

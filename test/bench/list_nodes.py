@@ -1,4 +1,4 @@
-"""Lists the nodes once for each line, and prints how many have tags and an IP."""
+"""Lists the nodes once for each line of standard input, and prints how many have tags and an IP."""
 
 import sys
 

@@ -1,4 +1,5 @@
-// Package bench measures podscale beside its peers, and beside the API server's own ceiling. `make bench` runs it.
+// Package bench compares podscale with similar tools, and with the most that the API server allows (the ceiling).
+// `make bench` runs it.
 package bench
 
 import (
@@ -32,7 +33,7 @@ var (
 	quiet  = &logrus.Logger{Out: os.Stderr, Formatter: &logrus.TextFormatter{}, Level: logrus.ErrorLevel}
 )
 
-// samples holds repeated measures, by name.
+// samples holds repeated measurements, by name.
 type samples map[string][]float64
 
 func (s samples) add(name string, value float64) { s[name] = append(s[name], value) }
@@ -42,9 +43,10 @@ func (s samples) median(name string) float64 {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-// spread writes a median with its range.
+// spread formats a median with its range.
 func (s samples) spread(name, format, unit string) string {
-	return fmt.Sprintf(format+" %s ("+format+"–"+format+")", s.median(name), unit, slices.Min(s[name]), slices.Max(s[name]))
+	return fmt.Sprintf(format+" %s ("+format+"–"+format+")",
+		s.median(name), unit, slices.Min(s[name]), slices.Max(s[name]))
 }
 
 func printTable(header string, rows ...string) {
@@ -84,7 +86,7 @@ func connect(b *testing.B, cmd *exec.Cmd) *peer {
 
 func startPeer(b *testing.B, cmd *exec.Cmd) *peer {
 	p := connect(b, cmd)
-	p.ask("hello") // its imports are no part of any measure
+	p.ask("hello") // waits for its imports, so that no measurement includes them
 	return p
 }
 
@@ -95,12 +97,7 @@ func (p *peer) ask(line string) []float64 {
 }
 
 func (p *peer) answer() (numbers []float64) {
-	for more := true; more; more = !strings.HasPrefix(p.out.Text(), "answer ") {
-		if !p.out.Scan() {
-			p.b.Fatal("a Python program has ended with no answer")
-		}
-	}
-	for _, field := range strings.Fields(p.out.Text())[1:] {
+	for _, field := range strings.Fields(awaitLine(p.b, p.out, "answer "))[1:] {
 		var number float64
 		_, err := fmt.Sscan(field, &number)
 		must(p.b, err)
@@ -109,7 +106,19 @@ func (p *peer) answer() (numbers []float64) {
 	return numbers
 }
 
-// running is a cluster with the real `podscale up` beside it.
+// awaitLine reads a program's output up to the first line that starts with a prefix, and returns that line.
+// It ignores indentation.
+func awaitLine(b *testing.B, lines *bufio.Scanner, prefix string) string {
+	for lines.Scan() {
+		if line := strings.TrimSpace(lines.Text()); strings.HasPrefix(line, prefix) {
+			return line
+		}
+	}
+	b.Fatalf("a program has ended without printing %q", prefix)
+	return ""
+}
+
+// running is a cluster that a real `podscale up` process autoscales.
 type running struct {
 	*autoscaler.Cluster
 	namespace string
@@ -118,12 +127,14 @@ type running struct {
 }
 
 func up(b *testing.B, box *sandbox.Sandbox, text string) running {
-	bin, file := sandbox.Build(b, "./cmd/..."), filepath.Join(b.TempDir(), "cluster.yaml")
+	bin := sandbox.Build(b, "./cmd/...")
+	file := filepath.Join(b.TempDir(), "cluster.yaml")
 	must(b, os.WriteFile(file, []byte(text), 0o600))
 	b.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 	r := running{namespace: box.Namespace(b)}
 	r.command = func(args ...string) *exec.Cmd {
-		return exec.Command("podscale", append([]string{"--kubeconfig", box.Kubeconfig, "-n", r.namespace, "--log-level=error"}, args...)...)
+		flags := []string{"--kubeconfig", box.Kubeconfig, "-n", r.namespace, "--log-level=error"}
+		return exec.Command("podscale", append(flags, args...)...)
 	}
 	cmd := r.command("up", file, "--metrics-address=off")
 	out, err := cmd.StdoutPipe()
@@ -134,21 +145,19 @@ func up(b *testing.B, box *sandbox.Sandbox, text string) running {
 		_ = cmd.Process.Signal(syscall.SIGTERM)
 		_ = cmd.Wait()
 	})
-	for lines := bufio.NewScanner(out); !strings.Contains(lines.Text(), "take it down"); {
-		if !lines.Scan() {
-			b.Fatal("podscale up has failed")
-		}
-	}
+	awaitLine(b, bufio.NewScanner(out), "take it down")
 	r.pid = cmd.Process.Pid
-	r.Cluster, err = podscale.Open(b.Context(), file, podscale.Options{Namespace: r.namespace, Kubeconfig: box.Kubeconfig, Log: quiet})
+	options := podscale.Options{Namespace: r.namespace, Kubeconfig: box.Kubeconfig, Log: quiet}
+	r.Cluster, err = podscale.Open(b.Context(), file, options)
 	must(b, err)
 	b.Cleanup(func() { _ = r.Close() })
 	return r
 }
 
 func (r running) scale(b *testing.B, workers int) {
-	must(b, r.Scale(b.Context(), map[string]autoscaler.Size{"worker": autoscaler.Exactly(workers)}, autoscaler.ScaleOptions{}))
+	sizes := map[string]autoscaler.Size{"worker": autoscaler.Exactly(workers)}
+	must(b, r.Scale(b.Context(), sizes, autoscaler.ScaleOptions{}))
 }
 
-// breathe lets the server finish what the last turn left it.
-func breathe() { time.Sleep(time.Second) }
+// coolDown separates two measurements, so that the API server's background work for one does not slow the next.
+func coolDown() { time.Sleep(time.Second) }

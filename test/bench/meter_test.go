@@ -20,13 +20,14 @@ import (
 	"github.com/podscale/podscale/test/sandbox"
 )
 
-const patience = 45 * time.Second
+// stallTimeout is how long the number of pods may stay the same before a wait fails.
+const stallTimeout = 45 * time.Second
 
 // meter watches a namespace's pods, so that every contestant is timed by what the server has done.
 type meter struct {
 	b  *testing.B
 	mu sync.Mutex
-	// reached has the latest time at which there came to be that many pods.
+	// reached maps a number of pods to the last time at which the count changed to it.
 	reached map[int]time.Time
 	count   int
 	stop    func()
@@ -37,32 +38,39 @@ func newMeter(b *testing.B, box *sandbox.Sandbox, namespace, selector string) *m
 	must(b, err)
 	ctx, stop := context.WithCancel(b.Context())
 	m := &meter{b: b, reached: map[int]time.Time{0: time.Now()}, stop: stop}
-	go func() {
-		// The server drops a watcher that falls behind, which happens when it has no core to spare.
-		for options := (metav1.ListOptions{LabelSelector: selector, ResourceVersion: "0"}); ; {
-			stream, err := client.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(namespace).Watch(ctx, options)
-			if err != nil {
+	go m.follow(ctx, client.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(namespace), selector)
+	return m
+}
+
+// follow counts pods until ctx ends. It resumes the watch, because an overloaded server drops one that falls behind.
+func (m *meter) follow(ctx context.Context, pods metadata.ResourceInterface, selector string) {
+	options := metav1.ListOptions{LabelSelector: selector, ResourceVersion: "0"}
+	for {
+		stream, err := pods.Watch(ctx, options)
+		if err != nil {
+			return
+		}
+		for event := range stream.ResultChan() {
+			pod, ok := event.Object.(metav1.Object)
+			if !ok {
 				return
 			}
-			for event := range stream.ResultChan() {
-				pod, ok := event.Object.(metav1.Object)
-				if !ok {
-					return
-				}
-				options.ResourceVersion = pod.GetResourceVersion()
-				m.add(map[watch.EventType]int{watch.Added: 1, watch.Deleted: -1}[event.Type])
+			options.ResourceVersion = pod.GetResourceVersion()
+			switch event.Type {
+			case watch.Added:
+				m.add(1)
+			case watch.Deleted:
+				m.add(-1)
 			}
 		}
-	}()
-	return m
+	}
 }
 
 func (m *meter) add(step int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.count += step; step != 0 {
-		m.reached[m.count] = time.Now()
-	}
+	m.count += step
+	m.reached[m.count] = time.Now()
 }
 
 func (m *meter) when(count int) (at time.Time, now int) {
@@ -71,20 +79,22 @@ func (m *meter) when(count int) (at time.Time, now int) {
 	return m.reached[count], m.count
 }
 
-// await returns when there came to be a number of pods, which must be after since.
+// await waits until the number of pods changes to count at some time after since, and returns that time.
 func (m *meter) await(count int, since time.Time) time.Time {
 	m.b.Helper()
 	for ; ; time.Sleep(20 * time.Millisecond) {
 		at, now := m.when(count)
 		if at.After(since) {
 			return at
-		} else if changed, _ := m.when(now); time.Since(since) > patience && time.Since(changed) > patience {
+		}
+		changed, _ := m.when(now)
+		if time.Since(since) > stallTimeout && time.Since(changed) > stallTimeout {
 			m.b.Fatalf("there are %d pods, and not %d", now, count)
 		}
 	}
 }
 
-// time runs from the start of do until both it has returned and there is a number of pods.
+// time returns the seconds from the start of do until it has returned and there are count pods.
 func (m *meter) time(count int, do func()) float64 {
 	began := time.Now()
 	_, before := m.when(0)
@@ -98,7 +108,11 @@ func (m *meter) time(count int, do func()) float64 {
 
 var requestCounter = regexp.MustCompile(`(?m)^apiserver_request_total\{.*,resource="(\w+)".*verb="(\w+)".*\} (\S+)$`)
 
-// requests is the server's own count of the requests that a contestant may make, by "RESOURCE VERB". A proxy would slow them.
+// countedResources are those that a contestant may use.
+var countedResources = []string{"pods", "events", "configmaps", "services", "ingresses", "rayclusters"}
+
+// requests counts requests by "RESOURCE VERB". The counts come from the API server's metrics, because a counting proxy
+// would slow the requests.
 type requests map[string]int
 
 func countRequests(b *testing.B, box *sandbox.Sandbox) requests {
@@ -106,7 +120,7 @@ func countRequests(b *testing.B, box *sandbox.Sandbox) requests {
 	must(b, err)
 	counts := requests{}
 	for _, match := range requestCounter.FindAllStringSubmatch(string(text), -1) {
-		if slices.Contains([]string{"pods", "events", "configmaps", "services", "ingresses", "rayclusters"}, match[1]) && match[2] != "WATCH" {
+		if slices.Contains(countedResources, match[1]) && match[2] != "WATCH" {
 			n, _ := strconv.ParseFloat(match[3], 64)
 			counts[match[1]+" "+match[2]] += int(n)
 		}
@@ -114,10 +128,11 @@ func countRequests(b *testing.B, box *sandbox.Sandbox) requests {
 	return counts
 }
 
-// since counts those that start with any of some prefixes, or all.
+// since returns the number of requests made after an earlier count. Any prefixes limit it to the keys that have one.
 func (r requests) since(before requests, prefixes ...string) (n float64) {
 	for key, count := range r {
-		if len(prefixes) == 0 || slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
+		matches := func(prefix string) bool { return strings.HasPrefix(key, prefix) }
+		if len(prefixes) == 0 || slices.ContainsFunc(prefixes, matches) {
 			n += float64(count - before[key])
 		}
 	}

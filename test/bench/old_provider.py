@@ -21,5 +21,6 @@ for line in sys.stdin:
     elif verb == "terminate":
         provider.terminate_nodes(ids)
     elif verb == "list":
-        answer = sum(1 for node in provider.non_terminated_nodes({}) if provider.node_tags(node) and provider.internal_ip(node))
+        nodes = provider.non_terminated_nodes({})
+        answer = sum(1 for node in nodes if provider.node_tags(node) and provider.internal_ip(node))
     print("answer", answer, flush=True)

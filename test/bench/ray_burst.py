@@ -1,6 +1,6 @@
-"""Runs on a Ray head. For each number, submits that many tasks that no node can hold; for 0, cancels them.
+"""Runs on a Ray head. For each number on standard input, submits that many tasks that fit no node; for 0, cancels them.
 
-It prints three times: of the submission, and of when the GCS first showed any of the demand, and all of it.
+It prints three times: when it submitted the tasks, when the GCS first showed any of them, and when it showed all.
 """
 
 import multiprocessing
@@ -13,10 +13,11 @@ from ray.core.generated.autoscaler_pb2 import GetClusterResourceStateReply
 
 
 def watch(pipe):
-    """A process of its own, since the driver is busy submitting."""
+    """Polls the GCS. It runs in a separate process, because the driver is busy submitting."""
     gcs = GcsClient(address="127.0.0.1:6379")
     while True:
-        count, first, shown = pipe.recv(), None, -1
+        count = pipe.recv()
+        first, shown = None, -1
         while shown != count:
             time.sleep(0.005)
             state = GetClusterResourceStateReply.FromString(gcs.get_cluster_resource_state()).cluster_resource_state

@@ -1,6 +1,6 @@
 """Runs one of Ray's own autoscalers over a provider that costs nothing, and gives it a burst of tasks.
 
-It prints the seconds from their submission to the first launch and to the last, and the number of nodes that were launched.
+It prints the seconds from their submission to the first launch and to the last, and the number of launched nodes.
 """
 
 import json
@@ -14,7 +14,8 @@ from pathlib import Path
 import ray
 from ray.autoscaler.node_provider import NodeProvider
 
-TASKS, PATIENCE = 1000, 60
+TASKS = 1000
+TIMEOUT_SECONDS = 60
 LAUNCHES = Path("launches")
 
 
@@ -79,18 +80,29 @@ def measure(version):
         RAY_NODE_TYPE_NAME="head",
         PYTHONPATH=str(Path(__file__).parent),
     )
-    start = [Path(sys.executable).with_name("ray"), "start", "--head", "--block", "--num-cpus=0", "--include-dashboard=false"]
-    with subprocess.Popen([*start, "--autoscaling-config=config.json"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as head:
+    start = [
+        Path(sys.executable).with_name("ray"),
+        "start",
+        "--head",
+        "--block",
+        "--num-cpus=0",
+        "--include-dashboard=false",
+    ]
+    with subprocess.Popen(
+        [*start, "--autoscaling-config=config.json"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    ) as head:
         try:
             next(line for line in head.stdout if b"Ray runtime started" in line)
             ray.init("127.0.0.1:6379", logging_level="error", log_to_driver=False)
-            time.sleep(6)  # past the autoscaler's first round
-            task, submitted, launches = ray.remote(num_cpus=1)(lambda: None), time.time(), []
+            time.sleep(6)  # keeps the autoscaler's start and first round out of the measurement
+            task = ray.remote(num_cpus=1)(lambda: None)
+            launches = []
+            submitted = time.time()
             tasks = [task.remote() for _ in range(TASKS)]
-            while sum(int(count) for _, count in launches) < len(tasks) and time.time() < submitted + PATIENCE:
+            while sum(int(count) for _, count in launches) < len(tasks) and time.time() < submitted + TIMEOUT_SECONDS:
                 time.sleep(0.2)
                 launches = [line.split() for line in LAUNCHES.read_text().splitlines()]
-            times = [float(at) - submitted for at, _ in launches] or [PATIENCE]
+            times = [float(at) - submitted for at, _ in launches] or [TIMEOUT_SECONDS]
             print("answer", times[0], times[-1], sum(int(count) for _, count in launches), flush=True)
         finally:
             ray.shutdown()

@@ -16,18 +16,20 @@ import (
 	"github.com/podscale/podscale/test/sandbox"
 )
 
-// No scheduler takes these pods, so only the way to the API server is timed.
-const unscheduled = `{spec: {schedulerName: nobody, containers: [{name: main, image: "busybox:1.36", resources: {limits: {cpu: 1}}}]}}`
+// unscheduled is a pod that no scheduler handles, so only the writes to the API server are timed.
+const unscheduled = `{spec: {schedulerName: nobody,
+	containers: [{name: main, image: "busybox:1.36", resources: {limits: {cpu: 1}}}]}}`
 
 var (
 	tags = map[string]string{"ray-node-status": "up-to-date"}
 	only = flag.String("contestants", "", "a `pattern` for those that take part in the writes, beside the ceiling")
 )
 
-// turn is what a contestant does in a namespace. tag is nil for one that has no such call.
-type turn struct{ create, tag, terminate, leave func() }
+// operations are what a contestant, one of the compared tools, does in a namespace. tag is nil if it has no such call.
+type operations struct{ create, tag, terminate, close func() }
 
-type arena struct {
+// fixture is what all contestants share.
+type fixture struct {
 	b   *testing.B
 	box *sandbox.Sandbox
 	pod *corev1.Pod
@@ -38,131 +40,160 @@ func workerTemplate(config string) provider.Template {
 	return provider.Template{Type: "worker", Config: []byte(config)}
 }
 
-func (a arena) load(namespace string) provider.Provider {
-	p, err := plugin.Load(a.b.Context(), sandbox.Plugin(a.b), provider.Config{Cluster: "bench", Namespace: namespace, Kubeconfig: a.box.Kubeconfig}, plugin.LoadOptions{Log: quiet})
-	must(a.b, err)
-	a.b.Cleanup(func() { _ = p.Close() })
-	_, err = p.List(a.b.Context(), provider.Filter{})
-	must(a.b, err)
+func (f fixture) load(namespace string) provider.Provider {
+	config := provider.Config{Cluster: "bench", Namespace: namespace, Kubeconfig: f.box.Kubeconfig}
+	p, err := plugin.Load(f.b.Context(), sandbox.Plugin(f.b), config, plugin.LoadOptions{Log: quiet})
+	must(f.b, err)
+	f.b.Cleanup(func() { _ = p.Close() })
+	_, err = p.List(f.b.Context(), provider.Filter{})
+	must(f.b, err)
 	return p
 }
 
-func newArena(b *testing.B) arena {
-	a := arena{b: b, box: sandbox.Start(b, "-tier", "control-plane")}
-	p := a.load("default")
+func newFixture(b *testing.B) fixture {
+	f := fixture{b: b, box: sandbox.Start(b, "-tier", "control-plane")}
+	p := f.load("default")
 	defer p.Close()
 	rendered, err := p.Render(b.Context(), provider.Spec{Templates: []provider.Template{workerTemplate(unscheduled)}})
-	a.pod = samplePod(b, rendered, err)
-	a.old = startPeer(b, a.box.Python(b, "ray-1.13", script(b, "old_provider.py")))
-	return a
+	f.pod = samplePod(b, rendered, err)
+	f.old = startPeer(b, f.box.Python(b, "ray-1.13", script(b, "old_provider.py")))
+	return f
 }
 
-func (a arena) ceiling(namespace string) turn {
-	c := newCeiling(a.b, a.box, namespace, a.pod, pods)
-	return turn{c.create, c.tag, c.terminate, func() {}}
+func (f fixture) ceiling(namespace string) operations {
+	c := newCeiling(f.b, f.box, namespace, f.pod, pods)
+	return operations{c.create, c.tag, c.terminate, func() {}}
 }
 
-func (a arena) podscale(namespace string) turn {
-	p, ctx := a.load(namespace), a.b.Context()
+func (f fixture) podscale(namespace string) operations {
+	p := f.load(namespace)
+	ctx := f.b.Context()
 	var ids []string
-	return turn{
+	return operations{
 		create: func() {
-			nodes, err := p.Create(ctx, provider.CreateRequest{ID: "bench", Count: pods, Template: workerTemplate(unscheduled)})
-			must(a.b, err)
+			request := provider.CreateRequest{ID: "bench", Count: pods, Template: workerTemplate(unscheduled)}
+			nodes, err := p.Create(ctx, request)
+			must(f.b, err)
 			for _, node := range nodes {
 				ids = append(ids, node.ID)
 			}
 		},
-		tag:       func() { inParallel(a.b, pods, func(i int) error { return p.SetTags(ctx, ids[i], tags) }) },
-		terminate: func() { must(a.b, p.Terminate(ctx, ids...)) },
-		leave:     func() { _ = p.Close() },
+		tag:       func() { inParallel(f.b, pods, func(i int) error { return p.SetTags(ctx, ids[i], tags) }) },
+		terminate: func() { must(f.b, p.Terminate(ctx, ids...)) },
+		close:     func() { _ = p.Close() },
 	}
 }
 
-func (a arena) kubeRay(flags ...string) func(string) turn {
-	return func(namespace string) turn {
-		stop := a.box.KubeRay(a.b, namespace, a.box.Kubeconfig, flags...)
-		a.box.Kubectl(a.b, `{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: bench}, spec: {headGroupSpec: {template: `+unscheduled+`},
-			workerGroupSpecs: [{groupName: worker, replicas: 0, minReplicas: 0, maxReplicas: 1000, template: `+unscheduled+`}]}}`, "create", "-n", namespace, "-f", "-")
-		sandbox.Eventually(a.b, func() error { return sandbox.Unless(len(a.box.LivePods(a.b, namespace, "")) == 1, "there is no head") })
+func (f fixture) kubeRay(flags ...string) func(string) operations {
+	return func(namespace string) operations {
+		stop := f.box.KubeRay(f.b, namespace, f.box.Kubeconfig, flags...)
+		const rayCluster = `{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: bench}, spec: {
+			headGroupSpec: {template: ` + unscheduled + `},
+			workerGroupSpecs: [
+				{groupName: worker, replicas: 0, minReplicas: 0, maxReplicas: 1000, template: ` + unscheduled + `}]}}`
+		f.box.Kubectl(f.b, rayCluster, "create", "-n", namespace, "-f", "-")
+		sandbox.Eventually(f.b, func() error {
+			return sandbox.Unless(len(f.box.LivePods(f.b, namespace, "")) == 1, "there is no head")
+		})
 		scale := func(replicas int) func() {
 			return func() {
-				patch := fmt.Appendf(nil, `[{"op": "replace", "path": "/spec/workerGroupSpecs/0/replicas", "value": %d}]`, replicas)
-				request := a.box.Client.Discovery().RESTClient().Patch("application/json-patch+json").AbsPath("/apis/ray.io/v1/namespaces", namespace, "rayclusters/bench")
-				must(a.b, request.Body(patch).Do(a.b.Context()).Error())
+				const patch = `[{"op": "replace", "path": "/spec/workerGroupSpecs/0/replicas", "value": %d}]`
+				request := f.box.Client.Discovery().RESTClient().Patch("application/json-patch+json").
+					AbsPath("/apis/ray.io/v1/namespaces", namespace, "rayclusters/bench").
+					Body(fmt.Appendf(nil, patch, replicas))
+				must(f.b, request.Do(f.b.Context()).Error())
 			}
 		}
-		return turn{create: scale(pods), terminate: scale(0), leave: stop}
+		return operations{create: scale(pods), terminate: scale(0), close: stop}
 	}
 }
 
-func (a arena) oldProvider(namespace string) turn {
-	pod := a.pod.DeepCopy()
+func (f fixture) oldProvider(namespace string) operations {
+	pod := f.pod.DeepCopy()
 	pod.Name, pod.GenerateName = "", "bench-worker-"
 	text, _ := json.Marshal(pod)
-	call := func(line string) func() { return func() { a.old.ask(line) } }
-	a.old.ask("open " + namespace)
-	return turn{call(fmt.Sprintf("create %d %s", pods, text)), call("tag"), call("terminate"), func() {}}
+	call := func(line string) func() { return func() { f.old.ask(line) } }
+	f.old.ask("open " + namespace)
+	return operations{call(fmt.Sprintf("create %d %s", pods, text)), call("tag"), call("terminate"), func() {}}
 }
 
-// BenchmarkWrites has each contestant in turn create, tag and terminate 1,000 pods.
-func BenchmarkWrites(b *testing.B) {
-	a, got := newArena(b), samples{}
-	contestants := []struct {
-		name  string
-		enter func(namespace string) turn
-	}{
-		{"ceiling", a.ceiling}, {"podscale", a.podscale},
-		{"KubeRay", a.kubeRay()}, {"KubeRay, no rate limit", a.kubeRay("--qps=100000", "--burst=100000")}, {"Ray 1.13", a.oldProvider},
-	}
-	steps := []string{"create", "tag", "terminate"}
-	play := func(name string, enter func(string) turn) {
-		namespace := a.box.Namespace(b)
-		t, m := enter(namespace), newMeter(b, a.box, namespace, "ray.io/node-type!=head")
-		defer t.leave()
-		defer m.stop()
-		for i, do := range []func(){t.create, t.tag, t.terminate} {
-			if do != nil {
-				before := countRequests(b, a.box)
-				profiled := map[string]int{"server": a.box.APIServer(), "host": os.Getpid()}
-				if name == "podscale" {
-					profiled["plugin"] = sandbox.PluginOf(os.Getpid())
-				}
-				breathe()
-				used := profile(b, profiled)
-				got.add(name+steps[i], m.time([]int{pods, pods, 0}[i], do))
-				for part, cpu := range profile(b, profiled) {
-					got.add(name+steps[i]+part, cpu-used[part])
-				}
-				got.add(name+steps[i]+"requests", countRequests(b, a.box).since(before))
-			}
+// writeSteps names the operations that BenchmarkWrites times, in order.
+var writeSteps = []string{"create", "tag", "terminate"}
+
+// measureWrites runs a contestant's operations once in a new namespace, and adds the measurements to got.
+func (f fixture) measureWrites(got samples, name string, prepare func(namespace string) operations) {
+	namespace := f.box.Namespace(f.b)
+	ops := prepare(namespace)
+	defer ops.close()
+	m := newMeter(f.b, f.box, namespace, "ray.io/node-type!=head")
+	defer m.stop()
+	podsAfter := []int{pods, pods, 0}
+	for i, do := range []func(){ops.create, ops.tag, ops.terminate} {
+		if do == nil {
+			continue
 		}
+		key := name + writeSteps[i]
+		before := countRequests(f.b, f.box)
+		profiled := map[string]int{"server": f.box.APIServer(), "host": os.Getpid()}
+		if name == "podscale" {
+			profiled["plugin"] = sandbox.PluginOf(os.Getpid())
+		}
+		coolDown()
+		used := profile(f.b, profiled)
+		got.add(key, m.time(podsAfter[i], do))
+		for part, cpu := range profile(f.b, profiled) {
+			got.add(key+part, cpu-used[part])
+		}
+		got.add(key+"requests", countRequests(f.b, f.box).since(before))
 	}
-	play("warming up", a.ceiling)
+}
+
+// BenchmarkWrites has each contestant create, tag and terminate 1,000 pods.
+func BenchmarkWrites(b *testing.B) {
+	f := newFixture(b)
+	got := samples{}
+	contestants := []struct {
+		name    string
+		prepare func(namespace string) operations
+	}{
+		{"ceiling", f.ceiling},
+		{"podscale", f.podscale},
+		{"KubeRay", f.kubeRay()},
+		{"KubeRay, no rate limit", f.kubeRay("--qps=100000", "--burst=100000")},
+		{"Ray 1.13", f.oldProvider},
+	}
+	f.measureWrites(got, "warming up", f.ceiling)
 	for range *rounds {
 		for _, c := range contestants {
 			if c.name == "ceiling" || regexp.MustCompile(*only).MatchString(c.name) {
-				play(c.name, c.enter)
+				f.measureWrites(got, c.name, c.prepare)
 			}
 		}
 	}
 	var rows []string
 	for _, c := range contestants {
 		row := c.name
-		for _, step := range steps {
-			if key := c.name + step; got[key] == nil {
-				row += " | "
-			} else {
-				row += fmt.Sprintf(" | %s, %s, %.0f", got.spread(key, "%.2f", "s"), ratio(got.median(key), got.median("ceiling"+step)), got.median(key+"requests"))
+		for _, step := range writeSteps {
+			row += " | "
+			if key := c.name + step; got[key] != nil {
+				toCeiling := ratio(got.median(key), got.median("ceiling"+step))
+				row += fmt.Sprintf("%s, %s, %.0f", got.spread(key, "%.2f", "s"), toCeiling, got.median(key+"requests"))
 			}
 		}
 		rows = append(rows, row)
 	}
 	printTable("1,000 pods: time, ratio to the ceiling, requests | create | tag | terminate", rows...)
-	rows = nil
-	for _, part := range [][2]string{{"ceiling", "server"}, {"ceiling", "host"}, {"podscale", "server"}, {"podscale", "host"}, {"podscale", "plugin"}} {
+	printCPUTime(got)
+}
+
+func printCPUTime(got samples) {
+	var rows []string
+	for _, part := range [][2]string{
+		{"ceiling", "server"}, {"ceiling", "host"},
+		{"podscale", "server"}, {"podscale", "host"}, {"podscale", "plugin"},
+	} {
 		row := part[0] + ": " + part[1]
-		for _, step := range steps {
+		for _, step := range writeSteps {
 			if key := part[0] + step + part[1]; got[key] != nil {
 				row += fmt.Sprintf(" | %.2f s", got.median(key))
 			}
@@ -174,11 +205,21 @@ func BenchmarkWrites(b *testing.B) {
 
 // BenchmarkList has each contestant get the id, the tags and the IP of the same 1,000 running nodes.
 func BenchmarkList(b *testing.B) {
-	a, got := newArena(b), samples{}
-	namespace := a.box.Namespace(b)
-	p, template := a.load(namespace), workerTemplate(`{spec: {nodeName: simulated, containers: [{name: main, image: x}]}}`)
-	raysTags := map[string]string{"ray-cluster-name": "bench", "ray-node-type": "worker", "ray-user-node-type": "worker", "ray-node-status": "up-to-date"}
-	_, err := p.Create(b.Context(), provider.CreateRequest{ID: "bench", Count: pods, Template: template, Tags: raysTags})
+	f := newFixture(b)
+	got := samples{}
+	namespace := f.box.Namespace(b)
+	p := f.load(namespace)
+	_, err := p.Create(b.Context(), provider.CreateRequest{
+		ID:       "bench",
+		Count:    pods,
+		Template: workerTemplate(`{spec: {nodeName: simulated, containers: [{name: main, image: x}]}}`),
+		Tags: map[string]string{
+			"ray-cluster-name":   "bench",
+			"ray-node-type":      "worker",
+			"ray-user-node-type": "worker",
+			"ray-node-status":    "up-to-date",
+		},
+	})
 	must(b, err)
 	list := func() (withIP float64) {
 		nodes, err := p.List(b.Context(), provider.Filter{})
@@ -193,26 +234,36 @@ func BenchmarkList(b *testing.B) {
 	sandbox.Eventually(b, func() error { return sandbox.Unless(list() == pods, "not all pods run") })
 	b.Setenv("PATH", sandbox.Build(b, "./cmd/...")+":/usr/bin:/bin:/usr/sbin:/sbin")
 	b.Setenv("PYTHONPATH", sandbox.Root()+"/plugin/python")
-	python := startPeer(b, a.box.Python(b, "python", script(b, "list_nodes.py"), namespace))
-	a.old.ask("open " + namespace)
-	names := []string{"Ray 1.13", "podscale from Go", "podscale from Python"}
+	python := startPeer(b, f.box.Python(b, "python", script(b, "list_nodes.py"), namespace))
+	f.old.ask("open " + namespace)
+	contestants := []struct {
+		name  string
+		calls int
+		list  func() float64
+	}{
+		{"Ray 1.13", 1, func() float64 { return f.old.ask("list")[0] }},
+		{"podscale from Go", 50, list},
+		{"podscale from Python", 50, func() float64 { return python.ask("list")[0] }},
+	}
 	for range *rounds {
-		for i, do := range []func() float64{func() float64 { return a.old.ask("list")[0] }, list, func() float64 { return python.ask("list")[0] }} {
-			before := countRequests(b, a.box)
-			breathe()
-			for range []int{1, 50, 50}[i] {
+		for _, c := range contestants {
+			before := countRequests(b, f.box)
+			coolDown()
+			for range c.calls {
 				began := time.Now()
-				if n := do(); n != pods {
-					b.Fatalf("%s found %v nodes", names[i], n)
+				if n := c.list(); n != pods {
+					b.Fatalf("%s found %v nodes", c.name, n)
 				}
-				got.add(names[i], time.Since(began).Seconds()*1000)
+				got.add(c.name, time.Since(began).Seconds()*1000)
 			}
-			got.add(names[i]+"requests", countRequests(b, a.box).since(before, "pods"))
+			got.add(c.name+"requests", countRequests(b, f.box).since(before, "pods"))
 		}
 	}
 	var rows []string
-	for _, name := range names {
-		rows = append(rows, fmt.Sprintf("%s | %s | %.0f× | %.0f", name, got.spread(name, "%.1f", "ms"), got.median(names[0])/got.median(name), got.median(name+"requests")))
+	for _, c := range contestants {
+		speed := got.median(contestants[0].name) / got.median(c.name)
+		rows = append(rows, fmt.Sprintf("%s | %s | %.0f× | %.0f",
+			c.name, got.spread(c.name, "%.1f", "ms"), speed, got.median(c.name+"requests")))
 	}
 	printTable("list 1,000 nodes with tags and IPs | time | speed | requests", rows...)
 }

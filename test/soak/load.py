@@ -21,9 +21,11 @@ def work(seconds):
 chance = random.Random(int(sys.argv[1]))
 with Client("127.0.0.1:8786") as client:
     while not os.path.exists("/tmp/load.stop"):
-        wait(client.map(work, [chance.uniform(1, 4) for _ in range(chance.randint(1, 5))], pure=False, resources={"work": 1}))
+        durations = [chance.uniform(1, 4) for _ in range(chance.randint(1, 5))]
+        wait(client.map(work, durations, pure=False, resources={"work": 1}))
         time.sleep(chance.uniform(0, 2))
-    time.sleep(1)  # for the last events
-    for (pod, began), ended in {(pod, began): ended for _, (pod, began, ended) in client.get_events("soak")}.items():
+    # A worker sends a task's events before its result, on the same stream, so the scheduler has them all by now.
+    runs = {(pod, began): ended for _, (pod, began, ended) in client.get_events("soak")}
+    for (pod, began), ended in runs.items():
         print(pod, began, ended)
 print("done")

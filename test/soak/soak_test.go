@@ -1,4 +1,5 @@
-// Package soak runs real autoscalers through a seeded storm of faults, and checks podscale's promises from a watch of its own.
+// Package soak runs real autoscalers through a storm: a seeded, random sequence of faults and scale calls.
+// It checks podscale's guarantees with a watch of its own.
 package soak
 
 import (
@@ -17,14 +18,15 @@ import (
 func TestMain(m *testing.M) { sandbox.Main(m) }
 
 var (
-	seeds = flag.String("seeds", "", "the `seeds`, with commas; with none, the short form runs")
-	storm = flag.Duration("storm", 15*time.Second, "how long each storm lasts")
-	bin   = flag.String("bin", "", "a `folder` with the programs to try, in place of this checkout's")
+	seeds     = flag.String("seeds", "", "the `seeds`, with commas; with none, the short form runs")
+	stormSpan = flag.Duration("storm", 15*time.Second, "how long each storm lasts")
+	bin       = flag.String("bin", "", "a `folder` with the programs to try, in place of this checkout's")
 
 	must, unless = sandbox.Must, sandbox.Unless
 
-	// calm is held by those who set up or check, and keeps another seed from restarting the API server.
-	calm sync.RWMutex
+	// serverUp is read-locked while a seed sets up or checks its cluster, so that no other seed restarts the shared
+	// API server meanwhile.
+	serverUp sync.RWMutex
 )
 
 func TestPlainPods(t *testing.T) { soak(t, plainPods, sandbox.ControlPlane(t)) }
@@ -36,27 +38,27 @@ func TestDask(t *testing.T) {
 	soak(t, realDask, sandbox.Node(t, nil))
 }
 
-func soak(t *testing.T, setting setting, box *sandbox.Sandbox) {
+func soak(t *testing.T, scenario scenario, box *sandbox.Sandbox) {
 	for text := range strings.SplitSeq(*seeds, ",") {
 		seed, err := strconv.ParseUint("0"+text, 10, 64)
 		must(t, err)
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()
-			var w *world
-			inCalm(func() { w = newWorld(t, box, setting, seed) })
-			w.rage(rand.New(rand.NewPCG(seed, 0)), *storm)
-			inCalm(func() {
-				w.settle()
-				w.checkWork()
-				w.down()
+			var c *cluster
+			withServerUp(func() { c = newCluster(t, box, scenario, seed) })
+			c.runStorm(rand.New(rand.NewPCG(seed, 0)), *stormSpan)
+			withServerUp(func() {
+				c.settle()
+				c.checkWork()
+				c.down()
 			})
-			t.Log(w.tally())
+			t.Log(c.tally())
 		})
 	}
 }
 
-func inCalm(do func()) {
-	calm.RLock()
-	defer calm.RUnlock()
+func withServerUp(do func()) {
+	serverUp.RLock()
+	defer serverUp.RUnlock()
 	do()
 }

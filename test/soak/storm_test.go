@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
@@ -15,124 +16,162 @@ import (
 	"github.com/podscale/podscale/test/sandbox"
 )
 
-// faultMark starts the name of each count of faults. Only those that have hit something are counted.
-const faultMark = "fault:"
+// faultPrefix starts the name of each count of faults. A fault is counted only if it has hit something.
+const faultPrefix = "fault:"
 
-// rage injects faults and changes what is asked for. The seed fixes their order, though not what they hit.
-func (w *world) rage(random *rand.Rand, span time.Duration) {
-	var lifts []func()
-	spoil := func(name, pattern string, fault sandbox.Fault) func() {
-		return func() {
-			lifts = append(lifts, w.proxy.Inject(pattern, 1+random.IntN(4), func(out http.ResponseWriter, r *http.Request, upstream http.Handler) {
-				w.count(faultMark + name)
-				fault(out, r, upstream)
-			}))
+// maxConcurrentCalls limits the scale calls that run at once. Further ones are dropped.
+const maxConcurrentCalls = 2
+
+// storm injects faults and changes the requested size. The seed fixes their order, though not what they hit.
+type storm struct {
+	*cluster
+	random *rand.Rand
+	// ctx ends the scale calls when the storm is over.
+	ctx       context.Context
+	calls     sync.WaitGroup
+	callSlots chan struct{}
+	// liftFaults holds the functions that remove the injected faults from the proxy.
+	liftFaults []func()
+}
+
+func (c *cluster) runStorm(random *rand.Rand, span time.Duration) {
+	ctx, stop := context.WithCancel(c.t.Context())
+	s := &storm{cluster: c, random: random, ctx: ctx, callSlots: make(chan struct{}, maxConcurrentCalls)}
+	actions := s.actions()
+	end := time.Now().Add(span)
+	restartAt := time.Now().Add(time.Duration(random.Int64N(int64(span / 2))))
+	restarted := false
+	for time.Now().Before(end) {
+		if !restarted && time.Now().After(restartAt) {
+			restarted = c.tryRestartServer()
 		}
-	}
-	ctx, stop := context.WithCancel(w.t.Context())
-	calls := make(chan struct{}, 2)
-	call := func(args ...string) {
-		select {
-		case calls <- struct{}{}:
-			w.calls.Go(func() {
-				defer func() { <-calls }()
-				if w.command(ctx, append(args, "--timeout=5s")...).Run() == nil {
-					w.count("scale calls")
-				}
-			})
-		default:
-		}
-	}
-	// Sizes lean to the maximums, where one pod too many shows.
-	scale := func() {
-		args, room := []string{"scale", "soak"}, w.maximums[""]
-		for _, i := range random.Perm(2) {
-			name := []string{"a", "b"}[i]
-			n := min(random.IntN(2*w.maximums[name]), w.maximums[name], room)
-			args, room = append(args, name+"="+[]string{fmt.Sprint(n), fmt.Sprint(n), fmt.Sprint(n), fmt.Sprintf("0:%d", n), "auto"}[random.IntN(5)]), room-n
-		}
-		call(args...)
-	}
-	// More faults than these leave podscale no moment to act in, and then nothing is tried.
-	deck := slices.Concat(
-		times(30, scale),
-		times(4, func() { call("request", "soak", fmt.Sprint("--cpus=", 1+random.IntN(2*w.maximums[""]))) }),
-		times(6, spoil("dropped response", `^POST .*/pods$`, sandbox.DropResponse)),
-		times(4, spoil("dropped response", `^DELETE .*/pods/`, sandbox.DropResponse)),
-		times(3, spoil("dropped response", `^(PUT|PATCH|GET) `, sandbox.DropResponse)),
-		times(2, spoil("503", `.`, sandbox.Answer(http.StatusServiceUnavailable, "soak"))),
-		times(1, spoil("429", `/pods`, sandbox.Answer(http.StatusTooManyRequests, "soak"))),
-		times(1, spoil("410", `^WATCH `, sandbox.Answer(http.StatusGone, "soak"))),
-		times(8, w.cutWatches),
-		times(2, func() { w.delayWatches(time.Duration(random.IntN(1500)) * time.Millisecond) }),
-		times(10, func() { w.evict(random.Uint32()) }),
-		times(6, func() { w.moveQuota([]int{6, 14, 1000, 1000, 1000, 1000, 1000, 1000}[random.IntN(8)]) }),
-		times(1, func() { w.replaceAutoscaler(random.IntN(2)) }),
-		times(1, func() { w.killPlugin(random.IntN(2)) }),
-	)
-	end, restartAt := time.Now().Add(span), time.Now().Add(time.Duration(random.Int64N(int64(span/2))))
-	for restarted := false; time.Now().Before(end); time.Sleep(time.Duration(random.IntN(200)) * time.Millisecond) {
-		if !restarted && time.Now().After(restartAt) && calm.TryLock() {
-			w.restartServer()
-			restarted = true
-		}
-		deck[random.IntN(len(deck))]()
+		actions[random.IntN(len(actions))]()
+		time.Sleep(time.Duration(random.IntN(200)) * time.Millisecond) // sets the storm's pace
 	}
 	stop()
-	w.calls.Wait()
-	for _, lift := range lifts {
+	s.calls.Wait()
+	for _, lift := range s.liftFaults {
 		lift()
 	}
 }
 
-func times(n int, move func()) []func() { return slices.Repeat([]func(){move}, n) }
-
-func (w *world) restartServer() {
-	defer calm.Unlock()
-	w.box.RestartAPIServer(w.t)
-	w.count(faultMark + "API server killed")
+// actions lists what the storm picks from, each as often as its weight. With more faults than these, podscale would
+// never get to act, and the test would show nothing.
+func (s *storm) actions() []func() {
+	quotas := []int{6, 14, 1000, 1000, 1000, 1000, 1000, 1000}
+	return slices.Concat(
+		times(30, s.scale),
+		times(4, func() { s.call("request", "soak", fmt.Sprint("--cpus=", 1+s.random.IntN(2*s.maximums[""]))) }),
+		times(6, s.injector("dropped response", `^POST .*/pods$`, sandbox.DropResponse)),
+		times(4, s.injector("dropped response", `^DELETE .*/pods/`, sandbox.DropResponse)),
+		times(3, s.injector("dropped response", `^(PUT|PATCH|GET) `, sandbox.DropResponse)),
+		times(2, s.injector("503", `.`, sandbox.Answer(http.StatusServiceUnavailable, "soak"))),
+		times(1, s.injector("429", `/pods`, sandbox.Answer(http.StatusTooManyRequests, "soak"))),
+		times(1, s.injector("410", `^WATCH `, sandbox.Answer(http.StatusGone, "soak"))),
+		times(8, s.cutWatches),
+		times(2, func() { s.delayWatches(time.Duration(s.random.IntN(1500)) * time.Millisecond) }),
+		times(10, func() { s.evict(s.random.Uint32()) }),
+		times(6, func() { s.moveQuota(quotas[s.random.IntN(len(quotas))]) }),
+		times(1, func() { s.replaceAutoscaler(s.random.IntN(2)) }),
+		times(1, func() { s.killPlugin(s.random.IntN(2)) }),
+	)
 }
 
-func (w *world) cutWatches() {
-	if w.proxy.CutWatches() > 0 {
-		w.count(faultMark + "watches cut")
+func times(n int, action func()) []func() { return slices.Repeat([]func(){action}, n) }
+
+// injector returns an action that makes the next few requests that match a pattern fail.
+func (s *storm) injector(name, pattern string, fault sandbox.Fault) func() {
+	counted := func(out http.ResponseWriter, r *http.Request, upstream http.Handler) {
+		s.count(faultPrefix + name)
+		fault(out, r, upstream)
+	}
+	return func() {
+		s.liftFaults = append(s.liftFaults, s.proxy.Inject(pattern, 1+s.random.IntN(4), counted))
 	}
 }
 
-func (w *world) delayWatches(span time.Duration) {
-	time.AfterFunc(span, w.proxy.HoldWatches())
-	w.count(faultMark + "watches delayed")
-}
-
-func (w *world) replaceAutoscaler(i int) {
-	if sandbox.Running(w.autoscalers[i].Process.Pid) {
-		w.count(faultMark + "autoscaler killed")
-	}
-	w.killAutoscaler(i)
-	w.startAutoscaler(i)
-}
-
-func (w *world) killPlugin(i int) {
-	if sandbox.KillPlugin(w.autoscalers[i].Process.Pid) {
-		w.count(faultMark + "plugin killed")
+// call runs a podscale command in the background, unless too many are running.
+func (s *storm) call(args ...string) {
+	select {
+	case s.callSlots <- struct{}{}:
+		s.calls.Go(func() {
+			defer func() { <-s.callSlots }()
+			if err := s.command(s.ctx, append(args, "--timeout=5s")...).Run(); err == nil {
+				s.count("scale calls")
+			}
+		})
+	default:
 	}
 }
 
-func (w *world) evict(choice uint32) {
-	workers := w.witness.workers()
+// scale asks for random sizes. It favours the maximums, because one pod too many is detected only there.
+func (s *storm) scale() {
+	args := []string{"scale", "soak"}
+	room := s.maximums[""]
+	for _, i := range s.random.Perm(2) {
+		name := []string{"a", "b"}[i]
+		n := min(s.random.IntN(2*s.maximums[name]), s.maximums[name], room)
+		exactly := fmt.Sprint(n)
+		sizes := []string{exactly, exactly, exactly, "0:" + exactly, "auto"}
+		args = append(args, name+"="+sizes[s.random.IntN(len(sizes))])
+		room -= n
+	}
+	s.call(args...)
+}
+
+// tryRestartServer restarts the API server unless another seed needs it now, and reports whether it did.
+func (c *cluster) tryRestartServer() bool {
+	if !serverUp.TryLock() {
+		return false
+	}
+	defer serverUp.Unlock()
+	c.box.RestartAPIServer(c.t)
+	c.count(faultPrefix + "API server killed")
+	return true
+}
+
+func (c *cluster) cutWatches() {
+	if c.proxy.CutWatches() > 0 {
+		c.count(faultPrefix + "watches cut")
+	}
+}
+
+func (c *cluster) delayWatches(span time.Duration) {
+	time.AfterFunc(span, c.proxy.HoldWatches())
+	c.count(faultPrefix + "watches delayed")
+}
+
+func (c *cluster) replaceAutoscaler(i int) {
+	if sandbox.Running(c.autoscalers[i].Process.Pid) {
+		c.count(faultPrefix + "autoscaler killed")
+	}
+	c.killAutoscaler(i)
+	c.startAutoscaler(i)
+}
+
+func (c *cluster) killPlugin(i int) {
+	if sandbox.KillPlugin(c.autoscalers[i].Process.Pid) {
+		c.count(faultPrefix + "plugin killed")
+	}
+}
+
+func (c *cluster) evict(choice uint32) {
+	workers := c.watcher.workers()
 	if len(workers) == 0 {
 		return
 	}
 	name := workers[choice%uint32(len(workers))]
-	w.evicted[name] = true
-	if w.box.Client.CoreV1().Pods(w.namespace).EvictV1(w.t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: name}}) == nil {
-		w.count(faultMark + "pod evicted")
+	c.evicted[name] = true
+	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	if err := c.box.Client.CoreV1().Pods(c.namespace).EvictV1(c.t.Context(), eviction); err == nil {
+		c.count(faultPrefix + "pod evicted")
 	}
 }
 
-func (w *world) moveQuota(pods int) {
+func (c *cluster) moveQuota(pods int) {
 	patch := fmt.Appendf(nil, `{"spec": {"hard": {"pods": %d}}}`, pods)
-	if _, err := w.box.Client.CoreV1().ResourceQuotas(w.namespace).Patch(w.t.Context(), "limit", types.MergePatchType, patch, metav1.PatchOptions{}); err == nil {
-		w.count(faultMark + "quota moved")
+	quotas := c.box.Client.CoreV1().ResourceQuotas(c.namespace)
+	if _, err := quotas.Patch(c.t.Context(), "limit", types.MergePatchType, patch, metav1.PatchOptions{}); err == nil {
+		c.count(faultPrefix + "quota moved")
 	}
 }

@@ -17,31 +17,33 @@ import (
 	"github.com/podscale/podscale/test/sandbox"
 )
 
-// witness follows the cluster's workers with no code of podscale's, and checks each state that it sees against the maximums.
-// It is no informer, since one of those would show a relist's additions before its deletions.
-type witness struct {
+// watcher follows the cluster's workers without using podscale's code, and checks each state against the maximums.
+// It is not an informer, because after a relist an informer reports additions before deletions, which would look like
+// too many pods.
+type watcher struct {
 	t        *testing.T
 	maximums map[string]int
 
 	mu      sync.Mutex
-	types   map[string]string // of the pods that live
+	types   map[string]string // the node type of each live pod, by name
 	deleted map[string]time.Time
 	changed time.Time
 }
 
-func newWitness(t *testing.T, box *sandbox.Sandbox, namespace string, maximums map[string]int) *witness {
-	w := &witness{t: t, maximums: maximums, types: map[string]string{}, deleted: map[string]time.Time{}}
+func newWatcher(t *testing.T, box *sandbox.Sandbox, namespace string, maximums map[string]int) *watcher {
+	w := &watcher{t: t, maximums: maximums, types: map[string]string{}, deleted: map[string]time.Time{}}
 	var following sync.WaitGroup
 	t.Cleanup(following.Wait)
 	following.Go(func() {
-		for ctx := t.Context(); ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
-			w.follow(ctx, box.Client.CoreV1().Pods(namespace))
+		for t.Context().Err() == nil {
+			w.follow(t.Context(), box.Client.CoreV1().Pods(namespace))
+			time.Sleep(50 * time.Millisecond) // avoids a busy loop while the API server is down
 		}
 	})
 	return w
 }
 
-func (w *witness) follow(ctx context.Context, pods corev1client.PodInterface) {
+func (w *watcher) follow(ctx context.Context, pods corev1client.PodInterface) {
 	options := metav1.ListOptions{LabelSelector: provider.TagCluster + "=soak," + provider.TagRole + "=worker"}
 	list, err := pods.List(ctx, options)
 	if err != nil {
@@ -49,9 +51,9 @@ func (w *witness) follow(ctx context.Context, pods corev1client.PodInterface) {
 	}
 	types := map[string]string{}
 	for i := range list.Items {
-		note(types, &list.Items[i], false)
+		applyPod(types, &list.Items[i], false)
 	}
-	w.see(types)
+	w.check(types)
 	options.ResourceVersion = list.ResourceVersion
 	stream, err := pods.Watch(ctx, options)
 	if err != nil {
@@ -63,15 +65,19 @@ func (w *witness) follow(ctx context.Context, pods corev1client.PodInterface) {
 		if !ok {
 			return
 		}
-		note(types, pod, event.Type == watch.Deleted)
-		w.see(types)
+		applyPod(types, pod, event.Type == watch.Deleted)
+		w.check(types)
 	}
 }
 
-func note(types map[string]string, pod *corev1.Pod, gone bool) {
-	if types[pod.Name] = pod.Labels[provider.TagNodeType]; gone || pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
+// applyPod adds a live pod to a map of node types, and removes any other.
+func applyPod(types map[string]string, pod *corev1.Pod, gone bool) {
+	exited := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+	if gone || exited || pod.DeletionTimestamp != nil {
 		delete(types, pod.Name)
+		return
 	}
+	types[pod.Name] = pod.Labels[provider.TagNodeType]
 }
 
 func countByType(types map[string]string) map[string]int {
@@ -82,7 +88,8 @@ func countByType(types map[string]string) map[string]int {
 	return counts
 }
 
-func (w *witness) see(types map[string]string) {
+// check records a new state, and fails the test if it is above a maximum.
+func (w *watcher) check(types map[string]string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if maps.Equal(types, w.types) {
@@ -93,36 +100,38 @@ func (w *witness) see(types map[string]string) {
 			w.deleted[pod] = time.Now()
 		}
 	}
-	w.types, w.changed = maps.Clone(types), time.Now()
+	w.types = maps.Clone(types)
+	w.changed = time.Now()
 	counts := countByType(types)
 	counts[""] = len(types)
 	for name, most := range w.maximums {
 		if counts[name] > most {
-			w.t.Errorf("MAXIMUM EXCEEDED at %s: %d pods of %q, where %d are allowed", w.changed.Format("15:04:05.000"), counts[name], name, most)
+			w.t.Errorf("MAXIMUM EXCEEDED at %s: %d pods of %q, where %d are allowed",
+				w.changed.Format("15:04:05.000"), counts[name], name, most)
 		}
 	}
 }
 
-func (w *witness) live() (counts map[string]int, changed time.Time) {
+func (w *watcher) live() (counts map[string]int, changed time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return countByType(w.types), w.changed
 }
 
-func (w *witness) workers() []string {
+func (w *watcher) workers() []string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.Sorted(maps.Keys(w.types))
 }
 
-func (w *witness) deletion(pod string) (time.Time, bool) {
+func (w *watcher) deletion(pod string) (time.Time, bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	at, gone := w.deleted[pod]
 	return at, gone
 }
 
-func (w *witness) made() int {
+func (w *watcher) made() int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return len(w.deleted) + len(w.types)
