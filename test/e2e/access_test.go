@@ -3,11 +3,9 @@ package e2e
 import (
 	"context"
 	"crypto/rand"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -23,7 +21,12 @@ available_node_types:
   head:
     node_config:
       image: busybox:1.36
-      command: [sh, -c, "echo hello from $HOSTNAME; hostname >/tmp/index.html; httpd -p 8080 -h /tmp; trap exit TERM; sleep infinity & wait"]
+      command:
+        - sh
+        - -c
+        - >-
+          echo hello from $HOSTNAME; hostname >/tmp/index.html; httpd -p 8080 -h /tmp;
+          trap exit TERM; sleep infinity & wait
   typo: {node_config: {image: "127.0.0.1:1/no-such-image:1"}}
   greedy:
     node_config:
@@ -31,7 +34,10 @@ available_node_types:
         terminationGracePeriodSeconds: 0
         containers:
           - {name: sidecar, image: "busybox:1.36", command: [sleep, infinity]}
-          - {name: main, image: "busybox:1.36", command: [sh, -c, "sleep 1; exec tail /dev/zero"], resources: {limits: {memory: 32Mi}}}
+          - name: main
+            image: busybox:1.36
+            command: [sh, -c, "sleep 1; exec tail /dev/zero"]
+            resources: {limits: {memory: 32Mi}}
 `
 
 func TestReachingRealPods(t *testing.T) {
@@ -45,13 +51,18 @@ func TestReachingRealPods(t *testing.T) {
 	}
 
 	t.Run("exec passes input, both outputs and the exit code", func(t *testing.T) {
-		r := finish(within(t).command("exec", "web", "--", "sh", "-c", `tr a-z A-Z; echo "$1 $PODSCALE_CLUSTER $PODSCALE_NODE_ID" >&2; exit 7`, "-", "$(id) ;"), "quiet")
+		u := within(t)
+		const script = `tr a-z A-Z; echo "$1 $PODSCALE_CLUSTER $PODSCALE_NODE_ID" >&2; exit 7`
+		r := finish(u.command("exec", "web", "--", "sh", "-c", script, "-", "$(id) ;"), "quiet")
 		equal(t, "the result", r, result{"QUIET", "$(id) ; web " + head + "\n", 7})
-		contains(t, within(t).run("exec", "web", "-t", "--node", head, "--", "sh", "-c", "test -t 1 && echo a terminal"), "a terminal")
+		withTerminal := u.run("exec", "web", "-t", "--node", head, "--", "sh", "-c", "test -t 1 && echo a terminal")
+		contains(t, withTerminal, "a terminal")
 	})
 	t.Run("logs", func(t *testing.T) { equal(t, "the log", within(t).run("logs", "web"), "hello from "+head) })
 	t.Run("cp copies a tree there and back", func(t *testing.T) {
-		u, dir, large := within(t), t.TempDir(), make([]byte, 3<<20)
+		u := within(t)
+		dir := t.TempDir()
+		large := make([]byte, 3<<20)
 		_, _ = rand.Read(large)
 		tree := filepath.Join(dir, "a 'tree'")
 		must(t, os.MkdirAll(filepath.Join(tree, "sub"), 0o755))
@@ -62,7 +73,8 @@ func TestReachingRealPods(t *testing.T) {
 		u.run("cp", "web", ":/tmp/$(new) name/link", filepath.Join(dir, "single"))
 		for _, path := range []string{"$(new) name/link", "single"} {
 			info, err := os.Stat(filepath.Join(dir, path))
-			if must(t, err); read(t, filepath.Join(dir, path)) != string(large) || info.Mode()&0o100 == 0 {
+			must(t, err)
+			if read(t, filepath.Join(dir, path)) != string(large) || info.Mode()&0o100 == 0 {
 				t.Errorf("%s came back changed", path)
 			}
 		}
@@ -72,23 +84,13 @@ func TestReachingRealPods(t *testing.T) {
 	})
 	t.Run("forward is on loopback and follows a replaced head", func(t *testing.T) {
 		u := within(t)
-		forward := u.start("forward", "web", "0:8080")
-		forward.await("Forwarding from 127.0.0.1:")
-		address := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(forward.String())
-		served := func(want string) {
-			sandbox.Eventually(t, func() error {
-				response, err := http.Get("http://" + address)
-				if err != nil {
-					return err
-				}
-				defer response.Body.Close()
-				body, _ := io.ReadAll(response.Body)
-				return unless(string(body) == want+"\n", "got %q", body)
-			})
-		}
-		served(head)
+		port := u.forward("web", "0:8080")
+		port.awaitPage(head + "\n")
 		u.kubectl("delete", "pod", head)
-		served(u.await("web", "a new head", func(s autoscaler.Status) bool { return s.Head.Ready && s.Head.ID != head }).Head.ID)
+		status := u.await("web", "a new head", func(s autoscaler.Status) bool {
+			return s.Head.Ready && s.Head.ID != head
+		})
+		port.awaitPage(status.Head.ID + "\n")
 	})
 	t.Run("status says why real pods fail", func(t *testing.T) {
 		u := within(t)
@@ -109,7 +111,8 @@ func TestACommandWhoseConnectionIsLostHasNotSucceeded(t *testing.T) {
 	proxy.Inject(`/exec$`, sandbox.Always, func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
 		upstream.ServeHTTP(w, r.WithContext(connected))
 	})
-	command := u.start("exec", "pool", "--node", id, "--kubeconfig", proxy.Kubeconfig, "--", "sh", "-c", "echo begun; sleep 600")
+	command := u.start("exec", "pool", "--node", id, "--kubeconfig", proxy.Kubeconfig,
+		"--", "sh", "-c", "echo begun; sleep 600")
 	command.await("begun")
 	cut()
 	equal(t, "it failed", command.wait() != nil, true)

@@ -1,8 +1,8 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -22,24 +22,43 @@ const anyWrite = `^(POST|PUT|PATCH|DELETE) `
 
 func TestEachMishapIsOneClearLineWithNothingCreated(t *testing.T) {
 	u := onControlPlane(t)
-	proxy, good := u.box.Proxy(t), example("ray/cluster.yaml")
-	lonely := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(lonely, "podscale"), []byte(read(t, filepath.Join(u.bin, "podscale"))), 0o700))
-	closedPort := u.box.EditKubeconfig(t, func(c *api.Cluster, _ *api.AuthInfo, _ *api.Context) { c.Server = "https://127.0.0.1:1" })
+	proxy := u.box.Proxy(t)
+	good := example("ray/cluster.yaml")
+	withoutPlugin := t.TempDir()
+	program := read(t, filepath.Join(u.bin, "podscale"))
+	must(t, os.WriteFile(filepath.Join(withoutPlugin, "podscale"), []byte(program), 0o700))
+	closedPort := u.box.EditKubeconfig(t, func(c *api.Cluster, _ *api.AuthInfo, _ *api.Context) {
+		c.Server = "https://127.0.0.1:1"
+	})
 	for _, c := range []struct {
 		args            []string
 		kubeconfig, bin string
 		code            int
 		words           string
 	}{
-		{args: []string{"up", u.file(strings.Replace(read(t, good), "max_workers", "max_worker", 1))}, code: 2, words: "cluster.yaml:3:1: max_worker: unknown key; did you mean max_workers?"},
+		{
+			args: []string{"up", u.file(strings.Replace(read(t, good), "max_workers", "max_worker", 1))},
+			code: 2, words: "cluster.yaml:3:1: max_worker: unknown key; did you mean max_workers?",
+		},
 		{args: []string{"up", "missing.yaml"}, code: 2, words: "missing.yaml: cannot be read: no such file"},
-		{args: []string{"up", good}, kubeconfig: "/no/such/file", code: 1, words: "no kubeconfig with a current context (looked at /no/such/file)"},
+		{
+			args: []string{"up", good}, kubeconfig: "/no/such/file",
+			code: 1, words: "no kubeconfig with a current context (looked at /no/such/file)",
+		},
 		{args: []string{"up", good, "--kubeconfig", "/no/such/file"}, code: 1, words: "/no/such/file: no such file"},
 		{args: []string{"up", good, "--context", "other"}, code: 1, words: `context "other" does not exist`},
-		{args: []string{"up", good}, kubeconfig: closedPort, code: 1, words: "cannot reach the API server at 127.0.0.1:1"},
-		{args: []string{"nodes", "list", good}, kubeconfig: closedPort, code: 1, words: "cannot reach the API server at 127.0.0.1:1"},
-		{args: []string{"up", good}, bin: lonely, code: 1, words: "the plugin podscale-provider-kubernetes is neither in"},
+		{
+			args: []string{"up", good}, kubeconfig: closedPort,
+			code: 1, words: "cannot reach the API server at 127.0.0.1:1",
+		},
+		{
+			args: []string{"nodes", "list", good}, kubeconfig: closedPort,
+			code: 1, words: "cannot reach the API server at 127.0.0.1:1",
+		},
+		{
+			args: []string{"up", good}, bin: withoutPlugin,
+			code: 1, words: "the plugin podscale-provider-kubernetes is neither in",
+		},
 		{args: []string{"up", "-d", good}, code: 2, words: "make image IMAGE="},
 		{args: []string{"up"}, code: 2, words: "usage: podscale up FILE"},
 		{args: []string{"upp"}, code: 2, words: "unknown command"},
@@ -47,43 +66,51 @@ func TestEachMishapIsOneClearLineWithNothingCreated(t *testing.T) {
 		{args: []string{"status", "nobody"}, code: 1, words: "there is no cluster nobody in namespace"},
 		{args: []string{"scale", "demo", "worker=-1"}, code: 2, words: `"worker=-1" is not TYPE=N`},
 		{args: []string{"down", good}, code: 2, words: "pass --yes"},
-		{args: []string{"nodes", "list", good, "--field-selector", "status.phaze=Running"}, code: 2, words: "did you mean status.phase?"},
+		{
+			args: []string{"nodes", "list", good, "--field-selector", "status.phaze=Running"},
+			code: 2, words: "did you mean status.phase?",
+		},
 	} {
-		other := *u
-		if other.kubeconfig = proxy.Kubeconfig; c.kubeconfig != "" {
-			other.kubeconfig = c.kubeconfig
-		}
-		if c.bin != "" {
-			other.bin = c.bin
-		}
-		if r := other.try(c.args...); r.code != c.code || r.stdout != "" || strings.Count(r.stderr, "\n") != 1 || !strings.Contains(r.stderr, c.words) {
+		other := u.withPrograms(cmp.Or(c.bin, u.bin))
+		other.kubeconfig = cmp.Or(c.kubeconfig, proxy.Kubeconfig)
+		r := other.try(c.args...)
+		isOneLine := strings.Count(r.stderr, "\n") == 1
+		if r.code != c.code || r.stdout != "" || !isOneLine || !strings.Contains(r.stderr, c.words) {
 			t.Errorf("%v: got %+v, want exit %d and %q", c.args, r, c.code, c.words)
 		}
 	}
 	equal(t, "writes", fmt.Sprint(proxy.Requests(anyWrite)), "[]")
 }
 
+// poolWithMinimum writes the example of plain pods with a minimum number of workers, and returns its path.
+func (u *user) poolWithMinimum(count int) string {
+	withMinimum := fmt.Sprintf("  worker:\n    min_workers: %d\n", count)
+	return u.file(strings.Replace(read(u.t, example("pods/cluster.yaml")), "  worker:\n", withMinimum, 1))
+}
+
 func TestUpTwiceChangesNothingAndDownTwiceSucceeds(t *testing.T) {
 	u := onControlPlane(t)
 	proxy := u.box.Proxy(t)
 	u.kubeconfig = proxy.Kubeconfig
-	file := u.file(strings.Replace(read(t, example("pods/cluster.yaml")), "  worker:\n", "  worker:\n    min_workers: 2\n", 1))
+	file := u.poolWithMinimum(2)
 	contains(t, u.run("up", "--dry-run", file), "configmap/podscale-pool-record created (dry run)")
 	equal(t, "writes of a dry run", proxy.Count(anyWrite), 0)
 	contains(t, u.run("up", "--no-autoscale", file), "configmap/podscale-pool-record created", "Cluster pool is up")
 	before := len(proxy.Requests(anyWrite))
-	if again := u.run("up", "--no-autoscale", file); strings.Contains(again, " created") || strings.Contains(again, " changed") {
+	again := u.run("up", "--no-autoscale", file)
+	if strings.Contains(again, " created") || strings.Contains(again, " changed") {
 		t.Errorf("the second up printed:\n%s", again)
 	}
 	for _, write := range proxy.Requests(anyWrite)[before:] {
-		if !strings.Contains(write, "/leases/") { // the lock is taken in order to look
+		if !strings.Contains(write, "/leases/") { // up takes the Lease before it checks the nodes
 			t.Errorf("the second up made the write %s", write)
 		}
 	}
 	equal(t, "workers", len(u.pods(workers)), 2)
 	withService := read(t, file) + "provider: {services: [{metadata: {name: s}, spec: {ports: [{port: 1}]}}]}\n"
 	u.run("up", "--no-autoscale", u.file(withService))
-	contains(t, u.run("up", "--dry-run", u.file(withService+"# edited")), "podscale-pool-record changed", "service/s unchanged")
+	dryRun := u.run("up", "--dry-run", u.file(withService+"# edited"))
+	contains(t, dryRun, "podscale-pool-record changed", "service/s unchanged")
 	u.downLeavesNothing(file)
 	u.downLeavesNothing("pool")
 }
@@ -101,9 +128,15 @@ func TestNodeCommandsKeepTwoClustersApart(t *testing.T) {
 	equal(t, "red nodes", len(listed("-l", "team=red")), 2)
 	equal(t, "the noted node", listed("--tag", "note=a b/c:d")[0].ID, ids[0])
 	u.kubectl("wait", "pod/"+ids[1], "--for=condition=Ready")
-	equal(t, "the IP", u.run("nodes", "ip", "pool", ids[1]), u.kubectl("get", "pod", ids[1], "-o", "jsonpath={.status.podIP}"))
-	for _, args := range [][]string{{"terminate", "pool", theirs}, {"tag", "pool", theirs, "a=b"}, {"ip", "pool", theirs}} {
-		if r := u.try(append([]string{"nodes"}, args...)...); r.code != 1 || !strings.Contains(r.stderr, "cluster pool has no node") {
+	podIP := u.kubectl("get", "pod", ids[1], "-o", "jsonpath={.status.podIP}")
+	equal(t, "the IP", u.run("nodes", "ip", "pool", ids[1]), podIP)
+	for _, args := range [][]string{
+		{"terminate", "pool", theirs},
+		{"tag", "pool", theirs, "a=b"},
+		{"ip", "pool", theirs},
+	} {
+		r := u.try(append([]string{"nodes"}, args...)...)
+		if r.code != 1 || !strings.Contains(r.stderr, "cluster pool has no node") {
 			t.Errorf("%v: got %+v", args, r)
 		}
 	}
@@ -128,16 +161,20 @@ func TestAnAutoscalerLogsJSONServesMetricsAndLeavesTheClusterRunning(t *testing.
 		t.Errorf("piped output has escape codes: %q", watch)
 	}
 	address := regexp.MustCompile(`http://127\.0\.0\.1:\d+`).FindString(up.String())
-	for path, want := range map[string]string{"/metrics": `podscale_workers{cluster="pool",state="running",type="worker"} 3`, "/healthz": "ok", "/readyz": "ok"} {
-		response, err := http.Get(address + path)
+	for path, want := range map[string]string{
+		"/metrics": `podscale_workers{cluster="pool",state="running",type="worker"} 3`,
+		"/healthz": "ok",
+		"/readyz":  "ok",
+	} {
+		body, err := fetch(address + path)
 		must(t, err)
-		body, _ := io.ReadAll(response.Body)
-		_ = response.Body.Close()
-		contains(t, string(body), want)
+		contains(t, body, want)
 	}
-	must(t, up.Process.Signal(syscall.SIGINT))
-	must(t, up.wait())
-	contains(t, up.String(), `{"level":"info","msg":"launching 3 of type worker"`, `"from":"client-go"`, "cluster pool is still there, with 3 nodes running")
+	up.interrupt()
+	contains(t, up.String(),
+		`{"level":"info","msg":"launching 3 of type worker"`,
+		`"from":"client-go"`,
+		"cluster pool is still there, with 3 nodes running")
 	contains(t, u.run("status", "pool"), "no autoscaler is running")
 }
 
@@ -156,8 +193,8 @@ func TestAQuotaIsLoggedOnceAndItsWorkersAreStillWanted(t *testing.T) {
 func TestEachUpThatAQuotaHoldsBackSaysSo(t *testing.T) {
 	u := onControlPlane(t)
 	u.box.Quota(t, u.namespace, "pods=0")
-	file := u.file(strings.Replace(read(t, example("pods/cluster.yaml")), "  worker:\n", "  worker:\n    min_workers: 1\n", 1))
-	for range 2 { // the second mostly comes within the first one's back-off
+	file := u.poolWithMinimum(1)
+	for range 2 { // the second up usually runs during the back-off that the first one caused
 		contains(t, u.try("up", file, "--no-autoscale").stderr, "exceeded quota")
 	}
 }
@@ -166,7 +203,8 @@ func TestKillingThePluginDuringAScaleCallEndsWithTheExactCount(t *testing.T) {
 	u := onControlPlane(t)
 	proxy := u.box.Proxy(t)
 	u.kubeconfig = proxy.Kubeconfig
-	u.run("up", "--no-autoscale", u.file("{cluster_name: big, framework: none, available_node_types: {w: {node_config: {spec: {schedulerName: nobody, containers: [{image: x}]}}}}}"))
+	u.run("up", "--no-autoscale", u.file(`{cluster_name: big, framework: none,
+		available_node_types: {w: {node_config: {spec: {schedulerName: nobody, containers: [{image: x}]}}}}}`))
 	host := make(chan int, 1)
 	proxy.Inject(`^POST .*/pods$`, 200, sandbox.Pass)
 	proxy.Inject(`^POST .*/pods$`, 1, func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
@@ -185,7 +223,7 @@ func TestTheScaleCallsExample(t *testing.T) {
 	u := onControlPlane(t)
 	u.run("up", "--no-autoscale", example("pods/cluster.yaml"))
 	program := exec.Command(filepath.Join(sandbox.Build(t, "./examples/scale-calls"), "scale-calls"), "pool")
-	program.Env = []string{"KUBECONFIG=" + u.box.EditKubeconfig(t, func(_ *api.Cluster, _ *api.AuthInfo, c *api.Context) { c.Namespace = u.namespace })}
+	program.Env = []string{"KUBECONFIG=" + u.kubeconfigWithNamespace()}
 	if r := finish(program, ""); r.code != 0 || r.stdout != "warming up on 2 workers\ntraining on 6 workers\n" {
 		t.Errorf("got %+v", r)
 	}
@@ -194,13 +232,17 @@ func TestTheScaleCallsExample(t *testing.T) {
 
 func TestAThirdPartysPluginIsLoadedFromThePath(t *testing.T) {
 	dir := t.TempDir()
-	must(t, os.Symlink(filepath.Join(sandbox.Build(t, "./examples/provider-plugin"), "provider-plugin"), filepath.Join(dir, "podscale-provider-rack")))
-	nodes := func(args ...string) result {
-		cmd := exec.Command(filepath.Join(sandbox.Build(t, "./cmd/..."), "podscale"), append([]string{"nodes", args[0], example("provider-plugin/cluster.yaml")}, args[1:]...)...)
-		cmd.Dir, cmd.Env = dir, []string{"PATH=" + dir}
+	plugin := filepath.Join(sandbox.Build(t, "./examples/provider-plugin"), "provider-plugin")
+	must(t, os.Symlink(plugin, filepath.Join(dir, "podscale-provider-rack")))
+	nodes := func(verb string, flags ...string) result {
+		args := append([]string{"nodes", verb, example("provider-plugin/cluster.yaml")}, flags...)
+		cmd := exec.Command(filepath.Join(sandbox.Build(t, "./cmd/..."), "podscale"), args...)
+		cmd.Dir = dir
+		cmd.Env = []string{"PATH=" + dir}
 		return finish(cmd, "")
 	}
-	if r := nodes("create", "--type", "server", "--count", "4"); r.code != 1 || len(strings.Fields(r.stdout)) != 3 || !strings.Contains(r.stderr, "all 3 machines are lent out") {
+	r := nodes("create", "--type", "server", "--count", "4")
+	if r.code != 1 || len(strings.Fields(r.stdout)) != 3 || !strings.Contains(r.stderr, "all 3 machines are lent out") {
 		t.Errorf("got %+v", r)
 	}
 	contains(t, nodes("list").stdout, "192.0.2.3", "running")
@@ -208,6 +250,8 @@ func TestAThirdPartysPluginIsLoadedFromThePath(t *testing.T) {
 
 func TestADetachedAutoscalerUsesTheHeadsPullSecrets(t *testing.T) {
 	u := onControlPlane(t)
-	file := u.file(strings.Replace(read(t, example("ray/cluster.yaml")), "      cpu: 1\n", "      pull_secrets: [login]\n", 1))
-	contains(t, from(t, u.run("render", file, "--autoscaler-image", autoscalerImage), "kind: Deployment"), "      imagePullSecrets:\n      - name: login\n")
+	text := read(t, example("ray/cluster.yaml"))
+	file := u.file(strings.Replace(text, "      cpu: 1\n", "      pull_secrets: [login]\n", 1))
+	rendered := u.run("render", file, "--autoscaler-image", autoscalerImage)
+	contains(t, from(t, rendered, "kind: Deployment"), "      imagePullSecrets:\n      - name: login\n")
 }

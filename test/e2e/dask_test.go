@@ -2,14 +2,14 @@ package e2e
 
 import (
 	"net/http"
-	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/podscale/podscale/autoscaler"
 )
 
-// daskSession keeps futures across the steps of a test. Each result has a token that computing it again would change.
+// daskSession keeps futures across the steps of a test. Each result has a random token, which shows whether Dask
+// computed it again.
 const daskSession = `
 import sys, time, uuid
 import dask
@@ -21,7 +21,7 @@ def step(name):
     print(name, flush=True)
     sys.stdin.readline()
 client = Client("127.0.0.1:8786")
-with dask.annotate(resources={"big": 1}, allow_other_workers=True):  # its resources still bind
+with dask.annotate(resources={"big": 1}, allow_other_workers=True):  # Dask still requires its resources
     one = client.compute(dask.delayed(mark)(-1), optimize_graph=False)
 wait(one)
 step("one big task is done")
@@ -35,11 +35,10 @@ print("still kept" if client.gather(futures) == before else "computed again")
 
 func TestDaskGrowsByResourceAndKeepsItsResults(t *testing.T) {
 	u := onNode(t)
-	u.up(u.file(strings.Replace(read(t, example("dask/cluster.yaml")), "idle_timeout_minutes: 0.1", "idle_timeout_minutes: 0.05", 1)))
+	file := read(t, example("dask/cluster.yaml"))
+	u.up(u.file(strings.Replace(file, "idle_timeout_minutes: 0.1", "idle_timeout_minutes: 0.05", 1)))
 
-	forward := u.start("forward", "frames", "0:8790")
-	forward.await("Forwarding")
-	response, err := http.Get("http://" + regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(forward.String()) + "/workers")
+	response, err := http.Get(u.forward("frames", "0:8790").url + "/workers")
 	must(t, err)
 	must(t, response.Body.Close())
 	equal(t, "the preload's answer without the token", response.StatusCode, http.StatusUnauthorized)
@@ -73,7 +72,8 @@ func TestDaskGrowsByResourceAndKeepsItsResults(t *testing.T) {
 
 	u.run("scale", "frames", "small=auto", "big=auto")
 	u.awaitPods(workers, 0)
-	equal(t, "the example's answer", u.python("frames", read(t, example("dask/job.py"))), "the sum of the squares below 30 is 8555")
+	answer := u.python("frames", read(t, example("dask/job.py")))
+	equal(t, "the example's answer", answer, "the sum of the squares below 30 is 8555")
 	u.downLeavesNothing("frames")
 }
 

@@ -2,7 +2,6 @@
 package e2e
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -11,8 +10,9 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"sync"
 	"testing"
+
+	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/podscale/podscale/autoscaler"
 	"github.com/podscale/podscale/provider"
@@ -28,7 +28,7 @@ const (
 
 var must, unless = sandbox.Must, sandbox.Unless
 
-// user has a namespace and a shell.
+// user runs podscale commands in a namespace of its own.
 type user struct {
 	t          *testing.T
 	box        *sandbox.Sandbox
@@ -38,7 +38,13 @@ type user struct {
 }
 
 func newUser(t *testing.T, box *sandbox.Sandbox) *user {
-	return &user{t: t, box: box, namespace: box.Namespace(t), kubeconfig: box.Kubeconfig, bin: sandbox.Build(t, "./cmd/...")}
+	return &user{
+		t:          t,
+		box:        box,
+		namespace:  box.Namespace(t),
+		kubeconfig: box.Kubeconfig,
+		bin:        sandbox.Build(t, "./cmd/..."),
+	}
 }
 
 func onControlPlane(t *testing.T) *user {
@@ -46,18 +52,28 @@ func onControlPlane(t *testing.T) *user {
 	return newUser(t, sandbox.ControlPlane(t))
 }
 
-// onNode also takes the flags of the sandbox command from SANDBOX_FLAGS, to try other versions of Ray.
+// onNode returns a user on the sandbox with real pods. SANDBOX_FLAGS may hold further flags of the sandbox command,
+// for example to try another version of Ray.
 func onNode(t *testing.T) *user {
 	t.Parallel()
 	return newUser(t, sandbox.Node(t, func() ([]string, error) {
 		out := filepath.Join(sandbox.Root(), ".cache", "test-image")
 		build := exec.Command("go", "run", "./internal/tools/mkimage", "-arch", runtime.GOARCH, "-out", out)
-		build.Dir, build.Env = sandbox.Root(), append(os.Environ(), "CGO_ENABLED=0")
+		build.Dir = sandbox.Root()
+		build.Env = append(os.Environ(), "CGO_ENABLED=0")
 		if text, err := build.CombinedOutput(); err != nil {
 			return nil, fmt.Errorf("%w: %s", err, text)
 		}
-		return append(strings.Fields(os.Getenv("SANDBOX_FLAGS")), "-image", filepath.Join(out, "podscale-image-"+runtime.GOARCH+".tar")), nil
+		image := filepath.Join(out, "podscale-image-"+runtime.GOARCH+".tar")
+		return append(strings.Fields(os.Getenv("SANDBOX_FLAGS")), "-image", image), nil
 	}))
+}
+
+// withPrograms returns the same user with the podscale programs of another folder.
+func (u *user) withPrograms(bin string) *user {
+	other := *u
+	other.bin = bin
+	return &other
 }
 
 func example(path string) string { return filepath.Join(sandbox.Root(), "examples", path) }
@@ -69,6 +85,7 @@ func read(t *testing.T, path string) string {
 	return string(text)
 }
 
+// file writes a cluster file, and returns its path.
 func (u *user) file(text string) string {
 	path := filepath.Join(u.t.TempDir(), "cluster.yaml")
 	must(u.t, os.WriteFile(path, []byte(text), 0o600))
@@ -86,9 +103,11 @@ type result struct {
 	code           int
 }
 
+// finish runs a command to its end, whether it succeeds or not.
 func finish(cmd *exec.Cmd, stdin string) result {
 	var stdout, stderr strings.Builder
-	if cmd.Stdout, cmd.Stderr = &stdout, &stderr; stdin != "" {
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if stdin != "" {
 		cmd.Stdin = strings.NewReader(stdin)
 	}
 	_ = cmd.Run()
@@ -97,7 +116,7 @@ func finish(cmd *exec.Cmd, stdin string) result {
 
 func (u *user) try(args ...string) result { return finish(u.command(args...), "") }
 
-// feed runs a command that must succeed, and returns its standard output.
+// feed runs a command that must succeed on some standard input, and returns its standard output.
 func (u *user) feed(stdin string, args ...string) string {
 	u.t.Helper()
 	r := finish(u.command(args...), stdin)
@@ -112,59 +131,10 @@ func (u *user) run(args ...string) string {
 	return u.feed("", args...)
 }
 
-// python runs a script on the head. The limit ends one that would wait for ever.
+// python runs a script on the head. The time limit makes a script that hangs fail the test.
 func (u *user) python(cluster, script string) string {
 	u.t.Helper()
 	return u.feed(script, "exec", cluster, "--", "timeout", "120", "python", "-")
-}
-
-// process is a command that runs beside the test.
-type process struct {
-	*exec.Cmd
-	t      *testing.T
-	mu     sync.Mutex
-	output bytes.Buffer
-	wait   func() error
-}
-
-func (p *process) Write(data []byte) (int, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.output.Write(data)
-}
-
-func (p *process) String() string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.output.String()
-}
-
-func (u *user) background(cmd *exec.Cmd) *process {
-	p := &process{Cmd: cmd, t: u.t, wait: sync.OnceValue(cmd.Wait)}
-	cmd.Stdout, cmd.Stderr = p, p
-	must(u.t, cmd.Start())
-	u.t.Cleanup(func() {
-		_ = p.Process.Kill()
-		if _ = p.wait(); u.t.Failed() {
-			u.t.Logf("%s printed:\n%s", cmd.Args[3:], p)
-		}
-	})
-	return p
-}
-
-func (u *user) start(args ...string) *process { return u.background(u.command(args...)) }
-
-func (p *process) await(words string) {
-	p.t.Helper()
-	sandbox.Eventually(p.t, func() error { return unless(strings.Contains(p.String(), words), "it has not printed %q", words) })
-}
-
-// up starts a cluster, and leaves its autoscaler running.
-func (u *user) up(file string, flags ...string) *process {
-	u.t.Helper()
-	p := u.start(append([]string{"up", file, "--metrics-address=0"}, flags...)...)
-	p.await("autoscaling; Ctrl-C")
-	return p
 }
 
 func decode[T any](t *testing.T, text string) (value T) {
@@ -191,9 +161,10 @@ func (u *user) awaitWords(cluster, words string) {
 	})
 }
 
-// pods lists the pods that a selector matches, terminating ones too.
+// pods names the pods that a selector matches, including terminating ones. An empty selector matches every cluster's.
 func (u *user) pods(selector string) []string {
-	return strings.Fields(u.kubectl("get", "pods", "-l", cmp.Or(selector, provider.TagCluster), "-o", "jsonpath={.items[*].metadata.name}"))
+	selector = cmp.Or(selector, provider.TagCluster)
+	return strings.Fields(u.kubectl("get", "pods", "-l", selector, "-o", "jsonpath={.items[*].metadata.name}"))
 }
 
 func (u *user) awaitPods(selector string, n int) (names []string) {
@@ -210,6 +181,13 @@ func ofType(name string) string { return provider.TagNodeType + "=" + name }
 func (u *user) kubectl(args ...string) string {
 	u.t.Helper()
 	return u.box.Kubectl(u.t, "", append([]string{"-n", u.namespace}, args...)...)
+}
+
+// kubeconfigWithNamespace returns a kubeconfig whose context has the user's namespace, for programs that take no -n.
+func (u *user) kubeconfigWithNamespace() string {
+	return u.box.EditKubeconfig(u.t, func(_ *api.Cluster, _ *api.AuthInfo, c *api.Context) {
+		c.Namespace = u.namespace
+	})
 }
 
 func (u *user) downLeavesNothing(cluster string) {

@@ -9,16 +9,18 @@ import (
 	"strings"
 	"testing"
 
-	"k8s.io/client-go/tools/clientcmd/api"
-
 	"github.com/podscale/podscale/autoscaler"
 	"github.com/podscale/podscale/test/sandbox"
 )
 
 func (u *user) demo(tier string) string {
 	cmd := exec.Command(example("demo.sh"))
-	kubeconfig := u.box.EditKubeconfig(u.t, func(_ *api.Cluster, _ *api.AuthInfo, c *api.Context) { c.Namespace = u.namespace })
-	cmd.Env = []string{"KUBECONFIG=" + kubeconfig, "HOME=" + u.t.TempDir(), "SANDBOX_TIER=" + tier, "PATH=" + u.bin + ":" + u.box.Programs + ":" + os.Getenv("PATH")}
+	cmd.Env = []string{
+		"KUBECONFIG=" + u.kubeconfigWithNamespace(),
+		"HOME=" + u.t.TempDir(),
+		"SANDBOX_TIER=" + tier,
+		"PATH=" + u.bin + ":" + u.box.Programs + ":" + os.Getenv("PATH"),
+	}
 	r := finish(cmd, "")
 	must(u.t, unless(r.code == 0, "the demo failed:\n%s%s", r.stdout, r.stderr))
 	equal(u.t, "what is left", fmt.Sprint(u.box.Owned(u.t, u.namespace)), "[]")
@@ -34,7 +36,8 @@ func TestTheDemoGrowsRayToFourWorkersAndBack(t *testing.T) {
 }
 
 func TestTheDemoWithoutRootSaysWhatItLeavesOut(t *testing.T) {
-	contains(t, onControlPlane(t).demo("control-plane"), "need Linux and root", "20 × {CPU: 1} (request)", "Nothing is left.")
+	output := onControlPlane(t).demo("control-plane")
+	contains(t, output, "need Linux and root", "20 × {CPU: 1} (request)", "Nothing is left.")
 }
 
 const rayCluster = `
@@ -55,7 +58,8 @@ available_node_types:
   gpu: {max_workers: 1, priority: 9, resources: {GPU: 1}, node_config: *pod}
 `
 
-// Ray prints notices to a driver's stdout at any time, so they go to stderr and only what a job says is its answer.
+// joinRay starts a driver's script. Ray may print notices to the driver's stdout at any time, so the script redirects
+// them to stderr. Only what it passes to say reaches the real stdout.
 const joinRay = `import ray, sys
 sys.stdout = sys.stderr
 def say(*words): print(*words, file=sys.__stdout__, flush=True)
@@ -65,7 +69,9 @@ ray.init(namespace="test", logging_level="ERROR")
 func (u *user) awaitWorkers(counts map[string]int) {
 	u.t.Helper()
 	u.await("r", "the right workers", func(s autoscaler.Status) bool {
-		return !slices.ContainsFunc(s.Types, func(t autoscaler.TypeStatus) bool { return t.Running != counts[t.Name] || t.Pending+t.Draining > 0 })
+		return !slices.ContainsFunc(s.Types, func(t autoscaler.TypeStatus) bool {
+			return t.Running != counts[t.Name] || t.Pending+t.Draining > 0
+		})
 	})
 }
 
@@ -74,7 +80,8 @@ func TestRaysDemandGrowsTheRightTypeAndItsWorkIsKept(t *testing.T) {
 	u.up(u.file(rayCluster))
 
 	t.Log("a STRICT_SPREAD group of bundles that one node could hold")
-	u.python("r", joinRay+`ray.get(ray.util.placement_group([{"CPU": 0.25}] * 2, "STRICT_SPREAD", name="g", lifetime="detached").ready())`)
+	u.python("r", joinRay+`
+ray.get(ray.util.placement_group([{"CPU": 0.25}] * 2, "STRICT_SPREAD", name="g", lifetime="detached").ready())`)
 	u.awaitWorkers(map[string]int{"plain": 2})
 
 	t.Log("an actor with a custom resource, which then outlasts the idle timeout of the others")
@@ -163,7 +170,11 @@ ray.kill(ray.get_actor("zoned"))`)
 	equal(t, "a task's answer", u.python("r", joinRay+"say(ray.get(ray.remote(lambda: 42).remote()))"), "42")
 
 	t.Log("`ray status` shows a node that is pending")
-	u.run("up", u.file(strings.NewReplacer("env: {}", "env: {RAY_AUTH_MODE: token}", "{GPU: 1}, node_config: *pod", "{GPU: 1}, min_workers: 1, node_config: {<<: *pod, gpu: 1}").Replace(rayCluster)))
+	withUnschedulableGPU := strings.NewReplacer(
+		"env: {}", "env: {RAY_AUTH_MODE: token}",
+		"{GPU: 1}, node_config: *pod", "{GPU: 1}, min_workers: 1, node_config: {<<: *pod, gpu: 1}",
+	).Replace(rayCluster)
+	u.run("up", u.file(withUnschedulableGPU))
 	sandbox.Eventually(t, func() error {
 		text := u.run("exec", "r", "--", "ray", "status")
 		return unless(strings.Contains(text, "gpu, unschedulable: 0/1 nodes"), "got %s", text)
@@ -177,7 +188,8 @@ func TestADetachedAutoscalerSurvivesItsPodsDeletion(t *testing.T) {
 	const ofAutoscaler = "podscale.io/component=autoscaler"
 	account := "system:serviceaccount:" + u.namespace + ":podscale-r-autoscaler"
 	for _, right := range []string{"get secrets", "update configmaps", "patch pods", "create pods --subresource=exec"} {
-		answer, _ := u.box.TryKubectl("", append([]string{"auth", "can-i", "-n", u.namespace, "--as", account}, strings.Fields(right)...)...)
+		args := append([]string{"auth", "can-i", "-n", u.namespace, "--as", account}, strings.Fields(right)...)
+		answer, _ := u.box.TryKubectl("", args...)
 		equal(t, "its right to "+right, answer, "no")
 	}
 	u.python("r", joinRay+`ray.util.placement_group([{"CPU": 1}] * 3, name="g", lifetime="detached")`)

@@ -23,7 +23,7 @@ func TestEveryClusterFileInTheManualIsValid(t *testing.T) {
 	for _, page := range pages(t) {
 		for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(read(t, page), -1) {
 			text := block[1]
-			if !strings.Contains(text, "cluster_name:") { // it shows only a part
+			if !strings.Contains(text, "cluster_name:") { // the block shows only a part of a file
 				text += "cluster_name: c\n" + types
 			}
 			file := u.file(text)
@@ -36,16 +36,22 @@ func TestEveryClusterFileInTheManualIsValid(t *testing.T) {
 	}
 }
 
+// markdownLink matches a relative link. Its groups are the path and the anchor.
+var markdownLink = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	for _, page := range pages(t) {
-		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(read(t, page), -1) {
+		for _, link := range markdownLink.FindAllStringSubmatch(read(t, page), -1) {
 			target := page
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])
 			}
 			if found, _ := filepath.Glob(target); len(found) == 0 {
 				t.Errorf("%s: %s leads nowhere", filepath.Base(page), link[0])
-			} else if heading := `(?im)^#+ \W*` + strings.ReplaceAll(link[2], "-", `\W+`) + `\W*$`; link[2] != "" && !regexp.MustCompile(heading).MatchString(read(t, target)) {
+				continue
+			}
+			heading := `(?im)^#+ \W*` + strings.ReplaceAll(link[2], "-", `\W+`) + `\W*$`
+			if link[2] != "" && !regexp.MustCompile(heading).MatchString(read(t, target)) {
 				t.Errorf("%s: %s leads to no heading", filepath.Base(page), link[0])
 			}
 		}
@@ -66,7 +72,8 @@ func TestCompletionKnowsClustersTypesAndNodes(t *testing.T) {
 		"list -o j":                                  "json yaml",
 	} {
 		cmd := u.command()
-		cmd.Args = append([]string{"podscale", "__complete"}, strings.Split(strings.Replace(line, " ", " -n "+u.namespace+" ", 1), " ")...)
+		words := strings.Split(strings.Replace(line, " ", " -n "+u.namespace+" ", 1), " ")
+		cmd.Args = append([]string{"podscale", "__complete"}, words...)
 		offers, _, _ := strings.Cut("\n"+finish(cmd, "").stdout, "\n:")
 		equal(t, fmt.Sprintf("after %q", line), strings.Join(strings.Fields(offers), " "), want)
 	}
