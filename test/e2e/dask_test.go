@@ -24,8 +24,12 @@ client = Client("127.0.0.1:8786")
 with dask.annotate(resources={"big": 1}, allow_other_workers=True):  # Dask still requires its resources
     one = client.compute(dask.delayed(mark)(-1), optimize_graph=False)
 wait(one)
+# This task must be submitted while a worker runs. When a worker joins, Dask retries only the waiting tasks whose
+# restrictions it meets, whatever allow_other_workers says, so this task would wait for ever.
+loose = client.submit(mark, -1, resources={"big": 1}, allow_other_workers=True, workers=["absent"])
+wait(loose)
 step("one big task is done")
-futures = [one] + client.map(mark, range(50), resources={"big": 1})
+futures = [one, loose] + client.map(mark, range(50), resources={"big": 1})
 before = client.gather(futures)
 step("fifty are done")
 print("kept" if client.gather(futures) == before else "computed again")
