@@ -10,8 +10,6 @@ import (
 )
 
 // Patch is an entry of provider.patches. It changes the pods of all nodes, of one role or of one node type.
-//
-//nolint:lll // A struct tag cannot be split.
 type Patch struct {
 	Role     string     `json:"role" doc:"Only nodes of this role." enum:"head,worker"`
 	NodeType string     `json:"node_type" doc:"Only nodes of this type."`
