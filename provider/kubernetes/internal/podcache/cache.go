@@ -1,4 +1,5 @@
-// Package podcache answers reads of a cluster's nodes from one watch, and sees every write that was acknowledged.
+// Package podcache serves reads of a cluster's nodes from a single watch on its pods.
+// Reads also reflect every write of this process that the API server has acknowledged, even if the watch is behind.
 package podcache
 
 import (
@@ -16,11 +17,11 @@ import (
 )
 
 const (
-	// recovery is how long a read waits for a watch that has just broken.
-	recovery = 3 * time.Second
-	// firstList is how long a read waits for a list that has not failed yet.
+	// recoveryTimeout is how long reads wait for a broken watch to be restored before they fail.
+	recoveryTimeout = 3 * time.Second
+	// firstList is how long a read waits for the first list of pods, as long as that has not failed.
 	firstList = time.Minute
-	// maxBacklog bounds the events that wait for a slow watcher.
+	// maxBacklog is the most events that are queued for a slow watcher.
 	maxBacklog = 200_000
 )
 
@@ -35,12 +36,12 @@ type Cache struct {
 	done     <-chan struct{}
 	running  sync.WaitGroup
 
-	// Guarded by the store's lock.
+	// The store's lock guards these fields.
 	watchers      map[*watcher]bool
-	watchMachines func() // starts the watch on events; nil once it has
-	staleErr      error  // why the contents may be stale
+	watchMachines func() // starts the watch on scale-up events; nil once that has started
+	staleErr      error  // why the contents may be stale; nil if they are current
 	staleSince    time.Time
-	trustChanged  chan struct{}
+	staleChanged  chan struct{} // closed and replaced whenever staleErr is set
 }
 
 type watcher struct {
@@ -48,9 +49,24 @@ type watcher struct {
 	wake    chan struct{}
 }
 
-// Start begins to watch the pods that a selector matches, until ctx ends. adapt may change each before it is read.
-func Start(ctx context.Context, pods corev1client.PodInterface, events corev1client.EventInterface, selector string, adapt func(*corev1.Pod) bool) *Cache {
-	c := &Cache{pods: pods, selector: selector, adapt: adapt, done: ctx.Done(), watchers: map[*watcher]bool{}, staleErr: errNotListed, trustChanged: make(chan struct{})}
+// Start returns a cache that watches the pods that a selector matches, until ctx ends.
+// The cache calls adapt on each pod before reading it, and adapt may change the pod.
+func Start(
+	ctx context.Context,
+	pods corev1client.PodInterface,
+	events corev1client.EventInterface,
+	selector string,
+	adapt func(*corev1.Pod) bool,
+) *Cache {
+	c := &Cache{
+		pods:         pods,
+		selector:     selector,
+		adapt:        adapt,
+		done:         ctx.Done(),
+		watchers:     map[*watcher]bool{},
+		staleErr:     errNotListed,
+		staleChanged: make(chan struct{}),
+	}
 	c.store = newStore(c.publish)
 	c.watchMachines = func() { c.followMachines(ctx, events) }
 	c.running.Go(func() { c.followPods(ctx) })
@@ -60,6 +76,8 @@ func Start(ctx context.Context, pods corev1client.PodInterface, events corev1cli
 // Wait returns when the cache's watches have ended.
 func (c *Cache) Wait() { c.running.Wait() }
 
+// publish queues an event for every watcher. The first unschedulable node also starts the watch on scale-up events.
+// The caller holds the lock.
 func (c *Cache) publish(event provider.Event) {
 	if fault := event.Node.Fault; c.watchMachines != nil && fault != nil && fault.Kind == provider.Unschedulable {
 		c.watchMachines()
@@ -76,6 +94,7 @@ func (c *Cache) publish(event provider.Event) {
 	}
 }
 
+// setDistrust records why the contents may be stale, or that they are current if err is nil.
 func (c *Cache) setDistrust(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -83,15 +102,18 @@ func (c *Cache) setDistrust(err error) {
 		c.staleSince = time.Now()
 	}
 	c.staleErr = err
-	close(c.trustChanged)
-	c.trustChanged = make(chan struct{})
+	close(c.staleChanged)
+	c.staleChanged = make(chan struct{})
 }
 
-// read runs visit under the lock once the contents can be trusted, or says why they cannot.
+// read waits until the contents are current, and then runs visit under the lock.
+// If they stay stale, it returns the reason.
 func (c *Cache) read(ctx context.Context, visit func()) error {
 	for start := time.Now(); ; {
 		c.mu.Lock()
-		staleErr, giveUp, changed := c.staleErr, c.staleSince.Add(recovery), c.trustChanged
+		staleErr := c.staleErr
+		giveUp := c.staleSince.Add(recoveryTimeout)
+		changed := c.staleChanged
 		if staleErr == nil {
 			visit()
 		}
@@ -114,7 +136,7 @@ func (c *Cache) read(ctx context.Context, visit func()) error {
 	}
 }
 
-// Lookup returns the entry under a name, or nil.
+// Lookup returns the entry of the pod with a name, or nil.
 func (c *Cache) Lookup(ctx context.Context, name string) (entry *Entry, err error) {
 	err = c.read(ctx, func() { entry = c.view(name) })
 	return entry, err
@@ -122,7 +144,7 @@ func (c *Cache) Lookup(ctx context.Context, name string) (entry *Entry, err erro
 
 // List returns the nodes that match, ordered by id.
 func (c *Cache) List(ctx context.Context, filter provider.Filter) ([]provider.Node, error) {
-	matches, err := compile(filter)
+	matches, err := compileFilter(filter)
 	if err != nil {
 		return nil, err
 	}
@@ -139,18 +161,29 @@ func (c *Cache) List(ctx context.Context, filter provider.Filter) ([]provider.No
 	return nodes, nil
 }
 
-// ListWith is List over the nodes and those that more adds to them. finish may change any of them first.
-func (c *Cache) ListWith(ctx context.Context, filter provider.Filter, more func([]provider.Node) []*Entry, finish func([]provider.Node)) ([]provider.Node, error) {
-	matches, err := compile(filter)
+// ListWith is like List, with two hooks that run before the filter. more is given the cached nodes and returns
+// extra entries. finish is given all the nodes, and may change them.
+func (c *Cache) ListWith(
+	ctx context.Context,
+	filter provider.Filter,
+	more func([]provider.Node) []*Entry,
+	finish func([]provider.Node),
+) ([]provider.Node, error) {
+	matches, err := compileFilter(filter)
 	if err != nil {
 		return nil, err
 	}
 	var entries []*Entry
 	var nodes []provider.Node
-	if err := c.read(ctx, func() { c.each(func(e *Entry) { entries, nodes = append(entries, e), append(nodes, e.Node) }) }); err != nil {
+	collect := func(e *Entry) {
+		entries = append(entries, e)
+		nodes = append(nodes, e.Node)
+	}
+	if err := c.read(ctx, func() { c.each(collect) }); err != nil {
 		return nil, err
 	}
-	entries, nodes = append(entries, more(nodes)...), nil
+	entries = append(entries, more(nodes)...)
+	nodes = nil
 	slices.SortFunc(entries, func(a, b *Entry) int { return cmp.Compare(a.Node.ID, b.Node.ID) })
 	for _, entry := range entries {
 		nodes = append(nodes, entry.Copy())
@@ -159,7 +192,8 @@ func (c *Cache) ListWith(ctx context.Context, filter provider.Filter, more func(
 	var matching []provider.Node
 	for i, entry := range entries {
 		finished := *entry
-		if finished.Node = nodes[i]; matches(&finished) {
+		finished.Node = nodes[i]
+		if matches(&finished) {
 			matching = append(matching, nodes[i])
 		}
 	}
@@ -169,10 +203,12 @@ func (c *Cache) ListWith(ctx context.Context, filter provider.Filter, more func(
 // Watch implements [provider.NodeProvider.Watch].
 func (c *Cache) Watch(ctx context.Context, notify func(provider.Event)) error {
 	w := &watcher{wake: make(chan struct{}, 1)}
-	if err := c.read(ctx, func() {
+	subscribe := func() {
 		c.each(func(e *Entry) { w.backlog = append(w.backlog, provider.Event{Node: e.Node}) })
-		w.backlog, c.watchers[w] = append(w.backlog, provider.Event{Synced: true}), true
-	}); err != nil {
+		w.backlog = append(w.backlog, provider.Event{Synced: true})
+		c.watchers[w] = true
+	}
+	if err := c.read(ctx, subscribe); err != nil {
 		return err
 	}
 	defer func() {
@@ -182,12 +218,18 @@ func (c *Cache) Watch(ctx context.Context, notify func(provider.Event)) error {
 	}()
 	for {
 		var events []provider.Event
-		var trustChanged <-chan struct{}
-		if err := c.read(ctx, func() { events, w.backlog, trustChanged = w.backlog, nil, c.trustChanged }); err != nil {
+		var staleChanged <-chan struct{}
+		takeBacklog := func() {
+			events = w.backlog
+			w.backlog = nil
+			staleChanged = c.staleChanged
+		}
+		if err := c.read(ctx, takeBacklog); err != nil {
 			return err
 		}
 		if len(events) > maxBacklog {
-			return provider.Errorf(provider.ErrUnavailable, "watching nodes: the watcher fell %d events behind", maxBacklog)
+			return provider.Errorf(provider.ErrUnavailable,
+				"watching nodes: the watcher fell %d events behind", maxBacklog)
 		}
 		for _, event := range events {
 			event.Node = (&Entry{Node: event.Node}).Copy()
@@ -195,7 +237,7 @@ func (c *Cache) Watch(ctx context.Context, notify func(provider.Event)) error {
 		}
 		select {
 		case <-w.wake:
-		case <-trustChanged:
+		case <-staleChanged:
 		case <-c.done:
 			return provider.Errorf(provider.ErrUnavailable, "the provider is closed")
 		case <-ctx.Done():

@@ -19,12 +19,12 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
 )
 
-// Entry is the little that is kept of a pod. It never changes once it is made.
+// Entry holds the few parts of a pod that the cache keeps. It is immutable.
 type Entry struct {
 	Node    provider.Node
 	UID     types.UID
 	Version string
-	// Container is the main one's name.
+	// Container is the name of the main container.
 	Container string
 
 	labels labels.Set
@@ -39,24 +39,29 @@ var fieldNames = [...]string{
 	"status.podIPs", // accepted by the server, and always empty there
 }
 
-// NewEntry reads a pod.
+// NewEntry returns the entry for a pod.
 func NewEntry(pod *corev1.Pod) *Entry {
 	pod = new(*pod)
 	pod.Labels = sharedLabels(pod.Labels)
 	return &Entry{
-		Node: podnode.From(pod), UID: pod.UID, Container: podnode.Main(pod).Name, Version: pod.ResourceVersion, labels: pod.Labels,
+		Node:      podnode.From(pod),
+		UID:       pod.UID,
+		Container: podnode.Main(pod).Name,
+		Version:   pod.ResourceVersion,
+		labels:    pod.Labels,
 		fields: [...]string{
 			pod.Name, pod.Namespace, pod.Spec.NodeName, string(pod.Spec.RestartPolicy), pod.Spec.SchedulerName,
-			pod.Spec.ServiceAccountName, strconv.FormatBool(pod.Spec.HostNetwork), string(pod.Status.Phase), pod.Status.PodIP,
-			pod.Status.NominatedNodeName, pod.Spec.NodeName, "",
+			pod.Spec.ServiceAccountName, strconv.FormatBool(pod.Spec.HostNetwork), string(pod.Status.Phase),
+			pod.Status.PodIP, pod.Status.NominatedNodeName, pod.Spec.NodeName, "",
 		},
 	}
 }
 
-// recentLabels has one set of labels for each of some recent requests.
+// recentLabels holds the labels of recently seen pods, indexed by a hash of their create request's id.
 var recentLabels [256]atomic.Pointer[map[string]string]
 
-// sharedLabels lets the nodes of one request share a map: their labels are most of what is kept, and tend to be equal.
+// sharedLabels returns an equal map that other entries already use, if there is one. Labels take up most of
+// an entry's memory, and the nodes of one create request usually have the same labels.
 func sharedLabels(labels map[string]string) map[string]string {
 	slot := &recentLabels[crc32.ChecksumIEEE([]byte(labels[provider.TagRequest]))%uint32(len(recentLabels))]
 	if recent := slot.Load(); recent != nil && maps.Equal(*recent, labels) {
@@ -72,13 +77,13 @@ func (e *Entry) Has(field string) bool { return slices.Contains(fieldNames[:], f
 // Get implements fields.Fields.
 func (e *Entry) Get(field string) string { return e.fields[slices.Index(fieldNames[:], field)] }
 
-// GetObjectKind lets an entry stand in a list for the reflector.
+// GetObjectKind implements runtime.Object, so that the reflector accepts a list of entries in place of pods.
 func (e *Entry) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
 
-// DeepCopyObject has nothing to copy, since an entry never changes.
+// DeepCopyObject implements runtime.Object. It returns the entry itself, which is immutable.
 func (e *Entry) DeepCopyObject() runtime.Object { return e }
 
-// Copy returns the node with nothing shared, for a caller to keep or change.
+// Copy returns a deep copy of the node, which the caller may keep or change.
 func (e *Entry) Copy() provider.Node {
 	node := e.Node
 	node.Tags = maps.Clone(node.Tags)
@@ -91,7 +96,8 @@ func (e *Entry) Copy() provider.Node {
 	return node
 }
 
-func compile(filter provider.Filter) (func(*Entry) bool, error) {
+// compileFilter returns a function that reports whether an entry matches a filter.
+func compileFilter(filter provider.Filter) (func(*Entry) bool, error) {
 	byLabel, err := labels.Parse(filter.LabelSelector)
 	if err != nil {
 		return nil, provider.Errorf(provider.ErrInvalid, "label selector %q: %w", filter.LabelSelector, err)
@@ -102,7 +108,9 @@ func compile(filter provider.Filter) (func(*Entry) bool, error) {
 	}
 	for _, term := range byField.Requirements() {
 		if !slices.Contains(fieldNames[:], term.Field) {
-			return nil, provider.Errorf(provider.ErrInvalid, "field selector: pods cannot be selected by %q%s", term.Field, document.Suggest(term.Field, fieldNames[:10]))
+			suggestion := document.Suggest(term.Field, fieldNames[:10]) // The last two are not worth suggesting.
+			return nil, provider.Errorf(provider.ErrInvalid,
+				"field selector: pods cannot be selected by %q%s", term.Field, suggestion)
 		}
 	}
 	return func(e *Entry) bool {

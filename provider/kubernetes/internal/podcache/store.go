@@ -12,45 +12,51 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// store lays this process's own writes over what the watch has shown.
-// A write is dropped from the overlay when the watch passes its version, never by time.
+// store holds the pods that the watch has reported, and an overlay of this process's own writes.
+// After a write, reads return the pod from the API server's response until the watch reaches that resource version.
+// A write never leaves the overlay because of a timeout.
 type store struct {
-	mu       sync.Mutex
-	observed map[string]*Entry // by name, as the watch last showed them
-	seen     string            // the version of the watch's last event, bookmark or list
-	written  map[string]*Entry // answers to our requests that are newer than seen
-	doomed   map[types.UID]bool
-	expected map[types.UID]bool // pods for which a machine is being started
+	mu            sync.Mutex
+	observed      map[string]*Entry  // the pods as the watch last reported them, by name
+	seen          string             // the resource version of the watch's last event, bookmark or list
+	written       map[string]*Entry  // the pods from API responses that are newer than seen, by name
+	deleted       map[types.UID]bool // pods whose deletion the API server has accepted
+	machineComing map[types.UID]bool // pods for which a machine is being started
 
-	// changed hears of each change in what a reader would see, under the lock.
+	// changed is called, with the lock held, for each change that a reader would see.
 	changed func(event provider.Event)
 }
 
 func newStore(changed func(provider.Event)) *store {
 	return &store{
-		observed: map[string]*Entry{}, written: map[string]*Entry{},
-		doomed: map[types.UID]bool{}, expected: map[types.UID]bool{}, changed: changed,
+		observed:      map[string]*Entry{},
+		written:       map[string]*Entry{},
+		deleted:       map[types.UID]bool{},
+		machineComing: map[types.UID]bool{},
+		changed:       changed,
 	}
 }
 
+// newer reports whether a resource version is later than another. It also returns true if they cannot be compared.
 func newer(version, than string) bool {
 	order, err := resourceversion.CompareResourceVersion(version, than)
 	return err != nil || order > 0
 }
 
-// view is what a reader sees under a name, or nil.
+// view returns the entry that readers see for a pod name, or nil.
 func (s *store) view(name string) *Entry {
 	entry := s.written[name]
 	if entry == nil {
 		entry = s.observed[name]
 	}
-	if entry == nil || !s.doomed[entry.UID] && !s.expected[entry.UID] {
+	if entry == nil || !s.deleted[entry.UID] && !s.machineComing[entry.UID] {
 		return entry
 	}
 	marked := *entry
-	marked.Node.MachineComing = s.expected[entry.UID] && entry.Node.Machine == ""
-	if s.doomed[entry.UID] {
-		marked.Node.State, marked.Node.Ready = provider.Terminating, false
+	marked.Node.MachineComing = s.machineComing[entry.UID] && entry.Node.Machine == ""
+	if s.deleted[entry.UID] {
+		marked.Node.State = provider.Terminating
+		marked.Node.Ready = false
 	}
 	return &marked
 }
@@ -66,14 +72,16 @@ func (s *store) each(visit func(*Entry)) {
 	}
 }
 
-// edit changes what is held under a name, forgets the marks of pods that are gone, and reports the difference.
+// edit runs a change to the entries for a pod name. It then clears the marks of pods that are gone,
+// and passes any visible difference to s.changed.
 func (s *store) edit(name string, change func()) {
-	before, held := s.view(name), [2]*Entry{s.observed[name], s.written[name]}
+	before := s.view(name)
+	held := [2]*Entry{s.observed[name], s.written[name]}
 	change()
 	for _, entry := range held {
 		if entry != nil && !s.holds(name, entry.UID) {
-			delete(s.doomed, entry.UID)
-			delete(s.expected, entry.UID)
+			delete(s.deleted, entry.UID)
+			delete(s.machineComing, entry.UID)
 		}
 	}
 	after := s.view(name)
@@ -91,11 +99,14 @@ func (s *store) holds(name string, uid types.UID) bool {
 	return observed != nil && observed.UID == uid || written != nil && written.UID == uid
 }
 
-// observe takes the watch's word for a name as of s.seen. A nil entry means that there is no such pod.
+// observe records what the watch reports for a pod name as of s.seen, and drops a write that is not newer.
+// A nil entry means that there is no such pod.
 func (s *store) observe(name string, entry *Entry) {
 	s.edit(name, func() {
-		if s.observed[name] = entry; entry == nil {
+		if entry == nil {
 			delete(s.observed, name)
+		} else {
+			s.observed[name] = entry
 		}
 		if written := s.written[name]; written != nil && !newer(written.Version, s.seen) {
 			delete(s.written, name)
@@ -103,8 +114,8 @@ func (s *store) observe(name string, entry *Entry) {
 	})
 }
 
-// Add implements cache.ReflectorStore. A write leaves the overlay by its own event, since the watch
-// shows every version of every node; only a new list can skip one.
+// Add implements cache.ReflectorStore. It only needs to check the overlay for this pod, since the watch
+// reports every version of every pod. Only a new list can skip a version, and Replace handles that.
 func (s *store) Add(object any) error {
 	entry := NewEntry(object.(*corev1.Pod))
 	s.mu.Lock()
@@ -117,7 +128,8 @@ func (s *store) Add(object any) error {
 // Update implements cache.ReflectorStore.
 func (s *store) Update(object any) error { return s.Add(object) }
 
-// Delete implements cache.ReflectorStore. The pod's last state may hold why it went.
+// Delete implements cache.ReflectorStore. It publishes the pod's last state first,
+// since that may say why the pod was deleted.
 func (s *store) Delete(object any) error {
 	entry := NewEntry(object.(*corev1.Pod))
 	s.mu.Lock()
@@ -143,7 +155,8 @@ func (s *store) Resync() error { return nil }
 func (s *store) Replace(entries []any, version string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.seen != "" && newer(s.seen, version) { // etcd was restored: our writes' versions mean nothing now
+	// If the version went backwards, etcd was restored from a backup, and the overlay's versions no longer apply.
+	if s.seen != "" && newer(s.seen, version) {
 		for name := range s.written {
 			s.edit(name, func() { delete(s.written, name) })
 		}
@@ -162,22 +175,24 @@ func (s *store) Replace(entries []any, version string) error {
 	return nil
 }
 
-// RecordWrite takes in the server's answer to a create, patch or get of one of the cluster's nodes.
+// RecordWrite makes reads show the pod that the API server returned for a create, patch or get,
+// unless the cache already has a version that is at least as new.
 func (s *store) RecordWrite(pod *corev1.Pod) *Entry {
 	entry := NewEntry(pod)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if written := s.written[pod.Name]; newer(entry.Version, s.seen) && (written == nil || newer(entry.Version, written.Version)) {
+	written := s.written[pod.Name]
+	if newer(entry.Version, s.seen) && (written == nil || newer(entry.Version, written.Version)) {
 		s.edit(pod.Name, func() { s.written[pod.Name] = entry })
 	}
 	return entry
 }
 
-// MarkDeleted takes in the server's answer to a delete.
-func (s *store) MarkDeleted(name string, uid types.UID) { s.mark(s.doomed, name, uid) }
+// MarkDeleted makes reads show the pod as terminating before the watch reports the deletion.
+func (s *store) MarkDeleted(name string, uid types.UID) { s.mark(s.deleted, name, uid) }
 
-// ExpectMachine notes that a machine is being started for a pod.
-func (s *store) ExpectMachine(name string, uid types.UID) { s.mark(s.expected, name, uid) }
+// ExpectMachine records that a machine is being started for a pod.
+func (s *store) ExpectMachine(name string, uid types.UID) { s.mark(s.machineComing, name, uid) }
 
 func (s *store) mark(set map[types.UID]bool, name string, uid types.UID) {
 	s.mu.Lock()

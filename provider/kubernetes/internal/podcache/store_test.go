@@ -22,125 +22,144 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-// change is one version of the server's history. Its version is its index, plus one.
+// change is one write in the API server's history. Its resource version is its index plus one.
 type change struct {
 	pod     *corev1.Pod
 	deleted bool
 }
 
-// world is an API server whose answers and events reach a store in any order that a network allows.
-type world struct {
+// simulation simulates an API server whose responses and watch events reach a store in any order that a network allows.
+type simulation struct {
 	store   *store
 	history []change
 	watched int   // how much of the history the watch has delivered
-	answers []int // versions whose responses are on their way
-	// acknowledged is, for each name, the newest version of which a caller has been told.
+	answers []int // the versions whose responses have not reached the store yet
+	// acknowledged is, for each name, the newest version whose response has reached the store.
 	acknowledged map[string]int
-	mirror       map[string]provider.Node // what a watcher would have built
+	mirror       map[string]provider.Node // the nodes as a watcher would know them from its events
 }
 
-func (w *world) at(version int) map[string]*corev1.Pod {
+func (s *simulation) at(version int) map[string]*corev1.Pod {
 	pods := map[string]*corev1.Pod{}
-	for _, c := range w.history[:version] {
-		if pods[c.pod.Name] = c.pod; c.deleted {
+	for _, c := range s.history[:version] {
+		pods[c.pod.Name] = c.pod
+		if c.deleted {
 			delete(pods, c.pod.Name)
 		}
 	}
 	return pods
 }
 
-func (w *world) write(t *rapid.T) {
-	name, version := rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "name"), strconv.Itoa(len(w.history)+1)
+func (s *simulation) write(t *rapid.T) {
+	name := rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "name")
+	version := strconv.Itoa(len(s.history) + 1)
 	next := change{pod: &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(version), ResourceVersion: version, Labels: map[string]string{"version": version}},
-		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:            name,
+			UID:             types.UID(version),
+			ResourceVersion: version,
+			Labels:          map[string]string{"version": version},
+		},
+		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}},
 	}}
-	if old := w.at(len(w.history))[name]; old != nil {
-		next.pod.UID, next.deleted = old.UID, rapid.Bool().Draw(t, "delete")
+	if old := s.at(len(s.history))[name]; old != nil {
+		next.pod.UID = old.UID
+		next.deleted = rapid.Bool().Draw(t, "delete")
 	}
-	w.history = append(w.history, next)
+	s.history = append(s.history, next)
 	// The provider deletes only what it has read. Any write may also be someone else's.
-	seen := w.store.view(name)
-	if rapid.Bool().Draw(t, "ours") && (!next.deleted || seen != nil && seen.UID == next.pod.UID) {
-		w.answers = append(w.answers, len(w.history))
+	seen := s.store.view(name)
+	ours := rapid.Bool().Draw(t, "ours")
+	if ours && (!next.deleted || seen != nil && seen.UID == next.pod.UID) {
+		s.answers = append(s.answers, len(s.history))
 	}
 }
 
-func (w *world) answer(t *rapid.T) {
-	if len(w.answers) == 0 {
+func (s *simulation) answer(t *rapid.T) {
+	if len(s.answers) == 0 {
 		t.Skip()
 	}
-	i := rapid.IntRange(0, len(w.answers)-1).Draw(t, "which")
-	version := w.answers[i]
-	w.answers = slices.Delete(w.answers, i, i+1)
-	c := w.history[version-1]
+	i := rapid.IntRange(0, len(s.answers)-1).Draw(t, "which")
+	version := s.answers[i]
+	s.answers = slices.Delete(s.answers, i, i+1)
+	c := s.history[version-1]
 	if c.deleted {
-		w.store.MarkDeleted(c.pod.Name, c.pod.UID)
+		s.store.MarkDeleted(c.pod.Name, c.pod.UID)
 	} else {
-		w.store.RecordWrite(c.pod)
+		s.store.RecordWrite(c.pod)
 	}
-	w.acknowledged[c.pod.Name] = max(w.acknowledged[c.pod.Name], version)
+	s.acknowledged[c.pod.Name] = max(s.acknowledged[c.pod.Name], version)
 }
 
-func (w *world) event(t *rapid.T) {
-	if w.watched == len(w.history) {
+func (s *simulation) event(t *rapid.T) {
+	if s.watched == len(s.history) {
 		t.Skip()
 	}
-	c := w.history[w.watched]
-	if w.watched++; c.deleted {
-		_ = w.store.Delete(c.pod)
+	c := s.history[s.watched]
+	s.watched++
+	if c.deleted {
+		_ = s.store.Delete(c.pod)
 	} else {
-		_ = w.store.Update(c.pod)
+		_ = s.store.Update(c.pod)
 	}
 }
 
-// relist skips events. The list may be older than writes that were answered while it was on its way.
-func (w *world) relist(t *rapid.T) {
-	if len(w.history) == 0 {
+// relist delivers a new list in place of some events. The list may be older than writes that were already answered.
+func (s *simulation) relist(t *rapid.T) {
+	if len(s.history) == 0 {
 		t.Skip()
 	}
-	w.watched = rapid.IntRange(max(w.watched, 1), len(w.history)).Draw(t, "version")
+	s.watched = rapid.IntRange(max(s.watched, 1), len(s.history)).Draw(t, "version")
 	var entries []any
-	for _, pod := range w.at(w.watched) {
+	for _, pod := range s.at(s.watched) {
 		entries = append(entries, NewEntry(pod))
 	}
-	_ = w.store.Replace(entries, strconv.Itoa(w.watched))
+	_ = s.store.Replace(entries, strconv.Itoa(s.watched))
 }
 
-// check demands that each name reads as it truly was at some moment no earlier than all that the store was told.
-func (w *world) check(t *rapid.T) {
+// check requires each pod to read as it really was at some version that is no older than anything the store was told.
+func (s *simulation) check(t *rapid.T) {
 	read := map[string]provider.Node{}
-	w.store.each(func(e *Entry) { read[e.Node.ID] = e.Node })
+	s.store.each(func(e *Entry) { read[e.Node.ID] = e.Node })
 	for _, name := range []string{"a", "b", "c"} {
 		node, listed := read[name]
-		truthful := false
-		for version := max(w.watched, w.acknowledged[name]); version <= len(w.history); version++ {
-			if pod := w.at(version)[name]; listed && node.Alive() {
-				truthful = truthful || pod != nil && pod.ResourceVersion == node.Tags["version"]
+		correct := false
+		for version := max(s.watched, s.acknowledged[name]); version <= len(s.history); version++ {
+			pod := s.at(version)[name]
+			if listed && node.Alive() {
+				correct = correct || pod != nil && pod.ResourceVersion == node.Tags["version"]
 			} else {
-				truthful = truthful || pod == nil
+				correct = correct || pod == nil
 			}
 		}
-		if !truthful {
-			t.Fatalf("%s reads as %+v (listed: %v): a ghost, a missing node or a stale tag", name, node, listed)
+		if !correct {
+			t.Fatalf("%s reads as %+v (listed: %v): a deleted node, a missing node or a stale tag", name, node, listed)
 		}
 	}
-	if !maps.EqualFunc(read, w.mirror, func(a, b provider.Node) bool { return fmt.Sprint(a) == fmt.Sprint(b) }) {
-		t.Fatalf("a watcher has %v, and a reader %v", w.mirror, read)
+	if !maps.EqualFunc(read, s.mirror, func(a, b provider.Node) bool { return fmt.Sprint(a) == fmt.Sprint(b) }) {
+		t.Fatalf("a watcher has %v, and a reader %v", s.mirror, read)
 	}
-	if s := w.store; w.watched == len(w.history) && len(s.written)+len(s.doomed) > 0 {
-		t.Fatalf("the watch has caught up, but %v and %v are still held", s.written, s.doomed)
+	if s.watched == len(s.history) && len(s.store.written)+len(s.store.deleted) > 0 {
+		t.Fatalf("the watch has caught up, but %v and %v are still held", s.store.written, s.store.deleted)
 	}
 }
 
-func TestNoInterleavingGivesAGhostAMissingNodeOrAStaleTag(t *testing.T) {
+func TestNoInterleavingGivesADeletedNodeAMissingNodeOrAStaleTag(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		w := &world{acknowledged: map[string]int{}, mirror: map[string]provider.Node{}}
-		w.store = newStore(func(event provider.Event) {
-			if w.mirror[event.Node.ID] = event.Node; event.Deleted {
-				delete(w.mirror, event.Node.ID)
+		s := &simulation{acknowledged: map[string]int{}, mirror: map[string]provider.Node{}}
+		s.store = newStore(func(event provider.Event) {
+			s.mirror[event.Node.ID] = event.Node
+			if event.Deleted {
+				delete(s.mirror, event.Node.ID)
 			}
 		})
-		t.Repeat(map[string]func(*rapid.T){"write": w.write, "write more": w.write, "answer": w.answer, "event": w.event, "relist": w.relist, "": w.check})
+		t.Repeat(map[string]func(*rapid.T){
+			"write":      s.write,
+			"write more": s.write,
+			"answer":     s.answer,
+			"event":      s.event,
+			"relist":     s.relist,
+			"":           s.check,
+		})
 	})
 }

@@ -13,8 +13,9 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 )
 
-// A tag is a label. One that is no legal label is kept exactly, as a JSON pair, in an annotation
-// of its own, so that writers of different tags never conflict.
+// A node's tags are stored as labels. If a tag is not a legal label, its exact key and value are stored as a JSON pair
+// in an annotation with this prefix. Each such tag has its own annotation, so that writes of different tags
+// never conflict.
 const exactPrefix = "tag.podscale.io/"
 
 func legalKey(key string) bool { return len(validation.IsQualifiedName(key)) == 0 }
@@ -23,13 +24,14 @@ func legalKey(key string) bool { return len(validation.IsQualifiedName(key)) == 
 func CheckTags(tags map[string]string) error {
 	for key, value := range tags {
 		if key == "" || !utf8.ValidString(key) || !utf8.ValidString(value) {
-			return provider.Errorf(provider.ErrInvalid, "tag %q: a tag needs a key, and both parts must be UTF-8 text", key)
+			return provider.Errorf(provider.ErrInvalid,
+				"tag %q: a tag needs a key, and both parts must be UTF-8 text", key)
 		}
 	}
 	return nil
 }
 
-// TagPatch returns the labels and annotations that store tags. An annotation that must go is nil.
+// TagPatch returns the labels and annotations that store tags. An annotation to delete has the value nil.
 func TagPatch(tags map[string]string) (labels map[string]string, annotations map[string]*string) {
 	labels, annotations = map[string]string{}, map[string]*string{}
 	for key, value := range tags {
@@ -46,7 +48,7 @@ func TagPatch(tags map[string]string) (labels map[string]string, annotations map
 	return labels, annotations
 }
 
-// SetTags stores tags on an object that is yet to be created.
+// SetTags stores tags on an object that has not been created yet.
 func SetTags(object metav1.Object, tags map[string]string) {
 	labels, annotations := map[string]string{}, map[string]string{}
 	maps.Copy(labels, object.GetLabels())
@@ -64,21 +66,26 @@ func SetTags(object metav1.Object, tags map[string]string) {
 	}
 }
 
-// Tags reads an object's tags. The result may be the object's own map of labels.
+// Tags returns an object's tags. The result may be the object's own map of labels, so the caller must not change it.
 func Tags(object metav1.Object) map[string]string {
 	labels := object.GetLabels()
-	tags, shared := labels, true
+	tags := labels
+	copied := false
 	for name, text := range object.GetAnnotations() {
+		if !strings.HasPrefix(name, exactPrefix) {
+			continue
+		}
 		var pair [2]string
-		if !strings.HasPrefix(name, exactPrefix) || json.Unmarshal([]byte(text), &pair) != nil {
+		if err := json.Unmarshal([]byte(text), &pair); err != nil {
 			continue
 		}
 		if legalKey(pair[0]) && labels[pair[0]] != names.LabelValue(pair[1]) {
-			continue // someone has changed the label since
+			continue // The label was changed after the annotation was written, so the label wins.
 		}
-		if shared {
-			tags, shared = make(map[string]string, len(labels)+1), false
+		if !copied {
+			tags = make(map[string]string, len(labels)+1)
 			maps.Copy(tags, labels)
+			copied = true
 		}
 		tags[pair[0]] = pair[1]
 	}

@@ -1,0 +1,134 @@
+package podnode
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podscale/podscale/provider"
+)
+
+// fault returns what is wrong with a pod, or nil. A disruption takes precedence over the container exits it causes.
+func fault(pod *corev1.Pod, main corev1.ContainerStatus) *provider.Fault {
+	if fault := disruptionFault(pod); fault != nil {
+		return fault
+	}
+	if ended := main.State.Terminated; ended != nil && pod.DeletionTimestamp != nil && killedBySignal(ended) {
+		return nil // Deleting a pod kills its containers, which is not a fault.
+	}
+	if fault := containerFault(main); fault != nil {
+		return fault
+	}
+	if main.State.Running == nil && main.State.Terminated == nil {
+		for _, status := range pod.Status.InitContainerStatuses {
+			if fault := containerFault(status); fault != nil {
+				return fault
+			}
+		}
+	}
+	if pod.Status.Phase == corev1.PodFailed && main.State.Terminated == nil {
+		return newFault(provider.Crash, cmp.Or(pod.Status.Reason, "the pod failed"), pod.Status.Message)
+	}
+	return schedulingFault(pod)
+}
+
+// SidecarFault returns the first fault among all of a pod's containers, or nil.
+func SidecarFault(pod *corev1.Pod) *provider.Fault {
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if fault := containerFault(status); fault != nil {
+			return fault
+		}
+	}
+	return nil
+}
+
+// HasExited reports whether any container of a pod has failed, as opposed to never having started.
+func HasExited(pod *corev1.Pod) bool {
+	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+	return slices.ContainsFunc(statuses, func(status corev1.ContainerStatus) bool {
+		ended := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
+		return ended != nil && ended.ExitCode != 0
+	})
+}
+
+func killedBySignal(ended *corev1.ContainerStateTerminated) bool {
+	const byKill, byTerm = 128 + 9, 128 + 15
+	return ended.Reason != "OOMKilled" && (ended.ExitCode == byKill || ended.ExitCode == byTerm)
+}
+
+func disruptionFault(pod *corev1.Pod) *provider.Fault {
+	switch pod.Status.Reason {
+	case "Evicted":
+		return &provider.Fault{Kind: provider.Evicted, Message: pod.Status.Message}
+	case "Preempting", "Shutdown", "NodeShutdown", "Terminated", "NodeLost":
+		return &provider.Fault{Kind: provider.Preempted, Message: pod.Status.Message}
+	}
+	switch c := condition(pod, corev1.DisruptionTarget); {
+	case c.Status != corev1.ConditionTrue:
+		return nil
+	case c.Reason == "EvictionByEvictionAPI":
+		message := c.Message + " (its machine is being drained or preempted)"
+		return &provider.Fault{Kind: provider.Evicted, Message: message}
+	default:
+		return &provider.Fault{Kind: provider.Preempted, Message: cmp.Or(c.Message, c.Reason)}
+	}
+}
+
+func containerFault(status corev1.ContainerStatus) *provider.Fault {
+	ended := status.State.Terminated
+	if waiting := status.State.Waiting; waiting != nil {
+		switch reason := waiting.Reason; {
+		case strings.Contains(reason, "Image"), reason == "RegistryUnavailable", reason == "SignatureValidationFailed":
+			return newFault(provider.ImagePull, fmt.Sprintf("image %q: %s", status.Image, reason), waiting.Message)
+		case strings.HasSuffix(reason, "Error"):
+			return newFault(provider.Crash, fmt.Sprintf("container %s: %s", status.Name, reason), waiting.Message)
+		case reason == "CrashLoopBackOff":
+			ended = status.LastTerminationState.Terminated
+		}
+	}
+	switch {
+	case ended == nil:
+		return nil
+	case ended.Reason == "OOMKilled":
+		return &provider.Fault{Kind: provider.OutOfMemory, Message: fmt.Sprintf("container %s: OOMKilled", status.Name)}
+	case ended.ExitCode != 0:
+		summary := fmt.Sprintf("container %s exited with code %d", status.Name, ended.ExitCode)
+		return newFault(provider.Crash, summary, lastLine(ended.Message))
+	}
+	return nil
+}
+
+func schedulingFault(pod *corev1.Pod) *provider.Fault {
+	if gates := pod.Spec.SchedulingGates; len(gates) > 0 {
+		message := "held by scheduling gate"
+		for _, gate := range gates {
+			message += " " + gate.Name
+		}
+		return &provider.Fault{Kind: provider.Gated, Message: message}
+	}
+	c := condition(pod, corev1.PodScheduled)
+	if pod.Spec.NodeName == "" && c.Status == corev1.ConditionFalse && c.Reason != corev1.PodReasonSchedulingGated {
+		return &provider.Fault{Kind: provider.Unschedulable, Message: c.Message}
+	}
+	return nil
+}
+
+func newFault(kind provider.FaultKind, summary, detail string) *provider.Fault {
+	if detail == "" {
+		return &provider.Fault{Kind: kind, Message: summary}
+	}
+	return &provider.Fault{Kind: kind, Message: summary + ": " + detail}
+}
+
+var colorCodes = regexp.MustCompile("\x1b\\[[0-9;]*m")
+
+// lastLine returns the last line of a termination message, which can hold pages of the container's log.
+func lastLine(text string) string {
+	text = strings.TrimSpace(colorCodes.ReplaceAllString(text, ""))
+	line := text[strings.LastIndexByte(text, '\n')+1:]
+	return strings.ToValidUTF8(line[:min(len(line), 300)], "")
+}
