@@ -23,13 +23,14 @@ ingress:
   spec:
     rules:
       - host: ${RAY_POD_NAME}.example.org
-        http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: "${RAY_POD_NAME}", port: {number: 8000}}}}]}
+        http:
+          paths: [{path: /, pathType: Prefix, backend: {service: {name: "${RAY_POD_NAME}", port: {number: 8000}}}}]
 volume_claims:
   - metadata: {name: data}
     spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
 `
 
-func TestEachNodeHasItsOwnObjectsAndOnlyTheSurvivorsRemain(t *testing.T) {
+func TestEachNodeHasItsOwnObjectsWhichAreDeletedWithIt(t *testing.T) {
 	r := newRig(t)
 	nodes := r.create(2, withAttachments)
 	for _, node := range nodes {
@@ -37,11 +38,13 @@ func TestEachNodeHasItsOwnObjectsAndOnlyTheSurvivorsRemain(t *testing.T) {
 		must(t, err)
 		selected := r.box.LivePods(t, r.namespace, labels.FormatLabels(service.Spec.Selector))
 		if len(selected) != 1 || selected[0].Name != node.ID || service.OwnerReferences[0].UID != selected[0].UID {
-			t.Fatalf("the Service of %s selects %d pods, and is owned by %v", node.ID, len(selected), service.OwnerReferences)
+			t.Fatalf("the Service of %s selects %d pods, and is owned by %v",
+				node.ID, len(selected), service.OwnerReferences)
 		}
 		equal(t, "the pod's claim", selected[0].Spec.Volumes[0].PersistentVolumeClaim.ClaimName, node.ID+"-data")
-		equal(t, "the pod's variable", r.kubectl("get", "pod", node.ID, "-o", "jsonpath={..env[?(@.name=='ME')].value}"), node.ID)
-		equal(t, "the Ingress", r.kubectl("get", "ingress", node.ID, "-o", "jsonpath={..host} {..service.name}"), node.ID+".example.org "+node.ID)
+		equal(t, "the pod's variable", r.query("pod/"+node.ID, "{..env[?(@.name=='ME')].value}"), node.ID)
+		equal(t, "the Ingress", r.query("ingress/"+node.ID, "{..host} {..service.name}"),
+			node.ID+".example.org "+node.ID)
 	}
 	must(t, r.Terminate(t.Context(), nodes[0].ID))
 
@@ -51,7 +54,8 @@ func TestEachNodeHasItsOwnObjectsAndOnlyTheSurvivorsRemain(t *testing.T) {
 	equal(t, "nodes of the failed create", len(made), 0)
 
 	survivor := nodes[1].ID
-	want := "pod/" + survivor + " service/" + survivor + " ingress.networking.k8s.io/" + survivor + " persistentvolumeclaim/" + survivor + "-data"
+	want := "pod/" + survivor + " service/" + survivor +
+		" ingress.networking.k8s.io/" + survivor + " persistentvolumeclaim/" + survivor + "-data"
 	sandbox.Eventually(t, func() error {
 		got := strings.Join(r.box.Owned(t, r.namespace), " ")
 		return sandbox.Unless(got == want, "there are %s", got)
@@ -63,13 +67,13 @@ func TestARepeatedCreateMakesANodesMissingObjects(t *testing.T) {
 	create := request(1, withAttachments)
 	nodes, err := r.Create(t.Context(), create)
 	must(t, err)
-	r.kubectl("delete", "service", nodes[0].ID) // as if the plugin had died before it
+	r.kubectl("delete", "service", nodes[0].ID) // as if the plugin had died before creating it
 	_, err = r.Create(t.Context(), create)
 	must(t, err)
 	equal(t, "objects", len(r.box.Owned(t, r.namespace)), 4)
 }
 
-func TestARepeatedCreateThatIsCutOffLeavesAWholeNodeAlone(t *testing.T) {
+func TestARepeatedCreateThatIsCancelledLeavesACompleteNodeAlone(t *testing.T) {
 	r := newRig(t)
 	create := request(1, withAttachments)
 	_, err := r.Create(t.Context(), create)

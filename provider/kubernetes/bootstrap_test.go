@@ -28,11 +28,11 @@ autoscaler_role_binding:
 
 func specOf(settings string) provider.Spec {
 	return provider.Spec{Settings: []byte(settings), Record: []byte("{}"), Templates: []provider.Template{
-		{Type: "head", Role: provider.Head, Config: []byte(`{spec: {serviceAccountName: runner, containers: [{image: busybox}]}}`)},
+		headTemplate(`{spec: {serviceAccountName: runner, containers: [{image: busybox}]}}`),
 	}}
 }
 
-// bootstrap returns what was not left unchanged.
+// bootstrap calls Bootstrap, and lists the changes that it reports, except for unchanged objects.
 func bootstrap(t *testing.T, p provider.Provider, spec provider.Spec) string {
 	t.Helper()
 	changes, err := p.Bootstrap(t.Context(), spec, provider.BootstrapOptions{})
@@ -50,23 +50,33 @@ func TestBootstrapMakesUpdatesAndPrunesItsOwnObjects(t *testing.T) {
 	r := newRig(t)
 	r.namespace = sandbox.NewName()
 	p := r.open(provider.Config{})
-	equal(t, "the first time", bootstrap(t, p, specOf(fullSettings)), "Namespace/"+r.namespace+" created, ConfigMap/podscale-train-record created, "+
-		"ConfigMap/podscale-train-status created, Lease/podscale-train-lock created, ServiceAccount/runner created, Role/runner created, "+
-		"RoleBinding/runner created, Service/web created, Service/api created, Service/train-head created")
-	_, err := p.Create(t.Context(), request(1, running)) // at once, when the namespace may lack its default account
+	equal(t, "the first time", bootstrap(t, p, specOf(fullSettings)),
+		"Namespace/"+r.namespace+" created, ConfigMap/podscale-train-record created, "+
+			"ConfigMap/podscale-train-status created, Lease/podscale-train-lock created, "+
+			"ServiceAccount/runner created, Role/runner created, RoleBinding/runner created, "+
+			"Service/web created, Service/api created, Service/train-head created")
+	// The new namespace may not have its default ServiceAccount yet.
+	_, err := p.Create(t.Context(), request(1, running))
 	must(t, err)
-	equal(t, "the pod's owner", r.kubectl("get", "pods", "-o", "jsonpath={..ownerReferences[0].name} {..ownerReferences[0].controller}"), "podscale-train-record true")
+	owner := r.query("pods", "{..ownerReferences[0].name} {..ownerReferences[0].controller}")
+	equal(t, "the pod's owner", owner, "podscale-train-record true")
 
 	writes := r.proxy.Count(anyWrite + `|^DRYRUN`)
 	equal(t, "the second time", bootstrap(t, p, specOf(fullSettings)), "")
 	equal(t, "writes", r.proxy.Count(anyWrite+`|^DRYRUN`), writes)
 
-	r.kubectl("patch", "role", "runner", "--type=json", "-p", `[{"op": "add", "path": "/rules/0/verbs/-", "value": "delete"}]`)
+	r.kubectl("patch", "role", "runner", "--type=json",
+		"-p", `[{"op": "add", "path": "/rules/0/verbs/-", "value": "delete"}]`)
 	equal(t, "after drift", bootstrap(t, p, specOf(fullSettings)), "Role/runner changed")
 
-	edited := strings.NewReplacer(", c: d", "", "  - {metadata: {name: api}, spec: {ports: [{port: 81}]}}\n", "", "{kind: Role, name: runner", "{kind: ClusterRole, name: view").Replace(fullSettings)
-	equal(t, "after an edit", bootstrap(t, p, specOf(edited)), "RoleBinding/runner changed, Service/web changed, Service/api deleted")
-	equal(t, "the selector", r.kubectl("get", "service", "web", "-o", "jsonpath={.spec.selector}"), `{"a":"b"}`)
+	edited := strings.NewReplacer(
+		", c: d", "",
+		"  - {metadata: {name: api}, spec: {ports: [{port: 81}]}}\n", "",
+		"{kind: Role, name: runner", "{kind: ClusterRole, name: view",
+	).Replace(fullSettings)
+	equal(t, "after an edit", bootstrap(t, p, specOf(edited)),
+		"RoleBinding/runner changed, Service/web changed, Service/api deleted")
+	equal(t, "the selector", r.query("service/web", "{.spec.selector}"), `{"a":"b"}`)
 }
 
 func TestWhatWasThereBeforeIsUsedButNeverChangedOrDeleted(t *testing.T) {
@@ -75,30 +85,40 @@ func TestWhatWasThereBeforeIsUsedButNeverChangedOrDeleted(t *testing.T) {
 	r.kubectl("create", "service", "clusterip", "web", "--tcp=9")
 	theirs := func() string { return r.kubectl("get", "serviceaccount/runner", "service/web", "-o", "yaml") }
 	before := theirs()
-	if got := bootstrap(t, r, specOf(fullSettings)); !strings.Contains(got, "ServiceAccount/runner foreign") || !strings.Contains(got, "Service/web foreign") {
+	got := bootstrap(t, r, specOf(fullSettings))
+	if !strings.Contains(got, "ServiceAccount/runner foreign") || !strings.Contains(got, "Service/web foreign") {
 		t.Errorf("got %s", got)
 	}
 	_, err := r.Teardown(t.Context(), provider.TeardownOptions{})
 	must(t, err)
 	equal(t, "their objects", theirs(), before)
-	equal(t, "ours", fmt.Sprint(r.box.Owned(t, r.namespace)), "[]")
+	equal(t, "ours", r.owned(), "[]")
 }
 
 func TestABadSpecIsRefusedBeforeAnyWrite(t *testing.T) {
 	r := newRig(t)
 	r.kubectl("create", "service", "clusterip", "taken-head", "--tcp=9")
 	for name, c := range map[string]struct{ cluster, old, new, words string }{
-		"another namespace":       {"", "{name: api}", "{name: api, namespace: kube-system}", `names the namespace "kube-system"`},
-		"a subject elsewhere":     {"", "ServiceAccount, name: runner", "ServiceAccount, name: runner, namespace: x", `names the namespace "x"`},
-		"what only a server sees": {"", "port: 81", "port: 99999", "99999"},
-		"a name that is taken":    {"taken", "", "", "service/taken-head exists and is not this cluster's"},
+		"another namespace": {
+			old:   "{name: api}",
+			new:   "{name: api, namespace: kube-system}",
+			words: `names the namespace "kube-system"`,
+		},
+		"a subject elsewhere": {
+			old:   "ServiceAccount, name: runner",
+			new:   "ServiceAccount, name: runner, namespace: x",
+			words: `names the namespace "x"`,
+		},
+		"what only a server sees": {old: "port: 81", new: "port: 99999", words: "99999"},
+		"a name that is taken":    {cluster: "taken", words: "service/taken-head exists and is not this cluster's"},
 	} {
 		namespace := r.namespace
 		if name == "what only a server sees" {
 			namespace = sandbox.NewName()
 		}
 		p := r.open(provider.Config{Cluster: c.cluster, Namespace: namespace})
-		_, err := p.Bootstrap(t.Context(), specOf(strings.Replace(fullSettings, c.old, c.new, 1)), provider.BootstrapOptions{})
+		spec := specOf(strings.Replace(fullSettings, c.old, c.new, 1))
+		_, err := p.Bootstrap(t.Context(), spec, provider.BootstrapOptions{})
 		fails(t, err, provider.ErrInvalid, c.words)
 	}
 	equal(t, "writes", fmt.Sprint(r.proxy.Requests(anyWrite)), "[]")
@@ -113,22 +133,28 @@ func TestTeardownGoesOnPastWhatIsGoneOrFailsAndReportsIt(t *testing.T) {
 	liftAccounts := r.proxy.Inject(`^DELETE .*/serviceaccounts/`, sandbox.Always, sandbox.Answer(400, "no accounts"))
 	_, err := r.Teardown(t.Context(), provider.TeardownOptions{})
 	fails(t, err, provider.ErrDenied, "no roles", "no accounts")
-	equal(t, "what is left", fmt.Sprint(r.box.Owned(t, r.namespace)), "[configmap/podscale-train-record serviceaccount/runner role.rbac.authorization.k8s.io/runner]")
+	equal(t, "what is left", r.owned(),
+		"[configmap/podscale-train-record serviceaccount/runner role.rbac.authorization.k8s.io/runner]")
 	liftRoles()
 	liftAccounts()
 	for range 2 {
 		_, err = r.Teardown(t.Context(), provider.TeardownOptions{})
 		must(t, err)
 	}
-	equal(t, "what is left then", fmt.Sprint(r.box.Owned(t, r.namespace)), "[]")
+	equal(t, "what is left then", r.owned(), "[]")
 	r.kubectl("get", "namespace", r.namespace)
 }
 
 func TestRightsOnPodsAloneServeTheNodeCallsAndDoctorNamesTheRest(t *testing.T) {
 	r := newRig(t)
-	podsOnly := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get", "watch", "list", "create", "delete", "patch"}}
+	podsOnly := rbacv1.PolicyRule{
+		APIGroups: []string{""},
+		Resources: []string{"pods"},
+		Verbs:     []string{"get", "watch", "list", "create", "delete", "patch"},
+	}
 	r.Provider = r.open(provider.Config{Kubeconfig: r.box.User(t, r.namespace, podsOnly)})
-	id := r.create(1, `{image: busybox, node_selector: {pool: none}}`)[0].ID // unschedulable, so it would like to read events
+	// The pod is unschedulable, so the provider tries to watch events, which this user may not do.
+	id := r.create(1, `{image: busybox, node_selector: {pool: none}}`)[0].ID
 	r.awaitNode(id, func(n provider.Node) bool { return n.Fault != nil })
 	must(t, r.SetTags(t.Context(), id, map[string]string{"a": "b"}))
 	must(t, r.Terminate(t.Context(), id))
@@ -138,27 +164,30 @@ func TestRightsOnPodsAloneServeTheNodeCallsAndDoctorNamesTheRest(t *testing.T) {
 	fails(t, err, provider.ErrDenied, `cannot get resource "configmaps"`)
 	diagnosis, err := r.Diagnose(t.Context(), spec)
 	must(t, err)
-	if got := fmt.Sprint(diagnosis.Checks); !strings.Contains(got, "{pods true") || !strings.Contains(got, "{pods/exec false missing: create") {
+	got := fmt.Sprint(diagnosis.Checks)
+	if !strings.Contains(got, "{pods true") || !strings.Contains(got, "{pods/exec false missing: create") {
 		t.Errorf("got %s", got)
 	}
 
 	var role rbacv1.Role
 	must(t, yaml.Unmarshal([]byte(diagnosis.Remedy), &role))
 	r.Provider = r.open(provider.Config{Kubeconfig: r.box.User(t, r.namespace, role.Rules...)})
-	if diagnosis, err = r.Diagnose(t.Context(), spec); err != nil || diagnosis.Remedy != "" {
+	diagnosis, err = r.Diagnose(t.Context(), spec)
+	if err != nil || diagnosis.Remedy != "" {
 		t.Errorf("with the Role that it printed: %v, %v", diagnosis, err)
 	}
 	bootstrap(t, r, spec)
 	r.create(1, running)
 	_, err = r.Teardown(t.Context(), provider.TeardownOptions{})
 	must(t, err)
-	equal(t, "what is left", fmt.Sprint(r.box.Owned(t, r.namespace)), "[]")
+	equal(t, "what is left", r.owned(), "[]")
 }
 
 func TestAStuckPodIsNamedAndHoldsUpNothingElse(t *testing.T) {
 	r := newRig(t)
 	bootstrap(t, r, specOf(fullSettings))
-	id := r.create(1, `{metadata: {finalizers: [example.org/never]}, spec: {schedulerName: nobody, containers: [{image: x}]}}`)[0].ID
+	id := r.create(1, `{metadata: {finalizers: [example.org/never]}, `+
+		`spec: {schedulerName: nobody, containers: [{image: x}]}}`)[0].ID
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() {
@@ -166,7 +195,7 @@ func TestAStuckPodIsNamedAndHoldsUpNothingElse(t *testing.T) {
 		ended <- err
 	}()
 	sandbox.Eventually(t, func() error {
-		left := fmt.Sprint(r.box.Owned(t, r.namespace))
+		left := r.owned()
 		return sandbox.Unless(left == "[pod/"+id+" configmap/podscale-train-record]", "there are %s", left)
 	})
 	cancel()
@@ -177,7 +206,9 @@ func TestOldMountsStayWhileTheRecordNamesThem(t *testing.T) {
 	r := newRig(t)
 	withFiles := func(digest string) provider.Spec {
 		spec := specOf(fullSettings)
-		spec.Files, spec.Record, spec.Templates[0].Process.Files = []byte("x"), []byte(digest), provider.Files{Digest: digest, Size: 1}
+		spec.Files = []byte("x")
+		spec.Record = []byte(digest)
+		spec.Templates[0].Process.Files = provider.Files{Digest: digest, Size: 1}
 		return spec
 	}
 	bootstrap(t, r, withFiles("old"))

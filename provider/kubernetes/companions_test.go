@@ -12,20 +12,25 @@ import (
 	"github.com/podscale/podscale/test/sandbox"
 )
 
+const redisExtras = ", rules: [{resources: [configmaps], verbs: [get]}], expose: {ingress: {host: r.example.org}}"
+
 const training = `
 volumes:
   shared: {nfs: {server: nfs.example.org, path: /x}, size: 5Gi, mount_path: /shared}
 companions:
-  redis: {preset: redis, cpu: 0.5, rules: [{resources: [configmaps], verbs: [get]}], expose: {ingress: {host: r.example.org}}}
+  redis: {preset: redis, cpu: 0.5` + redisExtras + `}
   board: {preset: tensorboard, logs: shared}
   db: {address: "db.example.org:5432"}
 expose_dashboard: {ingress: {}}
 manifests:
   - {kind: Secret, metadata: {name: key}, stringData: {a: b}}
-  - {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: budget}, spec: {minAvailable: 0, selector: {matchLabels: {a: b}}}}
-  - {apiVersion: v1, kind: LimitRange, metadata: {name: limits}, spec: {limits: [{type: Container, defaultRequest: {cpu: 0.01}}]}}
+  - {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: budget},
+     spec: {minAvailable: 0, selector: {matchLabels: {a: b}}}}
+  - {apiVersion: v1, kind: LimitRange, metadata: {name: limits},
+     spec: {limits: [{type: Container, defaultRequest: {cpu: 0.01}}]}}
 `
 
+// specWith is specOf with a head that needs no ServiceAccount.
 func specWith(settings string) provider.Spec {
 	spec := specOf(settings)
 	spec.Templates[0].Config = []byte(running)
@@ -38,7 +43,8 @@ func (r *rig) conditions(settings string) string {
 	must(r.t, err)
 	var lines []string
 	for _, s := range states {
-		lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s %d/%d %s %s%s", s.Name, s.Ready, s.Wanted, s.Condition, s.Address, s.Message)))
+		line := fmt.Sprintf("%s %d/%d %s %s%s", s.Name, s.Ready, s.Wanted, s.Condition, s.Address, s.Message)
+		lines = append(lines, strings.TrimSpace(line))
 	}
 	return strings.Join(lines, ", ")
 }
@@ -70,28 +76,39 @@ func (r *rig) restore(spec provider.Spec) string {
 }
 
 func (r *rig) volumes() string {
-	return r.kubectl("get", "pv", "-l", "podscale.io/namespace="+r.namespace, "-o", "jsonpath={range .items[*]}{.status.phase} {.spec.nfs.path} {.spec.claimRef.name}{end}")
+	return r.kubectl("get", "pv", "-l", "podscale.io/namespace="+r.namespace,
+		"-o", "jsonpath={range .items[*]}{.status.phase} {.spec.nfs.path} {.spec.claimRef.name}{end}")
 }
 
 func TestCompanionsFollowTheFile(t *testing.T) {
 	r := newRig(t)
 	bootstrap(t, r, specWith(training))
-	r.awaitConditions(training, "board 1/1 ready train-board:6006, db 0/0 external db.example.org:5432, redis 1/1 ready train-redis:6379")
+	r.awaitConditions(training,
+		"board 1/1 ready train-board:6006, db 0/0 external db.example.org:5432, redis 1/1 ready train-redis:6379")
 	writes := r.proxy.Count(anyWrite)
 	equal(t, "the second time", bootstrap(t, r, specWith(training)), "")
 	equal(t, "restoring", r.restore(specWith(training)), "[]")
 	equal(t, "writes", r.proxy.Count(anyWrite), writes)
-	equal(t, "what has no owner", r.kubectl("get", "deploy,svc,ing,sa,role,rolebinding,secret,pdb,pvc", "-l", provider.TagCluster, "-o",
-		`go-template={{range .items}}{{if not .metadata.ownerReferences}}{{.metadata.name}}{{end}}{{end}}`), "podscale-train-volume-shared")
+	ownerless := r.kubectl("get", "deploy,svc,ing,sa,role,rolebinding,secret,pdb,pvc", "-l", provider.TagCluster,
+		"-o", `go-template={{range .items}}{{if not .metadata.ownerReferences}}{{.metadata.name}}{{end}}{{end}}`)
+	equal(t, "what has no owner", ownerless, "podscale-train-volume-shared")
 
-	equal(t, "with one more", bootstrap(t, r, specWith(strings.Replace(training, "  db:", "  cache: {address: cache}\n  db:", 1))), "")
-	edited := strings.NewReplacer(", rules: [{resources: [configmaps], verbs: [get]}], expose: {ingress: {host: r.example.org}}", "",
-		"  board: {preset: tensorboard, logs: shared}\n", "", "name: budget", "name: other", "  shared: {", "  # ").Replace(training)
-	equal(t, "after an edit", bootstrap(t, r, specWith(edited)), "PodDisruptionBudget/other created, Deployment/train-redis changed, PodDisruptionBudget/budget deleted, "+
-		"Deployment/train-board deleted, Ingress/train-redis deleted, Service/train-board deleted, RoleBinding/train-redis deleted, Role/train-redis deleted, ServiceAccount/train-redis deleted")
+	withCache := strings.Replace(training, "  db:", "  cache: {address: cache}\n  db:", 1)
+	equal(t, "with one more", bootstrap(t, r, specWith(withCache)), "")
+	edited := strings.NewReplacer(
+		redisExtras, "",
+		"  board: {preset: tensorboard, logs: shared}\n", "",
+		"name: budget", "name: other",
+		"  shared: {", "  # ",
+	).Replace(training)
+	equal(t, "after an edit", bootstrap(t, r, specWith(edited)),
+		"PodDisruptionBudget/other created, Deployment/train-redis changed, PodDisruptionBudget/budget deleted, "+
+			"Deployment/train-board deleted, Ingress/train-redis deleted, Service/train-board deleted, "+
+			"RoleBinding/train-redis deleted, Role/train-redis deleted, ServiceAccount/train-redis deleted")
 	r.awaitConditions(edited, "redis 1/1 ready")
 	r.teardown(provider.TeardownOptions{})
-	equal(t, "what is left", fmt.Sprint(r.box.Owned(t, r.namespace), r.kubectl("get", "pdb,limits", "-o", "name")), "[persistentvolumeclaim/podscale-train-volume-shared]")
+	equal(t, "what is left", fmt.Sprint(r.box.Owned(t, r.namespace), r.kubectl("get", "pdb,limits", "-o", "name")),
+		"[persistentvolumeclaim/podscale-train-volume-shared]")
 }
 
 func TestDriftIsUndoneButNeverByAnEarlierSpec(t *testing.T) {
@@ -101,7 +118,8 @@ func TestDriftIsUndoneButNeverByAnEarlierSpec(t *testing.T) {
 	r.kubectl("delete", "service", "train-redis")
 	r.kubectl("set", "image", "deployment/train-board", "main=other")
 	r.kubectl("patch", "pdb", "budget", "--type=merge", "-p", `{"spec": {"minAvailable": 2}}`)
-	equal(t, "restoring", r.restore(spec), "[{PodDisruptionBudget budget changed} {Deployment train-board changed} {Service train-redis created}]")
+	equal(t, "restoring", r.restore(spec),
+		"[{PodDisruptionBudget budget changed} {Deployment train-board changed} {Service train-redis created}]")
 	equal(t, "again", r.restore(spec), "[]")
 
 	bootstrap(t, r, specWith(strings.Replace(training, "board:", "renamed:", 1)))
@@ -113,11 +131,12 @@ func TestDriftIsUndoneButNeverByAnEarlierSpec(t *testing.T) {
 }
 
 func TestAnNFSVolumeIsBoundToItsOwnClaimAndOutlivesTheCluster(t *testing.T) {
-	r, twin := newRig(t), &rig{}
-	*twin = *r
+	r := newRig(t)
+	twin := new(*r)
 	twin.namespace = r.box.Namespace(t)
 	twin.Provider = twin.open(provider.Config{})
-	const settings, claim = "volumes: {shared: {nfs: {server: nfs.example.org, path: /x}}}", "podscale-train-volume-shared"
+	const settings = "volumes: {shared: {nfs: {server: nfs.example.org, path: /x}}}"
+	const claim = "podscale-train-volume-shared"
 	bootstrap(t, r, specWith(settings))
 	bootstrap(t, twin, specWith(strings.Replace(settings, "/x", "/twin", 1)))
 	r.awaitBound(claim)
@@ -132,7 +151,9 @@ func TestAnNFSVolumeIsBoundToItsOwnClaimAndOutlivesTheCluster(t *testing.T) {
 	}
 
 	r.kubectl("delete", "pvc", claim)
-	sandbox.Eventually(t, func() error { return sandbox.Unless(strings.HasPrefix(r.volumes(), "Released"), "it is not released") })
+	sandbox.Eventually(t, func() error {
+		return sandbox.Unless(strings.HasPrefix(r.volumes(), "Released"), "it is not released")
+	})
 	bootstrap(t, r, specWith(settings))
 	r.awaitBound(claim)
 
@@ -144,50 +165,59 @@ func TestAnNFSVolumeIsBoundToItsOwnClaimAndOutlivesTheCluster(t *testing.T) {
 func TestTensorBoardPrefersTheMachineThatHoldsAClaimAndLeavesTheClaimAlone(t *testing.T) {
 	r := newRig(t)
 	r.box.Kubectl(t, `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: theirs},
-		spec: {volumeName: `+r.namespace+`, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`, "create", "-n", r.namespace, "-f", "-")
-	const settings = "{volumes: {v: {claim: theirs}}, companions: {board: {preset: tensorboard, logs: {a: pvc://theirs/a, b: pvc://absent}}}}"
+		spec: {volumeName: `+r.namespace+`, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`,
+		"create", "-n", r.namespace, "-f", "-")
+	const settings = "{volumes: {v: {claim: theirs}}, " +
+		"companions: {board: {preset: tensorboard, logs: {a: pvc://theirs/a, b: pvc://absent}}}}"
 	bootstrap(t, r, specWith(settings))
 	r.awaitConditions(settings, `persistentvolumeclaim "absent" not found`)
 
 	r.box.Kubectl(t, `{apiVersion: v1, kind: PersistentVolume, metadata: {name: `+r.namespace+`},
-		spec: {claimRef: {namespace: `+r.namespace+`, name: theirs}, capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /x}}}`, "create", "-f", "-")
+		spec: {claimRef: {namespace: `+r.namespace+`, name: theirs}, capacity: {storage: 1Gi},
+		accessModes: [ReadWriteOnce], hostPath: {path: /x}}}`,
+		"create", "-f", "-")
 	r.awaitBound("theirs")
-	const holding = `{spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: theirs}}], containers: [{image: x}]}}`
+	const holding = `{spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: theirs}}], ` +
+		`containers: [{image: x}]}}`
 	id := r.create(1, holding)[0].ID
 	holder := r.awaitNode(id, func(n provider.Node) bool { return n.Ready })
 	equal(t, "with a holder", bootstrap(t, r, specWith(settings)), "Deployment/train-board changed")
-	equal(t, "the machine", r.kubectl("get", "deployment", "train-board", "-o", "jsonpath={..preference.matchFields[0].values[0]}"), holder.Machine)
+	preferred := r.query("deployment/train-board", "{..preference.matchFields[0].values[0]}")
+	equal(t, "the machine", preferred, holder.Machine)
 	r.kubectl("delete", "pod", id)
 	equal(t, "without it", bootstrap(t, r, specWith(settings))+r.restore(specWith(settings)), "[]")
 
-	const beside = "companions: {reader: {preset: tensorboard, logs: pvc://theirs}}"
-	bootstrap(t, r, specWith(beside))
-	r.awaitConditions(beside, "reader 1/1 ready")
+	const reader = "companions: {reader: {preset: tensorboard, logs: pvc://theirs}}"
+	bootstrap(t, r, specWith(reader))
+	r.awaitConditions(reader, "reader 1/1 ready")
 	r.awaitNode(r.create(1, holding)[0].ID, func(n provider.Node) bool { return n.Ready })
-	equal(t, "one that runs already", bootstrap(t, r, specWith(beside)), "")
+	equal(t, "one that runs already", bootstrap(t, r, specWith(reader)), "")
 
 	r.teardown(provider.TeardownOptions{Volumes: true})
 	r.kubectl("get", "pvc/theirs", "pv/"+r.namespace)
 }
 
-func TestAJobRunsOnceForWhatItDoes(t *testing.T) {
+func TestAJobRunsAgainOnlyWhenItsWorkChanges(t *testing.T) {
 	r := newRig(t)
-	const job = "companions: {once: {kind: Job, ttl_seconds: 0, pod: {spec: {schedulerName: nobody, containers: [{image: a}]}}}}"
+	const job = "companions: {once: {kind: Job, ttl_seconds: 0, " +
+		"pod: {spec: {schedulerName: nobody, containers: [{image: a}]}}}}"
 	bootstrap(t, r, specWith(job))
-	beside := strings.Replace(job, "{once:", "{db: {address: db}, once:", 1)
-	equal(t, "with a new address in its variables", bootstrap(t, r, specWith(beside)), "")
-	uid := r.kubectl("get", "job", "train-once", "-o", "jsonpath={.metadata.uid}")
-	equal(t, "with more retries", bootstrap(t, r, specWith(strings.Replace(job, "kind: Job", "kind: Job, retries: 9", 1))), "Job/train-once changed")
-	equal(t, "the job", r.kubectl("get", "job", "train-once", "-o", "jsonpath={.metadata.uid} {.spec.backoffLimit}"), uid+" 9")
+	withDatabase := strings.Replace(job, "{once:", "{db: {address: db}, once:", 1)
+	equal(t, "with a new address in its variables", bootstrap(t, r, specWith(withDatabase)), "")
+	uid := r.query("job/train-once", "{.metadata.uid}")
+	moreRetries := strings.Replace(job, "kind: Job", "kind: Job, retries: 9", 1)
+	equal(t, "with more retries", bootstrap(t, r, specWith(moreRetries)), "Job/train-once changed")
+	equal(t, "the job", r.query("job/train-once", "{.metadata.uid} {.spec.backoffLimit}"), uid+" 9")
 
 	sandbox.Eventually(t, func() error { return sandbox.Unless(r.pods() == 1, "it has no pod") })
 	r.box.SetStatus(t, r.namespace, r.box.LivePods(t, r.namespace, "")[0].Name, `{"phase": "Succeeded"}`)
 	r.awaitConditions(job, "once 0/0 expired")
 	equal(t, "once it has expired", bootstrap(t, r, specWith(job))+r.restore(specWith(job)), "[]")
 
-	other := strings.Replace(job, "ttl_seconds: 0, pod: {spec: {schedulerName: nobody, containers: [{image: a", "pod: {spec: {schedulerName: nobody, containers: [{image: b", 1)
+	other := strings.NewReplacer("ttl_seconds: 0, ", "", "image: a", "image: b").Replace(job)
 	equal(t, "with another image", bootstrap(t, r, specWith(other)), "Job/train-once created")
-	_, err := r.Bootstrap(t.Context(), specWith(strings.Replace(other, "kind: Job", "kind: Job, completions: 2, replicas: 999999", 1)), provider.BootstrapOptions{})
+	tooParallel := strings.Replace(other, "kind: Job", "kind: Job, completions: 2, replicas: 999999", 1)
+	_, err := r.Bootstrap(t.Context(), specWith(tooParallel), provider.BootstrapOptions{})
 	fails(t, err, provider.ErrInvalid, "parallelism")
 	other = strings.Replace(other, "image: b", "image: c", 1)
 	allow := r.proxy.Inject(`^(DRYRUN|PATCH) .*/jobs`, sandbox.Always, sandbox.Answer(400, "a webhook says no"))
@@ -198,7 +228,7 @@ func TestAJobRunsOnceForWhatItDoes(t *testing.T) {
 	equal(t, "and a third", bootstrap(t, r, specWith(other)), "Job/train-once changed")
 	r.restore(specWith(other))
 	r.kubectl("delete", "job", "train-once")
-	equal(t, "cut short", r.restore(specWith(other)), "[{Job train-once created}]")
+	equal(t, "after it was deleted unfinished", r.restore(specWith(other)), "[{Job train-once created}]")
 }
 
 func TestManifestsKeepTheirJobsReplicasAndData(t *testing.T) {
@@ -206,23 +236,29 @@ func TestManifestsKeepTheirJobsReplicasAndData(t *testing.T) {
 	const manifests = `
 companions: {pool: {image: x}}
 manifests:
-  - {apiVersion: batch/v1, kind: Job, metadata: {name: migrate}, spec: {backoffLimit: 1, template: {spec: {restartPolicy: Never, containers: [{name: a, image: x}]}}}}
-  - {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: h}, spec: {maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: train-pool}}}
-  - {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: x}]}},
-     volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}
+  - {apiVersion: batch/v1, kind: Job, metadata: {name: migrate},
+     spec: {backoffLimit: 1, template: {spec: {restartPolicy: Never, containers: [{name: a, image: x}]}}}}
+  - {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: h},
+     spec: {maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: train-pool}}}
+  - {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {selector: {matchLabels: {a: b}},
+     template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: x}]}},
+     volumeClaimTemplates: [{metadata: {name: data},
+       spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}
 `
 	bootstrap(t, r, specWith(manifests))
 	r.awaitConditions(manifests, "unbound immediate PersistentVolumeClaims")
-	uid := r.kubectl("get", "job", "migrate", "-o", "jsonpath={.metadata.uid}")
+	uid := r.query("job/migrate", "{.metadata.uid}")
 	r.kubectl("scale", "deployment", "train-pool", "--replicas=3")
-	equal(t, "with more retries", bootstrap(t, r, specWith(strings.Replace(manifests, "backoffLimit: 1", "backoffLimit: 2", 1))), "Job/migrate changed")
-	equal(t, "the job", r.kubectl("get", "job", "migrate", "-o", "jsonpath={.metadata.uid}"), uid)
+	moreRetries := strings.Replace(manifests, "backoffLimit: 1", "backoffLimit: 2", 1)
+	equal(t, "with more retries", bootstrap(t, r, specWith(moreRetries)), "Job/migrate changed")
+	equal(t, "the job", r.query("job/migrate", "{.metadata.uid}"), uid)
 
 	_, err := r.Bootstrap(t.Context(), specWith("volumes: {v: {claim: data-db-0}}"), provider.BootstrapOptions{})
 	fails(t, err, provider.ErrInvalid, "`down --volumes` would delete it")
-	r.kubectl("label", "pvc", "data-db-0", "--overwrite", "podscale.io/component=file") // as an operator would copy it
+	// An operator may copy its parent object's labels to the claims that it creates.
+	r.kubectl("label", "pvc", "data-db-0", "--overwrite", "podscale.io/component=file")
 	r.teardown(provider.TeardownOptions{})
-	equal(t, "what is left", fmt.Sprint(r.box.Owned(t, r.namespace)), "[persistentvolumeclaim/data-db-0]")
+	equal(t, "what is left", r.owned(), "[persistentvolumeclaim/data-db-0]")
 }
 
 func TestAQuotaThatHoldsUpCompanionsIsNamed(t *testing.T) {
@@ -237,24 +273,28 @@ func TestAQuotaThatHoldsUpCompanionsIsNamed(t *testing.T) {
 
 func TestAVirtualServiceNeedsIstiosCRDAndIsAcceptedByIt(t *testing.T) {
 	r := newRig(t)
-	spec := specWith("companions: {board: {image: x, ports: [6006], expose: {istio: {gateway: kubeflow/gateway, prefix: /board/, timeout: 5m}}}}")
+	spec := specWith("companions: {board: {image: x, ports: [6006], " +
+		"expose: {istio: {gateway: kubeflow/gateway, prefix: /board/, timeout: 5m}}}}")
 	_, err := r.Bootstrap(t.Context(), spec, provider.BootstrapOptions{})
 	fails(t, err, provider.ErrNotFound, "Istio's CRD for VirtualService")
 	equal(t, "writes", r.proxy.Count(anyWrite), 0)
 
 	r.box.IstioCRDs(t)
 	bootstrap(t, r, spec)
-	equal(t, "the route", r.kubectl("get", "virtualservice", "train-board", "-o", "jsonpath={.spec}"), `{"gateways":["kubeflow/gateway"],"hosts":["*"],"http":[`+
-		`{"match":[{"uri":{"prefix":"/board/"}}],"rewrite":{"uri":"/"},"route":[{"destination":{"host":"train-board","port":{"number":6006}}}],"timeout":"300s"}]}`)
+	equal(t, "the route", r.query("virtualservice/train-board", "{.spec}"),
+		`{"gateways":["kubeflow/gateway"],"hosts":["*"],"http":[`+
+			`{"match":[{"uri":{"prefix":"/board/"}}],"rewrite":{"uri":"/"},`+
+			`"route":[{"destination":{"host":"train-board","port":{"number":6006}}}],"timeout":"300s"}]}`)
 	writes := r.proxy.Count(anyWrite)
 	equal(t, "the second time", fmt.Sprint(bootstrap(t, r, spec), r.proxy.Count(anyWrite)), fmt.Sprint(writes))
 	r.teardown(provider.TeardownOptions{})
 	equal(t, "what is left", r.kubectl("get", "virtualservices", "-o", "name"), "")
 }
 
-func TestAnObjectInNoNamespaceGoesWithItsOwnCluster(t *testing.T) {
+func TestAClusterScopedObjectIsDeletedOnlyByItsOwnCluster(t *testing.T) {
 	r := newRig(t)
-	spec := specWith("manifests: [{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: " + r.namespace + "}, value: 7}]")
+	spec := specWith("manifests: [{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, " +
+		"metadata: {name: " + r.namespace + "}, value: 7}]")
 	spec.Templates[0].Config = []byte("{spec: {priorityClassName: " + r.namespace + ", containers: [{image: x}]}}")
 	bootstrap(t, r, spec)
 	twin := r.open(provider.Config{Namespace: r.box.Namespace(t)})
@@ -270,7 +310,8 @@ func TestAnObjectInNoNamespaceGoesWithItsOwnCluster(t *testing.T) {
 
 func TestDoctorsRoleIsEnoughForCompanions(t *testing.T) {
 	r := newRig(t)
-	r.Provider = r.open(provider.Config{Kubeconfig: r.box.User(t, r.namespace, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get"}})})
+	getPods := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get"}}
+	r.Provider = r.open(provider.Config{Kubeconfig: r.box.User(t, r.namespace, getPods)})
 	diagnosis, err := r.Diagnose(t.Context(), specWith(training))
 	must(t, err)
 	own, clusterWide, _ := strings.Cut(diagnosis.Remedy, "---\n")
@@ -284,5 +325,5 @@ func TestDoctorsRoleIsEnoughForCompanions(t *testing.T) {
 	bootstrap(t, r, specWith(settings))
 	r.awaitConditions(settings, "redis 1/1 ready")
 	r.teardown(provider.TeardownOptions{Volumes: true})
-	equal(t, "what is left", fmt.Sprint(r.box.Owned(t, r.namespace)), "[]")
+	equal(t, "what is left", r.owned(), "[]")
 }

@@ -33,16 +33,28 @@ func TestCredentialsAndNamespaceAreFoundAsKubectlFindsThem(t *testing.T) {
 		_, _ = io.Copy(server, client)
 	}))
 	defer tunnel.Close()
-	t.Setenv("KUBECONFIG", "/no/such/file:"+box.EditKubeconfig(t, func(cluster *api.Cluster, user *api.AuthInfo, context *api.Context) {
+	kubeconfig := box.EditKubeconfig(t, func(cluster *api.Cluster, user *api.AuthInfo, context *api.Context) {
 		const version = "client.authentication.k8s.io/v1"
-		answer := `{"apiVersion": "` + version + `", "kind": "ExecCredential", "status": {"token": "` + user.Token + `"}}`
-		*user = api.AuthInfo{Exec: &api.ExecConfig{APIVersion: version, Command: "echo", Args: []string{answer}, InteractiveMode: api.NeverExecInteractiveMode}}
-		cluster.ProxyURL, context.Namespace = tunnel.URL, ofContext
-	}))
+		answer := `{"apiVersion": "` + version + `", "kind": "ExecCredential", ` +
+			`"status": {"token": "` + user.Token + `"}}`
+		*user = api.AuthInfo{Exec: &api.ExecConfig{
+			APIVersion:      version,
+			Command:         "echo",
+			Args:            []string{answer},
+			InteractiveMode: api.NeverExecInteractiveMode,
+		}}
+		cluster.ProxyURL = tunnel.URL
+		context.Namespace = ofContext
+	})
+	t.Setenv("KUBECONFIG", "/no/such/file:"+kubeconfig)
 	for want, config := range map[string]provider.Config{
 		ofContext: {},
 		ofFile:    {Settings: []byte("namespace: " + ofFile)},
-		ofFlag:    {Settings: []byte("{namespace: " + ofFile + ", context: missing}"), Namespace: ofFlag, Context: "sandbox"},
+		ofFlag: {
+			Settings:  []byte("{namespace: " + ofFile + ", context: missing}"),
+			Namespace: ofFlag,
+			Context:   "sandbox",
+		},
 	} {
 		config.Cluster = "train"
 		p, err := kubernetes.Open(t.Context(), config)
@@ -59,9 +71,12 @@ func TestCredentialsAndNamespaceAreFoundAsKubectlFindsThem(t *testing.T) {
 
 func TestBadCredentialsAreDeniedWithoutBeingShown(t *testing.T) {
 	r := newRig(t)
-	kubeconfig := r.box.EditKubeconfig(t, func(_ *api.Cluster, user *api.AuthInfo, _ *api.Context) { user.Token = "expired-secret" })
+	kubeconfig := r.box.EditKubeconfig(t, func(_ *api.Cluster, user *api.AuthInfo, _ *api.Context) {
+		user.Token = "expired-secret"
+	})
 	_, err := r.open(provider.Config{Kubeconfig: kubeconfig}).List(t.Context(), provider.Filter{})
-	if fails(t, err, provider.ErrDenied, "sign in again"); strings.Contains(err.Error(), "expired-secret") {
+	fails(t, err, provider.ErrDenied, "sign in again")
+	if strings.Contains(err.Error(), "expired-secret") {
 		t.Error(err)
 	}
 }

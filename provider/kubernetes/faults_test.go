@@ -41,11 +41,15 @@ func TestALostResponseOnTheLastUnitOfQuotaIsOnePodCreated(t *testing.T) {
 	equal(t, "creates", r.proxy.Count(postPod), 1)
 }
 
-func TestPassingFailuresAreRiddenOut(t *testing.T) {
+func TestTransientFailuresAreRetried(t *testing.T) {
 	for name, fault := range map[string]sandbox.Fault{
-		"409": sandbox.Answer(409, "the quota object has changed"), "429": sandbox.Answer(429, "slow down"),
-		"500": sandbox.Answer(500, "etcd leader changed"), "503": sandbox.Answer(503, "restarting"), "lost response": sandbox.DropResponse,
-		"no default account yet": sandbox.Answer(403, `error looking up service account x/default: serviceaccount "default" not found`),
+		"409":           sandbox.Answer(409, "the quota object has changed"),
+		"429":           sandbox.Answer(429, "slow down"),
+		"500":           sandbox.Answer(500, "etcd leader changed"),
+		"503":           sandbox.Answer(503, "restarting"),
+		"lost response": sandbox.DropResponse,
+		"no default account yet": sandbox.Answer(403,
+			`error looking up service account x/default: serviceaccount "default" not found`),
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
@@ -54,7 +58,7 @@ func TestPassingFailuresAreRiddenOut(t *testing.T) {
 			r.proxy.Inject(postPod, 3, fault)
 			nodes := r.create(8, unattended)
 			equal(t, "pods", r.pods(), 8)
-			if name != "409" { // for a delete that means "another pod"
+			if name != "409" { // For a delete, a conflict means that another pod has the name.
 				r.proxy.Inject(`^DELETE `, 1, fault)
 			}
 			r.proxy.Inject(`^PATCH `, 1, fault)
@@ -92,7 +96,7 @@ func TestABatchThatHitsTheQuotaReturnsWhatExists(t *testing.T) {
 	equal(t, "pods after the repeat", r.pods(), 200)
 }
 
-func TestACreateWhoseFateCannotBeLearnedIsIndeterminateUntilRepeated(t *testing.T) {
+func TestACreateWithAnUnknownOutcomeIsIndeterminateUntilRepeated(t *testing.T) {
 	r := newRig(t)
 	r.list(provider.Filter{})
 	release := r.proxy.HoldWatches()
@@ -112,23 +116,23 @@ func TestACreateWhoseFateCannotBeLearnedIsIndeterminateUntilRepeated(t *testing.
 	equal(t, "pods", r.pods(), 1)
 }
 
-func TestAnOutageIsAnErrorAndAGoneWatchListsAgain(t *testing.T) {
+func TestAnOutageIsAnErrorAndAnExpiredWatchListsAgain(t *testing.T) {
 	r := newRig(t)
 	first := request(3, unattended)
 	nodes, err := r.Create(t.Context(), first)
 	must(t, err)
-	r.proxy.HoldWatches() // so that the next pod is born and dies unseen
-	ghost := r.create(1, unattended)[0]
-	back := r.proxy.Inject(``, sandbox.Always, sandbox.Answer(503, "away"))
+	r.proxy.HoldWatches() // so that the watch shows neither the creation nor the deletion of the next pod
+	unseen := r.create(1, unattended)[0]
+	endOutage := r.proxy.Inject(``, sandbox.Always, sandbox.Answer(503, "away"))
 	r.proxy.CutWatches()
 	sandbox.Eventually(t, func() error {
 		_, err := r.List(t.Context(), provider.Filter{})
 		return sandbox.Unless(errors.Is(err, provider.ErrUnavailable), "a read gave %v", err)
 	})
-	r.kubectl("delete", "pod", ghost.ID)
+	r.kubectl("delete", "pod", unseen.ID)
 	r.proxy.HoldWatches()()
 	r.proxy.Inject(`^WATCH `, 1, sandbox.Answer(410, "too old resource version"))
-	back()
+	endOutage()
 	sandbox.Eventually(t, func() error {
 		listed, err := r.List(t.Context(), provider.Filter{All: true})
 		if err == nil && len(listed) != len(nodes) {

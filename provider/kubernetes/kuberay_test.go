@@ -20,36 +20,40 @@ const (
 )
 
 func rayGroup(name string, replicas, hosts int) string {
-	return fmt.Sprintf("{groupName: %s, replicas: %d, minReplicas: 0, maxReplicas: 50, numOfHosts: %d, template: {spec: {containers: [{name: ray, image: ray}]}}}", name, replicas, hosts)
+	return fmt.Sprintf("{groupName: %s, replicas: %d, minReplicas: 0, maxReplicas: 50, numOfHosts: %d, "+
+		"template: {spec: {containers: [{name: ray, image: ray}]}}}", name, replicas, hosts)
 }
 
 func rayClusterOf(groups ...string) string {
 	return `{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: theirs}, spec: {
-  headGroupSpec: {template: {spec: {containers: [{name: ray, image: ray}]}}}, workerGroupSpecs: [` + strings.Join(groups, ", ") + `]}}`
+  headGroupSpec: {template: {spec: {containers: [{name: ray, image: ray}]}}},
+  workerGroupSpecs: [` + strings.Join(groups, ", ") + `]}}`
 }
 
-// operatedRig adopts a RayCluster that GitOps has applied, with the real operator behind a proxy of its own.
-type operatedRig struct {
+// kubeRayRig is a rig whose provider adopts a RayCluster that a GitOps tool has applied.
+// The real KubeRay operator runs behind a proxy of its own.
+type kubeRayRig struct {
 	*rig
 	operator     *sandbox.Proxy
 	stopOperator func()
 }
 
-func newOperatedRig(t *testing.T, pods int, groups ...string) *operatedRig {
-	r := &operatedRig{rig: newRig(t)}
+func newKubeRayRig(t *testing.T, workers int, groups ...string) *kubeRayRig {
+	r := &kubeRayRig{rig: newRig(t)}
 	r.operator = r.box.Proxy(t)
 	r.stopOperator = r.box.KubeRay(t, r.namespace, r.operator.Kubeconfig)
-	r.gitOps(groups...)
+	r.applyAsGitOps(groups...)
 	r.Provider = r.open(provider.Config{Settings: []byte(backedByTheirs)})
-	r.awaitReady(pods)
+	r.awaitReady(workers)
 	return r
 }
 
-func (r *operatedRig) gitOps(groups ...string) {
-	r.box.Kubectl(r.t, rayClusterOf(groups...), "apply", "--server-side", "--force-conflicts", "--field-manager=gitops", "-n", r.namespace, "-f", "-")
+func (r *kubeRayRig) applyAsGitOps(groups ...string) {
+	r.box.Kubectl(r.t, rayClusterOf(groups...),
+		"apply", "--server-side", "--force-conflicts", "--field-manager=gitops", "-n", r.namespace, "-f", "-")
 }
 
-func (r *operatedRig) awaitReady(workers int) []provider.Node {
+func (r *kubeRayRig) awaitReady(workers int) []provider.Node {
 	r.t.Helper()
 	var nodes []provider.Node
 	sandbox.Eventually(r.t, func() error {
@@ -60,21 +64,28 @@ func (r *operatedRig) awaitReady(workers int) []provider.Node {
 	return nodes
 }
 
-func (r *operatedRig) groups() string {
-	return r.kubectl("get", "raycluster/theirs", "-o", "jsonpath={range .spec.workerGroupSpecs[*]}{.groupName}={.replicas}{.scaleStrategy.workersToDelete} {end}")
+func (r *kubeRayRig) groups() string {
+	return r.query("raycluster/theirs",
+		"{range .spec.workerGroupSpecs[*]}{.groupName}={.replicas}{.scaleStrategy.workersToDelete} {end}")
 }
 
 func TestConformsWhenBackedByARayCluster(t *testing.T) {
 	r := newRig(t)
 	r.box.KubeRay(t, r.namespace, r.box.Kubeconfig)
 	providertest.Suite{
-		Open: kubernetes.Open, Config: provider.Config{Kubeconfig: r.box.Kubeconfig, Namespace: r.namespace, Settings: []byte("object: {kind: RayCluster}")},
-		Template: request(1, running).Template, Head: &provider.Template{Type: "head", Role: provider.Head, Config: []byte(running)},
+		Open: kubernetes.Open,
+		Config: provider.Config{
+			Kubeconfig: r.box.Kubeconfig,
+			Namespace:  r.namespace,
+			Settings:   []byte("object: {kind: RayCluster}"),
+		},
+		Template: request(1, running).Template,
+		Head:     new(headTemplate(running)),
 	}.Run(t)
 }
 
-func TestOneNamedWorkerGoesInOnePatchAndNoOtherPodIsTouched(t *testing.T) {
-	r := newOperatedRig(t, 3, rayGroup("cpu", 3, 1))
+func TestOneNamedWorkerIsRemovedInOnePatchAndNoOtherPodIsTouched(t *testing.T) {
+	r := newKubeRayRig(t, 3, rayGroup("cpu", 3, 1))
 	r.kubectl("run", "stranger", "--image=busybox")
 	victim := r.list(provider.Filter{Tags: map[string]string{provider.TagNodeType: "cpu"}})[1].ID
 	for range 2 {
@@ -89,9 +100,9 @@ func TestOneNamedWorkerGoesInOnePatchAndNoOtherPodIsTouched(t *testing.T) {
 }
 
 func TestAReorderingOrScaleAtTheSameMomentLosesNoUpdate(t *testing.T) {
-	r := newOperatedRig(t, 1, rayGroup("cpu", 1, 1), rayGroup("other", 0, 1))
+	r := newKubeRayRig(t, 1, rayGroup("cpu", 1, 1), rayGroup("other", 0, 1))
 	r.proxy.Inject(patchObject, 1, func(w http.ResponseWriter, request *http.Request, upstream http.Handler) {
-		r.gitOps(rayGroup("other", 1, 1), rayGroup("cpu", 2, 1))
+		r.applyAsGitOps(rayGroup("other", 1, 1), rayGroup("cpu", 2, 1))
 		upstream.ServeHTTP(w, request)
 	})
 	r.proxy.Inject(patchObject, 1, sandbox.DropResponse)
@@ -115,18 +126,21 @@ func TestAReorderingOrScaleAtTheSameMomentLosesNoUpdate(t *testing.T) {
 	equal(t, "distinct nodes", len(distinct), 20)
 }
 
-func TestARevertIsReportedAndOnlyTheScaleFieldsWereEverOurs(t *testing.T) {
-	r := newOperatedRig(t, 1, rayGroup("cpu", 1, 1))
-	spec := func() string { return r.kubectl("get", "raycluster/theirs", "-o", "jsonpath={.spec}") }
+func TestARevertIsReportedAndOnlyTheScaleFieldsAreWritten(t *testing.T) {
+	r := newKubeRayRig(t, 1, rayGroup("cpu", 1, 1))
+	spec := func() string { return r.query("raycluster/theirs", "{.spec}") }
 	before := spec()
-	_, err := r.Bootstrap(t.Context(), provider.Spec{Templates: []provider.Template{{Type: "head", Role: provider.Head, Config: []byte(running)}}}, provider.BootstrapOptions{})
+	headOnly := provider.Spec{Templates: []provider.Template{headTemplate(running)}}
+	_, err := r.Bootstrap(t.Context(), headOnly, provider.BootstrapOptions{})
 	must(t, err)
 	r.create(2, running)
 	equal(t, "the spec", spec(), strings.Replace(before, `"replicas":1`, `"replicas":3`, 1))
-	r.gitOps(rayGroup("cpu", 1, 1))
+	r.applyAsGitOps(rayGroup("cpu", 1, 1))
 	sandbox.Eventually(t, func() error {
-		notice := r.list(provider.Filter{Tags: map[string]string{provider.TagRole: "head"}})[0].Tags[provider.TagNotice]
-		return sandbox.Unless(strings.Contains(notice, "group cpu in raycluster/theirs from 3 to 1; if a GitOps tool reverted them"), "the notice is %q", notice)
+		const want = "group cpu in raycluster/theirs from 3 to 1; if a GitOps tool reverted them"
+		head := r.list(provider.Filter{Tags: map[string]string{provider.TagRole: "head"}})[0]
+		notice := head.Tags[provider.TagNotice]
+		return sandbox.Unless(strings.Contains(notice, want), "the notice is %q", notice)
 	})
 	r.awaitReady(1)
 	_, err = r.Teardown(t.Context(), provider.TeardownOptions{})
@@ -136,19 +150,21 @@ func TestARevertIsReportedAndOnlyTheScaleFieldsWereEverOurs(t *testing.T) {
 }
 
 func TestAMultiHostGroupScalesByWholeSlicesAndItsServicesGoWithThem(t *testing.T) {
-	r := newOperatedRig(t, 2, rayGroup("cpu", 1, 2))
+	r := newKubeRayRig(t, 2, rayGroup("cpu", 1, 2))
 	create := request(4, `{pod: {image: busybox}, service: {spec: {ports: [{port: 80}]}}}`)
 	create.Template.Hosts = 2
 	nodes, err := r.Create(t.Context(), create)
 	must(t, err)
 	equal(t, "the groups", r.groups(), "cpu=3")
-	equal(t, "the pods of a Service", r.kubectl("get", "pods", "-o", "name", "-l", "podscale.io/node="+nodes[0].ID), "pod/"+nodes[0].ID)
+	selected := r.kubectl("get", "pods", "-o", "name", "-l", "podscale.io/node="+nodes[0].ID)
+	equal(t, "the pods of a Service", selected, "pod/"+nodes[0].ID)
 	must(t, r.Terminate(t.Context(), nodes[0].ID))
 	slices := map[string]int{}
 	for _, node := range r.awaitReady(4) {
 		slices[node.Tags[provider.TagSlice]]++
 	}
-	if len(slices) != 2 || slices[nodes[0].Tags[provider.TagSlice]] > 0 || slices[nodes[3].Tags[provider.TagSlice]] != 2 {
+	removed, kept := nodes[0].Tags[provider.TagSlice], nodes[3].Tags[provider.TagSlice]
+	if len(slices) != 2 || slices[removed] > 0 || slices[kept] != 2 {
 		t.Errorf("the slices are %v", slices)
 	}
 	sandbox.Eventually(t, func() error {
@@ -158,22 +174,23 @@ func TestAMultiHostGroupScalesByWholeSlicesAndItsServicesGoWithThem(t *testing.T
 }
 
 func TestReplicasThatTheOperatorDoesNotMakeArePendingAndSayWhy(t *testing.T) {
-	r := newOperatedRig(t, 1, rayGroup("cpu", 1, 1))
+	r := newKubeRayRig(t, 1, rayGroup("cpu", 1, 1))
 	r.stopOperator()
 	create := request(2, running)
 	for range 2 {
 		nodes, err := r.Create(t.Context(), create)
-		if must(t, err); len(nodes) != 2 {
+		must(t, err)
+		if len(nodes) != 2 {
 			t.Fatalf("got %+v", nodes)
 		}
 	}
 	equal(t, "the groups", r.groups(), "cpu=3")
-	unmade := r.list(provider.Filter{FieldSelector: "status.phase=Pending"})
-	if len(unmade) != 2 || !strings.Contains(unmade[0].Fault.Message, "the operator does nothing") {
-		t.Fatalf("got %+v", unmade)
+	pending := r.list(provider.Filter{FieldSelector: "status.phase=Pending"})
+	if len(pending) != 2 || !strings.Contains(pending[0].Fault.Message, "the operator does nothing") {
+		t.Fatalf("got %+v", pending)
 	}
 	for range 2 {
-		must(t, r.Terminate(t.Context(), unmade[0].ID))
+		must(t, r.Terminate(t.Context(), pending[0].ID))
 	}
 	equal(t, "after one is withdrawn", r.groups(), "cpu=2[]")
 }
@@ -181,13 +198,16 @@ func TestReplicasThatTheOperatorDoesNotMakeArePendingAndSayWhy(t *testing.T) {
 func TestAnObjectThatCannotBackAClusterIsRefusedBeforeAnyWrite(t *testing.T) {
 	r := newRig(t)
 	r.box.KubeRayCRDs(t)
-	r.box.Kubectl(t, strings.Replace(rayClusterOf(), "spec: {", "spec: {enableInTreeAutoscaling: true,", 1), "apply", "-n", r.namespace, "-f", "-")
+	autoscaled := strings.Replace(rayClusterOf(), "spec: {", "spec: {enableInTreeAutoscaling: true,", 1)
+	r.box.Kubectl(t, autoscaled, "apply", "-n", r.namespace, "-f", "-")
 	bootstrap := func(settings string) error {
-		_, err := r.open(provider.Config{Settings: []byte(settings)}).Bootstrap(t.Context(), provider.Spec{}, provider.BootstrapOptions{})
+		p := r.open(provider.Config{Settings: []byte(settings)})
+		_, err := p.Bootstrap(t.Context(), provider.Spec{}, provider.BootstrapOptions{})
 		return err
 	}
 	fails(t, bootstrap(backedByTheirs), provider.ErrInvalid, "set spec.enableInTreeAutoscaling to false")
-	fails(t, bootstrap("object: {kind: DaskCluster}"), provider.ErrInvalid, "no field for removing a chosen worker", "as plain pods")
+	fails(t, bootstrap("object: {kind: DaskCluster}"), provider.ErrInvalid,
+		"no field for removing a chosen worker", "as plain pods")
 	r.proxy.Inject(`^GET /apis/ray.io/v1$`, 1, sandbox.Answer(404, "no such group"))
 	fails(t, bootstrap(backedByTheirs), provider.ErrNotFound, "the CRD for RayCluster is missing")
 	equal(t, "writes", r.proxy.Count(anyWrite), 0)

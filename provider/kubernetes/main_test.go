@@ -3,6 +3,7 @@ package kubernetes_test
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -15,7 +16,7 @@ func TestMain(m *testing.M) { sandbox.Main(m) }
 
 const (
 	running = `{image: busybox}`
-	// No scheduler takes this pod, so it stays as the test sets it.
+	// No scheduler picks up this pod, so its status stays as the test sets it.
 	unattended = `{spec: {schedulerName: nobody, containers: [{name: main, image: busybox}]}}`
 
 	postPod  = `^POST .*/pods$`
@@ -25,7 +26,7 @@ const (
 
 var must = sandbox.Must
 
-// rig is a provider in a namespace of its own, behind a fault proxy.
+// rig is a provider in a namespace of its own, behind a proxy that counts requests and injects faults.
 type rig struct {
 	provider.Provider
 	t         *testing.T
@@ -42,8 +43,10 @@ func newRig(t *testing.T) *rig {
 	return r
 }
 
+// open opens another provider. By default it has the cluster, the namespace and the proxy of the rig.
 func (r *rig) open(config provider.Config) provider.Provider {
-	config.Cluster, config.Namespace = cmp.Or(config.Cluster, "train"), cmp.Or(config.Namespace, r.namespace)
+	config.Cluster = cmp.Or(config.Cluster, "train")
+	config.Namespace = cmp.Or(config.Namespace, r.namespace)
 	config.Kubeconfig = cmp.Or(config.Kubeconfig, r.proxy.Kubeconfig)
 	p, err := kubernetes.Open(r.t.Context(), config)
 	must(r.t, err)
@@ -52,7 +55,15 @@ func (r *rig) open(config provider.Config) provider.Provider {
 }
 
 func request(count int, config string) provider.CreateRequest {
-	return provider.CreateRequest{ID: sandbox.NewName(), Count: count, Template: provider.Template{Type: "cpu", Config: []byte(config)}}
+	return provider.CreateRequest{
+		ID:       sandbox.NewName(),
+		Count:    count,
+		Template: provider.Template{Type: "cpu", Config: []byte(config)},
+	}
+}
+
+func headTemplate(config string) provider.Template {
+	return provider.Template{Type: "head", Role: provider.Head, Config: []byte(config)}
 }
 
 func (r *rig) create(count int, config string) []provider.Node {
@@ -76,6 +87,18 @@ func (r *rig) kubectl(args ...string) string {
 	return r.box.Kubectl(r.t, "", append([]string{"-n", r.namespace}, args...)...)
 }
 
+// query returns what a JSONPath selects of an object, which is given as KIND/NAME, or of all objects of a KIND.
+func (r *rig) query(object, jsonPath string) string {
+	r.t.Helper()
+	return r.kubectl("get", object, "-o", "jsonpath="+jsonPath)
+}
+
+// owned lists the objects in the namespace that belong to a cluster, as one string in brackets.
+func (r *rig) owned() string {
+	r.t.Helper()
+	return fmt.Sprint(r.box.Owned(r.t, r.namespace))
+}
+
 func (r *rig) awaitNode(id string, holds func(provider.Node) bool) provider.Node {
 	r.t.Helper()
 	var node provider.Node
@@ -93,6 +116,7 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
+// fails requires an error of a kind, whose message contains all the given words.
 func fails(t *testing.T, err, kind error, words ...string) {
 	t.Helper()
 	if !errors.Is(err, kind) {
