@@ -3,120 +3,78 @@ package kubernetes
 
 import (
 	"context"
-	"sync"
-	"sync/atomic"
 
 	"github.com/sirupsen/logrus"
-	"golang.org/x/sync/semaphore"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/access"
+	"github.com/podscale/podscale/provider/kubernetes/internal/backend"
+	"github.com/podscale/podscale/provider/kubernetes/internal/backend/kuberay"
+	"github.com/podscale/podscale/provider/kubernetes/internal/backend/pods"
+	"github.com/podscale/podscale/provider/kubernetes/internal/custom"
+	"github.com/podscale/podscale/provider/kubernetes/internal/desired"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
+	"github.com/podscale/podscale/provider/kubernetes/internal/lifecycle"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
-	"github.com/podscale/podscale/provider/kubernetes/internal/podcache"
-	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
-	"github.com/podscale/podscale/provider/kubernetes/internal/raycluster"
+	"github.com/podscale/podscale/provider/kubernetes/internal/store"
+	"github.com/podscale/podscale/provider/kubernetes/internal/workload"
 )
 
-// maxInFlight bounds the writes of nodes that wait on the API server at once, over all calls.
-const maxInFlight = 32
-
+// podProvider is assembled from parts that each implement some of the calls of [provider.Provider].
 type podProvider struct {
-	cluster   names.Cluster
-	config    provider.Config
-	target    target
-	connect   func() (*connection, error)
-	connected atomic.Pointer[connection]
-	slots     *semaphore.Weighted
-	log       logrus.FieldLogger
-	// jobsAtWork has the names of the Jobs that Restore last saw unfinished.
-	jobsAtWork sync.Map
+	provider.Pinner
+	provider.NodeProvider
+	provider.Access
+	provider.Objects
+	desired.Builder     // Inspect, Render
+	*lifecycle.Manager  // Bootstrap, Teardown, Diagnose, Clusters
+	*lifecycle.Restorer // Restore
+	*workload.Reporter  // Companions
+	*store.Store        // the record, the status, notices and the token
+	*store.Election     // Lead, Leader
 
-	lifetime  context.Context
-	stop      context.CancelFunc
-	mu        sync.Mutex
-	cache     *podcache.Cache
-	operated  *operated // nil for plain pods
-	following sync.WaitGroup
+	connector *kube.Connector
+	backend   *backend.Lazy
 }
 
 // Open makes a provider for a cluster. It contacts nothing until a call needs it.
 // It logs through logrus' standard logger.
 func Open(_ context.Context, config provider.Config) (provider.Provider, error) {
-	p := &podProvider{
-		cluster: names.Cluster(config.Cluster), config: config, target: findTarget(config),
-		slots: semaphore.NewWeighted(maxInFlight), log: logrus.StandardLogger(),
-	}
-	p.connect = sync.OnceValues(func() (*connection, error) {
-		c, err := p.target.connect(p.cluster, p.log)
-		p.connected.Store(c)
-		return c, err
-	})
-	p.lifetime, p.stop = context.WithCancel(context.Background())
-	return p, nil
+	cluster := names.Cluster(config.Cluster)
+	target := kube.FindTarget(config)
+	connector := kube.NewConnector(target, cluster, logrus.StandardLogger())
+	builder := desired.Builder{Cluster: cluster, Namespace: target.Namespace, DefaultSettings: config.Settings}
+	lazy := backend.NewLazy(connector, builder, driverFor)
+	return &podProvider{
+		Pinner:       target,
+		NodeProvider: backend.NewNodes(connector, builder, lazy),
+		Access:       access.New(connector, lazy),
+		Objects:      custom.New(connector),
+		Builder:      builder,
+		Manager:      lifecycle.NewManager(connector, builder, driverFor, lazy),
+		Restorer:     lifecycle.NewRestorer(connector, builder),
+		Reporter:     workload.NewReporter(connector, builder),
+		Store:        store.New(connector),
+		// A new leader catches up first, because a lagging watch could hide what the last leader has just created.
+		Election:  store.NewElection(connector, lazy.CatchUp),
+		connector: connector,
+		backend:   lazy,
+	}, nil
 }
 
+// driverFor pairs each mode with its backend.
+func driverFor(client *kube.Client, mode desired.Mode) backend.Driver {
+	switch mode.(type) {
+	case desired.RayClusterMode:
+		return kuberay.Driver{Client: client, Name: mode.Object().Name}
+	default:
+		return pods.Driver{Client: client}
+	}
+}
+
+// Close implements [provider.Provider].
 func (p *podProvider) Close() error {
-	p.stop()
-	if cache := p.startedCache(); cache != nil {
-		cache.Wait()
-		p.following.Wait()
-	}
-	if c := p.connected.Load(); c != nil {
-		c.dialer.CloseAll()
-	}
+	p.backend.Close()
+	p.connector.Close()
 	return nil
-}
-
-func (p *podProvider) startedCache() *podcache.Cache {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.cache
-}
-
-// open connects, for a call that is about the cluster.
-func (p *podProvider) open() (*connection, error) {
-	if p.cluster == "" {
-		return nil, provider.Errorf(provider.ErrInvalid, "this call needs a cluster's name")
-	}
-	return p.connect()
-}
-
-// openCache connects, and at first use learns who makes the cluster's pods and starts the watch on them.
-func (p *podProvider) openCache(ctx context.Context) (*connection, *podcache.Cache, error) {
-	c, err := p.open()
-	if cache := p.startedCache(); err != nil || cache != nil {
-		return c, cache, err
-	}
-	object, err := p.objectName(ctx, c)
-	if err != nil {
-		return nil, nil, err
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.cache != nil {
-		return c, p.cache, nil
-	}
-	selector := p.cluster.Selector() + "," + names.NodeRoles
-	if object != "" {
-		selector, p.operated = raycluster.Selector(object), &operated{podProvider: p, c: c, name: object, client: c.rayClusters()}
-		p.following.Go(func() { p.operated.follow(p.lifetime) })
-	}
-	core := c.streaming.CoreV1()
-	p.cache = podcache.Start(p.lifetime, core.Pods(c.namespace), core.Events(c.namespace), selector, p.asNode)
-	return c, p.cache, nil
-}
-
-// asNode reports whether a pod is one of the cluster's nodes, and makes it readable as one.
-func (p *podProvider) asNode(pod *corev1.Pod) bool {
-	if p.operated != nil {
-		return raycluster.AsNode(pod, p.operated.name, string(p.cluster))
-	}
-	return p.cluster.HasNode(pod.Labels)
-}
-
-func (p *podProvider) shaper(settings []byte) (*podshape.Shaper, []provider.Problem) {
-	if settings == nil {
-		settings = p.config.Settings
-	}
-	return podshape.NewShaper(p.cluster, p.target.namespace, settings)
 }

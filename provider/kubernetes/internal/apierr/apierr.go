@@ -1,4 +1,4 @@
-// Package apierr turns the API server's answers into the contract's errors, and repeats what is worth repeating.
+// Package apierr converts the API server's errors into those of package provider, and retries transient failures.
 package apierr
 
 import (
@@ -20,12 +20,14 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// patience is how long a call is repeated while the server says "not now".
-const patience = 20 * time.Second
+// retryTimeout is how long a call is retried.
+const retryTimeout = 20 * time.Second
 
-var passingRefusal = regexp.MustCompile(`status unknown for quota|serviceaccount "default" not found`)
+// transientForbidden matches the 403 responses that last only until a controller has set up a new quota or namespace.
+var transientForbidden = regexp.MustCompile(`status unknown for quota|serviceaccount "default" not found`)
 
-// Wrap says what was being done, and gives err the kind that tells a caller how to react.
+// Wrap prefixes err with what was being done, and gives it the kind of error, such as [provider.ErrDenied], that tells
+// the caller how to react. It returns nil for nil.
 func Wrap(err error, format string, args ...any) error {
 	if err == nil {
 		return nil
@@ -40,13 +42,14 @@ func Wrap(err error, format string, args ...any) error {
 		if address, err := url.Parse(transport.URL); err == nil {
 			server += " at " + address.Host
 		}
-		if kind == provider.ErrDenied { //nolint:errorlint // a kind, not a chain
+		if kind == provider.ErrDenied { //nolint:errorlint // kindOf returns the sentinel itself, never a wrapped one.
 			return provider.Errorf(kind, "%s: cannot sign in to %s: %w", doing, server, transport.Err)
 		}
 		return provider.Errorf(kind, "%s: cannot reach %s: %w", doing, server, transport.Err)
 	}
 	if apierrors.IsUnauthorized(err) {
-		return provider.Errorf(kind, "%s: the API server does not accept these credentials; sign in again: %w", doing, err)
+		return provider.Errorf(kind,
+			"%s: the API server does not accept these credentials; sign in again: %w", doing, err)
 	}
 	return provider.Errorf(kind, "%s: %w", doing, err)
 }
@@ -55,7 +58,7 @@ func kindOf(err error) error {
 	switch {
 	case OverQuota(err):
 		return provider.ErrNoCapacity
-	case refusedForNow(err):
+	case isTemporaryRejection(err):
 		return provider.ErrUnavailable
 	case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err), badCredentials(err):
 		return provider.ErrDenied
@@ -69,6 +72,7 @@ func kindOf(err error) error {
 	return provider.ErrUnavailable
 }
 
+// code returns the HTTP status of the API server's response, or 0 if there was no response.
 func code(err error) int32 {
 	var status apierrors.APIStatus
 	if errors.As(err, &status) {
@@ -77,15 +81,19 @@ func code(err error) int32 {
 	return 0
 }
 
-// OverQuota reports a refusal by a ResourceQuota, which only its message tells from other refusals.
+// OverQuota reports whether a ResourceQuota rejected a request. Only the message distinguishes this from other 403s.
 func OverQuota(err error) bool {
 	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
 }
 
-func refusedForNow(err error) bool {
-	return apierrors.IsTooManyRequests(err) || apierrors.IsForbidden(err) && passingRefusal.MatchString(err.Error())
+func isTemporaryRejection(err error) bool {
+	if apierrors.IsForbidden(err) && transientForbidden.MatchString(err.Error()) {
+		return true
+	}
+	return apierrors.IsTooManyRequests(err)
 }
 
+// badCredentials reports whether the server's certificate is not trusted, or a credential plugin has failed.
 func badCredentials(err error) bool {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	return untrusted || code(err) == 0 && strings.Contains(err.Error(), "getting credentials")
@@ -102,27 +110,40 @@ func MayHaveSucceeded(err error) bool {
 	return code(err) == 0 || code(err) >= 500
 }
 
-// IsTransient reports whether the same call may well succeed in a moment. A server that cannot be
-// reached, or that lets a call run out of time, is not waited for: the caller should hear of it.
+// IsTransient reports whether the same call is likely to succeed in a moment. It is false if the server cannot be
+// reached or the call timed out, because the caller should learn of that without further delay.
 func IsTransient(err error) bool {
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
 		return false
 	}
-	return MayHaveSucceeded(err) || refusedForNow(err)
+	return MayHaveSucceeded(err) || isTemporaryRejection(err)
 }
 
-// Retry repeats a call, ever more slowly, while it fails in a way that worthRepeating accepts.
-func Retry(ctx context.Context, worthRepeating func(error) bool, call func() error) error {
+// IsTransientOrConflict is like [IsTransient], but also accepts a conflict. Parallel writes cause conflicts when they
+// update the same ResourceQuota.
+func IsTransientOrConflict(err error) bool { return IsTransient(err) || apierrors.IsConflict(err) }
+
+// IsRejected reports whether the server itself has refused a write, in a way that a retry will not change.
+func IsRejected(err error) bool { return code(err) >= 400 && !IsTransientOrConflict(err) }
+
+// Retry repeats a call with exponential back-off, for as long as it fails with an error that retryable accepts.
+// After retryTimeout, or when ctx ends, it returns the call's last error.
+func Retry(ctx context.Context, retryable func(error) bool, call func() error) error {
 	backoff := wait.Backoff{Duration: 25 * time.Millisecond, Factor: 2, Jitter: 1, Steps: 7}
-	for start := time.Now(); ; {
+	start := time.Now()
+	for {
 		err := call()
-		if err == nil || !worthRepeating(err) || time.Since(start) > patience || !pause.For(ctx, backoff.Step()) {
+		if err == nil || !retryable(err) || time.Since(start) > retryTimeout {
+			return err
+		}
+		delay := backoff.Step()
+		if !pause.For(ctx, delay) {
 			return err
 		}
 	}
 }
 
-// Fetch repeats an idempotent call through passing failures, and returns its result.
+// Fetch retries an idempotent call on transient failures, and returns its result.
 func Fetch[T any](ctx context.Context, call func() (T, error)) (result T, err error) {
 	err = Retry(ctx, IsTransient, func() error {
 		result, err = call()
@@ -130,9 +151,3 @@ func Fetch[T any](ctx context.Context, call func() (T, error)) (result T, err er
 	})
 	return result, err
 }
-
-// IsTransientOrConflict is [IsTransient], and also a conflict: parallel writes collide on a quota's object.
-func IsTransientOrConflict(err error) bool { return IsTransient(err) || apierrors.IsConflict(err) }
-
-// Refused reports whether the server itself turned a write down for good.
-func Refused(err error) bool { return code(err) >= 400 && !IsTransientOrConflict(err) }

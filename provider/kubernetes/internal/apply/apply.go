@@ -1,4 +1,4 @@
-// Package apply writes and removes a cluster's objects, and leaves everyone else's alone.
+// Package apply writes and deletes a cluster's objects, and leaves everyone else's alone.
 package apply
 
 import (
@@ -10,8 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
 
 	"github.com/podscale/podscale/provider"
@@ -20,50 +20,34 @@ import (
 )
 
 const (
-	// Manager is podscale's name as the owner of fields.
+	// Manager is podscale's name as a field manager.
 	Manager = "podscale"
-	// AnnotationApplied digests what was last applied, so that a field that has left the file is noticed.
+	// AnnotationApplied holds a hash of the object as it was last applied. It reveals that a field has left the
+	// cluster file, which a comparison of the remaining fields would miss.
 	AnnotationApplied = provider.ReservedPrefix + "applied"
 )
 
-// Applier acts on one cluster's objects in one namespace.
+var errTerminating = errors.New("it is still being deleted")
+
+// Applier acts on one cluster's objects in one namespace. Copy it to change an option.
 type Applier struct {
-	Dynamic   dynamic.Interface
-	Metadata  metadata.Interface
+	Dynamic  dynamic.Interface
+	Metadata metadata.Interface
+	Pods     corev1client.PodsGetter
+
 	Namespace string
 	Cluster   names.Cluster
-	DryRun    bool
-	// Guard, if set, is asked before each change of an object, and forbids it with [provider.ErrConflict].
-	Guard func(context.Context) error
+
+	DryRun bool
+	// BeforeWrite, if set, is called before an object is applied, patched or replaced, except in a dry run.
+	// An error stops the write, and [provider.ErrConflict] also stops the retries.
+	BeforeWrite func(context.Context) error
 }
 
-func (a Applier) dryRun() []string {
-	if a.DryRun {
-		return []string{metav1.DryRunAll}
-	}
-	return nil
+// Client returns the dynamic client for the objects of a kind.
+func (a Applier) Client(kind Kind) dynamic.ResourceInterface {
+	return a.Dynamic.Resource(kind.GroupVersionResource).Namespace(a.namespaceOf(kind))
 }
-
-// Apply makes an object, or brings it up to date if it is the cluster's. It writes only if something differs.
-func (a Applier) Apply(ctx context.Context, object *Object) (provider.Change, *unstructured.Unstructured, error) {
-	change := provider.Change{Kind: object.Kind.Name, Name: object.GetName()}
-	var live *unstructured.Unstructured
-	err := apierr.Retry(ctx, func(err error) bool {
-		return !errors.Is(err, provider.ErrConflict) && apierr.IsTransientOrConflict(err) || apierrors.IsAlreadyExists(err) || errors.Is(err, errGoing)
-	}, func() (err error) {
-		change.Action, live, err = a.try(ctx, object)
-		return err
-	})
-	if err != nil {
-		return change, nil, apierr.Wrap(err, "applying %s", object.Kind.Describe(change.Name))
-	}
-	if change.Action == provider.Foreign && object.MustOwn {
-		return change, nil, provider.Errorf(provider.ErrInvalid, "%s exists and is not this cluster's; remove it, or give the cluster another name", object.Kind.Describe(change.Name))
-	}
-	return change, live, nil
-}
-
-var errGoing = errors.New("it is still being deleted")
 
 func (a Applier) namespaceOf(kind Kind) string {
 	if kind.ClusterWide {
@@ -72,124 +56,111 @@ func (a Applier) namespaceOf(kind Kind) string {
 	return a.Namespace
 }
 
-// Client reaches the objects of a kind.
-func (a Applier) Client(kind Kind) dynamic.ResourceInterface {
-	return a.Dynamic.Resource(kind.GroupVersionResource).Namespace(a.namespaceOf(kind))
-}
-
-func (a Applier) try(ctx context.Context, object *Object) (provider.Action, *unstructured.Unstructured, error) {
-	desired := stamped(object)
-	desired.SetNamespace(a.namespaceOf(object.Kind))
-	live, err := a.Client(object.Kind).Get(ctx, desired.GetName(), metav1.GetOptions{})
-	switch missing := apierrors.IsNotFound(err); {
-	case missing && object.SkipIfMissing:
-		return provider.Unchanged, nil, nil
-	case missing && object.CreateOnly:
-		live, err = a.Client(object.Kind).Create(ctx, desired, metav1.CreateOptions{FieldManager: Manager, DryRun: a.dryRun()})
-		return provider.Created, live, err
-	case missing: // without force, since a stranger may have made it this instant
-		live, err = a.write(ctx, object.Kind, desired, false)
-		return provider.Created, live, err
-	case err != nil:
-		return "", nil, err
-	case !a.Cluster.Owns(live.GetLabels()) || object.Kind.ClusterWide && live.GetLabels()[names.LabelNamespace] != a.Namespace:
-		return provider.Foreign, live, nil
-	case live.GetDeletionTimestamp() != nil:
-		return "", nil, errGoing
-	case object.CreateOnly || contains(live.Object, desired.Object):
-		return provider.Unchanged, live, nil
-	case object.Kind == Job:
-		return a.updateJob(ctx, desired, live)
+func dryRunOption(dryRun bool) []string {
+	if dryRun {
+		return []string{metav1.DryRunAll}
 	}
-	return a.update(ctx, object.Kind, desired, live)
+	return nil
 }
 
-func (a Applier) write(ctx context.Context, kind Kind, desired *unstructured.Unstructured, force bool) (*unstructured.Unstructured, error) {
-	if err := a.mayWrite(ctx); err != nil {
+// outcome is what an attempt did to an object, and the object as the API server has it afterwards.
+type outcome struct {
+	action provider.Action
+	live   *unstructured.Unstructured
+}
+
+// Apply creates an object, or updates it if it is the cluster's. It writes only if something differs.
+// It returns the object as the API server has it, or nil if the object was skipped.
+func (a Applier) Apply(ctx context.Context, object *Object) (provider.Change, *unstructured.Unstructured, error) {
+	var result outcome
+	err := apierr.Retry(ctx, isRetryable, func() (err error) {
+		result, err = a.applyOnce(ctx, object)
+		return err
+	})
+	change := provider.Change{Kind: object.Kind.Name, Name: object.GetName(), Action: result.action}
+	if err != nil {
+		return change, nil, apierr.Wrap(err, "applying %s", object.Kind.Describe(change.Name))
+	}
+	if change.Action == provider.Foreign && object.MustOwn {
+		return change, nil, provider.Errorf(provider.ErrInvalid,
+			"%s exists and is not this cluster's; remove it, or give the cluster another name",
+			object.Kind.Describe(change.Name))
+	}
+	return change, result.live, nil
+}
+
+func isRetryable(err error) bool {
+	if apierrors.IsAlreadyExists(err) || errors.Is(err, errTerminating) {
+		return true
+	}
+	stoppedByBeforeWrite := errors.Is(err, provider.ErrConflict)
+	return !stoppedByBeforeWrite && apierr.IsTransientOrConflict(err)
+}
+
+func (a Applier) applyOnce(ctx context.Context, object *Object) (outcome, error) {
+	wanted := withAppliedHash(object)
+	wanted.SetNamespace(a.namespaceOf(object.Kind))
+	live, err := a.Client(object.Kind).Get(ctx, wanted.GetName(), metav1.GetOptions{})
+	missing := apierrors.IsNotFound(err)
+	switch {
+	case missing && object.SkipIfMissing:
+		return outcome{action: provider.Unchanged}, nil
+	case missing && object.CreateOnly:
+		options := metav1.CreateOptions{FieldManager: Manager, DryRun: dryRunOption(a.DryRun)}
+		created, err := a.Client(object.Kind).Create(ctx, wanted, options)
+		return outcome{provider.Created, created}, err
+	case missing:
+		// This write is not forced, because someone else may have created the object since it was read.
+		created, err := a.write(ctx, object.Kind, wanted, false)
+		return outcome{provider.Created, created}, err
+	case err != nil:
+		return outcome{}, err
+	case !a.owns(object.Kind, live):
+		return outcome{provider.Foreign, live}, nil
+	case live.GetDeletionTimestamp() != nil:
+		return outcome{}, errTerminating
+	case object.CreateOnly || contains(live.Object, wanted.Object):
+		return outcome{provider.Unchanged, live}, nil
+	case object.Kind == Job:
+		return a.updateJob(ctx, wanted, live)
+	}
+	return a.update(ctx, object.Kind, wanted, live)
+}
+
+// owns reports whether an object is the cluster's. A cluster-scoped object must also name the cluster's namespace,
+// because clusters in different namespaces can have the same name.
+func (a Applier) owns(kind Kind, live metav1.Object) bool {
+	labels := live.GetLabels()
+	return a.Cluster.Owns(labels) && (!kind.ClusterWide || labels[names.LabelNamespace] == a.Namespace)
+}
+
+// withAppliedHash returns a copy of an object that has [AnnotationApplied], unless it is only ever created.
+func withAppliedHash(object *Object) *unstructured.Unstructured {
+	wanted := object.DeepCopy()
+	if object.CreateOnly {
+		return wanted
+	}
+	text, _ := json.Marshal(wanted.Object)
+	annotations := map[string]string{}
+	maps.Copy(annotations, wanted.GetAnnotations())
+	annotations[AnnotationApplied] = names.Hash(string(text))
+	wanted.SetAnnotations(annotations)
+	return wanted
+}
+
+func (a Applier) write(
+	ctx context.Context, kind Kind, wanted *unstructured.Unstructured, force bool,
+) (*unstructured.Unstructured, error) {
+	if err := a.beforeWrite(ctx); err != nil {
 		return nil, err
 	}
-	return a.Client(kind).Apply(ctx, desired.GetName(), desired, metav1.ApplyOptions{FieldManager: Manager, Force: force, DryRun: a.dryRun()})
+	options := metav1.ApplyOptions{FieldManager: Manager, Force: force, DryRun: dryRunOption(a.DryRun)}
+	return a.Client(kind).Apply(ctx, wanted.GetName(), wanted, options)
 }
 
-func (a Applier) mayWrite(ctx context.Context) error {
-	if a.Guard == nil || a.DryRun {
+func (a Applier) beforeWrite(ctx context.Context) error {
+	if a.BeforeWrite == nil || a.DryRun {
 		return nil
 	}
-	return a.Guard(ctx)
-}
-
-func (a Applier) update(ctx context.Context, kind Kind, desired, live *unstructured.Unstructured) (provider.Action, *unstructured.Unstructured, error) {
-	// With the file unchanged, the difference may be only the server's way of spelling a value, or a webhook's addition.
-	if trial := a; !a.DryRun && live.GetAnnotations()[AnnotationApplied] == desired.GetAnnotations()[AnnotationApplied] {
-		trial.DryRun = true
-		if predicted, err := trial.write(ctx, kind, desired, true); err == nil && Alike(predicted, live) {
-			return provider.Unchanged, live, nil
-		}
-	}
-	updated, err := a.write(ctx, kind, desired, true)
-	switch {
-	case apierrors.IsInvalid(err) && kind == RoleBinding && !contains(live.Object["roleRef"], desired.Object["roleRef"]):
-		return a.replace(ctx, kind, desired, live) // a binding's role cannot change
-	case err == nil && Alike(updated, live):
-		return provider.Unchanged, live, nil
-	}
-	return provider.Changed, updated, err
-}
-
-// JobSettings are the fields of a Job's spec that change in place.
-var JobSettings = []string{"parallelism", "backoffLimit", "ttlSecondsAfterFinished"}
-
-// updateJob starts a Job over only if it is to do something else.
-func (a Applier) updateJob(ctx context.Context, desired, live *unstructured.Unstructured) (provider.Action, *unstructured.Unstructured, error) {
-	if live.GetAnnotations()[names.AnnotationRun] != desired.GetAnnotations()[names.AnnotationRun] {
-		return a.replace(ctx, Job, desired, live)
-	}
-	have, _ := live.Object["spec"].(map[string]any)
-	want, _ := desired.Object["spec"].(map[string]any)
-	spec := map[string]any{}
-	for _, key := range JobSettings {
-		if defaulted := want[key] == nil && key != "ttlSecondsAfterFinished"; !defaulted && have[key] != want[key] {
-			spec[key] = want[key]
-		}
-	}
-	if len(spec) == 0 {
-		return provider.Unchanged, live, nil
-	} else if err := a.mayWrite(ctx); err != nil {
-		return "", nil, err
-	}
-	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"uid": live.GetUID()}, "spec": spec})
-	updated, err := a.Client(Job).Patch(ctx, live.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: Manager, DryRun: a.dryRun()})
-	return provider.Changed, updated, err
-}
-
-// replace deletes an object only once the server has accepted its successor.
-func (a Applier) replace(ctx context.Context, kind Kind, desired, live *unstructured.Unstructured) (provider.Action, *unstructured.Unstructured, error) {
-	trial := desired.DeepCopy()
-	trial.SetName(names.Hash(desired.GetName()))
-	_, err := a.Client(kind).Create(ctx, trial, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	// The old object may be what fills a quota, and a binding's role may be yet to come.
-	if err != nil && !apierr.OverQuota(err) && !apierrors.IsNotFound(err) {
-		return provider.Changed, nil, err
-	} else if a.DryRun {
-		return provider.Changed, live, nil
-	}
-	if err = a.mayWrite(ctx); err == nil {
-		err = a.Delete(ctx, kind, live.GetName(), live.GetUID())
-	}
-	if err == nil {
-		live, err = a.write(ctx, kind, desired, true)
-	}
-	return provider.Changed, live, err
-}
-
-func stamped(object *Object) *unstructured.Unstructured {
-	desired := object.DeepCopy()
-	if !object.CreateOnly {
-		text, _ := json.Marshal(desired.Object)
-		annotations := map[string]string{}
-		maps.Copy(annotations, desired.GetAnnotations())
-		annotations[AnnotationApplied] = names.Hash(string(text))
-		desired.SetAnnotations(annotations)
-	}
-	return desired
+	return a.BeforeWrite(ctx)
 }

@@ -2,43 +2,67 @@ package apply
 
 import (
 	"reflect"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 )
 
-// contains reports whether live has all that desired has.
-func contains(live, desired any) bool {
-	switch desired := desired.(type) {
+// contains reports whether live has every value that wanted has. It may have more fields, such as defaults, but its
+// lists must be of the same length, unless the wanted list is empty.
+func contains(live, wanted any) bool {
+	switch wanted := wanted.(type) {
 	case map[string]any:
-		fields, _ := live.(map[string]any)
-		for key, value := range desired {
-			// Go's types cannot leave these out, so a zero in them leaves the value to the server.
-			if unset := (key == "targetPort" || key == "apiGroup") && isZero(value); !unset && !contains(fields[key], value) {
+		liveFields, _ := live.(map[string]any)
+		for key, value := range wanted {
+			// Go's API types always write these two fields, so a zero in them means that the server picks the value.
+			unset := (key == "targetPort" || key == "apiGroup") && isZero(value)
+			if !unset && !contains(liveFields[key], value) {
 				return false
 			}
 		}
 		return true
 	case []any:
-		items, _ := live.([]any)
-		for i := range desired {
-			if len(items) != len(desired) || !contains(items[i], desired[i]) {
+		liveItems, _ := live.([]any)
+		for i := range wanted {
+			if len(liveItems) != len(wanted) || !contains(liveItems[i], wanted[i]) {
 				return false
 			}
 		}
 		return true
 	}
-	return desired == nil || live == nil && isZero(desired) || live == desired
+	return wanted == nil || live == nil && isZero(wanted) || live == wanted
 }
 
 func isZero(value any) bool { return value == nil || reflect.ValueOf(value).IsZero() }
 
-// Alike compares two versions of an object, but for what changes without podscale's doing.
-func Alike(a, b *unstructured.Unstructured) bool {
-	a, b = a.DeepCopy(), b.DeepCopy()
-	for _, version := range []*unstructured.Unstructured{a, b} {
-		version.SetManagedFields(nil)
-		version.SetResourceVersion("")
-		delete(version.Object, "status")
+// Equivalent reports whether two versions of an object are equal, apart from the status and the API server's
+// bookkeeping.
+func Equivalent(a, b *unstructured.Unstructured) bool {
+	return reflect.DeepEqual(withoutServerFields(a), withoutServerFields(b))
+}
+
+func withoutServerFields(object *unstructured.Unstructured) *unstructured.Unstructured {
+	object = object.DeepCopy()
+	object.SetManagedFields(nil)
+	object.SetResourceVersion("")
+	delete(object.Object, "status")
+	return object
+}
+
+// Fingerprint returns a hash of the objects that are not CreateOnly, or "" if there are none.
+// Fingerprints are stored on the record and compared across releases, so the result must never change.
+func Fingerprint(objects ...[]*Object) string {
+	var texts []string
+	for _, object := range slices.Concat(objects...) {
+		if !object.CreateOnly {
+			text, _ := object.MarshalJSON()
+			texts = append(texts, string(text))
+		}
 	}
-	return reflect.DeepEqual(a, b)
+	if len(texts) == 0 {
+		return ""
+	}
+	return names.Hash(texts...)
 }

@@ -8,54 +8,68 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// Kind is a kind of object and where the API serves it.
+// Kind is a kind of object, and the resource under which the API serves it.
 type Kind struct {
 	schema.GroupVersionResource
 	Name string
-	// ClusterWide says that its objects are in no namespace.
+	// ClusterWide is true if the kind is cluster-scoped, so that its objects are in no namespace.
 	ClusterWide bool
 }
 
-func kind(group, resource, name string) Kind {
-	return Kind{GroupVersionResource: schema.GroupVersionResource{Group: group, Version: "v1", Resource: resource}, Name: name}
+func namespaced(group, resource, name string) Kind {
+	groupVersion := schema.GroupVersion{Group: group, Version: "v1"}
+	return Kind{GroupVersionResource: groupVersion.WithResource(resource), Name: name}
 }
 
-// The kinds that podscale makes.
-var (
-	Deployment     = kind("apps", "deployments", "Deployment")
-	ReplicaSet     = kind("apps", "replicasets", "ReplicaSet")
-	Job            = kind("batch", "jobs", "Job")
-	RayCluster     = kind("ray.io", "rayclusters", "RayCluster")
-	Pod            = kind("", "pods", "Pod")
-	Ingress        = kind("networking.k8s.io", "ingresses", "Ingress")
-	Service        = kind("", "services", "Service")
-	Claim          = kind("", "persistentvolumeclaims", "PersistentVolumeClaim")
-	Volume         = Kind{schema.GroupVersionResource{Version: "v1", Resource: "persistentvolumes"}, "PersistentVolume", true}
-	RoleBinding    = kind("rbac.authorization.k8s.io", "rolebindings", "RoleBinding")
-	Role           = kind("rbac.authorization.k8s.io", "roles", "Role")
-	ServiceAccount = kind("", "serviceaccounts", "ServiceAccount")
-	Secret         = kind("", "secrets", "Secret")
-	Lease          = kind("coordination.k8s.io", "leases", "Lease")
-	ConfigMap      = kind("", "configmaps", "ConfigMap")
+func clusterScoped(group, resource, name string) Kind {
+	kind := namespaced(group, resource, name)
+	kind.ClusterWide = true
+	return kind
+}
 
-	// Kinds is in the order of removal: what makes pods, then pods, then what pods use.
-	Kinds = []Kind{Deployment, ReplicaSet, Job, RayCluster, Pod, Ingress, Service, Claim, Volume, RoleBinding, Role, ServiceAccount, Secret, Lease, ConfigMap}
+// The kinds that podscale knows without discovery.
+var (
+	Deployment     = namespaced("apps", "deployments", "Deployment")
+	ReplicaSet     = namespaced("apps", "replicasets", "ReplicaSet")
+	Job            = namespaced("batch", "jobs", "Job")
+	RayCluster     = namespaced("ray.io", "rayclusters", "RayCluster")
+	Pod            = namespaced("", "pods", "Pod")
+	Ingress        = namespaced("networking.k8s.io", "ingresses", "Ingress")
+	Service        = namespaced("", "services", "Service")
+	Claim          = namespaced("", "persistentvolumeclaims", "PersistentVolumeClaim")
+	Volume         = clusterScoped("", "persistentvolumes", "PersistentVolume")
+	RoleBinding    = namespaced("rbac.authorization.k8s.io", "rolebindings", "RoleBinding")
+	Role           = namespaced("rbac.authorization.k8s.io", "roles", "Role")
+	ServiceAccount = namespaced("", "serviceaccounts", "ServiceAccount")
+	Secret         = namespaced("", "secrets", "Secret")
+	Lease          = namespaced("coordination.k8s.io", "leases", "Lease")
+	ConfigMap      = namespaced("", "configmaps", "ConfigMap")
 )
+
+// Kinds lists the known kinds in the order of deletion: what creates pods, then pods, then what pods use.
+var Kinds = []Kind{
+	Deployment, ReplicaSet, Job, RayCluster,
+	Pod,
+	Ingress, Service, Claim, Volume, RoleBinding, Role, ServiceAccount, Secret, Lease, ConfigMap,
+}
 
 // Describe names an object as kubectl does.
 func (k Kind) Describe(name string) string { return strings.ToLower(k.Name) + "/" + name }
 
-// GroupVersionKind is how an object names its kind.
+// GroupVersionKind returns the apiVersion and kind that an object of this kind declares.
 func (k Kind) GroupVersionKind() schema.GroupVersionKind { return k.GroupVersion().WithKind(k.Name) }
 
-// Union lists each kind once, in the order of removal. Those that are not among [Kinds] may make pods, so they come first.
+// Union lists each kind once, in the order of deletion. Kinds that are not among [Kinds] come first, because they may
+// create pods.
 func Union(lists ...[]Kind) []Kind {
-	return slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(lists...)), func(a, b Kind) int {
+	kinds := slices.Concat(lists...)
+	slices.SortFunc(kinds, func(a, b Kind) int {
 		return cmp.Or(slices.Index(Kinds, a)-slices.Index(Kinds, b), cmp.Compare(a.String(), b.String()))
-	}))
+	})
+	return slices.Compact(kinds)
 }
 
-// KindsOf lists the kinds among objects, in the order of removal.
+// KindsOf lists the kinds of some objects, in the order of deletion.
 func KindsOf(objects ...[]*Object) []Kind {
 	var kinds []Kind
 	for _, object := range slices.Concat(objects...) {
@@ -64,13 +78,15 @@ func KindsOf(objects ...[]*Object) []Kind {
 	return Union(kinds)
 }
 
-// FormatKinds writes each of [Kinds] as RESOURCE.GROUP, and any other as RESOURCE.GROUP/VERSION/KIND[/cluster].
+// FormatKinds writes a comma-separated list. One of [Kinds] is written as RESOURCE.GROUP, and any other kind as
+// RESOURCE.GROUP/VERSION/KIND, followed by /cluster if it is cluster-scoped.
 func FormatKinds(kinds []Kind) string {
 	var entries []string
-	for _, k := range kinds {
-		entry := k.GroupResource().String()
-		if !slices.Contains(Kinds, k) {
-			if entry += "/" + k.Version + "/" + k.Name; k.ClusterWide {
+	for _, kind := range kinds {
+		entry := kind.GroupResource().String()
+		if !slices.Contains(Kinds, kind) {
+			entry += "/" + kind.Version + "/" + kind.Name
+			if kind.ClusterWide {
 				entry += "/cluster"
 			}
 		}
@@ -79,14 +95,21 @@ func FormatKinds(kinds []Kind) string {
 	return strings.Join(entries, ",")
 }
 
-// ParseKinds undoes [FormatKinds].
-func ParseKinds(text string) (kinds []Kind) {
+// ParseKinds reads the output of [FormatKinds]. It skips the entries that it does not understand.
+func ParseKinds(text string) []Kind {
+	var kinds []Kind
 	for entry := range strings.SplitSeq(text, ",") {
 		parts := strings.Split(entry, "/")
-		resource := schema.ParseGroupResource(parts[0])
+		groupResource := schema.ParseGroupResource(parts[0])
 		if len(parts) >= 3 {
-			kinds = append(kinds, Kind{resource.WithVersion(parts[1]), parts[2], len(parts) > 3})
-		} else if i := slices.IndexFunc(Kinds, func(k Kind) bool { return k.GroupResource() == resource }); i >= 0 {
+			kinds = append(kinds, Kind{
+				GroupVersionResource: groupResource.WithVersion(parts[1]),
+				Name:                 parts[2],
+				ClusterWide:          len(parts) > 3,
+			})
+			continue
+		}
+		if i := slices.IndexFunc(Kinds, func(k Kind) bool { return k.GroupResource() == groupResource }); i >= 0 {
 			kinds = append(kinds, Kinds[i])
 		}
 	}

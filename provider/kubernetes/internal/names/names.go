@@ -15,24 +15,37 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// Labels and annotations beside the contract's tags.
+// Labels and annotations that podscale uses in addition to the tags of package provider.
 const (
-	// LabelComponent says what an object that is no node is for.
+	// LabelComponent says what an object that is not a node is for.
 	LabelComponent = provider.ReservedPrefix + "component"
-	// LabelNode ties a node's own objects to it.
+	// LabelNode names the node that a Service, Ingress or claim belongs to.
 	LabelNode = provider.ReservedPrefix + "node"
 	// LabelHost is a node's index in its slice.
 	LabelHost = provider.ReservedPrefix + "host"
-	// LabelCompanion names the companion that an object or a pod is of.
+	// LabelCompanion names the companion that an object or a pod belongs to.
 	LabelCompanion = provider.ReservedPrefix + "companion"
-	// LabelNamespace tells apart, on an object that is in no namespace, the clusters of one name.
+	// LabelNamespace is the cluster's namespace, on a cluster-scoped object. Clusters in different namespaces can have
+	// the same name.
 	LabelNamespace = provider.ReservedPrefix + "namespace"
-	// AnnotationTemplate digests a pod template that podscale wrote.
+	// AnnotationTemplate holds the hash of a pod template that podscale wrote.
 	AnnotationTemplate = provider.ReservedPrefix + "template"
-	// AnnotationRun digests what a Job does. It runs once for each value.
+	// AnnotationRun holds a hash of what a Job does. The Job runs once for each value.
 	AnnotationRun = provider.ReservedPrefix + "run"
 	// AnnotationMain names a pod's main container.
 	AnnotationMain = provider.ReservedPrefix + "main-container"
+)
+
+// Values of [LabelComponent]. Package podshape has those of the components that pods refer to.
+const (
+	ComponentRecord = "record"
+	ComponentStatus = "status"
+	ComponentLock   = "lock"
+	ComponentHead   = "head"
+	// ComponentManifest is an object that is written out in the cluster file.
+	ComponentManifest = "file"
+	// ComponentData is a volume or a claim that outlives the cluster.
+	ComponentData = "data"
 )
 
 const (
@@ -43,7 +56,7 @@ const (
 
 var notAlphanumeric = regexp.MustCompile(`[^a-z0-9]+`)
 
-// Hash digests its parts into a few lower-case letters and digits.
+// Hash returns a short hash of its parts, in lower-case letters and digits.
 func Hash(parts ...string) string {
 	digest := sha256.New()
 	for _, part := range parts {
@@ -52,7 +65,7 @@ func Hash(parts ...string) string {
 	return strings.ToLower(base32.HexEncoding.EncodeToString(digest.Sum(nil))[:hashSize])
 }
 
-// hashed joins what is legal of a text to a hash, in at most size characters that begin with a letter.
+// hashed returns a DNS label of at most size characters: the legal characters of a text, and then a hash.
 func hashed(text, hash string, size int) string {
 	stem := strings.Trim(notAlphanumeric.ReplaceAllString(strings.ToLower(text), "-"), "-")
 	if stem == "" || stem[0] < 'a' {
@@ -61,7 +74,7 @@ func hashed(text, hash string, size int) string {
 	return strings.TrimRight(stem[:min(len(stem), size-hashSize-1)], "-") + "-" + hash
 }
 
-// LabelValue is the text itself if that is a legal label value, and else one that stands for it.
+// LabelValue returns the text itself if that is a legal label value, and otherwise a legal value derived from it.
 func LabelValue(text string) string {
 	if len(validation.IsValidLabelValue(text)) == 0 {
 		return text
@@ -69,10 +82,10 @@ func LabelValue(text string) string {
 	return hashed(text, Hash(text), maxLabel)
 }
 
-// Cluster names one cluster's objects.
+// Cluster is a cluster's name. Its methods derive the names and selectors of the cluster's objects.
 type Cluster string
 
-// Base is the cluster's name as a short DNS label.
+// Base returns the cluster's name as a short DNS label.
 func (c Cluster) Base() string {
 	if name := string(c); len(name) <= maxBase && len(validation.IsDNS1035Label(name)) == 0 {
 		return name
@@ -80,13 +93,14 @@ func (c Cluster) Base() string {
 	return hashed(string(c), Hash(string(c)), maxBase)
 }
 
-// Own names one of podscale's own objects, such as the "record".
+// Own returns the name of one of podscale's own objects, such as that of [ComponentRecord].
 func (c Cluster) Own(component string) string { return "podscale-" + c.Base() + "-" + component }
 
-// Head names the head's Service.
+// Head returns the name of the head's Service.
 func (c Cluster) Head() string { return c.Base() + "-head" }
 
-// Companion names a companion's objects. It leaves room for the index that a Job adds to its pods' host names.
+// Companion returns the name of a companion's objects. It leaves room for the index that a Job adds to its pods' host
+// names.
 func (c Cluster) Companion(name string) string {
 	const longest = maxLabel - 7
 	if plain := c.Base() + "-" + strings.ReplaceAll(name, "_", "-"); len(plain) <= longest {
@@ -95,15 +109,16 @@ func (c Cluster) Companion(name string) string {
 	return hashed(c.Base()+"-"+name, Hash(string(c), name), longest)
 }
 
-// Node names the pod at an index of a request. That it is always the same makes a create idempotent.
+// Node returns the name of the pod at an index of a create request. The name is deterministic, so repeating the
+// request cannot create a second pod.
 func (c Cluster) Node(nodeType, request string, index int) string {
 	return hashed(string(c)+"-"+nodeType, Hash(string(c), request, strconv.Itoa(index)), maxLabel)
 }
 
-// Selector selects all that the cluster owns.
+// Selector returns the label selector for everything that the cluster owns.
 func (c Cluster) Selector() string { return provider.TagCluster + "=" + LabelValue(string(c)) }
 
-// NodeRoles selects the pods that are nodes.
+// NodeRoles is the label selector for pods that are nodes.
 const NodeRoles = provider.TagRole + " in (head,worker)"
 
 // Owns reports whether an object with these labels is the cluster's.

@@ -15,26 +15,40 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
 )
 
-// Template turns a node type's pod into a group's template, and returns its digest too.
-func Template(pod *corev1.Pod, nodeType string) (template map[string]any, digest string) {
+// Template converts a node type's pod into a group's pod template. It also returns the hash that it stores in the
+// template's [names.AnnotationTemplate].
+func Template(pod *corev1.Pod, nodeType string) (template map[string]any, hash string) {
 	pod = pod.DeepCopy()
-	main := podnode.Main(pod).Name // the operator takes the first container for Ray's
-	slices.SortStableFunc(pod.Spec.Containers, func(a, b corev1.Container) int {
-		return map[bool]int{true: 1}[b.Name == main] - map[bool]int{true: 1}[a.Name == main]
-	})
+	moveMainContainerFirst(pod)
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, provider.TagNodeType, nodeType)
 	if len(pod.Spec.Containers[0].Command) > 0 {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, "ray.io/overwrite-container-cmd", "true")
 	}
 	text, _ := json.Marshal(pod)
-	digest = names.Hash(string(text))
-	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, names.AnnotationTemplate, digest)
-	text, _ = json.Marshal(corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec})
+	hash = names.Hash(string(text))
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, names.AnnotationTemplate, hash)
+
+	text, _ = json.Marshal(corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations},
+		Spec:       pod.Spec,
+	})
 	_ = kjson.Unmarshal(text, &template)
-	return template, digest
+	return template, hash
 }
 
-// NewGroup is a group with no replicas. Its limits are podscale's to keep.
+// moveMainContainerFirst is needed because the operator assumes that the first container runs Ray.
+func moveMainContainerFirst(pod *corev1.Pod) {
+	mainName := podnode.Main(pod).Name
+	rank := func(container corev1.Container) int {
+		if container.Name == mainName {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(pod.Spec.Containers, func(a, b corev1.Container) int { return rank(a) - rank(b) })
+}
+
+// NewGroup returns a worker group with no replicas. It sets no limits, because podscale enforces those itself.
 func NewGroup(pod *corev1.Pod, nodeType string, hosts int) map[string]any {
 	template, _ := Template(pod, nodeType)
 	name := nodeType
@@ -42,7 +56,12 @@ func NewGroup(pod *corev1.Pod, nodeType string, hosts int) map[string]any {
 		name = "type-" + names.Hash(nodeType)
 	}
 	return map[string]any{
-		"groupName": name, "replicas": int64(0), "minReplicas": int64(0), "maxReplicas": int64(math.MaxInt32), "numOfHosts": int64(max(hosts, 1)),
-		"rayStartParams": map[string]any{}, "template": template,
+		"groupName":      name,
+		"replicas":       int64(0),
+		"minReplicas":    int64(0),
+		"maxReplicas":    int64(math.MaxInt32),
+		"numOfHosts":     int64(max(hosts, 1)),
+		"rayStartParams": map[string]any{},
+		"template":       template,
 	}
 }

@@ -1,0 +1,137 @@
+package custom
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/podscale/podscale/internal/document"
+	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
+	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
+)
+
+// ApplyObjects implements [provider.Objects]. It never takes over a field that another manager has set to a different
+// value.
+func (o *Objects) ApplyObjects(
+	ctx context.Context, manifests []byte, options provider.ObjectOptions,
+) ([]provider.Change, error) {
+	client, err := o.connector.ForNamespace()
+	if err != nil {
+		return nil, err
+	}
+	objects, err := parseManifests(manifests, client.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	// Nothing is written until the API server has accepted every object in a dry run.
+	mapper := client.NewMapper()
+	kinds := make([]kindClient, len(objects))
+	for i, object := range objects {
+		kinds[i], err = newKindClient(client, mapper, object.GroupVersionKind())
+		if err != nil {
+			return nil, err
+		}
+		if _, err := kinds[i].apply(ctx, object, true); err != nil {
+			return nil, err
+		}
+	}
+	var changes []provider.Change
+	for i, object := range objects {
+		action, err := kinds[i].apply(ctx, object, false)
+		if err != nil {
+			return changes, err
+		}
+		changes = append(changes, provider.Change{Kind: object.GetKind(), Name: object.GetName(), Action: action})
+	}
+	if !options.Wait {
+		return changes, nil
+	}
+	for i, object := range objects {
+		if err := kinds[i].awaitReady(ctx, object.GetName()); err != nil {
+			return changes, err
+		}
+	}
+	return changes, nil
+}
+
+func (k kindClient) apply(
+	ctx context.Context, object *unstructured.Unstructured, dryRun bool,
+) (provider.Action, error) {
+	before, _ := k.get(ctx, object.GetName())
+	send := func(force bool) (*unstructured.Unstructured, error) {
+		options := metav1.ApplyOptions{FieldManager: apply.Manager, Force: force}
+		if dryRun {
+			options.DryRun = []string{metav1.DryRunAll}
+		}
+		return apierr.Fetch(ctx, func() (*unstructured.Unstructured, error) {
+			return k.Apply(ctx, object.GetName(), object, options)
+		})
+	}
+	after, err := send(false)
+	if conflictsOnlyWithPodscale(err) {
+		after, err = send(true)
+	}
+	switch {
+	case err != nil:
+		return "", apierr.Wrap(err, "applying %s", k.describe(object.GetName()))
+	case before == nil:
+		return provider.Created, nil
+	case apply.Equivalent(before, after):
+		return provider.Unchanged, nil
+	}
+	return provider.Changed, nil
+}
+
+// conflictsOnlyWithPodscale reports whether an apply conflicts with no manager but podscale itself. The API server
+// counts podscale's patches, such as those that scale an object, as another manager than its applies.
+func conflictsOnlyWithPodscale(err error) bool {
+	status, ok := err.(apierrors.APIStatus)
+	if !ok || !apierrors.IsConflict(err) || status.Status().Details == nil {
+		return false
+	}
+	for _, cause := range status.Status().Details.Causes {
+		if !strings.Contains(cause.Message, `"`+apply.Manager+`"`) {
+			return false
+		}
+	}
+	return true
+}
+
+// parseManifests reads a YAML stream of objects, none of which may name another namespace.
+func parseManifests(manifests []byte, namespace string) ([]*unstructured.Unstructured, error) {
+	invalid := func(line int, format string, args ...any) error {
+		return provider.Errorf(provider.ErrInvalid, "line %d: %s", max(line, 1), fmt.Sprintf(format, args...))
+	}
+	if len(manifests) > document.MaxBytes {
+		return nil, provider.Errorf(provider.ErrInvalid, "the manifests are past the limit of 1 MiB")
+	}
+	text, textProblems := document.Normalize(manifests)
+	documents, syntaxProblems := document.Parse(text)
+	if problems := slices.Concat(textProblems, syntaxProblems); len(problems) > 0 {
+		return nil, invalid(problems[0].Line, "%s", problems[0].Message)
+	}
+	var objects []*unstructured.Unstructured
+	for _, root := range documents {
+		body, _ := document.Plain(root).(map[string]any)
+		object := &unstructured.Unstructured{Object: body}
+		if object.GetAPIVersion() == "" || object.GetKind() == "" || object.GetName() == "" {
+			return nil, invalid(root.Line, "an object needs apiVersion, kind and metadata.name")
+		}
+		if named := object.GetNamespace(); named != "" && named != namespace {
+			return nil, invalid(root.Line,
+				"%s names the namespace %q, not %q; pass -n %[2]s", object.GetName(), named, namespace)
+		}
+		object.SetManagedFields(nil)
+		objects = append(objects, object)
+	}
+	if len(objects) == 0 {
+		return nil, provider.Errorf(provider.ErrInvalid, "there is no object to apply")
+	}
+	return objects, nil
+}

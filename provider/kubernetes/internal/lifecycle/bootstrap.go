@@ -1,0 +1,196 @@
+package lifecycle
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
+	"github.com/podscale/podscale/provider/kubernetes/internal/backend"
+	"github.com/podscale/podscale/provider/kubernetes/internal/desired"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
+	"github.com/podscale/podscale/provider/kubernetes/internal/names"
+	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
+	"github.com/podscale/podscale/provider/kubernetes/internal/store"
+	"github.com/podscale/podscale/provider/kubernetes/internal/workload"
+)
+
+// Bootstrap implements [provider.Lifecycle].
+func (m *Manager) Bootstrap(
+	ctx context.Context, spec provider.Spec, options provider.BootstrapOptions,
+) ([]provider.Change, error) {
+	client, state, err := connectAndBuild(ctx, m.connector, m.builder, spec)
+	if err != nil {
+		return nil, err
+	}
+	driver := m.drivers(client, state.Mode)
+	b, err := planBootstrap(ctx, client, state, driver)
+	if err != nil {
+		return nil, err
+	}
+	// Nothing is written until the API server has accepted every object in a dry run, now or in an earlier bootstrap.
+	if options.DryRun {
+		return b.dryRun(ctx)
+	}
+	if !b.alreadyChecked() {
+		if _, err := b.dryRun(ctx); err != nil {
+			return nil, err
+		}
+	}
+	changes, err := b.write(ctx)
+	if err != nil {
+		return changes, err
+	}
+	pruned, err := prune(ctx, client, b.kinds, b.objects, b.record)
+	if err == nil {
+		err = driver.AfterBootstrap(ctx, m.backend, state, changes)
+	}
+	if err == nil && spec.Autoscaler != nil {
+		err = workload.AwaitRollout(ctx, client, client.Cluster.Own(podshape.AutoscalerComponent))
+	}
+	return append(changes, pruned...), err
+}
+
+// bootstrap is what one call of Bootstrap has found and is going to write.
+type bootstrap struct {
+	client          *kube.Client
+	namespaceExists bool
+	// record is the record as it was before this bootstrap. It is an empty ConfigMap for a new cluster.
+	record *corev1.ConfigMap
+	// objects are to be applied. The first is the record, which owns the others.
+	objects []*apply.Object
+	// samples are pods, and their attachments, that are only submitted in the dry run.
+	samples []*apply.Object
+	// kinds are those that the cluster has now or has had before.
+	kinds []apply.Kind
+	// annotations are to be written on the record.
+	annotations map[string]string
+}
+
+// planBootstrap reads what exists, checks that the state can be applied to it, and computes the objects.
+// It writes nothing.
+func planBootstrap(
+	ctx context.Context, client *kube.Client, state *desired.State, driver backend.Driver,
+) (*bootstrap, error) {
+	exists, err := namespaceExists(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	record, err := store.GetRecord(ctx, client)
+	if errors.Is(err, provider.ErrNotFound) {
+		record = &corev1.ConfigMap{}
+	} else if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(checkMode(ctx, state, record, driver), checkExistingClaims(ctx, client, state)); err != nil {
+		return nil, err
+	}
+	loadAnnotations(state, record)
+	state.PreferredMachines = preferredMachines(ctx, client, state)
+
+	objects := state.Objects(newToken())
+	samples := slices.Concat(state.NodeSamples(), state.CompanionSamples())
+	kinds := apply.Union(apply.ParseKinds(record.Annotations[store.AnnotationKinds]), apply.KindsOf(objects, samples))
+	return &bootstrap{
+		client:          client,
+		namespaceExists: exists,
+		record:          record,
+		objects:         objects,
+		samples:         samples,
+		kinds:           kinds,
+		annotations: map[string]string{
+			store.AnnotationKinds:             apply.FormatKinds(kinds),
+			store.AnnotationChecked:           apply.Fingerprint(objects, samples),
+			store.AnnotationObject:            state.Mode.Object().Name,
+			store.AnnotationRestorable:        apply.Fingerprint(state.RestorableObjects()),
+			store.AnnotationPreferredMachines: store.FormatPairs(state.PreferredMachines),
+		},
+	}, nil
+}
+
+func newToken() string { return rand.Text() + rand.Text() }
+
+// checkMode fails if the cluster is up in another mode than the state's, or if the state's backend cannot run it.
+func checkMode(ctx context.Context, state *desired.State, record *corev1.ConfigMap, driver backend.Driver) error {
+	cluster := state.Shaper.Cluster
+	if store.IsBootstrapped(record) && backend.RecordedMode(cluster, record).Object() != state.Mode.Object() {
+		return provider.Errorf(provider.ErrInvalid,
+			"provider.object cannot change while cluster %s is up; take it down first", cluster)
+	}
+	return driver.BeforeBootstrap(ctx)
+}
+
+// alreadyChecked reports whether the same objects passed the dry run of an earlier bootstrap.
+func (b *bootstrap) alreadyChecked() bool {
+	return b.record.Annotations[store.AnnotationChecked] == b.annotations[store.AnnotationChecked]
+}
+
+// namespaceChanges lists the creation of the namespace, if it is missing.
+func (b *bootstrap) namespaceChanges() []provider.Change {
+	if b.namespaceExists {
+		return nil
+	}
+	return []provider.Change{{Kind: "Namespace", Name: b.client.Namespace, Action: provider.Created}}
+}
+
+// write creates the namespace if it is missing, and applies the record, its annotations and then the other objects.
+// It returns what it did, also together with an error.
+func (b *bootstrap) write(ctx context.Context) ([]provider.Change, error) {
+	if !b.namespaceExists {
+		if err := createNamespace(ctx, b.client); err != nil {
+			return nil, err
+		}
+	}
+	changes := b.namespaceChanges()
+	change, record, err := b.client.Applier.Apply(ctx, b.objects[0])
+	if err != nil {
+		return changes, err
+	}
+	changes = append(changes, change)
+	if err := store.Annotate(ctx, b.client, record, b.annotations); err != nil {
+		return changes, err
+	}
+	applied, err := applyOwned(ctx, b.client, record, b.objects[1:])
+	return append(changes, applied...), err
+}
+
+// applyOwned applies objects with the record as their owner, and stores on the record which Jobs have been started.
+func applyOwned(
+	ctx context.Context, client *kube.Client, record metav1.Object, objects []*apply.Object,
+) ([]provider.Change, error) {
+	setOwners(objects, apply.OwnedBy(apply.ConfigMap, record))
+	saveRuns := func(runs map[string]string) error {
+		return store.Annotate(ctx, client, record, map[string]string{store.AnnotationJobRuns: store.FormatPairs(runs)})
+	}
+	allRuns := store.ParsePairs(record.GetAnnotations()[store.AnnotationJobRuns])
+	currentRuns := map[string]string{}
+
+	var changes []provider.Change
+	for _, object := range objects {
+		change, live, err := client.Applier.Apply(ctx, object)
+		if err != nil {
+			return changes, err
+		}
+		changes = append(changes, change)
+		switch {
+		case object.Kind == apply.Job:
+			// The run is saved at once, because the Job may finish and expire even if a later object fails.
+			run := object.GetAnnotations()[names.AnnotationRun]
+			currentRuns[object.GetName()] = run
+			allRuns[object.GetName()] = run
+			err = saveRuns(allRuns)
+		case object.Kind == apply.Volume && change.Action != provider.Foreign:
+			err = makeVolumeAvailable(ctx, client, live)
+		}
+		if err != nil {
+			return changes, err
+		}
+	}
+	// This forgets the Jobs that have left the spec.
+	return changes, saveRuns(currentRuns)
+}

@@ -1,0 +1,198 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podscale/podscale/internal/pause"
+	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
+	"github.com/podscale/podscale/provider/kubernetes/internal/backend"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
+	"github.com/podscale/podscale/provider/kubernetes/internal/names"
+	"github.com/podscale/podscale/provider/kubernetes/internal/store"
+)
+
+// stuckAfter is how long after the end of its grace period a terminating object counts as stuck.
+const stuckAfter = 5 * time.Second
+
+// Teardown implements [provider.Lifecycle]. It deletes the record last, so that a cluster whose teardown was
+// interrupted can still be found and torn down again.
+func (m *Manager) Teardown(ctx context.Context, options provider.TeardownOptions) ([]provider.Change, error) {
+	client, err := m.connector.ForCluster()
+	if err != nil {
+		return nil, err
+	}
+	record, err := store.GetOptionalRecord(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	t := &teardown{
+		client:        client,
+		deleteVolumes: options.Volumes,
+		knownKinds:    []apply.Kind{apply.Pod},
+		podDeleted:    m.backend.MarkDeleted,
+	}
+	if record != nil {
+		t.knownKinds = apply.Union(t.knownKinds, apply.ParseKinds(record.Annotations[store.AnnotationKinds]))
+	}
+
+	err = t.deleteObjects(ctx)
+	if err == nil && record != nil {
+		driver := m.drivers(client, backend.RecordedMode(client.Cluster, record))
+		err = driver.Cleanup(ctx, func(pods []metav1.PartialObjectMetadata) error {
+			return t.deleteEach(ctx, apply.Pod, pods)
+		})
+	}
+	if err != nil {
+		return t.changes, err
+	}
+	// Events expire by themselves, so the right to delete them is optional.
+	ownEvents := metav1.ListOptions{LabelSelector: client.Cluster.Selector()}
+	_ = client.Events().DeleteCollection(ctx, metav1.DeleteOptions{}, ownEvents)
+	if record != nil {
+		err = t.delete(ctx, apply.ConfigMap, &record.ObjectMeta)
+	}
+	return append(t.changes, keptData(ctx, client)...), err
+}
+
+// keptData lists the stored data that is left, as far as the user may list it.
+func keptData(ctx context.Context, client *kube.Client) []provider.Change {
+	var changes []provider.Change
+	for _, kind := range []apply.Kind{apply.Claim, apply.Volume} {
+		kept, _ := client.Applier.Owned(ctx, kind, "")
+		for _, object := range kept {
+			changes = append(changes, provider.Change{Kind: kind.Name, Name: object.Name, Action: provider.Kept})
+		}
+	}
+	return changes
+}
+
+// teardown deletes objects for one call of Teardown, and collects the changes.
+type teardown struct {
+	client        *kube.Client
+	deleteVolumes bool
+	// knownKinds are the kinds that the cluster is known to have. Being forbidden to list any other is not an error.
+	knownKinds []apply.Kind
+	podDeleted func(name string, uid types.UID)
+
+	mu      sync.Mutex
+	changes []provider.Change
+}
+
+// deleteObjects deletes everything but the record, and waits until it is gone.
+func (t *teardown) deleteObjects(ctx context.Context) error {
+	kinds := apply.Union(t.knownKinds, apply.Kinds)
+	if !t.deleteVolumes {
+		kinds = slices.DeleteFunc(kinds, func(kind apply.Kind) bool { return kind == apply.Volume })
+	}
+	// Pods, and what creates pods, go before the accounts, Secrets and Services that a pod uses while it stops.
+	// A pod that is stuck does not hold those up.
+	upToPods := kinds[:slices.Index(kinds, apply.Pod)+1]
+	err := t.deleteAndWait(ctx, upToPods, isStuck)
+	if ctx.Err() != nil {
+		return err
+	}
+	// The second round covers the first round's kinds too, so it runs into any lasting failure again.
+	return t.deleteAndWait(ctx, kinds, func(metav1.Object) bool { return false })
+}
+
+func isStuck(object metav1.Object) bool {
+	deadline := object.GetDeletionTimestamp()
+	return deadline != nil && time.Since(deadline.Time) >= stuckAfter
+}
+
+// deleteAndWait deletes the cluster's objects of some kinds, and waits until only those that ignore accepts are left.
+// It gives up on a kind at its first error, and carries on with the others.
+func (t *teardown) deleteAndWait(ctx context.Context, kinds []apply.Kind, ignore func(metav1.Object) bool) error {
+	var errs []error
+	var previous []string
+	for delay := 50 * time.Millisecond; ; delay = min(2*delay, time.Second) {
+		var remaining []string
+		var remainingKinds []apply.Kind
+		for _, kind := range kinds {
+			found, err := t.deleteKind(ctx, kind, ignore)
+			if err != nil {
+				errs = append(errs, err)
+			} else if len(found) > 0 {
+				remaining = append(remaining, found...)
+				remainingKinds = append(remainingKinds, kind)
+			}
+		}
+		// If ctx interrupted the lists, the previous round's result is the best that is known.
+		if ctx.Err() != nil && len(remaining) == 0 {
+			remaining = previous
+		}
+		if len(remaining) == 0 {
+			return errors.Join(errs...)
+		}
+		if !pause.For(ctx, delay) {
+			return provider.Errorf(ctx.Err(),
+				"%d objects have not gone yet, such as %s; a finalizer or a lost machine may hold them",
+				len(remaining), strings.Join(remaining[:min(3, len(remaining))], ", "))
+		}
+		kinds = remainingKinds
+		previous = remaining
+	}
+}
+
+// deleteKind deletes the cluster's objects of one kind, and returns KIND/NAME for each that is to be waited for.
+func (t *teardown) deleteKind(ctx context.Context, kind apply.Kind, ignore func(metav1.Object) bool) ([]string, error) {
+	selector := names.LabelComponent + "!=" + names.ComponentRecord
+	// Every claim that is not a node's own holds data, including one to which an operator has copied the labels.
+	if kind == apply.Claim && !t.deleteVolumes {
+		selector = names.LabelNode
+	}
+	owned, err := t.client.Applier.Owned(ctx, kind, selector)
+	if errors.Is(err, provider.ErrDenied) && !slices.Contains(t.knownKinds, kind) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var found []string
+	for i := range owned {
+		if !ignore(&owned[i]) {
+			found = append(found, kind.Describe(owned[i].Name))
+		}
+	}
+	err = t.deleteEach(ctx, kind, owned)
+	if kind == apply.ReplicaSet && errors.Is(err, provider.ErrDenied) {
+		return nil, nil // The garbage collector deletes a Deployment's ReplicaSets too, only later.
+	}
+	return found, err
+}
+
+// deleteEach deletes, in parallel, those of the objects that are not terminating yet.
+func (t *teardown) deleteEach(ctx context.Context, kind apply.Kind, objects []metav1.PartialObjectMetadata) error {
+	return t.client.Writes.Each(ctx, len(objects), func(i int) error {
+		if objects[i].DeletionTimestamp != nil {
+			return nil
+		}
+		return t.delete(ctx, kind, &objects[i].ObjectMeta)
+	})
+}
+
+func (t *teardown) delete(ctx context.Context, kind apply.Kind, object *metav1.ObjectMeta) error {
+	if err := t.client.Applier.Delete(ctx, kind, object.Name, object.UID); err != nil {
+		return err
+	}
+	if kind == apply.Pod {
+		t.podDeleted(object.Name, object.UID)
+	}
+	// A ReplicaSet is reported only if the cluster file declared some. The others are a Deployment's detail.
+	if kind == apply.ReplicaSet && !slices.Contains(t.knownKinds, kind) {
+		return nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.changes = append(t.changes, provider.Change{Kind: kind.Name, Name: object.Name, Action: provider.Deleted})
+	return nil
+}

@@ -1,0 +1,155 @@
+// Package store keeps a cluster's state in Kubernetes objects: the record and the status in a ConfigMap each, the
+// leader's lock in a Lease, the token in a Secret, and notices in events.
+//
+// The record is the host's description of the cluster, and is opaque here. Its ConfigMap also owns the cluster's other
+// objects, and carries the provider's own bookkeeping in annotations.
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/podscale/podscale/internal/pause"
+	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
+	"github.com/podscale/podscale/provider/kubernetes/internal/names"
+)
+
+// Store implements the calls of [provider.Store] for the record, the status, notices and the token.
+type Store struct {
+	connector *kube.Connector
+}
+
+// New returns the store of the connector's cluster.
+func New(connector *kube.Connector) *Store { return &Store{connector: connector} }
+
+// GetRecord reads the record's ConfigMap. It fails with [provider.ErrNotFound] if the cluster is not up.
+func GetRecord(ctx context.Context, client *kube.Client) (*corev1.ConfigMap, error) {
+	return getConfigMap(ctx, client, names.ComponentRecord)
+}
+
+// GetOptionalRecord is like [GetRecord], but returns nil if there is no record or no right to read it.
+// This lets the node calls work with rights on pods alone.
+func GetOptionalRecord(ctx context.Context, client *kube.Client) (*corev1.ConfigMap, error) {
+	record, err := GetRecord(ctx, client)
+	if errors.Is(err, provider.ErrNotFound) || errors.Is(err, provider.ErrDenied) {
+		return nil, nil
+	}
+	return record, err
+}
+
+// getConfigMap reads one of the cluster's ConfigMaps. Each keeps its content under the component's name.
+func getConfigMap(ctx context.Context, client *kube.Client, component string) (*corev1.ConfigMap, error) {
+	stored, err := apierr.Fetch(ctx, func() (*corev1.ConfigMap, error) {
+		return client.ConfigMaps().Get(ctx, client.Cluster.Own(component), metav1.GetOptions{})
+	})
+	if apierrors.IsNotFound(err) || err == nil && !client.Cluster.Owns(stored.Labels) {
+		return nil, provider.Errorf(provider.ErrNotFound,
+			"there is no cluster %s in namespace %s", client.Cluster, client.Namespace)
+	}
+	if err != nil {
+		return nil, apierr.Wrap(err, "reading the %s of cluster %s", component, client.Cluster)
+	}
+	return stored, nil
+}
+
+// recordOf uses a hash of the content as the version, so that a change of annotations does not change the record.
+func recordOf(stored *corev1.ConfigMap) provider.Record {
+	data := stored.Data[names.ComponentRecord]
+	return provider.Record{Data: []byte(data), Version: names.Hash(string(stored.UID), data)}
+}
+
+// ReadRecord implements [provider.Store].
+func (s *Store) ReadRecord(ctx context.Context) (provider.Record, error) {
+	client, err := s.connector.ForCluster()
+	if err != nil {
+		return provider.Record{}, err
+	}
+	stored, err := GetRecord(ctx, client)
+	if err != nil {
+		return provider.Record{}, err
+	}
+	return recordOf(stored), nil
+}
+
+// SwapRecord implements [provider.Store].
+func (s *Store) SwapRecord(ctx context.Context, record provider.Record) (provider.Record, error) {
+	client, err := s.connector.ForCluster()
+	if err != nil {
+		return provider.Record{}, err
+	}
+	stored, err := GetRecord(ctx, client)
+	if err != nil {
+		return provider.Record{}, err
+	}
+	if recordOf(stored).Version != record.Version {
+		err := provider.Errorf(provider.ErrConflict, "the record of cluster %s has changed", client.Cluster)
+		return provider.Record{}, err
+	}
+	stored.Data = map[string]string{names.ComponentRecord: string(record.Data)}
+	updated, err := apierr.Fetch(ctx, func() (*corev1.ConfigMap, error) {
+		return client.ConfigMaps().Update(ctx, stored, metav1.UpdateOptions{})
+	})
+	if err != nil {
+		return provider.Record{}, apierr.Wrap(err, "writing the record of cluster %s", client.Cluster)
+	}
+	return recordOf(updated), nil
+}
+
+// WatchRecord implements [provider.Store].
+//
+// It opens the watch before it reads, so that it cannot miss a deletion between the two. An event only triggers a
+// read, because an event from the API server's cache may be older than the last read.
+func (s *Store) WatchRecord(ctx context.Context, notify func(provider.Record)) error {
+	client, err := s.connector.ForCluster()
+	if err != nil {
+		return err
+	}
+	var lastVersion string
+	notifyIfChanged := func() error {
+		stored, err := GetRecord(ctx, client)
+		if err != nil {
+			return err
+		}
+		if record := recordOf(stored); record.Version != lastVersion {
+			lastVersion = record.Version
+			notify(record)
+		}
+		return nil
+	}
+	for {
+		if err := watchRecordOnce(ctx, client, notifyIfChanged); err != nil {
+			return err
+		}
+		if !pause.For(ctx, 200*time.Millisecond) {
+			return ctx.Err()
+		}
+	}
+}
+
+func watchRecordOnce(ctx context.Context, client *kube.Client, read func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, kube.WatchTimeout)
+	defer cancel()
+	options := kube.WatchOne(client.Cluster.Own(names.ComponentRecord))
+	stream, err := client.Streaming.CoreV1().ConfigMaps(client.Namespace).Watch(ctx, options)
+	if err != nil {
+		return apierr.Wrap(err, "watching the record of cluster %s", client.Cluster)
+	}
+	defer stream.Stop()
+	for {
+		if err := read(); err != nil {
+			return err
+		}
+		event, open := <-stream.ResultChan()
+		if !open || event.Type == watch.Error {
+			return nil
+		}
+	}
+}

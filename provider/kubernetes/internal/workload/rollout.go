@@ -1,0 +1,44 @@
+package workload
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/podscale/podscale/internal/pause"
+	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
+	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
+)
+
+const rolloutPollInterval = 300 * time.Millisecond
+
+// AwaitRollout waits until a Deployment's newest pods are ready. It fails as soon as it is clear that they cannot be.
+func AwaitRollout(ctx context.Context, client *kube.Client, name string) error {
+	reason := "its pod has not started"
+	for {
+		state, err := deploymentHealth(ctx, client, name)
+		reason = cmp.Or(state.Message, reason)
+		switch {
+		case state.Condition == provider.CompanionReady:
+			return nil
+		case ctx.Err() != nil:
+			return provider.Errorf(ctx.Err(), "deployment/%s is not ready: %s", name, reason)
+		case err != nil:
+			return err
+		case state.Condition == provider.CompanionFailing:
+			return fmt.Errorf("deployment/%s cannot start: %s", name, reason)
+		}
+		pause.For(ctx, rolloutPollInterval)
+	}
+}
+
+func deploymentHealth(ctx context.Context, client *kube.Client, name string) (provider.Companion, error) {
+	live, err := client.Get(ctx, apply.Deployment, name)
+	if err != nil {
+		return provider.Companion{}, apierr.Wrap(err, "waiting for deployment/%s", name)
+	}
+	return checkHealth(ctx, client, read(live))
+}
