@@ -13,6 +13,7 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
+	"github.com/podscale/podscale/provider/kubernetes/internal/settings"
 )
 
 // Builder turns specs into the desired state of one cluster.
@@ -33,7 +34,7 @@ func (b Builder) shaper(block []byte) (*podshape.Shaper, []provider.Problem) {
 // Build returns the desired state for a spec, or [provider.ErrInvalid] if the spec has mistakes.
 func (b Builder) Build(spec provider.Spec) (*State, error) {
 	state, problems := b.build(spec)
-	if err := podshape.Err(problems); err != nil {
+	if err := settings.Err(problems); err != nil {
 		return nil, err
 	}
 	return state, nil
@@ -65,7 +66,7 @@ func (b Builder) build(spec provider.Spec) (*State, []provider.Problem) {
 func (b Builder) Blueprint(request provider.CreateRequest) (*podshape.Blueprint, error) {
 	shaper, settingsProblems := b.shaper(request.Settings)
 	blueprint, templateProblems := shaper.Blueprint(request.Template)
-	return blueprint, podshape.Err(slices.Concat(settingsProblems, templateProblems))
+	return blueprint, settings.Err(slices.Concat(settingsProblems, templateProblems))
 }
 
 // DefaultMode returns the mode that the default settings ask for.

@@ -15,6 +15,7 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
+	"github.com/podscale/podscale/provider/kubernetes/internal/settings"
 )
 
 // State is the desired state of a cluster: a checked spec, from which its methods compute Kubernetes objects.
@@ -71,7 +72,7 @@ func (s *State) storeObjects(token string) []*apply.Object {
 
 // own converts a typed object and labels it as a component of the cluster. An object without a name is named after
 // the component.
-func (s *State) own(component string, typed podshape.Object) *apply.Object {
+func (s *State) own(component string, typed settings.Object) *apply.Object {
 	if typed.GetName() == "" {
 		typed.SetName(s.Shaper.Cluster.Own(component))
 	}
@@ -89,7 +90,7 @@ func (s *State) own(component string, typed podshape.Object) *apply.Object {
 	return object
 }
 
-func (s *State) ownAll(component string, typed []podshape.Object) []*apply.Object {
+func (s *State) ownAll(component string, typed []settings.Object) []*apply.Object {
 	var objects []*apply.Object
 	for _, each := range typed {
 		objects = append(objects, s.own(component, each))

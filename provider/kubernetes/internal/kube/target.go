@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/podscale/podscale/provider"
-	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
+	"github.com/podscale/podscale/provider/kubernetes/internal/settings"
 )
 
 // Target is the API server and namespace of a cluster, resolved from the kubeconfig as kubectl resolves them.
@@ -27,7 +27,7 @@ type Target struct {
 // FindTarget resolves a provider's config without contacting the server. The command line wins over the provider
 // block, and the provider block over the kubeconfig.
 func FindTarget(config provider.Config) Target {
-	namespace, contextName, kubeconfig := podshape.Connection(config.Settings)
+	namespace, contextName, kubeconfig := settings.Connection(config.Settings)
 	contextName = cmp.Or(config.Context, contextName)
 
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()

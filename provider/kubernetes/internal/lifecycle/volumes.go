@@ -16,6 +16,7 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
+	"github.com/podscale/podscale/provider/kubernetes/internal/settings"
 )
 
 // makeVolumeAvailable lets a new claim of the same name bind a retained PersistentVolume whose claim was deleted,
@@ -43,7 +44,7 @@ func getClaim(ctx context.Context, client *kube.Client, name string) (*corev1.Pe
 func checkExistingClaims(ctx context.Context, client *kube.Client, state *desired.State) error {
 	for _, name := range state.Shaper.ExistingClaims {
 		claim, err := getClaim(ctx, client, name)
-		declared := slices.ContainsFunc(state.Shaper.Data, func(o podshape.Object) bool { return o.GetName() == name })
+		declared := slices.ContainsFunc(state.Shaper.Data, func(o settings.Object) bool { return o.GetName() == name })
 		if err == nil && client.Cluster.Owns(claim.Labels) && !declared {
 			return provider.Errorf(provider.ErrInvalid,
 				"%s was made with this cluster, so `down --volumes` would delete it; "+
