@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
@@ -64,21 +65,28 @@ func (k kindClient) awaitGone(ctx context.Context, name string) error {
 func awaitDone(ctx context.Context, description string, check func() (progress, error)) error {
 	var last progress
 	lastChange := time.Now()
-	for {
+	unresponsive := func() error {
+		return fmt.Errorf("the operator does nothing: %s %s; is its operator running?", description, last.pending)
+	}
+	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
 		current, err := check()
-		ended := ctx.Err() != nil
-		if !ended && current != last {
+		if ctx.Err() != nil { // The result of an interrupted check may be wrong.
+			return false, ctx.Err()
+		}
+		if current != last {
 			last = current
 			lastChange = time.Now()
 		}
-		switch {
-		case last.noResponse && (ended || time.Since(lastChange) > noResponseTimeout):
-			return fmt.Errorf("the operator does nothing: %s %s; is its operator running?", description, last.pending)
-		case ended:
-			return provider.Errorf(ctx.Err(), "timed out: %s %s", description, cmp.Or(last.pending, "is not ready"))
-		case err != nil || current.pending == "":
-			return err
+		if last.noResponse && time.Since(lastChange) > noResponseTimeout {
+			return false, unresponsive()
 		}
-		time.Sleep(pollInterval)
+		return current.pending == "", err
+	})
+	switch {
+	case err == nil || ctx.Err() == nil:
+		return err
+	case last.noResponse:
+		return unresponsive()
 	}
+	return provider.Errorf(ctx.Err(), "timed out: %s %s", description, cmp.Or(last.pending, "is not ready"))
 }

@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/podscale/podscale/internal/pause"
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
@@ -18,21 +19,18 @@ const rolloutPollInterval = 300 * time.Millisecond
 // AwaitRollout waits until a Deployment's newest pods are ready. It fails as soon as it is clear that they cannot be.
 func AwaitRollout(ctx context.Context, client *kube.Client, name string) error {
 	reason := "its pod has not started"
-	for {
+	err := wait.PollUntilContextCancel(ctx, rolloutPollInterval, true, func(ctx context.Context) (bool, error) {
 		state, err := deploymentHealth(ctx, client, name)
 		reason = cmp.Or(state.Message, reason)
-		switch {
-		case state.Condition == provider.CompanionReady:
-			return nil
-		case ctx.Err() != nil:
-			return provider.Errorf(ctx.Err(), "deployment/%s is not ready: %s", name, reason)
-		case err != nil:
-			return err
-		case state.Condition == provider.CompanionFailing:
-			return fmt.Errorf("deployment/%s cannot start: %s", name, reason)
+		if err == nil && state.Condition == provider.CompanionFailing {
+			err = fmt.Errorf("deployment/%s cannot start: %s", name, reason)
 		}
-		pause.For(ctx, rolloutPollInterval)
+		return state.Condition == provider.CompanionReady, err
+	})
+	if err != nil && ctx.Err() != nil {
+		return provider.Errorf(ctx.Err(), "deployment/%s is not ready: %s", name, reason)
 	}
+	return err
 }
 
 func deploymentHealth(ctx context.Context, client *kube.Client, name string) (provider.Companion, error) {

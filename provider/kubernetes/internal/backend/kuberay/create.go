@@ -9,7 +9,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/podscale/podscale/internal/pause"
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
 	"github.com/podscale/podscale/provider/kubernetes/internal/backend"
@@ -92,15 +93,10 @@ func (b *Backend) addReplicas(
 // awaitPods waits until a group has all of its pods, or until it is clear that the operator is not creating them.
 func (b *Backend) awaitPods(ctx context.Context, group string) error {
 	filter := provider.Filter{Tags: map[string]string{raycluster.LabelGroup: group, provider.TagUnmade: "true"}}
-	for {
+	return wait.PollUntilContextCancel(ctx, podPollInterval, true, func(ctx context.Context) (bool, error) {
 		placeholders, err := b.List(ctx, filter)
-		if err != nil || len(placeholders) == 0 || placeholders[0].Fault != nil {
-			return err
-		}
-		if !pause.For(ctx, podPollInterval) {
-			return ctx.Err()
-		}
-	}
+		return len(placeholders) == 0 || placeholders[0].Fault != nil, err
+	})
 }
 
 // claim picks the nodes of a request from its group, and tags them as the request's.

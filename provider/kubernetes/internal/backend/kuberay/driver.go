@@ -13,8 +13,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
@@ -109,19 +109,26 @@ func (Driver) AfterBootstrap(
 // Cleanup implements [backend.Driver]. It deletes the pods of a RayCluster that is gone, because the garbage collector
 // is slow. An adopted RayCluster outlives the teardown, and keeps its pods.
 func (d Driver) Cleanup(ctx context.Context, deletePods func([]metav1.PartialObjectMetadata) error) error {
-	for {
-		if object, err := d.getObject(ctx); object != nil || err != nil {
-			return err
-		}
-		remaining, err := d.Client.Applier.Matching(ctx, apply.Pod, raycluster.Selector(d.Name))
-		if err != nil || len(remaining) == 0 {
-			return err
-		}
-		if err := deletePods(remaining); err != nil {
-			return err
-		}
-		if !pause.For(ctx, cleanupPollInterval) {
-			return provider.Errorf(ctx.Err(), "%d pods of raycluster/%s have not gone yet", len(remaining), d.Name)
-		}
+	var remaining int
+	var roundErr error
+	err := wait.PollUntilContextCancel(ctx, cleanupPollInterval, true, func(ctx context.Context) (bool, error) {
+		remaining, roundErr = d.deleteOrphans(ctx, deletePods)
+		return remaining == 0, roundErr
+	})
+	if err != nil && roundErr == nil { // ctx ended between two rounds.
+		return provider.Errorf(err, "%d pods of raycluster/%s have not gone yet", remaining, d.Name)
 	}
+	return err
+}
+
+// deleteOrphans deletes the RayCluster's pods if the RayCluster is gone, and returns how many it found.
+func (d Driver) deleteOrphans(ctx context.Context, deletePods func([]metav1.PartialObjectMetadata) error) (int, error) {
+	if object, err := d.getObject(ctx); object != nil || err != nil {
+		return 0, err
+	}
+	orphans, err := d.Client.Applier.Matching(ctx, apply.Pod, raycluster.Selector(d.Name))
+	if err != nil {
+		return 0, err
+	}
+	return len(orphans), deletePods(orphans)
 }
