@@ -111,7 +111,7 @@ func (a Applier) applyOnce(ctx context.Context, object *Object) (outcome, error)
 		return outcome{provider.Created, created}, err
 	case missing:
 		// This write is not forced, because someone else may have created the object since it was read.
-		created, err := a.write(ctx, object.Kind, wanted, false)
+		created, err := a.write(ctx, object.Kind, wanted, FailOnConflict)
 		return outcome{provider.Created, created}, err
 	case err != nil:
 		return outcome{}, err
@@ -149,13 +149,12 @@ func withAppliedHash(object *Object) *unstructured.Unstructured {
 }
 
 func (a Applier) write(
-	ctx context.Context, kind Kind, wanted *unstructured.Unstructured, force bool,
+	ctx context.Context, kind Kind, wanted *unstructured.Unstructured, ownership Ownership,
 ) (*unstructured.Unstructured, error) {
 	if err := a.beforeWrite(ctx); err != nil {
 		return nil, err
 	}
-	options := metav1.ApplyOptions{FieldManager: Manager, Force: force, DryRun: dryRunOption(a.DryRun)}
-	return a.Client(kind).Apply(ctx, wanted.GetName(), wanted, options)
+	return ServerSide(ctx, a.Client(kind), wanted, Options{Ownership: ownership, DryRun: a.DryRun})
 }
 
 func (a Applier) beforeWrite(ctx context.Context) error {

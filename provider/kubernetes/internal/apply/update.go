@@ -22,12 +22,12 @@ func (a Applier) update(ctx context.Context, kind Kind, wanted, live *unstructur
 	if sameHash && !a.DryRun {
 		trial := a
 		trial.DryRun = true
-		predicted, err := trial.write(ctx, kind, wanted, true)
+		predicted, err := trial.write(ctx, kind, wanted, TakeFromAnyone)
 		if err == nil && Equivalent(predicted, live) {
 			return outcome{provider.Unchanged, live}, nil
 		}
 	}
-	updated, err := a.write(ctx, kind, wanted, true)
+	updated, err := a.write(ctx, kind, wanted, TakeFromAnyone)
 	switch {
 	case apierrors.IsInvalid(err) && kind == RoleBinding && !contains(live.Object["roleRef"], wanted.Object["roleRef"]):
 		return a.replace(ctx, kind, wanted, live) // A binding's roleRef is immutable.
@@ -93,6 +93,6 @@ func (a Applier) replace(ctx context.Context, kind Kind, wanted, live *unstructu
 	if err := a.Delete(ctx, kind, live.GetName(), live.GetUID()); err != nil {
 		return failed, err
 	}
-	created, err := a.write(ctx, kind, wanted, true)
+	created, err := a.write(ctx, kind, wanted, TakeFromAnyone)
 	return outcome{provider.Changed, created}, err
 }

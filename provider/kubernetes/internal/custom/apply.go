@@ -4,10 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/podscale/podscale/internal/document"
@@ -64,19 +61,8 @@ func (k kindClient) apply(
 	ctx context.Context, object *unstructured.Unstructured, dryRun bool,
 ) (provider.Action, error) {
 	before, _ := k.get(ctx, object.GetName())
-	send := func(force bool) (*unstructured.Unstructured, error) {
-		options := metav1.ApplyOptions{FieldManager: apply.Manager, Force: force}
-		if dryRun {
-			options.DryRun = []string{metav1.DryRunAll}
-		}
-		return apierr.Fetch(ctx, func() (*unstructured.Unstructured, error) {
-			return k.Apply(ctx, object.GetName(), object, options)
-		})
-	}
-	after, err := send(false)
-	if conflictsOnlyWithPodscale(err) {
-		after, err = send(true)
-	}
+	options := apply.Options{Ownership: apply.TakeFromPodscale, DryRun: dryRun, Retry: true}
+	after, err := apply.ServerSide(ctx, k, object, options)
 	switch {
 	case err != nil:
 		return "", apierr.Wrap(err, "applying %s", k.describe(object.GetName()))
@@ -86,21 +72,6 @@ func (k kindClient) apply(
 		return provider.Unchanged, nil
 	}
 	return provider.Changed, nil
-}
-
-// conflictsOnlyWithPodscale reports whether an apply conflicts with no manager but podscale itself. The API server
-// counts podscale's patches, such as those that scale an object, as another manager than its applies.
-func conflictsOnlyWithPodscale(err error) bool {
-	status, ok := err.(apierrors.APIStatus)
-	if !ok || !apierrors.IsConflict(err) || status.Status().Details == nil {
-		return false
-	}
-	for _, cause := range status.Status().Details.Causes {
-		if !strings.Contains(cause.Message, `"`+apply.Manager+`"`) {
-			return false
-		}
-	}
-	return true
 }
 
 // parseManifests reads a YAML stream of objects, none of which may name another namespace.
