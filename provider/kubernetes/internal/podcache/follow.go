@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
+	"github.com/podscale/podscale/provider/kubernetes/internal/watchloop"
 )
 
 const (
@@ -135,24 +136,23 @@ func listPage(ctx context.Context, pods corev1client.PodInterface, options metav
 	return pods.List(ctx, options)
 }
 
-// followMachines watches for the events by which cluster-autoscaler and Karpenter promise a pod a machine.
-// The right to read events is optional: without it, the watch ends.
+// followMachines watches for the events by which cluster-autoscaler and Karpenter announce a machine for a pod.
+// The right to read events is optional, so the watch simply ends if it is forbidden.
 func (c *Cache) followMachines(ctx context.Context, events corev1client.EventInterface) {
 	for _, reason := range []string{"TriggeredScaleUp", "Nominated"} {
-		c.running.Go(func() {
-			_ = wait.PollUntilContextCancel(ctx, 5*time.Second, true, func(ctx context.Context) (bool, error) {
-				stream, err := events.Watch(ctx, metav1.ListOptions{FieldSelector: "involvedObject.kind=Pod,reason=" + reason, ResourceVersion: "0"})
-				if err != nil {
-					return apierrors.IsForbidden(err), nil
-				}
-				defer stream.Stop()
-				for change := range stream.ResultChan() {
-					if event, ok := change.Object.(*corev1.Event); ok {
-						c.ExpectMachine(event.InvolvedObject.Name, event.InvolvedObject.UID)
-					}
+		options := metav1.ListOptions{FieldSelector: "involvedObject.kind=Pod,reason=" + reason, ResourceVersion: "0"}
+		loop := watchloop.Loop{
+			Open:      func(ctx context.Context) (watch.Interface, error) { return events.Watch(ctx, options) },
+			RetryOpen: func(err error) bool { return !apierrors.IsForbidden(err) },
+			OnEvent: func(change watch.Event) (bool, error) {
+				if event, ok := change.Object.(*corev1.Event); ok {
+					c.ExpectMachine(event.InvolvedObject.Name, event.InvolvedObject.UID)
 				}
 				return false, nil
-			})
-		})
+			},
+			Delay:          5 * time.Second,
+			DelayFromStart: true,
+		}
+		c.running.Go(func() { _ = loop.Run(ctx) })
 	}
 }

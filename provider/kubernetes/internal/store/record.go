@@ -15,11 +15,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
 	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
+	"github.com/podscale/podscale/provider/kubernetes/internal/watchloop"
 )
 
 // Store implements the calls of [provider.Store] for the record, the status, notices and the token.
@@ -124,32 +124,20 @@ func (s *Store) WatchRecord(ctx context.Context, notify func(provider.Record)) e
 		}
 		return nil
 	}
-	for {
-		if err := watchRecordOnce(ctx, client, notifyIfChanged); err != nil {
-			return err
-		}
-		if !pause.For(ctx, 200*time.Millisecond) {
-			return ctx.Err()
-		}
-	}
-}
-
-func watchRecordOnce(ctx context.Context, client *kube.Client, read func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, kube.WatchTimeout)
-	defer cancel()
-	options := kube.WatchOne(client.Cluster.Own(names.ComponentRecord))
-	stream, err := client.Streaming.CoreV1().ConfigMaps(client.Namespace).Watch(ctx, options)
-	if err != nil {
-		return apierr.Wrap(err, "watching the record of cluster %s", client.Cluster)
-	}
-	defer stream.Stop()
-	for {
-		if err := read(); err != nil {
-			return err
-		}
-		event, open := <-stream.ResultChan()
-		if !open || event.Type == watch.Error {
-			return nil
-		}
-	}
+	configMaps := client.Streaming.CoreV1().ConfigMaps(client.Namespace)
+	return watchloop.Loop{
+		Open: func(ctx context.Context) (watch.Interface, error) {
+			watcher, err := configMaps.Watch(ctx, kube.WatchOne(client.Cluster.Own(names.ComponentRecord)))
+			return watcher, apierr.Wrap(err, "watching the record of cluster %s", client.Cluster)
+		},
+		OnOpen: func(context.Context) error { return notifyIfChanged() },
+		OnEvent: func(event watch.Event) (bool, error) {
+			if event.Type == watch.Error {
+				return true, nil
+			}
+			return false, notifyIfChanged()
+		},
+		Timeout: kube.WatchTimeout,
+		Delay:   200 * time.Millisecond,
+	}.Run(ctx)
 }

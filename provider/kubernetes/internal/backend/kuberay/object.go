@@ -10,11 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
 	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
 	"github.com/podscale/podscale/provider/kubernetes/internal/raycluster"
+	"github.com/podscale/podscale/provider/kubernetes/internal/watchloop"
 )
 
 // revertNoticeDuration is how long a revert is still reported after podscale has set the replicas again.
@@ -61,26 +61,30 @@ func (c *objectCache) revertNotice(now time.Time) (string, bool) {
 // watch keeps the cache up to date until ctx ends.
 func (c *objectCache) watch(ctx context.Context) {
 	objects := c.client.StreamingDynamic.Resource(apply.RayCluster.GroupVersionResource).Namespace(c.client.Namespace)
-	for ctx.Err() == nil {
-		watchCtx, cancel := context.WithTimeout(ctx, kube.WatchTimeout)
-		stream, err := objects.Watch(watchCtx, kube.WatchOne(c.name))
-		if err == nil {
-			err = c.refresh(watchCtx)
+	// No failure ends the loop. While the cache is not synced, each read asks the API server and reports the error.
+	_ = watchloop.Loop{
+		Open: func(ctx context.Context) (watch.Interface, error) {
+			return objects.Watch(ctx, kube.WatchOne(c.name))
+		},
+		RetryOpen: func(error) bool { return true },
+		OnOpen: func(ctx context.Context) error {
+			err := c.refresh(ctx)
 			c.setSynced(err == nil)
-			for event := range stream.ResultChan() {
-				object, ok := event.Object.(*unstructured.Unstructured)
-				if !ok || event.Type == watch.Error || event.Type == watch.Deleted {
-					break
-				}
-				err = c.update(object)
-				c.setSynced(err == nil)
+			return nil
+		},
+		OnEvent: func(event watch.Event) (bool, error) {
+			object, ok := event.Object.(*unstructured.Unstructured)
+			if !ok || event.Type == watch.Error || event.Type == watch.Deleted {
+				return true, nil
 			}
-			c.setSynced(false)
-			stream.Stop()
-		}
-		cancel()
-		pause.For(ctx, time.Second)
-	}
+			err := c.update(object)
+			c.setSynced(err == nil)
+			return false, nil
+		},
+		OnClose: func() { c.setSynced(false) },
+		Timeout: kube.WatchTimeout,
+		Delay:   time.Second,
+	}.Run(ctx)
 }
 
 func (c *objectCache) setSynced(synced bool) {
