@@ -19,20 +19,27 @@ import (
 )
 
 const (
-	// pageSize bounds the whole pods that are in memory at once.
+	// pageSize bounds the number of complete pods that are in memory at once.
 	pageSize = 500
-	// probation is how long a resumed watch must last to be trusted: one that is refused can look open at first.
-	probation = 250 * time.Millisecond
-	// longestSilence has room for two of the bookmarks that the server sends each minute.
-	longestSilence = 150 * time.Second
+	// watchSettleTime is how long a resumed watch must stay open before the cache counts as current again.
+	// A watch that the API server rejects can look open at first.
+	watchSettleTime = 250 * time.Millisecond
+	// watchIdleTimeout ends a watch that delivers nothing. It allows for two of the bookmarks that the API server sends
+	// every minute.
+	watchIdleTimeout = 150 * time.Second
+	// watchTimeoutMargin is how long a watch may outlast the timeout that the API server was given. After that, the
+	// connection must be dead.
+	watchTimeoutMargin = 30 * time.Second
 )
 
-// plainLists keeps the reflector from streaming its lists: that holds every whole pod until the last has come.
-type plainLists struct{ *cache.ListWatch }
+// pagedListWatch makes the reflector list pods in pages instead of streaming the list. Streaming would keep every
+// complete pod in memory until the last one has arrived.
+type pagedListWatch struct{ *cache.ListWatch }
 
-func (plainLists) IsWatchListSemanticsUnSupported() bool { return true }
+func (pagedListWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
-// followPods feeds the store, and tells the cache whenever the feed is broken: the reflector retries in silence.
+// followPods fills the store from a reflector until ctx ends. The reflector retries without reporting its failures,
+// so the list and watch functions themselves mark the cache as stale.
 func (c *Cache) followPods(ctx context.Context) {
 	justListed := false
 	source := &cache.ListWatch{
@@ -40,47 +47,60 @@ func (c *Cache) followPods(ctx context.Context) {
 			list := &internalversion.List{}
 			version, err := c.eachPod(ctx, func(pod *corev1.Pod) { list.Items = append(list.Items, NewEntry(pod)) })
 			list.ResourceVersion = version
-			if justListed = err == nil; err != nil {
+			justListed = err == nil
+			if err != nil {
 				c.setDistrust(apierr.Wrap(err, "listing nodes"))
 			}
 			return list, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			options.LabelSelector = c.selector
-			// A watch that outlives the end that the server was asked for is dead.
-			ctx, cancel := context.WithTimeout(ctx, time.Duration(*options.TimeoutSeconds)*time.Second+30*time.Second)
+			serverTimeout := time.Duration(*options.TimeoutSeconds) * time.Second
+			ctx, cancel := context.WithTimeout(ctx, serverTimeout+watchTimeoutMargin)
 			stream, err := c.pods.Watch(ctx, options)
-			if err != nil || justListed {
+			followsList := justListed
+			justListed = false
+			if err != nil {
 				c.setDistrust(apierr.Wrap(err, "watching nodes"))
-			}
-			if justListed = false; err != nil {
 				cancel()
 				return nil, err
 			}
-			return c.guard(ctx, cancel, stream), nil
+			if followsList {
+				c.setDistrust(nil)
+			}
+			return c.monitor(ctx, cancel, stream), nil
 		},
 	}
-	cache.NewReflectorWithOptions(plainLists{source}, &corev1.Pod{}, c.store, cache.ReflectorOptions{
-		Name:    "nodes",
-		Backoff: &wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 10, Cap: 2 * time.Second},
+	cache.NewReflectorWithOptions(pagedListWatch{source}, &corev1.Pod{}, c.store, cache.ReflectorOptions{
+		Name: "nodes",
+		Backoff: &wait.Backoff{
+			Duration: 100 * time.Millisecond,
+			Factor:   2,
+			Jitter:   0.5,
+			Steps:    10,
+			Cap:      2 * time.Second,
+		},
 	}).RunWithContext(ctx)
 }
 
-// guard passes a watch's events on, and withdraws trust from its end until the next has proved itself.
-func (c *Cache) guard(ctx context.Context, cancel func(), stream watch.Interface) watch.Interface {
+// monitor passes a watch's events on to the reflector. It marks the cache as current once the watch has lasted for
+// watchSettleTime, and as stale when the watch fails or ends.
+func (c *Cache) monitor(ctx context.Context, cancel func(), stream watch.Interface) watch.Interface {
 	events := make(chan watch.Event)
-	guarded := watch.NewProxyWatcher(events)
+	proxy := watch.NewProxyWatcher(events)
 	c.running.Go(func() {
 		defer close(events)
 		defer cancel()
 		defer stream.Stop()
-		for trusted, silence := time.After(probation), time.NewTimer(longestSilence); ; silence.Reset(longestSilence) {
+		settled := time.After(watchSettleTime)
+		idle := time.NewTimer(watchIdleTimeout)
+		for {
 			select {
-			case <-guarded.StopChan():
+			case <-proxy.StopChan():
 				return
-			case <-trusted:
+			case <-settled:
 				c.setDistrust(nil)
-			case <-silence.C:
+			case <-idle.C:
 				cancel()
 			case event, open := <-stream.ResultChan():
 				if !open {
@@ -94,7 +114,7 @@ func (c *Cache) guard(ctx context.Context, cancel func(), stream watch.Interface
 				}
 				select {
 				case events <- event:
-				case <-guarded.StopChan():
+				case <-proxy.StopChan():
 					return
 				case <-ctx.Done():
 				}
@@ -102,20 +122,23 @@ func (c *Cache) guard(ctx context.Context, cancel func(), stream watch.Interface
 					return
 				}
 			}
+			idle.Reset(watchIdleTimeout)
 		}
 	})
-	return guarded
+	return proxy
 }
 
-// CatchUp has reads see every node that exists now, however far the watch is behind.
+// CatchUp makes reads include every node that exists now, however far the watch lags.
 func (c *Cache) CatchUp(ctx context.Context) error {
 	_, err := c.eachPod(ctx, func(pod *corev1.Pod) { c.RecordWrite(pod) })
 	return apierr.Wrap(err, "listing nodes")
 }
 
-// eachPod always asks for the newest state. A stale list could miss what a predecessor has just created.
+// eachPod visits the pods, and returns the list's resource version. It always asks for the newest state, because a
+// list from the API server's cache could miss a pod that the previous leader has just created.
 func (c *Cache) eachPod(ctx context.Context, visit func(*corev1.Pod)) (version string, err error) {
-	for options := (metav1.ListOptions{LabelSelector: c.selector, Limit: pageSize}); ; {
+	options := metav1.ListOptions{LabelSelector: c.selector, Limit: pageSize}
+	for {
 		page, err := listPage(ctx, c.pods, options)
 		if err != nil {
 			return "", err
@@ -124,16 +147,17 @@ func (c *Cache) eachPod(ctx context.Context, visit func(*corev1.Pod)) (version s
 			c.adapt(&page.Items[i])
 			visit(&page.Items[i])
 		}
-		if options.Continue = page.Continue; page.Continue == "" {
+		if page.Continue == "" {
 			return page.ResourceVersion, nil
 		}
+		options.Continue = page.Continue
 	}
 }
 
-func listPage(ctx context.Context, pods corev1client.PodInterface, options metav1.ListOptions) (*corev1.PodList, error) {
+func listPage(ctx context.Context, pods corev1client.PodInterface, opts metav1.ListOptions) (*corev1.PodList, error) {
 	ctx, cancel := context.WithTimeout(ctx, firstList)
 	defer cancel()
-	return pods.List(ctx, options)
+	return pods.List(ctx, opts)
 }
 
 // followMachines watches for the events by which cluster-autoscaler and Karpenter announce a machine for a pod.
