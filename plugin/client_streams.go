@@ -14,32 +14,43 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// stream runs a streaming call, which is never repeated.
+// stream runs a streaming call. Unlike a unary call, it is not retried if the plugin dies.
 func (c *client) stream(ctx context.Context, run func(context.Context, *process) error) error {
-	p, err := c.current(ctx)
+	p, err := c.ensureRunning(ctx)
 	if err != nil {
 		return err
 	}
 	inner, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if err = run(inner, p); errors.Is(err, io.EOF) {
+	err = run(inner, p)
+	if errors.Is(err, io.EOF) {
 		return nil
 	}
-	return c.outcome(ctx, p, err)
+	return c.handleError(ctx, p, err)
 }
 
-func receive[In, Out any](ctx context.Context, c *client,
-	method func(stub, context.Context, In, ...grpc.CallOption) (grpc.ServerStreamingClient[Out], error), in In, handle func(*Out) error,
+// receive makes a server-streaming call, and passes each message to handle until the stream ends or handle fails.
+func receive[In, Out any](
+	ctx context.Context,
+	c *client,
+	method func(stub, context.Context, In, ...grpc.CallOption) (grpc.ServerStreamingClient[Out], error),
+	in In,
+	handle func(*Out) error,
 ) error {
 	return c.stream(ctx, func(ctx context.Context, p *process) error {
 		stream, err := method(p.ProviderClient, ctx, in)
-		for err == nil {
-			var out *Out
-			if out, err = stream.Recv(); err == nil {
-				err = handle(out)
+		if err != nil {
+			return err
+		}
+		for {
+			out, err := stream.Recv()
+			if err != nil {
+				return err
+			}
+			if err := handle(out); err != nil {
+				return err
 			}
 		}
-		return err
 	})
 }
 
@@ -58,26 +69,28 @@ func (c *client) WatchRecord(ctx context.Context, notify func(provider.Record)) 
 }
 
 func (c *client) Logs(ctx context.Context, r provider.LogsRequest, out io.Writer) error {
-	return receive(ctx, c, stub.Logs, &wire.LogsRequest{Target: toTarget(r.Target), Follow: r.Follow, Tail: int64(r.Tail)}, func(chunk *wire.Data) error {
+	request := &wire.LogsRequest{Target: toTarget(r.Target), Follow: r.Follow, Tail: int64(r.Tail)}
+	return receive(ctx, c, stub.Logs, request, func(chunk *wire.Data) error {
 		_, err := out.Write(chunk.Data)
 		return err
 	})
 }
 
-// Lead keeps its stream open past the end of ctx, since the lock must be held until work has returned.
+// Lead keeps its stream open after ctx ends, because the lock must be held until work has returned.
 func (c *client) Lead(ctx context.Context, holder string, work func(context.Context)) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return c.stream(context.WithoutCancel(ctx), func(lasting context.Context, p *process) error {
-		stream, err := p.Lead(lasting)
+	return c.stream(context.WithoutCancel(ctx), func(streamCtx context.Context, p *process) error {
+		stream, err := p.Lead(streamCtx)
 		if err != nil {
 			return err
 		}
-		_ = stream.Send(&wire.Holder{Name: holder}) // a failure shows in Recv
-		working, stop := context.WithCancel(ctx)
+		_ = stream.Send(&wire.Holder{Name: holder}) // If this fails, Recv returns the error.
+		workCtx, stop := context.WithCancel(ctx)
 		defer stop()
-		held, ended := make(chan struct{}), make(chan error, 1)
+		held := make(chan struct{})
+		ended := make(chan error, 1)
 		go func() {
 			defer stop()
 			_, err := stream.Recv()
@@ -89,15 +102,15 @@ func (c *client) Lead(ctx context.Context, holder string, work func(context.Cont
 		}()
 		select {
 		case <-held:
-			work(working)
-		case <-working.Done():
+			work(workCtx)
+		case <-workCtx.Done():
 		}
 		_ = stream.CloseSend()
 		select {
 		case err := <-ended:
 			return err
 		case <-time.After(2 * stopTimeout):
-			return provider.Errorf(provider.ErrUnavailable, "%w: it did not release the lock", errBroken)
+			return provider.Errorf(provider.ErrUnavailable, "%w: it did not release the lock", errPluginStopped)
 		}
 	})
 }
@@ -129,6 +142,7 @@ func (c *client) Exec(ctx context.Context, r provider.ExecRequest) (code int, er
 	return code, err
 }
 
+// writeTo writes data to out, or discards it if out is nil.
 func writeTo(out io.Writer, data []byte) (err error) {
 	if out != nil {
 		_, err = out.Write(data)
@@ -136,6 +150,7 @@ func writeTo(out io.Writer, data []byte) (err error) {
 	return err
 }
 
+// sendExecInput forwards a command's standard input and terminal sizes in the background.
 func sendExecInput(ctx context.Context, stream wire.Provider_ExecClient, r provider.ExecRequest) {
 	var sending sync.Mutex
 	send := func(input *wire.ExecInput) error {
@@ -158,7 +173,8 @@ func sendExecInput(ctx context.Context, stream wire.Provider_ExecClient, r provi
 				if !open {
 					return
 				}
-				_ = send(&wire.ExecInput{Input: &wire.ExecInput_Resize{Resize: &wire.TerminalSize{Width: uint32(size.Width), Height: uint32(size.Height)}}})
+				resize := &wire.TerminalSize{Width: uint32(size.Width), Height: uint32(size.Height)}
+				_ = send(&wire.ExecInput{Input: &wire.ExecInput_Resize{Resize: resize}})
 			case <-ctx.Done():
 				return
 			}
@@ -167,27 +183,29 @@ func sendExecInput(ctx context.Context, stream wire.Provider_ExecClient, r provi
 }
 
 func (c *client) Dial(ctx context.Context, target provider.Target, port int) (provider.Conn, error) {
-	p, err := c.current(ctx)
+	p, err := c.ensureRunning(ctx)
 	if err != nil {
 		return nil, err
 	}
-	lasting, hangUp := context.WithCancel(context.WithoutCancel(ctx))
-	defer context.AfterFunc(ctx, hangUp)()
-	stream, err := p.Dial(lasting)
+	// The connection must outlive ctx, so ctx cancels the stream only until Dial returns.
+	streamCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, cancel)()
+	stream, err := p.Dial(streamCtx)
 	if err == nil {
 		_ = stream.Send(&wire.DialInput{Target: toTarget(target), Port: int32(port)})
 		_, err = stream.Recv()
 	}
 	if err != nil {
-		hangUp()
-		return nil, c.outcome(ctx, p, err)
+		cancel()
+		return nil, c.handleError(ctx, p, err)
 	}
-	return &streamConn{stream: stream, hangUp: hangUp}, nil
+	return &streamConn{stream: stream, cancel: cancel}, nil
 }
 
+// streamConn is a [provider.Conn] on top of a Dial stream.
 type streamConn struct {
 	stream wire.Provider_DialClient
-	hangUp context.CancelFunc
+	cancel context.CancelFunc
 	unread []byte
 }
 
@@ -215,6 +233,6 @@ func (s *streamConn) Write(data []byte) (int, error) {
 func (s *streamConn) CloseWrite() error { return s.stream.CloseSend() }
 
 func (s *streamConn) Close() error {
-	s.hangUp()
+	s.cancel()
 	return nil
 }

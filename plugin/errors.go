@@ -14,11 +14,17 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// codeOf is for a host that does not read a status's details.
-var codeOf = map[string]codes.Code{
-	"invalid": codes.InvalidArgument, "denied": codes.PermissionDenied, "no-capacity": codes.ResourceExhausted,
-	"unavailable": codes.Unavailable, "conflict": codes.Aborted, "not-found": codes.NotFound,
-	"unsupported": codes.Unimplemented, "canceled": codes.Canceled, "deadline-exceeded": codes.DeadlineExceeded,
+// grpcCodes maps each kind of error to a gRPC code, for hosts that do not read the details of a status.
+var grpcCodes = map[string]codes.Code{
+	"invalid":           codes.InvalidArgument,
+	"denied":            codes.PermissionDenied,
+	"no-capacity":       codes.ResourceExhausted,
+	"unavailable":       codes.Unavailable,
+	"conflict":          codes.Aborted,
+	"not-found":         codes.NotFound,
+	"unsupported":       codes.Unimplemented,
+	"canceled":          codes.Canceled,
+	"deadline-exceeded": codes.DeadlineExceeded,
 }
 
 func toFailure(err error) *wire.Failure {
@@ -35,13 +41,15 @@ func fromFailure(failure *wire.Failure) error {
 	return errkind.New(failure.GetMessage(), failure.GetKinds())
 }
 
+// toStatus converts a provider's error to a gRPC status whose details hold the error's message and kinds.
 func toStatus(err error) error {
 	if err == nil {
 		return nil
 	}
-	failure, code := toFailure(err), codes.Unknown
+	failure := toFailure(err)
+	code := codes.Unknown
 	if len(failure.Kinds) > 0 {
-		code = cmp.Or(codeOf[failure.Kinds[0]], code)
+		code = cmp.Or(grpcCodes[failure.Kinds[0]], code)
 	}
 	detailed, detailErr := status.New(code, failure.GetMessage()).WithDetails(failure)
 	if detailErr != nil {
@@ -50,9 +58,11 @@ func toStatus(err error) error {
 	return detailed.Err()
 }
 
-// errBroken marks a call that got no answer because the plugin's process went away.
-var errBroken = errors.New("the provider plugin stopped")
+// errPluginStopped marks a call that got no response because the plugin's process went away.
+var errPluginStopped = errors.New("the provider plugin stopped")
 
+// fromStatus is the inverse of toStatus. A status with no Failure in its details came from gRPC itself and not from
+// the provider, so it is classified by its code.
 func fromStatus(err error) error {
 	s, ok := status.FromError(err)
 	if err == nil || !ok {
@@ -65,11 +75,13 @@ func fromStatus(err error) error {
 	}
 	switch s.Code() {
 	case codes.Unimplemented:
-		return provider.Errorf(provider.ErrUnsupported, "the provider plugin is too old for this call: %s", s.Message())
+		return provider.Errorf(provider.ErrUnsupported,
+			"the provider plugin is too old for this call: %s", s.Message())
 	case codes.DeadlineExceeded:
-		return provider.Errorf(provider.ErrUnavailable, "the provider did not answer in time: %w", context.DeadlineExceeded)
+		return provider.Errorf(provider.ErrUnavailable,
+			"the provider did not answer in time: %w", context.DeadlineExceeded)
 	case codes.Unavailable, codes.Canceled:
-		return provider.Errorf(provider.ErrUnavailable, "%w: %s", errBroken, s.Message())
+		return provider.Errorf(provider.ErrUnavailable, "%w: %s", errPluginStopped, s.Message())
 	}
 	return provider.Errorf(provider.ErrInvalid, "calling the provider plugin: %s", s.Message())
 }

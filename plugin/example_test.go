@@ -11,15 +11,17 @@ import (
 )
 
 func ExampleLoad() {
-	// plugin.Find("kubernetes") gives the real plugin's path. Here this program plays one, by calling plugin.Serve.
-	_ = os.Setenv("PLAY", "plugin")
+	// A real host gets the path from plugin.Find("kubernetes"). This example starts its own test binary instead,
+	// which calls plugin.Serve when this variable is set.
+	_ = os.Setenv("TEST_BINARY_ROLE", "plugin")
 	ctx := context.Background()
 	p, err := plugin.Load(ctx, os.Args[0], provider.Config{Cluster: "train"}, plugin.LoadOptions{})
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer p.Close()
-	nodes, err := p.Create(ctx, provider.CreateRequest{ID: "first", Count: 2, Template: provider.Template{Type: "small"}})
+	request := provider.CreateRequest{ID: "first", Count: 2, Template: provider.Template{Type: "small"}}
+	nodes, err := p.Create(ctx, request)
 	fmt.Println(len(nodes), nodes[1].Type(), err)
 	// Output: 2 small <nil>
 }

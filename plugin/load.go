@@ -28,12 +28,14 @@ const (
 	stopTimeout     = 3 * time.Second
 )
 
-var legalType = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`)
+var validType = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`)
 
-// Find returns the path of the plugin for a provider type: podscale-provider-TYPE, beside this program or on PATH.
+// Find returns the path of the plugin for a provider type. It looks for podscale-provider-TYPE in the directory of
+// this program, and then on PATH.
 func Find(providerType string) (string, error) {
-	if !legalType.MatchString(providerType) {
-		return "", provider.Errorf(provider.ErrInvalid, "%q is not a provider type, which has lower-case letters, digits, '-' and '_'", providerType)
+	if !validType.MatchString(providerType) {
+		return "", provider.Errorf(provider.ErrInvalid,
+			"%q is not a provider type, which has lower-case letters, digits, '-' and '_'", providerType)
 	}
 	name := "podscale-provider-" + providerType
 	self, _ := os.Executable()
@@ -45,56 +47,65 @@ func Find(providerType string) (string, error) {
 			return path, nil
 		}
 	}
-	return "", provider.Errorf(provider.ErrNotFound, "the plugin %s is neither in %s nor on PATH; install it beside podscale", name, filepath.Dir(self))
+	return "", provider.Errorf(provider.ErrNotFound,
+		"the plugin %s is neither in %s nor on PATH; install it beside podscale", name, filepath.Dir(self))
 }
 
 // LoadOptions adjusts [Load].
 type LoadOptions struct {
-	// Log receives the plugin's log. If nil, logrus' standard logger does.
+	// Log receives the plugin's log entries. It defaults to logrus' standard logger.
 	Log *logrus.Logger
 }
 
-// Load starts the plugin at path for one cluster.
+// Load starts the plugin at path, and returns a provider for one cluster.
 //
-// A plugin that dies is started and configured again, and the calls that it cut off are repeated.
-// Streams are not: they fail with [provider.ErrUnavailable]. The plugin ends with Close, or with this process.
+// If the plugin dies, it is restarted and configured again, and the calls that were interrupted are retried.
+// Streaming calls are not retried: they fail with [provider.ErrUnavailable]. The plugin exits when the provider is
+// closed, or when this process ends.
 func Load(ctx context.Context, path string, config provider.Config, options LoadOptions) (provider.Provider, error) {
 	c := &client{path: path, config: toConfig(config), log: cmp.Or(options.Log, logrus.StandardLogger())}
-	if _, err := c.current(ctx); err != nil {
+	if _, err := c.ensureRunning(ctx); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-// process is one run of a plugin.
+// process is one running instance of a plugin, with its gRPC client.
 type process struct {
 	wire.ProviderClient
 	plugin    *goplugin.Client
 	cmd       *exec.Cmd
-	lifeline  *os.File
+	lifeline  *os.File // the write end of a pipe; the plugin exits when it closes, even if the host was killed
 	socketDir string
 	started   time.Time
 }
 
+// start launches the plugin and configures it. The caller must hold c.mu.
 func (c *client) start(ctx context.Context) (*process, error) {
 	socketDir, err := privateSocketDir()
 	if err != nil {
 		return nil, err
 	}
-	theirs, ours, err := os.Pipe()
+	readEnd, writeEnd, err := os.Pipe()
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(socketDir))
 	}
-	defer theirs.Close()
-	cmd := exec.Command(c.path) //nolint:noctx // it outlives the call that starts it
-	cmd.ExtraFiles = []*os.File{theirs}
-	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "PLUGIN_") }),
-		lifeline.Variable+"=3", levelVariable+"="+c.log.GetLevel().String(), goplugin.EnvUnixSocketDir+"="+socketDir)
-	p := &process{cmd: cmd, lifeline: ours, socketDir: socketDir, started: time.Now(), plugin: goplugin.NewClient(&goplugin.ClientConfig{
-		HandshakeConfig: handshake, Plugins: goplugin.PluginSet{pluginName: &glue{}}, AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolGRPC},
-		Cmd: cmd, SkipHostEnv: true, StartTimeout: startTimeout,
-		Logger: hclog.NewNullLogger(), Stderr: logRelay{c.log}, SyncStderr: logRelay{c.log},
-	})}
+	defer readEnd.Close()
+	cmd := exec.Command(c.path) //nolint:noctx // The plugin outlives the call that starts it.
+	cmd.ExtraFiles = []*os.File{readEnd}
+	cmd.Env = pluginEnv(c.log.GetLevel(), socketDir)
+	p := &process{cmd: cmd, lifeline: writeEnd, socketDir: socketDir, started: time.Now()}
+	p.plugin = goplugin.NewClient(&goplugin.ClientConfig{
+		HandshakeConfig:  handshake,
+		Plugins:          goplugin.PluginSet{pluginName: &grpcPlugin{}},
+		AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolGRPC},
+		Cmd:              cmd,
+		SkipHostEnv:      true,
+		StartTimeout:     startTimeout,
+		Logger:           hclog.NewNullLogger(),
+		Stderr:           logRelay{c.log},
+		SyncStderr:       logRelay{c.log},
+	})
 	pinned, err := p.connect(ctx, c.path, c.config)
 	if err != nil {
 		p.stop()
@@ -104,10 +115,21 @@ func (c *client) start(ctx context.Context) (*process, error) {
 	return p, nil
 }
 
-// privateSocketDir is the access control: whoever reaches the socket acts with the plugin's credentials.
+// pluginEnv returns the host's environment, with go-plugin's own variables replaced by those for this plugin.
+func pluginEnv(level logrus.Level, socketDir string) []string {
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "PLUGIN_") })
+	return append(env,
+		lifeline.Variable+"=3", // the descriptor of the first of ExtraFiles
+		levelVariable+"="+level.String(),
+		goplugin.EnvUnixSocketDir+"="+socketDir,
+	)
+}
+
+// privateSocketDir creates a directory that only this user can enter. That is the plugin's only access control: anyone
+// who can reach the socket acts with the plugin's credentials.
 func privateSocketDir() (string, error) {
 	parent := os.TempDir()
-	if len(parent) > 50 { // a socket's path is limited to about 100 bytes
+	if len(parent) > 50 { // The path of a Unix socket is limited to about 100 bytes.
 		parent = "/tmp"
 	}
 	dir, err := os.MkdirTemp(parent, socketDirPrefix)
@@ -117,17 +139,21 @@ func privateSocketDir() (string, error) {
 	return dir, nil
 }
 
-var otherVersion = regexp.MustCompile(`(?i)incompatible API version with plugin\. Plugin version: (\d+)`)
+var versionMismatch = regexp.MustCompile(`(?i)incompatible API version with plugin\. Plugin version: (\d+)`)
 
+// connect performs the handshake and configures the plugin. It returns the config to use if the plugin is restarted.
 func (p *process) connect(ctx context.Context, path string, config *wire.Config) (pinned *wire.Config, err error) {
 	protocol, err := p.plugin.Client()
 	if err != nil {
-		if match := otherVersion.FindStringSubmatch(err.Error()); match != nil {
-			return nil, provider.Errorf(provider.ErrInvalid, "the plugin %s speaks protocol version %s, and this podscale version %d; install both from the same release",
+		if match := versionMismatch.FindStringSubmatch(err.Error()); match != nil {
+			return nil, provider.Errorf(provider.ErrInvalid,
+				"the plugin %s speaks protocol version %s, and this podscale version %d; "+
+					"install both from the same release",
 				path, match[1], handshake.ProtocolVersion)
 		}
 		cause, _, _ := strings.Cut(err.Error(), "\n")
-		return nil, provider.Errorf(provider.ErrUnavailable, "%s did not start as a podscale plugin: %s", path, strings.TrimRight(cause, ": "))
+		return nil, provider.Errorf(provider.ErrUnavailable,
+			"%s did not start as a podscale plugin: %s", path, strings.TrimRight(cause, ": "))
 	}
 	stub, err := protocol.Dispense(pluginName)
 	if err != nil {
@@ -141,8 +167,10 @@ func (p *process) connect(ctx context.Context, path string, config *wire.Config)
 }
 
 func (p *process) stop() {
-	if running := p.cmd.Process; running != nil { // go-plugin would wait for ever on one that is frozen
-		defer time.AfterFunc(stopTimeout, func() { _ = running.Kill() }).Stop()
+	// go-plugin's Kill would wait forever for a plugin that is frozen, so a timer kills the process directly.
+	if running := p.cmd.Process; running != nil {
+		timer := time.AfterFunc(stopTimeout, func() { _ = running.Kill() })
+		defer timer.Stop()
 	}
 	p.plugin.Kill()
 	_ = p.lifeline.Close()

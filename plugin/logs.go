@@ -7,16 +7,21 @@ import (
 	"github.com/sirupsen/logrus"
 )
 
-// logFields are the names that go-plugin expects in a plugin's log.
-var logFields = logrus.FieldMap{logrus.FieldKeyLevel: "@level", logrus.FieldKeyMsg: "@message", logrus.FieldKeyTime: "@timestamp"}
+// logFields maps logrus' field names to those that go-plugin expects in a plugin's log.
+var logFields = logrus.FieldMap{
+	logrus.FieldKeyLevel: "@level",
+	logrus.FieldKeyMsg:   "@message",
+	logrus.FieldKeyTime:  "@timestamp",
+}
 
-// logRelay passes a plugin's standard error, which go-plugin writes a line at a time, to the host's log.
+// logRelay copies a plugin's standard error to the host's log. go-plugin calls Write once for each line.
 type logRelay struct{ log *logrus.Logger }
 
 func (r logRelay) Write(line []byte) (int, error) {
 	var fields logrus.Fields
-	if json.Unmarshal(line, &fields) != nil {
-		if text := bytes.TrimSpace(line); len(text) > 0 { // a panic, or a credential helper's words
+	if err := json.Unmarshal(line, &fields); err != nil {
+		// The line is not a log entry. It may be part of a panic, or the output of a credential helper.
+		if text := bytes.TrimSpace(line); len(text) > 0 {
 			r.log.WithField("from", "plugin").Warn(string(text))
 		}
 		return len(line), nil
@@ -30,6 +35,7 @@ func (r logRelay) Write(line []byte) (int, error) {
 	for _, key := range logFields {
 		delete(fields, key)
 	}
-	r.log.WithFields(fields).Log(max(level, logrus.ErrorLevel), message) // a plugin's panic is not the host's
+	// Lower the panic and fatal levels to error: logging at the panic level would make the host panic too.
+	r.log.WithFields(fields).Log(max(level, logrus.ErrorLevel), message)
 	return len(line), nil
 }

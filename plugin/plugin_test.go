@@ -26,17 +26,17 @@ import (
 	"github.com/podscale/podscale/test/sandbox"
 )
 
-const partVariable = "PLAY"
+// roleVariable makes the test binary run as a plugin or as a host, instead of running tests.
+const roleVariable = "TEST_BINARY_ROLE"
 
 var must = sandbox.Must
 
-// The test binary also plays a plugin and a host.
 func TestMain(m *testing.M) {
-	switch os.Getenv(partVariable) {
+	switch os.Getenv(roleVariable) {
 	case "plugin":
 		plugin.Serve(func(ctx context.Context, config provider.Config) (provider.Provider, error) {
 			p, err := new(providertest.Memory).Open(ctx, config)
-			return actor{p}, err
+			return scriptedProvider{p}, err
 		})
 	case "host":
 		p, _ := plugin.Load(context.Background(), os.Args[1], provider.Config{}, plugin.LoadOptions{})
@@ -53,10 +53,11 @@ var kinds = []error{
 	provider.ErrUnavailable, provider.ErrIndeterminate, provider.ErrConflict, provider.ErrUnsupported,
 }
 
-// actor does what the id given to Get says.
-type actor struct{ provider.Provider }
+// scriptedProvider takes the id given to Get as an instruction: "die", "log", or the index of a kind of error to
+// return.
+type scriptedProvider struct{ provider.Provider }
 
-func (a actor) Get(_ context.Context, id string) (provider.Node, error) {
+func (a scriptedProvider) Get(_ context.Context, id string) (provider.Node, error) {
 	switch id {
 	case "die":
 		os.Exit(1)
@@ -71,8 +72,8 @@ func (a actor) Get(_ context.Context, id string) (provider.Node, error) {
 	return provider.Node{}, provider.Errorf(kinds[kind], "the very words")
 }
 
-func loadActor(t *testing.T, log *logrus.Logger) provider.Provider {
-	t.Setenv(partVariable, "plugin")
+func loadScripted(t *testing.T, log *logrus.Logger) provider.Provider {
+	t.Setenv(roleVariable, "plugin")
 	p, err := plugin.Load(t.Context(), os.Args[0], provider.Config{Cluster: "test"}, plugin.LoadOptions{Log: log})
 	must(t, err)
 	t.Cleanup(func() { _ = p.Close() })
@@ -80,7 +81,8 @@ func loadActor(t *testing.T, log *logrus.Logger) provider.Provider {
 }
 
 func TestTheKubernetesProviderConformsThroughItsPlugin(t *testing.T) {
-	box, path := sandbox.ControlPlane(t), sandbox.Plugin(t)
+	box := sandbox.ControlPlane(t)
+	path := sandbox.Plugin(t)
 	config := provider.Config{Kubeconfig: box.Kubeconfig, Namespace: box.Namespace(t)}
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	providertest.Suite{
@@ -92,7 +94,7 @@ func TestTheKubernetesProviderConformsThroughItsPlugin(t *testing.T) {
 }
 
 func TestEachKindOfErrorSurvivesTheWireWithItsWords(t *testing.T) {
-	p := loadActor(t, nil)
+	p := loadScripted(t, nil)
 	for i, want := range kinds {
 		_, err := p.Get(t.Context(), strconv.Itoa(i))
 		for _, kind := range kinds {
@@ -105,16 +107,18 @@ func TestEachKindOfErrorSurvivesTheWireWithItsWords(t *testing.T) {
 
 func TestAMegabyteOfLogsReachesTheHostWithLevelsAndFields(t *testing.T) {
 	var out bytes.Buffer
-	p := loadActor(t, &logrus.Logger{Out: &out, Formatter: &logrus.JSONFormatter{}, Level: logrus.InfoLevel})
+	p := loadScripted(t, &logrus.Logger{Out: &out, Formatter: &logrus.JSONFormatter{}, Level: logrus.InfoLevel})
 	_, err := p.Get(t.Context(), "log")
 	must(t, errors.Join(err, p.Close()))
-	if lines, warnings := strings.Count(out.String(), "\n"), strings.Count(out.String(), `"size":1024,`); lines != 1000 || warnings != 1000 || !strings.HasPrefix(out.String(), `{"level":"warning"`) {
+	lines := strings.Count(out.String(), "\n")
+	warnings := strings.Count(out.String(), `"size":1024,`)
+	if lines != 1000 || warnings != 1000 || !strings.HasPrefix(out.String(), `{"level":"warning"`) {
 		t.Errorf("got %d lines, %d of them ours, starting %.80s", lines, warnings, &out)
 	}
 }
 
 func TestACallThatAlwaysKillsThePluginEndsAndTheNextWorks(t *testing.T) {
-	p := loadActor(t, nil)
+	p := loadScripted(t, nil)
 	if _, err := p.Get(t.Context(), "die"); !errors.Is(err, provider.ErrUnavailable) {
 		t.Errorf("got %v", err)
 	}
@@ -124,8 +128,10 @@ func TestACallThatAlwaysKillsThePluginEndsAndTheNextWorks(t *testing.T) {
 
 func TestKillingThePluginInTheMiddleOfACreateEndsWithTheExactCount(t *testing.T) {
 	box := sandbox.ControlPlane(t)
-	proxy, namespace := box.Proxy(t), box.Namespace(t)
-	p, err := plugin.Load(t.Context(), sandbox.Plugin(t), provider.Config{Cluster: "big", Kubeconfig: proxy.Kubeconfig, Namespace: namespace}, plugin.LoadOptions{})
+	proxy := box.Proxy(t)
+	namespace := box.Namespace(t)
+	config := provider.Config{Cluster: "big", Kubeconfig: proxy.Kubeconfig, Namespace: namespace}
+	p, err := plugin.Load(t.Context(), sandbox.Plugin(t), config, plugin.LoadOptions{})
 	must(t, err)
 	defer p.Close()
 	var killed sync.Once
@@ -138,7 +144,9 @@ func TestKillingThePluginInTheMiddleOfACreateEndsWithTheExactCount(t *testing.T)
 		Type: "cpu", Config: []byte("spec: {schedulerName: nobody, containers: [{image: busybox}]}"),
 	}})
 	must(t, err)
-	if pods, plugins := len(box.LivePods(t, namespace, "")), proxy.Count(`^GET .*/pods$`); len(nodes) != 500 || pods != 500 || plugins != 2 {
+	pods := len(box.LivePods(t, namespace, ""))
+	plugins := proxy.Count(`^GET .*/pods$`) // Each plugin lists the pods once.
+	if len(nodes) != 500 || pods != 500 || plugins != 2 {
 		t.Errorf("got %d nodes and %d pods from %d plugins", len(nodes), pods, plugins)
 	}
 }
@@ -146,16 +154,22 @@ func TestKillingThePluginInTheMiddleOfACreateEndsWithTheExactCount(t *testing.T)
 func TestAPluginThatIsStartedAgainStaysWhereItWas(t *testing.T) {
 	box := sandbox.ControlPlane(t)
 	namespace := box.Namespace(t)
-	kubeconfig := box.EditKubeconfig(t, func(_ *api.Cluster, _ *api.AuthInfo, c *api.Context) { c.Namespace = namespace })
-	p, err := plugin.Load(t.Context(), sandbox.Plugin(t), provider.Config{Cluster: "c", Kubeconfig: kubeconfig}, plugin.LoadOptions{})
+	kubeconfig := box.EditKubeconfig(t, func(_ *api.Cluster, _ *api.AuthInfo, c *api.Context) {
+		c.Namespace = namespace
+	})
+	config := provider.Config{Cluster: "c", Kubeconfig: kubeconfig}
+	p, err := plugin.Load(t.Context(), sandbox.Plugin(t), config, plugin.LoadOptions{})
 	must(t, err)
 	defer p.Close()
-	for _, change := range []string{"set-context --current --namespace elsewhere", "set-context other", "use-context other"} {
+	changes := []string{"set-context --current --namespace elsewhere", "set-context other", "use-context other"}
+	for _, change := range changes {
 		box.Kubectl(t, "", append([]string{"--kubeconfig", kubeconfig, "config"}, strings.Fields(change)...)...)
 	}
 	must(t, syscall.Kill(sandbox.PluginOf(os.Getpid()), syscall.SIGKILL))
-	_, err = p.Create(t.Context(), provider.CreateRequest{ID: "one", Count: 1, Template: provider.Template{Type: "cpu", Config: []byte("image: busybox")}})
-	if must(t, err); len(box.LivePods(t, namespace, "")) != 1 {
+	template := provider.Template{Type: "cpu", Config: []byte("image: busybox")}
+	_, err = p.Create(t.Context(), provider.CreateRequest{ID: "one", Count: 1, Template: template})
+	must(t, err)
+	if len(box.LivePods(t, namespace, "")) != 1 {
 		t.Error("the pod is not in the namespace that the first plugin had")
 	}
 }
@@ -165,7 +179,7 @@ func TestAPluginDoesNotOutliveAKilledHost(t *testing.T) {
 	must(t, err)
 	defer os.RemoveAll(temporary)
 	host := exec.Command(os.Args[0], sandbox.Plugin(t))
-	host.Env = append(os.Environ(), partVariable+"=host", "TMPDIR="+temporary)
+	host.Env = append(os.Environ(), roleVariable+"=host", "TMPDIR="+temporary)
 	stdout, _ := host.StdoutPipe()
 	_, _ = host.StdinPipe()
 	must(t, host.Start())
@@ -192,7 +206,8 @@ func TestAProgramThatIsNotOurPluginGivesOneClearLine(t *testing.T) {
 	} {
 		path := filepath.Join(t.TempDir(), "plugin")
 		must(t, os.WriteFile(path, []byte("#!/bin/sh\n"+script+"\n"), 0o700))
-		if _, err := plugin.Load(t.Context(), path, provider.Config{}, plugin.LoadOptions{}); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
+		_, err := plugin.Load(t.Context(), path, provider.Config{}, plugin.LoadOptions{})
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%s: got %v", script, err)
 		}
 	}
@@ -206,7 +221,8 @@ func TestCloseEndsAPluginThatIsFrozen(t *testing.T) {
 	must(t, err)
 	pid := sandbox.PluginOf(os.Getpid())
 	must(t, syscall.Kill(pid, syscall.SIGSTOP))
-	if must(t, p.Close()); sandbox.Running(pid) {
+	must(t, p.Close())
+	if sandbox.Running(pid) {
 		t.Error("it is still there")
 	}
 }

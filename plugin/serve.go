@@ -19,12 +19,19 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// Serve is the main function of a provider plugin. It returns when the host has finished, or has died.
-// What the provider writes to logrus' standard logger appears in the host's log.
+// shutdownGrace is how long an exiting plugin waits for its interrupted calls to return and its provider to close.
+const shutdownGrace = 1500 * time.Millisecond
+
+// Serve is the main function of a provider plugin. It returns when the host closes the provider, or dies.
+// Whatever the provider writes to logrus' standard logger appears in the host's log.
 func Serve(open provider.Opener) {
-	// go-plugin is about to point os.Stderr at a pipe that a host need not drain.
+	// Log to the real standard error. go-plugin is about to replace os.Stderr with a pipe that the host might not
+	// read.
 	logrus.SetOutput(os.Stderr)
-	logrus.SetFormatter(&logrus.JSONFormatter{FieldMap: logFields, TimestampFormat: "2006-01-02T15:04:05.000000Z07:00"})
+	logrus.SetFormatter(&logrus.JSONFormatter{
+		FieldMap:        logFields,
+		TimestampFormat: "2006-01-02T15:04:05.000000Z07:00",
+	})
 	if level, err := logrus.ParseLevel(os.Getenv(levelVariable)); err == nil {
 		logrus.SetLevel(level)
 	}
@@ -32,25 +39,26 @@ func Serve(open provider.Opener) {
 	s := &server{open: open}
 	goplugin.Serve(&goplugin.ServeConfig{
 		HandshakeConfig: handshake,
-		Plugins:         goplugin.PluginSet{pluginName: &glue{server: s}},
+		Plugins:         goplugin.PluginSet{pluginName: &grpcPlugin{server: s}},
 		Logger:          hclog.NewNullLogger(),
 		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
 			server := grpc.NewServer(append(options, grpc.MaxRecvMsgSize(maxMessage),
 				grpc.UnaryInterceptor(s.interceptCall), grpc.StreamInterceptor(s.interceptStream))...)
 			go func() {
-				awaitEndOfHost()
+				awaitHostExit()
 				server.Stop()
 			}()
 			return server
 		},
 	})
-	s.finish()
+	s.shutDown()
 	if dir := os.Getenv(goplugin.EnvUnixSocketDir); strings.HasPrefix(filepath.Base(dir), socketDirPrefix) {
-		_ = os.Remove(dir) // a host that was killed cannot
+		_ = os.Remove(dir) // A host that was killed cannot remove the directory itself.
 	}
 }
 
-func awaitEndOfHost() {
+// awaitHostExit blocks until the host's process ends, or this process is signalled to stop.
+func awaitHostExit() {
 	signalled, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	host, release := lifeline.Hold(signalled)
@@ -58,8 +66,9 @@ func awaitEndOfHost() {
 	<-host.Done()
 }
 
-// finish gives the calls that were cut off a moment to release what they hold, such as the lock.
-func (s *server) finish() {
+// shutDown closes the provider. It first gives interrupted calls a moment to release what they hold, such as the
+// leader lock.
+func (s *server) shutDown() {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -70,39 +79,49 @@ func (s *server) finish() {
 	}()
 	select {
 	case <-done:
-	case <-time.After(1500 * time.Millisecond):
+	case <-time.After(shutdownGrace):
 	}
 }
 
-func ours(method string) bool {
-	return strings.HasPrefix(method, "/"+wire.Provider_ServiceDesc.ServiceName+"/") && method != wire.Provider_Configure_FullMethodName
+// needsProvider reports whether a gRPC method is a call on the provider, as opposed to Configure or one of go-plugin's
+// own services.
+func needsProvider(method string) bool {
+	inService := strings.HasPrefix(method, "/"+wire.Provider_ServiceDesc.ServiceName+"/")
+	return inService && method != wire.Provider_Configure_FullMethodName
 }
 
-func (s *server) interceptCall(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (response any, err error) {
-	if !ours(info.FullMethod) {
+func (s *server) interceptCall(
+	ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler,
+) (response any, err error) {
+	if !needsProvider(info.FullMethod) {
 		return handle(ctx, request)
 	}
-	// Ending a little before the host's deadline lets the provider's own explanation reach it.
+	// Time out a little before the host does, so that the host receives the provider's own, more specific error.
 	if deadline, ok := ctx.Deadline(); ok {
+		margin := min(200*time.Millisecond, time.Until(deadline)/10)
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-min(200*time.Millisecond, time.Until(deadline)/10)))
+		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-margin))
 		defer cancel()
 	}
-	err = s.guard(func() (err error) {
+	err = s.withProvider(func() (err error) {
 		response, err = handle(ctx, request)
 		return err
 	})
 	return response, err
 }
 
-func (s *server) interceptStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	if !ours(info.FullMethod) {
+func (s *server) interceptStream(
+	service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler,
+) error {
+	if !needsProvider(info.FullMethod) {
 		return handle(service, stream)
 	}
-	return s.guard(func() error { return handle(service, stream) })
+	return s.withProvider(func() error { return handle(service, stream) })
 }
 
-func (s *server) guard(call func() error) error {
+// withProvider runs a call if the provider has been configured, keeps the provider open until the call returns, and
+// converts the call's error to a gRPC status.
+func (s *server) withProvider(call func() error) error {
 	s.calls.RLock()
 	defer s.calls.RUnlock()
 	if s.provider == nil {

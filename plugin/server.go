@@ -12,12 +12,13 @@ import (
 
 type empty = emptypb.Empty
 
-// server is the plugin's side of the wire. Its interceptors turn errors into statuses.
+// server is the plugin's side of the connection. Its interceptors convert the provider's errors to gRPC statuses.
 type server struct {
 	wire.UnimplementedProviderServer
 	open provider.Opener
 
-	calls    sync.RWMutex // each call holds it for reading
+	// calls is held for reading by every call, and for writing to open or close the provider.
+	calls    sync.RWMutex
 	provider provider.Provider
 }
 
@@ -27,7 +28,7 @@ func (s *server) Configure(ctx context.Context, c *wire.Config) (*wire.Config, e
 	}
 	s.calls.Lock()
 	defer s.calls.Unlock()
-	opened, err := s.open(ctx, provider.Config{Cluster: c.Cluster, Settings: c.Settings, Namespace: c.Namespace, Context: c.Context, Kubeconfig: c.Kubeconfig})
+	opened, err := s.open(ctx, fromConfig(c))
 	if err != nil {
 		return nil, toStatus(err)
 	}
@@ -45,7 +46,7 @@ func (s *server) configured() bool {
 }
 
 func (s *server) Create(ctx context.Context, r *wire.CreateRequest) (*wire.CreateResponse, error) {
-	nodes, err := s.provider.Create(ctx, provider.CreateRequest{ID: r.Id, Count: int(r.Count), Template: fromTemplate(r.Template), Tags: r.Tags, Settings: r.Settings})
+	nodes, err := s.provider.Create(ctx, fromCreateRequest(r))
 	return &wire.CreateResponse{Nodes: toNodes(nodes), Failure: toFailure(err)}, nil
 }
 
@@ -54,7 +55,7 @@ func (s *server) Terminate(ctx context.Context, r *wire.TerminateRequest) (*empt
 }
 
 func (s *server) List(ctx context.Context, f *wire.Filter) (*wire.Nodes, error) {
-	nodes, err := s.provider.List(ctx, provider.Filter{Tags: f.Tags, LabelSelector: f.LabelSelector, FieldSelector: f.FieldSelector, All: f.All})
+	nodes, err := s.provider.List(ctx, fromFilter(f))
 	return &wire.Nodes{Nodes: toNodes(nodes)}, err
 }
 
@@ -87,7 +88,7 @@ func (s *server) Teardown(ctx context.Context, r *wire.TeardownRequest) (*wire.C
 
 func (s *server) Companions(ctx context.Context, settings *wire.Data) (*wire.CompanionStates, error) {
 	states, err := s.provider.Companions(ctx, settings.Data)
-	return &wire.CompanionStates{Companions: each(states, toCompanion)}, err
+	return &wire.CompanionStates{Companions: convertAll(states, toCompanion)}, err
 }
 
 func (s *server) Restore(ctx context.Context, spec *wire.Spec) (*wire.Changes, error) {
@@ -96,9 +97,7 @@ func (s *server) Restore(ctx context.Context, spec *wire.Spec) (*wire.Changes, e
 
 func (s *server) Diagnose(ctx context.Context, spec *wire.Spec) (*wire.Diagnosis, error) {
 	diagnosis, err := s.provider.Diagnose(ctx, fromSpec(spec))
-	return &wire.Diagnosis{Remedy: diagnosis.Remedy, Checks: each(diagnosis.Checks, func(c provider.Check) *wire.Check {
-		return &wire.Check{Name: c.Name, Ok: c.OK, Detail: c.Detail, Optional: c.Optional}
-	})}, err
+	return toDiagnosis(diagnosis), err
 }
 
 func (s *server) ReadRecord(ctx context.Context, _ *empty) (*wire.Record, error) {
@@ -136,7 +135,5 @@ func (s *server) Token(ctx context.Context, _ *empty) (*wire.Data, error) {
 
 func (s *server) Clusters(ctx context.Context, _ *empty) (*wire.ClusterInfos, error) {
 	clusters, err := s.provider.Clusters(ctx)
-	return &wire.ClusterInfos{Clusters: each(clusters, func(c provider.ClusterInfo) *wire.ClusterInfo {
-		return &wire.ClusterInfo{Name: c.Name, Created: toTime(c.Created), Nodes: int64(c.Nodes), Gpus: c.GPUs, Leader: c.Leader}
-	})}, err
+	return &wire.ClusterInfos{Clusters: convertAll(clusters, toClusterInfo)}, err
 }

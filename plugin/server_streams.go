@@ -9,7 +9,8 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// A send fails only when its stream has ended, and that also ends the provider's call through its context.
+// The callbacks in this file ignore the errors of Send. A send fails only when its stream has ended, which also cancels
+// the context of the provider's call.
 
 func (s *server) Watch(_ *empty, stream wire.Provider_WatchServer) error {
 	return s.provider.Watch(stream.Context(), func(e provider.Event) {
@@ -30,17 +31,18 @@ func (s *server) Lead(stream wire.Provider_LeadServer) error {
 	defer release()
 	go func() {
 		defer release()
-		_, _ = stream.Recv()
+		_, _ = stream.Recv() // This returns when the host closes its side to release the lock.
 	}()
 	return s.provider.Lead(ctx, holder.Name, func(ctx context.Context) {
-		_ = stream.Send(nil)
+		_ = stream.Send(nil) // The empty message tells the host that the lock is held.
 		<-ctx.Done()
 	})
 }
 
 func (s *server) Logs(r *wire.LogsRequest, stream wire.Provider_LogsServer) error {
-	return s.provider.Logs(stream.Context(), provider.LogsRequest{Target: fromTarget(r.Target), Follow: r.Follow, Tail: int(r.Tail)},
-		chunkWriter(func(chunk []byte) error { return stream.Send(&wire.Data{Data: chunk}) }))
+	request := provider.LogsRequest{Target: fromTarget(r.Target), Follow: r.Follow, Tail: int(r.Tail)}
+	out := chunkWriter(func(chunk []byte) error { return stream.Send(&wire.Data{Data: chunk}) })
+	return s.provider.Logs(stream.Context(), request, out)
 }
 
 func (s *server) Dial(stream wire.Provider_DialServer) error {
@@ -54,6 +56,7 @@ func (s *server) Dial(stream wire.Provider_DialServer) error {
 	}
 	defer conn.Close()
 	defer context.AfterFunc(stream.Context(), func() { _ = conn.Close() })()
+	// The empty message tells the host that the port is connected.
 	if err := stream.Send(&wire.Data{}); err != nil {
 		return err
 	}
@@ -84,9 +87,13 @@ func (s *server) Exec(stream wire.Provider_ExecServer) error {
 		defer sending.Unlock()
 		return stream.Send(output)
 	}
-	start, resize := first.GetStart(), make(chan provider.TerminalSize, 1)
+	start := first.GetStart()
+	resize := make(chan provider.TerminalSize, 1)
 	request := provider.ExecRequest{
-		Target: fromTarget(start.GetTarget()), Command: start.GetCommand(), TTY: start.GetTty(), Resize: resize,
+		Target:  fromTarget(start.GetTarget()),
+		Command: start.GetCommand(),
+		TTY:     start.GetTty(),
+		Resize:  resize,
 		Stdout: chunkWriter(func(chunk []byte) error {
 			return send(&wire.ExecOutput{Output: &wire.ExecOutput_Stdout{Stdout: chunk}})
 		}),
@@ -107,6 +114,7 @@ func (s *server) Exec(stream wire.Provider_ExecServer) error {
 	return send(&wire.ExecOutput{Output: &wire.ExecOutput_ExitCode{ExitCode: int32(code)}})
 }
 
+// receiveExecInput passes the host's standard input and terminal sizes to a command, until the stream ends.
 func receiveExecInput(stream wire.Provider_ExecServer, stdin io.WriteCloser, resize chan provider.TerminalSize) {
 	defer stdin.Close()
 	for {
@@ -117,13 +125,14 @@ func receiveExecInput(stream wire.Provider_ExecServer, stdin io.WriteCloser, res
 		case input.GetCloseStdin():
 			_ = stdin.Close()
 		case input.GetResize() != nil:
-			select { // only the newest size matters
+			select { // Drop a size that has not been read yet, since only the newest matters.
 			case <-resize:
 			default:
 			}
-			resize <- provider.TerminalSize{Width: uint16(input.GetResize().Width), Height: uint16(input.GetResize().Height)}
+			size := input.GetResize()
+			resize <- provider.TerminalSize{Width: uint16(size.Width), Height: uint16(size.Height)}
 		default:
-			_, _ = stdin.Write(input.GetStdin()) // fails only once the command has ended
+			_, _ = stdin.Write(input.GetStdin()) // This fails only after the command has ended.
 		}
 	}
 }

@@ -13,23 +13,26 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// Deadlines for a caller that has set none.
 const (
-	quickCall = 90 * time.Second
-	bulkCall  = 30 * time.Minute
+	// quickTimeout limits a call that should be fast, even if the caller's deadline is later.
+	quickTimeout = 90 * time.Second
+	// bulkTimeout limits a call that may touch many objects, but only if the caller has set no deadline.
+	bulkTimeout = 30 * time.Minute
 )
 
 const (
-	// maxAttempts keeps a call that itself kills the plugin from doing so for ever.
+	// maxAttempts limits retries, so that a call which itself crashes the plugin is not repeated forever.
 	maxAttempts = 5
-	// shortestLife spaces the starts of a plugin that keeps dying.
-	shortestLife = 250 * time.Millisecond
+	// minRestartInterval is the least time between two starts of a plugin that keeps dying.
+	minRestartInterval = 250 * time.Millisecond
 )
 
-// errSilent is the end of a deadline that a plugin which works would have answered before.
-var errSilent = errors.New("the provider plugin does not answer")
+// errUnresponsive is the cause of a call's context when quickTimeout or bulkTimeout expires. A working plugin would
+// have responded by then, so the plugin is restarted.
+var errUnresponsive = errors.New("the provider plugin does not answer")
 
-// client is the host's side of the wire.
+// client is the host's side of the connection. It implements [provider.Provider], and restarts the plugin when
+// needed.
 type client struct {
 	path string
 	log  *logrus.Logger
@@ -40,8 +43,8 @@ type client struct {
 	closed  bool
 }
 
-// current returns the running plugin, and starts one if there is none.
-func (c *client) current(ctx context.Context) (*process, error) {
+// ensureRunning returns the running plugin, and starts one if there is none.
+func (c *client) ensureRunning(ctx context.Context) (*process, error) {
 	if p := c.running(); p != nil && p.plugin.Exited() {
 		c.discard(p)
 	}
@@ -63,7 +66,7 @@ func (c *client) running() *process {
 	return c.process
 }
 
-// discard makes sure that a plugin is dead before another takes over its requests.
+// discard kills p if it is still the current plugin, so that it cannot act on a request that its replacement retries.
 func (c *client) discard(p *process) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -71,7 +74,7 @@ func (c *client) discard(p *process) {
 		c.log.Warn("the provider plugin stopped; starting it again")
 		p.stop()
 		c.process = nil
-		time.Sleep(time.Until(p.started.Add(shortestLife)))
+		time.Sleep(time.Until(p.started.Add(minRestartInterval)))
 	}
 }
 
@@ -81,39 +84,48 @@ func (c *client) Close() error {
 	if c.process != nil {
 		c.process.stop()
 	}
-	c.process, c.closed = nil, true
+	c.process = nil
+	c.closed = true
 	return nil
 }
 
-// outcome translates what a call to p returned, and notices that p has died.
-func (c *client) outcome(ctx context.Context, p *process, err error) error {
-	if err = fromStatus(err); errors.Is(err, errBroken) {
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		c.discard(p)
+// handleError converts the error of a call to p from its gRPC form, and discards p if the error shows that it has died.
+func (c *client) handleError(ctx context.Context, p *process, err error) error {
+	err = fromStatus(err)
+	if !errors.Is(err, errPluginStopped) {
+		return err
 	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	c.discard(p)
 	return err
 }
 
-// call makes a call that is safe to repeat, as every unary one is.
-func call[In, Out any](ctx context.Context, c *client, timeout time.Duration,
-	method func(wire.ProviderClient, context.Context, In, ...grpc.CallOption) (Out, error), in In,
+// call makes a unary call, and retries it on a new plugin if the plugin dies. Every unary call is safe to repeat.
+func call[In, Out any](
+	ctx context.Context,
+	c *client,
+	timeout time.Duration,
+	method func(stub, context.Context, In, ...grpc.CallOption) (Out, error),
+	in In,
 ) (out Out, err error) {
-	if _, set := ctx.Deadline(); !set || timeout == quickCall {
+	if _, hasDeadline := ctx.Deadline(); !hasDeadline || timeout == quickTimeout {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, timeout, errSilent)
+		ctx, cancel = context.WithTimeoutCause(ctx, timeout, errUnresponsive)
 		defer cancel()
 	}
 	for range maxAttempts {
 		var p *process
-		if p, err = c.current(ctx); err == nil {
+		p, err = c.ensureRunning(ctx)
+		if err == nil {
 			out, err = method(p.ProviderClient, ctx, in)
-			if err = c.outcome(ctx, p, err); err != nil && errors.Is(context.Cause(ctx), errSilent) {
+			err = c.handleError(ctx, p, err)
+			if err != nil && errors.Is(context.Cause(ctx), errUnresponsive) {
 				c.discard(p)
 			}
 		}
-		if !errors.Is(err, errBroken) {
+		if !errors.Is(err, errPluginStopped) {
 			break
 		}
 	}

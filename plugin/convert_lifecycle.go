@@ -1,0 +1,168 @@
+package plugin
+
+import (
+	"github.com/podscale/podscale/plugin/internal/wire"
+	"github.com/podscale/podscale/provider"
+)
+
+func toSpec(s provider.Spec) *wire.Spec {
+	spec := &wire.Spec{
+		Settings:  s.Settings,
+		Templates: convertAll(s.Templates, toTemplate),
+		Record:    s.Record,
+		Files:     s.Files,
+	}
+	if a := s.Autoscaler; a != nil {
+		spec.Autoscaler = &wire.Autoscaler{Image: a.Image, Args: a.Args, HealthPort: int32(a.HealthPort), Exec: a.Exec}
+	}
+	return spec
+}
+
+func fromSpec(s *wire.Spec) provider.Spec {
+	spec := provider.Spec{
+		Settings:  s.GetSettings(),
+		Templates: convertAll(s.GetTemplates(), fromTemplate),
+		Record:    s.GetRecord(),
+		Files:     s.GetFiles(),
+	}
+	if a := s.GetAutoscaler(); a != nil {
+		spec.Autoscaler = &provider.Autoscaler{
+			Image:      a.Image,
+			Args:       a.Args,
+			HealthPort: int(a.HealthPort),
+			Exec:       a.Exec,
+		}
+	}
+	return spec
+}
+
+func toTemplate(t provider.Template) *wire.Template {
+	return &wire.Template{
+		Type:    t.Type,
+		Role:    string(t.Role),
+		Config:  t.Config,
+		Hosts:   int32(t.Hosts),
+		Process: toProcess(t.Process),
+	}
+}
+
+func fromTemplate(t *wire.Template) provider.Template {
+	return provider.Template{
+		Type:    t.GetType(),
+		Role:    provider.Role(t.GetRole()),
+		Config:  t.GetConfig(),
+		Hosts:   int(t.GetHosts()),
+		Process: fromProcess(t.GetProcess()),
+	}
+}
+
+func toProcess(p provider.Process) *wire.Process {
+	return &wire.Process{
+		Command:      p.Command,
+		Args:         p.Args,
+		Wrapper:      p.Wrapper,
+		FilesDigest:  p.Files.Digest,
+		FilesSize:    int64(p.Files.Size),
+		Env:          p.Env,
+		Aliases:      p.Aliases,
+		TokenEnv:     p.TokenEnv,
+		Ports:        convertAll(p.Ports, toPort),
+		BeforeStop:   p.BeforeStop,
+		SharedMemory: p.SharedMemory,
+		RunOnce:      p.RunOnce,
+		ManagesNodes: p.ManagesNodes,
+	}
+}
+
+func fromProcess(p *wire.Process) provider.Process {
+	return provider.Process{
+		Command:      p.GetCommand(),
+		Args:         p.GetArgs(),
+		Wrapper:      p.GetWrapper(),
+		Files:        provider.Files{Digest: p.GetFilesDigest(), Size: int(p.GetFilesSize())},
+		Env:          p.GetEnv(),
+		Aliases:      p.GetAliases(),
+		TokenEnv:     p.GetTokenEnv(),
+		Ports:        convertAll(p.GetPorts(), fromPort),
+		BeforeStop:   p.GetBeforeStop(),
+		SharedMemory: p.GetSharedMemory(),
+		RunOnce:      p.GetRunOnce(),
+		ManagesNodes: p.GetManagesNodes(),
+	}
+}
+
+func toPort(p provider.Port) *wire.Port { return &wire.Port{Name: p.Name, Number: int32(p.Number)} }
+
+func fromPort(p *wire.Port) provider.Port { return provider.Port{Name: p.Name, Number: int(p.Number)} }
+
+func toInspection(i provider.Inspection) *wire.Inspection {
+	shapes := map[string]*wire.Shape{}
+	for name, shape := range i.Shapes {
+		shapes[name] = toShape(shape)
+	}
+	return &wire.Inspection{Shapes: shapes, Problems: convertAll(i.Problems, toProblem), Object: toRef(i.Object)}
+}
+
+func fromInspection(i *wire.Inspection) provider.Inspection {
+	shapes := map[string]provider.Shape{}
+	for name, shape := range i.GetShapes() {
+		shapes[name] = fromShape(shape)
+	}
+	return provider.Inspection{
+		Shapes:   shapes,
+		Problems: convertAll(i.GetProblems(), fromProblem),
+		Object:   fromRef(i.GetObject()),
+	}
+}
+
+func toShape(s provider.Shape) *wire.Shape {
+	return &wire.Shape{Resources: s.Resources, Revision: s.Revision, Command: s.Command, Args: s.Args, Env: s.Env}
+}
+
+func fromShape(s *wire.Shape) provider.Shape {
+	return provider.Shape{Resources: s.Resources, Revision: s.Revision, Command: s.Command, Args: s.Args, Env: s.Env}
+}
+
+func toProblem(p provider.Problem) *wire.Problem {
+	return &wire.Problem{NodeType: p.NodeType, Path: p.Path, Message: p.Message, Warning: p.Warning}
+}
+
+func fromProblem(p *wire.Problem) provider.Problem {
+	return provider.Problem{NodeType: p.NodeType, Path: p.Path, Message: p.Message, Warning: p.Warning}
+}
+
+// toChanges puts err inside the message, because a gRPC call that fails cannot also return what was changed.
+func toChanges(changes []provider.Change, err error) *wire.Changes {
+	return &wire.Changes{Changes: convertAll(changes, toChange), Failure: toFailure(err)}
+}
+
+func fromChanges(changes *wire.Changes, err error) ([]provider.Change, error) {
+	if err != nil {
+		return nil, err
+	}
+	return convertAll(changes.Changes, fromChange), fromFailure(changes.Failure)
+}
+
+func toChange(c provider.Change) *wire.Change {
+	return &wire.Change{Kind: c.Kind, Name: c.Name, Action: string(c.Action)}
+}
+
+func fromChange(c *wire.Change) provider.Change {
+	return provider.Change{Kind: c.Kind, Name: c.Name, Action: provider.Action(c.Action)}
+}
+
+func toDiagnosis(d provider.Diagnosis) *wire.Diagnosis {
+	return &wire.Diagnosis{Checks: convertAll(d.Checks, toCheck), Remedy: d.Remedy}
+}
+
+func fromDiagnosis(d *wire.Diagnosis) provider.Diagnosis {
+	return provider.Diagnosis{Checks: convertAll(d.GetChecks(), fromCheck), Remedy: d.GetRemedy()}
+}
+
+func toCheck(c provider.Check) *wire.Check {
+	return &wire.Check{Name: c.Name, Ok: c.OK, Detail: c.Detail, Optional: c.Optional}
+}
+
+func fromCheck(c *wire.Check) provider.Check {
+	return provider.Check{Name: c.Name, OK: c.Ok, Detail: c.Detail, Optional: c.Optional}
+}
