@@ -1,4 +1,4 @@
-"""Compiles the Go programs into the wheel. GOOS and GOARCH choose its platform."""
+"""Build hooks that compile the Go programs into the wheel. GOOS and GOARCH choose the wheel's platform."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from hatchling.metadata.plugin.interface import MetadataHookInterface
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-# The programs are static, so one wheel serves glibc and musl.
+# The programs are statically linked, so one Linux wheel works with both glibc and musl.
 PLATFORMS = {
     ("linux", "amd64"): "manylinux2014_x86_64.musllinux_1_1_x86_64",
     ("linux", "arm64"): "manylinux2014_aarch64.musllinux_1_1_aarch64",
@@ -27,6 +27,8 @@ def output(*command: str) -> str:
 
 
 class Version(MetadataHookInterface):
+    """Derives the wheel's version from `git describe`."""
+
     def update(self, metadata: dict[str, Any]) -> None:
         described = output("make", "--silent", "version")
         tagged = re.fullmatch(r"v(\d+\.\d+\.\d+)(.*)", described)
@@ -35,7 +37,10 @@ class Version(MetadataHookInterface):
         metadata["version"] = f"{release}+{local}" if local else release
 
 
-class Programs(BuildHookInterface):  # type: ignore[type-arg]  # hatchling's releases differ in how many it takes
+# The number of type arguments of BuildHookInterface differs between releases of hatchling.
+class Programs(BuildHookInterface):  # type: ignore[type-arg]
+    """Builds the Go programs, and adds them and the licence to the wheel."""
+
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         system, architecture = output("go", "env", "GOOS", "GOARCH").split()
         if (system, architecture) not in PLATFORMS:

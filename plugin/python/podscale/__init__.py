@@ -1,7 +1,8 @@
 """Run and autoscale Ray and Dask clusters on Kubernetes.
 
-`Cluster` makes scale calls. `podscale.ray` serves Ray's own autoscaler, `podscale.dask` has a `KubeCluster`,
-and `podscale.provider` has the plugin's raw calls. All of them log to the logger "podscale".
+`Cluster` creates, scales and removes a cluster. `podscale.ray` has a node provider for Ray's own autoscaler,
+`podscale.dask` has a `KubeCluster`, and `podscale.provider` has the plugin's low-level calls on nodes.
+All of them log to the logger "podscale".
 """
 
 from podscale._cluster import Bundle, Cluster

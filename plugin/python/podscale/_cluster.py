@@ -1,4 +1,4 @@
-"""Scale calls."""
+"""The calls that create, scale, inspect and remove a cluster."""
 
 from __future__ import annotations
 
@@ -17,13 +17,23 @@ DEFAULT_TIMEOUT = 600.0
 
 @dataclass(frozen=True)
 class Bundle:
-    """A number of equal sets of resources, each on one node. The names and units are Ray's: CPU, GPU, memory in bytes."""
+    """A number of equal sets of resources, each of which must fit on one node.
+
+    The names and units are Ray's: CPU, GPU, and memory in bytes.
+    """
 
     resources: Mapping[str, float]
     count: int = 1
 
 
+def size_argument(node_type: str, size: Size) -> str:
+    if isinstance(size, (tuple, list)):
+        return f"{node_type}=" + ":".join(map(str, size))
+    return f"{node_type}={size}"
+
+
 def timeout_flag(seconds: float | None) -> str:
+    # To the command, a timeout of 0 means that there is no limit.
     return f"--timeout={0 if seconds is None else max(seconds, 0.001):f}s"
 
 
@@ -35,10 +45,10 @@ def bundle_flag(bundle: Bundle) -> str:
 
 
 class Cluster:
-    """A handle on a cluster, given its file or its name. Each keyword wins over the file.
+    """A handle on a cluster, given its cluster file or its name. The keyword arguments override the file.
 
-    The calls work whether or not an autoscaler runs, and are safe for concurrent use.
-    A timeout is in seconds, or None for ever.
+    The methods work whether or not an autoscaler is running, and are safe for concurrent use.
+    Each timeout is in seconds, and None means no limit.
     """
 
     def __init__(
@@ -50,35 +60,58 @@ class Cluster:
         context: str | None = None,
         kubeconfig: str | os.PathLike[str] | None = None,
     ) -> None:
-        # The program may change its working folder later.
-        is_file = isinstance(file_or_name, os.PathLike) or (os.path.isfile(file_or_name) and not os.access(file_or_name, os.X_OK))
+        is_file = isinstance(file_or_name, os.PathLike) or (
+            os.path.isfile(file_or_name) and not os.access(file_or_name, os.X_OK)
+        )
+        # Paths are made absolute because the program may change its working directory later.
         target = os.path.abspath(file_or_name) if is_file else str(file_or_name)
-        self._command = Command(target, name, namespace, context, os.path.abspath(os.path.expanduser(kubeconfig)) if kubeconfig else None)
+        kubeconfig_path = os.path.abspath(os.path.expanduser(kubeconfig)) if kubeconfig else None
+        self._command = Command(target, name, namespace, context, kubeconfig_path)
 
     def up(self, *, timeout: float | None = DEFAULT_TIMEOUT) -> Status:
-        """Makes or updates the cluster from its file, and leaves it with no autoscaler."""
+        """Creates or updates the cluster from its file. It does not start an autoscaler."""
         return read_status(self._command.run("up", ["--no-autoscale", timeout_flag(timeout)])["status"])
 
-    def scale(self, sizes: Mapping[str, Size], *, wait: bool = False, force: bool = False, timeout: float | None = DEFAULT_TIMEOUT) -> None:
-        """Pins node types at a number, bounds them by (least, most), or frees them with "auto".
+    def scale(
+        self,
+        sizes: Mapping[str, Size],
+        *,
+        wait: bool = False,
+        force: bool = False,
+        timeout: float | None = DEFAULT_TIMEOUT,
+    ) -> None:
+        """Sets the number of workers of some node types.
 
-        Busy workers finish their work first, unless `force` is set.
+        A size is a fixed number, a pair (minimum, maximum), or "auto" to return to the cluster file's limits.
+        Busy workers finish their work before they are removed, unless `force` is set.
         """
-        args = [f"{name}={':'.join(map(str, size)) if isinstance(size, (tuple, list)) else size}" for name, size in sizes.items()]
+        args = [size_argument(name, size) for name, size in sizes.items()]
         self._command.text("scale", [f"--wait={wait}", f"--force={force}", timeout_flag(timeout)], args, output="")
 
     def request(self, *bundles: Bundle, cpus: int = 0, timeout: float | None = DEFAULT_TIMEOUT) -> None:
-        """Keeps the cluster large enough for some resources. Each call replaces the last, and one with none clears it."""
-        flags = [bundle_flag(bundle) for bundle in bundles] + ([f"--cpus={cpus}"] if cpus else [])
+        """Keeps the cluster large enough to hold some resources.
+
+        Each call replaces the previous request. A call with no resources clears it.
+        """
+        flags = [bundle_flag(bundle) for bundle in bundles]
+        if cpus:
+            flags.append(f"--cpus={cpus}")
         self._command.text("request", [*(flags or ["--clear"]), timeout_flag(timeout)], output="")
 
     def wait(self, *, timeout: float | None = DEFAULT_TIMEOUT) -> Status:
-        """Returns when the head and every wanted worker run. It fails at once if the request is past the cluster's limits."""
+        """Waits until the head and every wanted worker are running.
+
+        It fails at once if more has been requested than the cluster's limits allow.
+        """
         return read_status(self._command.run("wait", [timeout_flag(timeout)]))
 
     def status(self) -> Status:
+        """Returns the cluster's current status."""
         return read_status(self._command.run("status"))
 
     def down(self, *, volumes: bool = False, timeout: float | None = DEFAULT_TIMEOUT) -> None:
-        """Removes all that the cluster owns: its stored data only with `volumes`. A cluster that is not there is no error."""
+        """Removes everything that the cluster owns. Stored data is removed only if `volumes` is set.
+
+        It is not an error if the cluster does not exist.
+        """
         self._command.run("down", ["--yes", f"--volumes={volumes}", timeout_flag(timeout)])

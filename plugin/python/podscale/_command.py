@@ -1,4 +1,4 @@
-"""Runs the `podscale` command, which has the one planner."""
+"""Runs the `podscale` command, so that Python and Go share one implementation of every call."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from podscale import _programs
 from podscale._child import Child, log, log_level
 from podscale._errors import Error, NotFoundError
 
-RESTART_PAUSE = 1
+RESTART_PAUSE_SECONDS = 1
 
 
 @dataclass(frozen=True)
 class Command:
-    """The command, about one cluster."""
+    """The `podscale` command, bound to one cluster. `target` is the cluster's file or name."""
 
     target: str
     name: str | None = None
@@ -25,12 +25,18 @@ class Command:
     context: str | None = None
     kubeconfig: str | None = None
 
+    def flags_for(self, *fields: str) -> list[str]:
+        """Returns a flag for each of the named fields that is set."""
+        return [f"--{field}={getattr(self, field)}" for field in fields if getattr(self, field)]
+
     def start(self, verb: str, flags: Sequence[str] = (), args: Sequence[str] = (), output: str = "json") -> Child:
-        where = [f"--{flag}={getattr(self, flag)}" for flag in ("name", "namespace", "context", "kubeconfig") if getattr(self, flag)]
-        words = [verb, "--log-format=json", f"--log-level={log_level()}", f"--output={output}", *where, *flags, "--", self.target, *args]
+        output_flags = ["--log-format=json", f"--log-level={log_level()}", f"--output={output}"]
+        cluster_flags = self.flags_for("name", "namespace", "context", "kubeconfig")
+        words = [verb, *output_flags, *cluster_flags, *flags, "--", self.target, *args]
         return Child(_programs.find(_programs.COMMAND), words)
 
     def text(self, verb: str, flags: Sequence[str] = (), args: Sequence[str] = (), output: str = "json") -> bytes:
+        """Runs the command and returns its standard output, or raises the error that it reported."""
         child = self.start(verb, flags, args, output)
         try:
             text = child.stdout.read()
@@ -42,34 +48,38 @@ class Command:
         return text
 
     def run(self, verb: str, flags: Sequence[str] = (), args: Sequence[str] = ()) -> Any:
+        """Runs the command and returns its parsed JSON output."""
         return json.loads(self.text(verb, flags, args))
 
 
 class Service:
-    """A command that runs until it is closed, and is started again if it is killed."""
+    """A long-running command, which is restarted whenever it exits, until it is closed."""
 
     def __init__(self, command: Command, verb: str, flags: Sequence[str] = (), args: Sequence[str] = ()) -> None:
-        self._command, self._verb, self._flags, self._args = command, verb, flags, args
+        self._command = command
+        self._verb = verb
+        self._flags = flags
+        self._args = args
         self._child = command.start(verb, flags, args)
         self._closing = threading.Event()
-        self._keeper = threading.Thread(target=self._keep, name=f"podscale-{verb}", daemon=True)
+        self._supervisor = threading.Thread(target=self._supervise, name=f"podscale-{verb}", daemon=True)
         try:
-            self._started()
+            self._await_ready()
         except BaseException:
             self._child.stop()
             raise
-        self._keeper.start()
+        self._supervisor.start()
 
-    def _started(self) -> None:
-        """Waits until the first run is of use."""
+    def _await_ready(self) -> None:
+        """Waits until the first child is ready for use. Subclasses may override this."""
 
-    def _keep(self) -> None:
-        while not self._closing.wait(RESTART_PAUSE):
+    def _supervise(self) -> None:
+        while not self._closing.wait(RESTART_PAUSE_SECONDS):
             if self._child.process.poll() is None:
                 continue
             self._child.stop()
             failure = self._child.failure()
-            if isinstance(failure, NotFoundError):  # the cluster has been taken down
+            if isinstance(failure, NotFoundError):  # The cluster has been taken down.
                 return
             log.warning("%s; starting `podscale %s` again", failure, self._verb)
             try:
@@ -79,18 +89,19 @@ class Service:
 
     def close(self) -> None:
         self._closing.set()
-        self._keeper.join()
+        self._supervisor.join()
         self._child.stop()
 
 
 class Forward(Service):
-    """Loopback ports that lead to a node's, given as (local, remote). A local port of 0 takes any that is free."""
+    """Forwards loopback ports to a node. Each is given as (local, remote), and a local port of 0 picks a free one."""
 
     def __init__(self, command: Command, ports: Sequence[tuple[int, int]], node: str = "") -> None:
-        self.local_ports: dict[int, int] = {}
+        self.local_ports: dict[int, int] = {}  # by remote port
         super().__init__(command, "forward", [f"--node={node}"], [f"{local}:{remote}" for local, remote in ports])
 
-    def _started(self) -> None:
+    def _await_ready(self) -> None:
+        """Reads the JSON list of ports that the command prints once it is listening."""
         text = b""
         while not text.endswith(b"\n]\n"):
             line = self._child.stdout.readline()
@@ -101,4 +112,5 @@ class Forward(Service):
             text += line
         ports = [(int(entry["local"].rpartition(":")[2]), entry["remote"]) for entry in json.loads(text)]
         self.local_ports = {remote: local for local, remote in ports}
-        self._args = [f"{local}:{remote}" for local, remote in ports]  # a later run takes the same ones
+        # After a restart, the command must listen on the same local ports.
+        self._args = [f"{local}:{remote}" for local, remote in ports]

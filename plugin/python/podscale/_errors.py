@@ -1,4 +1,4 @@
-"""Errors, named for what the caller does next."""
+"""The kinds of error. Each tells the caller what to do next."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ from collections.abc import Iterable
 
 
 class Error(Exception):
-    """Anything that podscale could not do."""
+    """The base class of podscale's errors."""
 
 
 class IndeterminateError(Error):
-    """A write may have landed. Repeat it with the same request id."""
+    """A write may or may not have succeeded. Repeat it with the same request id."""
 
 
 class InvalidError(Error):
@@ -18,7 +18,7 @@ class InvalidError(Error):
 
 
 class DeniedError(Error):
-    """A right or a credential is missing."""
+    """A permission or a credential is missing."""
 
 
 class NoCapacityError(Error):
@@ -26,7 +26,7 @@ class NoCapacityError(Error):
 
 
 class UnavailableError(Error):
-    """There is no answer now. Try again."""
+    """The back end or the plugin cannot respond now. Try again."""
 
 
 class ConflictError(Error):
@@ -38,11 +38,11 @@ class NotFoundError(Error):
 
 
 class UnsupportedError(Error):
-    """The provider does not have the call."""
+    """The provider does not implement the call."""
 
 
 class WaitTimeoutError(Error, TimeoutError):
-    """The time ran out. The message says what was still in the way."""
+    """A wait timed out. The message says what it was still waiting for."""
 
 
 KINDS: dict[str, type[Error]] = {
@@ -59,5 +59,5 @@ KINDS: dict[str, type[Error]] = {
 
 
 def error_of(kinds: Iterable[str], message: str) -> Error:
-    """The first kind is the one to react to."""
+    """Returns an exception of the first kind that is known. Kinds are listed with the most important first."""
     return next((KINDS[kind] for kind in kinds if kind in KINDS), Error)(message)

@@ -11,7 +11,10 @@ Part = TypeVar("Part", "HeadStatus", "TypeStatus", "Demand", "Reason", "Companio
 
 @dataclass(frozen=True)
 class HeadStatus:
-    """`id` and `state` are empty while there is no head. `ready` says that the framework on it answers."""
+    """The state of a cluster's head.
+
+    `id` and `state` are empty while there is no head. `ready` says that the framework on the head responds.
+    """
 
     type: str
     ready: bool
@@ -21,7 +24,10 @@ class HeadStatus:
 
 @dataclass(frozen=True)
 class TypeStatus:
-    """The workers of one node type. `running` includes `idle`. If `pinned`, the limits come from a scale call."""
+    """The counts of one node type's workers.
+
+    `running` includes `idle`. If `pinned` is set, `min` and `max` come from a scale call and not from the cluster file.
+    """
 
     name: str
     min: int
@@ -36,7 +42,7 @@ class TypeStatus:
 
 @dataclass(frozen=True)
 class CompanionStatus:
-    """Something that runs beside the nodes. The manual lists the conditions."""
+    """The state of a service or job that runs beside the nodes. The documentation lists the conditions."""
 
     name: str
     ready: int
@@ -48,7 +54,7 @@ class CompanionStatus:
 
 @dataclass(frozen=True)
 class Demand:
-    """A number of equal things that are asked for."""
+    """A number of equal requests for resources. `source` says who asks, and `shape` describes one request."""
 
     source: str
     shape: str
@@ -57,7 +63,7 @@ class Demand:
 
 @dataclass(frozen=True)
 class Reason:
-    """Why something is not as it was asked for. The manual lists the codes."""
+    """One reason why the cluster differs from what was asked for. The documentation lists the codes."""
 
     code: str
     message: str
@@ -67,7 +73,7 @@ class Reason:
 
 @dataclass(frozen=True)
 class Status:
-    """A cluster's nodes and demand, and why anything that was asked for is not there."""
+    """A cluster's nodes and demand, with the reasons why anything that was asked for is missing."""
 
     cluster: str
     framework: str
@@ -81,6 +87,7 @@ class Status:
 
 
 def read(part: type[Part], entry: Mapping[str, Any]) -> Part:
+    """Builds a dataclass from a JSON object, and ignores the keys for which it has no field."""
     return part(**{field.name: entry[field.name] for field in fields(part) if field.name in entry})
 
 

@@ -1,6 +1,7 @@
-"""The plugin's messages.
+"""The plugin's protobuf messages.
 
-They are made from descriptors when this is imported, since generated code runs only on a protobuf as new as its generator.
+The classes are built from descriptors at import time. Generated code would only run with a protobuf library that is at
+least as new as its generator.
 """
 
 from __future__ import annotations
@@ -16,4 +17,10 @@ _files = descriptor_pb2.FileDescriptorSet.FromString(Path(__file__).with_name("_
 _classes = message_factory.GetMessages(list(_files))
 
 messages = SimpleNamespace(**{name.rpartition(".")[2]: message for name, message in _classes.items()})
-responses = {m.name: _classes[m.output_type.lstrip(".")] for file in _files for service in file.service for m in service.method}
+# The class of each call's response, by the name of the call.
+responses = {
+    method.name: _classes[method.output_type.lstrip(".")]
+    for file in _files
+    for service in file.service
+    for method in service.method
+}

@@ -30,7 +30,7 @@ class Fault:
 
 @dataclass(frozen=True)
 class Node:
-    """A pod. Its state is pending, running, terminating or exited."""
+    """One member of a cluster: on Kubernetes, a pod. Its state is pending, running, terminating or exited."""
 
     id: str
     internal_ip: str | None
@@ -42,18 +42,20 @@ class Node:
 
     @property
     def alive(self) -> bool:
+        """Whether the node is pending or running."""
         return self.state in ("pending", "running")
 
 
 def _node(node: Any, earlier: Sequence[Node] = ()) -> Node:
+    """Converts a message to a Node. In a list, a message may refer to the tags of an earlier node."""
     return Node(
-        node.id,
-        node.internal_ip or None,
-        dict(earlier[node.tags_like - 1].tags if node.tags_like else node.tags),
-        node.state,
-        node.ready,
-        node.exit_code if node.HasField("exit_code") else None,
-        Fault(node.fault.kind, node.fault.message) if node.HasField("fault") else None,
+        id=node.id,
+        internal_ip=node.internal_ip or None,
+        tags=dict(earlier[node.tags_like - 1].tags if node.tags_like else node.tags),
+        state=node.state,
+        ready=node.ready,
+        exit_code=node.exit_code if node.HasField("exit_code") else None,
+        fault=Fault(node.fault.kind, node.fault.message) if node.HasField("fault") else None,
     )
 
 
@@ -64,25 +66,28 @@ def _nodes(answer: Any) -> Sequence[Node]:
     return nodes
 
 
-def _close(host: Host, owner: int) -> None:
-    if os.getpid() == owner:  # a forked copy must leave its parent's plugin alone
+def _close(host: Host, owner_pid: int) -> None:
+    if os.getpid() == owner_pid:  # A forked process must not stop its parent's plugin.
         host.close()
 
 
 class Provider:
-    """One cluster's nodes, through a plugin that ends with this object or this process.
+    """Manages one cluster's nodes through a plugin process, which ends with this object or this process.
 
-    A read sees every write that has returned. The calls are safe for concurrent use.
-    `settings` is a cluster file's provider block. `plugin` is the program, if not the Kubernetes one.
+    A read sees every write that has returned. The methods are safe for concurrent use.
+    `settings` is a cluster file's provider block. `plugin` is the plugin's path, by default the Kubernetes plugin's.
     """
 
-    def __init__(self, cluster: str, settings: Mapping[str, Any] | None = None, *, plugin: str | os.PathLike[str] | None = None) -> None:
-        config = messages.Config(cluster=cluster, settings=json.dumps(dict(settings or {}), ensure_ascii=False).encode())
+    def __init__(
+        self, cluster: str, settings: Mapping[str, Any] | None = None, *, plugin: str | os.PathLike[str] | None = None
+    ) -> None:
+        settings_json = json.dumps(dict(settings or {}), ensure_ascii=False)
+        config = messages.Config(cluster=cluster, settings=settings_json.encode())
         self._host = Host(Path(plugin) if plugin else _programs.find(_programs.PLUGIN), config)
         self._finalize = weakref.finalize(self, _close, self._host, os.getpid())
 
     def close(self) -> None:
-        """Ends the plugin. The nodes keep running."""
+        """Stops the plugin. The nodes keep running."""
         self._finalize()
 
     def __enter__(self) -> Provider:
@@ -100,7 +105,11 @@ class Provider:
         tags: Mapping[str, str] | None = None,
         request_id: str | None = None,
     ) -> Sequence[Node]:
-        """Makes workers. Repeating a request id makes only those that do not exist. After an error, some may."""
+        """Creates workers, and returns them.
+
+        Some workers may exist even if this raises an error. Repeating the call with the same `request_id` creates
+        only those that do not exist.
+        """
         template = messages.Template(type=node_type, config=json.dumps(node_config, ensure_ascii=False).encode())
         return self._create(template, count, tags or {}, request_id or uuid.uuid4().hex)
 
@@ -109,26 +118,33 @@ class Provider:
         try:
             response = self._host.call("Create", request, BULK_SECONDS)
             raise_failure(response)
-        except UnavailableError as error:  # a plugin that has died may have made some
-            raise IndeterminateError(f"request {request_id} may have made nodes of type {template.type}: {error}") from None
+        except UnavailableError as error:  # The plugin may have created some nodes before it died.
+            message = f"request {request_id} may have made nodes of type {template.type}: {error}"
+            raise IndeterminateError(message) from None
         return _nodes(response)
 
     def terminate(self, *ids: str) -> None:
-        """An id that names no node of this cluster is already gone."""
+        """Removes nodes. An id that names no node of this cluster counts as already removed, and is not an error."""
         self._host.call("Terminate", messages.TerminateRequest(ids=ids), BULK_SECONDS)
 
     def list(
-        self, tags: Mapping[str, str] | None = None, *, label_selector: str = "", field_selector: str = "", all: bool = False
+        self,
+        tags: Mapping[str, str] | None = None,
+        *,
+        label_selector: str = "",
+        field_selector: str = "",
+        all: bool = False,
     ) -> Sequence[Node]:
-        """The pending and running nodes that match, by id. `all` adds the terminating and the exited."""
+        """Returns the matching nodes, ordered by id. Terminating and exited ones are included only if `all` is set."""
         request = messages.Filter(tags=tags, label_selector=label_selector, field_selector=field_selector, all=all)
         return _nodes(self._host.call("List", request))
 
     def get(self, node_id: str) -> Node:
+        """Returns a node in any state, or raises NotFoundError."""
         return _node(self._host.call("Get", messages.GetRequest(id=node_id)))
 
     def set_tags(self, node_id: str, tags: Mapping[str, str]) -> None:
-        """Merges tags into a node's."""
+        """Adds or replaces some of a node's tags, and keeps the others."""
         self._host.call("SetTags", messages.SetTagsRequest(id=node_id, tags=tags))
 
     def exec(
@@ -141,17 +157,23 @@ class Provider:
         stderr: Callable[[bytes], object] | None = None,
         tty: bool = False,
     ) -> int:
-        """Runs a command and returns its exit code. With `tty`, a size among the input resizes the terminal."""
+        """Runs a command on a node, and returns its exit code.
+
+        `stdout` and `stderr` are called with each chunk of output. With `tty`, an `os.terminal_size` among the items
+        of `stdin` resizes the terminal.
+        """
 
         def inputs() -> Iterator[Any]:
-            yield messages.ExecInput(start={"target": {"node": node_id}, "command": command, "stdin": stdin is not None, "tty": tty})
+            start = {"target": {"node": node_id}, "command": command, "stdin": stdin is not None, "tty": tty}
+            yield messages.ExecInput(start=start)
             for item in stdin or ():
                 if isinstance(item, os.terminal_size):
                     yield messages.ExecInput(resize={"width": item.columns, "height": item.lines})
                 else:
                     yield messages.ExecInput(stdin=item)
 
-        code, writers = -1, {"stdout": stdout, "stderr": stderr}
+        code = -1
+        writers = {"stdout": stdout, "stderr": stderr}
         with contextlib.closing(self._host.stream("Exec", inputs())) as outputs:
             for output in outputs:
                 part = output.WhichOneof("output")

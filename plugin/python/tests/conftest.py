@@ -7,7 +7,8 @@ import pytest
 from helpers import CHECKOUT, Namespace, eventually, kubectl
 
 
-def need(tiers, what, test):
+def require_tier(tiers, what, test):
+    """Skips a test unless the sandbox is of one of the tiers. In CI, it fails the test instead."""
     if os.environ.get("SANDBOX_TIER") in tiers:
         return
     if os.environ.get("CI") == "true":
@@ -20,7 +21,7 @@ def need(tiers, what, test):
 
 @pytest.fixture
 def namespace(request):
-    need(["node", "control-plane"], "it needs the sandbox; run `make test-python`", request.node)
+    require_tier(["node", "control-plane"], "it needs the sandbox; run `make test-python`", request.node)
     name = "t-" + uuid.uuid4().hex[:8]
     kubectl("create", "namespace", name)
     made = Namespace(name)
@@ -31,4 +32,4 @@ def namespace(request):
 
 @pytest.fixture
 def real_pods(request):
-    need(["node"], "real pods need Linux and root", request.node)
+    require_tier(["node"], "real pods need Linux and root", request.node)

@@ -8,15 +8,16 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[3]
 EXAMPLES = CHECKOUT / "examples"
 BIN = Path(sys.executable).parent
-PATIENCE = 150  # it ends a test that has failed, and measures nothing
+TIMEOUT_SECONDS = 150  # This ends a test that hangs. It is generous, because the tests do not measure speed.
 
-# No scheduler takes it, so it costs nothing on either tier.
-UNPLACED = {"spec": {"schedulerName": "none", "containers": [{"name": "main", "image": "busybox:1.36"}]}}
+# No scheduler handles this pod, so it stays pending and costs nothing on either tier of the sandbox.
+UNSCHEDULED = {"spec": {"schedulerName": "none", "containers": [{"name": "main", "image": "busybox:1.36"}]}}
 SMALL = {"cpu": "50m", "memory": "128Mi"}
 
 
 def eventually(check):
-    deadline = time.monotonic() + PATIENCE
+    """Waits until `check` returns a true value, and returns that value."""
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not (result := check()):
         assert time.monotonic() < deadline, f"still {result!r}"
         time.sleep(0.2)
@@ -24,9 +25,11 @@ def eventually(check):
 
 
 def attempt(*command, **options):
-    """Runs a program with none but the environment's own on PATH: no kubectl, ssh or rsync."""
+    """Runs a program with only the virtual environment on PATH, so that it cannot use kubectl, ssh or rsync."""
     env = {**os.environ, "PATH": str(BIN), **options.pop("env", {})}
-    return subprocess.run([*map(str, command)], capture_output=True, text=True, timeout=2 * PATIENCE, env=env, **{"input": "", **options})
+    options.setdefault("input", "")
+    words = [str(word) for word in command]
+    return subprocess.run(words, capture_output=True, text=True, timeout=2 * TIMEOUT_SECONDS, env=env, **options)
 
 
 def run(*command, **options):
@@ -39,8 +42,8 @@ def kubectl(*args, stdin=""):
     return run("kubectl", *args, input=stdin, env={"PATH": os.environ["PATH"]})
 
 
-def move_on(kubeconfig):
-    """Points a kubeconfig elsewhere, as its user may at any time."""
+def switch_context(kubeconfig):
+    """Changes a kubeconfig's namespace and current context, as a user may do at any time."""
     kubectl("--kubeconfig", kubeconfig, "config", "set-context", "--current", "--namespace", "elsewhere")
     kubectl("--kubeconfig", kubeconfig, "config", "set-context", "other")
     kubectl("--kubeconfig", kubeconfig, "config", "use-context", "other")
@@ -57,7 +60,8 @@ class Namespace(str):
         return kubectl("-n", self, *args, stdin=stdin)
 
     def pods(self, selector="podscale.io/cluster"):
-        return {pod["metadata"]["name"]: pod for pod in json.loads(self.kubectl("get", "pods", "-l", selector, "-o", "json"))["items"]}
+        listed = json.loads(self.kubectl("get", "pods", "-l", selector, "-o", "json"))
+        return {pod["metadata"]["name"]: pod for pod in listed["items"]}
 
     def workers(self):
         return self.pods("podscale.io/role=worker")
@@ -72,11 +76,15 @@ class Namespace(str):
 
 
 def descendants(root):
-    """The command line of each process below one, by id."""
-    listed = subprocess.run(["ps", "-A", "-ww", "-o", "pid=", "-o", "ppid=", "-o", "args="], capture_output=True, text=True, check=True)
-    rows, found = [line.split(None, 2) for line in listed.stdout.splitlines()], {}
-    while more := {int(pid): args for pid, parent, args in rows if int(parent) in (root, *found) and int(pid) not in found}:
-        found.update(more)
+    """Returns the command line of each descendant of a process, by process id."""
+    ps = ["ps", "-A", "-ww", "-o", "pid=", "-o", "ppid=", "-o", "args="]
+    listed = subprocess.run(ps, capture_output=True, text=True, check=True)
+    rows = [line.split(None, 2) for line in listed.stdout.splitlines()]
+    found = {}
+    generation = {root: ""}
+    while generation:
+        generation = {int(pid): args for pid, parent, args in rows if int(parent) in generation}
+        found.update(generation)
     return found
 
 

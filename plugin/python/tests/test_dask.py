@@ -6,10 +6,11 @@ import subprocess
 import sys
 import urllib.request
 import uuid
+from pathlib import Path
 
 import pytest
 from distributed import Client
-from helpers import EXAMPLES, SMALL, descendants, eventually, is_running, move_on, run
+from helpers import EXAMPLES, SMALL, descendants, eventually, is_running, run, switch_context
 
 import podscale
 from podscale.dask import KubeCluster
@@ -17,8 +18,13 @@ from podscale.dask import KubeCluster
 IMAGE = "daskdev/dask:2026.8.0"
 
 
+def autoscaler_pids():
+    return [pid for pid, args in descendants(os.getpid()).items() if " autoscale " in args]
+
+
 def test_the_example_adapts_and_leaves_nothing(real_pods, namespace, tmp_path):
-    output = run(sys.executable, EXAMPLES / "dask" / "kube_cluster.py", env={"KUBECONFIG": str(namespace.kubeconfig(tmp_path))})
+    env = {"KUBECONFIG": str(namespace.kubeconfig(tmp_path))}
+    output = run(sys.executable, EXAMPLES / "dask" / "kube_cluster.py", env=env)
     assert "the sum of the squares below 20 is 2470" in output
     assert "computed on dask-" in output
     assert namespace.owned() == []
@@ -27,17 +33,24 @@ def test_the_example_adapts_and_leaves_nothing(real_pods, namespace, tmp_path):
 def test_a_pod_spec_scales_down_with_its_results_and_goes_after_an_exception(real_pods, namespace):
     spec = {"spec": {"containers": [{"name": "dask", "image": IMAGE, "args": ["dask-worker", "--nthreads", "1"]}]}}
     before = descendants(os.getpid()).keys()
-    with pytest.raises(ZeroDivisionError), KubeCluster(spec, namespace=namespace, n_workers=2) as cluster, Client(cluster) as client:
+    with (
+        pytest.raises(ZeroDivisionError),
+        KubeCluster(spec, namespace=namespace, n_workers=2) as cluster,
+        Client(cluster) as client,
+    ):
         client.wait_for_workers(2)
-        futures = [client.submit(lambda: uuid.uuid4(), pure=False, workers=[w], allow_other_workers=True) for w in client.nthreads()]
+        futures = [
+            client.submit(lambda: uuid.uuid4(), pure=False, workers=[w], allow_other_workers=True)
+            for w in client.nthreads()
+        ]
         first = client.gather(futures)
         assert len({holders[0] for holders in client.who_has(futures).values()}) == 2
         assert len(cluster.get_logs()) == 4  # the cluster's, the scheduler's and each worker's
         assert urllib.request.urlopen(cluster.dashboard_link.replace("/status", "/health")).read() == b"ok"
 
-        (autoscaler,) = [pid for pid, args in descendants(os.getpid()).items() if " autoscale " in args]
+        (autoscaler,) = autoscaler_pids()
         os.kill(autoscaler, signal.SIGKILL)
-        eventually(lambda: [pid for pid, args in descendants(os.getpid()).items() if " autoscale " in args and pid != autoscaler])
+        eventually(lambda: set(autoscaler_pids()) - {autoscaler})
         cluster.scale(1)
         eventually(lambda: len(namespace.workers()) == 1)
         assert client.gather(futures) == first
@@ -55,7 +68,10 @@ def test_a_pod_spec_scales_down_with_its_results_and_goes_after_an_exception(rea
 def test_a_file_works_asynchronously(real_pods, namespace):
     async def main():
         file = EXAMPLES / "dask" / "cluster.yaml"
-        async with KubeCluster(file, namespace=namespace, asynchronous=True) as cluster, Client(cluster, asynchronous=True) as client:
+        async with (
+            KubeCluster(file, namespace=namespace, asynchronous=True) as cluster,
+            Client(cluster, asynchronous=True) as client,
+        ):
             cluster.scale(2)
             await cluster.scale(0)
             await cluster.adapt(maximum=1, worker_group="big")
@@ -66,12 +82,13 @@ def test_a_file_works_asynchronously(real_pods, namespace):
     assert namespace.owned() == []
 
 
-def test_it_goes_even_after_the_kubeconfig_has_moved_on(real_pods, namespace, tmp_path, monkeypatch):
-    kubeconfig, original = namespace.kubeconfig(tmp_path), os.environ["KUBECONFIG"]
+def test_it_goes_even_after_the_kubeconfig_context_has_changed(real_pods, namespace, tmp_path, monkeypatch):
+    kubeconfig = namespace.kubeconfig(tmp_path)
+    original = os.environ["KUBECONFIG"]
     monkeypatch.setenv("KUBECONFIG", str(kubeconfig))
     with KubeCluster(requests=SMALL):
         assert namespace.owned()
-        move_on(kubeconfig)
+        switch_context(kubeconfig)
         monkeypatch.setenv("KUBECONFIG", str(tmp_path / "absent"))
     monkeypatch.setenv("KUBECONFIG", original)
     assert namespace.owned() == []
@@ -87,20 +104,30 @@ def test_a_cluster_that_cannot_start_says_why_and_leaves_nothing(real_pods, name
 
 def test_the_pods_of_a_killed_program_end_by_themselves(real_pods, namespace):
     program = f"""
-import sys, time
+import sys
+from helpers import eventually
 from podscale.dask import KubeCluster
 cluster = KubeCluster(requests={SMALL}, namespace="{namespace}", name="left", n_workers=1, abandon_timeout=10)
-time.sleep(12)  # while the program lives, the time does not count
 cluster.wait_for_workers(1)
+
+def last_heartbeat():
+    (worker,) = cluster.sync(cluster.scheduler_comm.identity)["workers"].values()
+    return worker["last_seen"]
+
+# While the program lives, the scheduler and its worker must outlast the abandon timeout.
+first = last_heartbeat()
+eventually(lambda: last_heartbeat() > first + 12)
 print("ready", flush=True)
 sys.stdin.read()
 """
-    with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    command = [sys.executable, "-c", program]
+    with subprocess.Popen(command, cwd=Path(__file__).parent, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"ready\n"
-        helpers = descendants(process.pid)
-        assert len(helpers) == 4  # the autoscaler and the forward, each with its plugin
+        children = descendants(process.pid)
+        assert len(children) == 4  # the autoscaler and the port forward, each with its plugin
         process.kill()
-    eventually(lambda: not any(map(is_running, helpers)))
-    run("podscale", "-n", namespace, "nodes", "create", "left", "--type", "worker")  # this one may come too late to join
+    eventually(lambda: not any(map(is_running, children)))
+    # This worker must end as well, although it may start too late to join the scheduler.
+    run("podscale", "-n", namespace, "nodes", "create", "left", "--type", "worker")
     eventually(lambda: {pod["status"]["phase"] for pod in namespace.pods().values()} <= {"Succeeded", "Failed"})
     assert len(namespace.pods()) == 3

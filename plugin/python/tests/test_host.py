@@ -9,7 +9,18 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from helpers import BIN, CHECKOUT, UNPLACED, descendants, eventually, is_running, kubectl, move_on, plugins_of, run
+from helpers import (
+    BIN,
+    CHECKOUT,
+    UNSCHEDULED,
+    descendants,
+    eventually,
+    is_running,
+    kubectl,
+    plugins_of,
+    run,
+    switch_context,
+)
 
 import podscale
 from podscale import _programs
@@ -33,8 +44,11 @@ def test_the_wheel_is_what_runs_and_gives_the_command():
 
 def test_a_read_sees_each_write(namespace):
     with Provider("c", {"namespace": namespace}) as provider:
-        first, second = provider.create("worker", UNPLACED, 2, tags={"team": "a b/é"}, request_id="one")
-        assert {node.id for node in provider.create("worker", UNPLACED, 2, request_id="one")} == {first.id, second.id}
+        first, second = provider.create("worker", UNSCHEDULED, 2, tags={"team": "a b/é"}, request_id="one")
+        assert {node.id for node in provider.create("worker", UNSCHEDULED, 2, request_id="one")} == {
+            first.id,
+            second.id,
+        }
         provider.set_tags(first.id, {"team": "other"})
         assert [node.id for node in provider.list({"team": "a b/é"})] == [second.id]
         provider.terminate(second.id, "no-such-node")
@@ -50,19 +64,23 @@ def test_errors_have_their_kinds(namespace, tmp_path):
         with pytest.raises(podscale.InvalidError, match="did you mean image"):
             provider.create("worker", {"imag": "busybox:1.36"})
         with pytest.raises(podscale.NoCapacityError, match="exceeded quota"):
-            provider.create("worker", UNPLACED, 2)
+            provider.create("worker", UNSCHEDULED, 2)
     with pytest.raises(podscale.UnavailableError, match="closed"):
         provider.list()
-    with Provider("c", {"kubeconfig": str(tmp_path / "absent")}) as provider, pytest.raises(podscale.DeniedError, match="kubeconfig"):
+    with (
+        Provider("c", {"kubeconfig": str(tmp_path / "absent")}) as provider,
+        pytest.raises(podscale.DeniedError, match="kubeconfig"),
+    ):
         provider.list()
 
 
 def test_threads_finish_their_creates_exactly_and_in_the_same_place_when_the_plugin_is_killed(namespace, tmp_path):
-    before, kubeconfig = set(plugins_of(os.getpid())), namespace.kubeconfig(tmp_path)
+    before = set(plugins_of(os.getpid()))
+    kubeconfig = namespace.kubeconfig(tmp_path)
     with Provider("c", {"kubeconfig": str(kubeconfig)}) as provider, ThreadPoolExecutor() as threads:
-        move_on(kubeconfig)
+        switch_context(kubeconfig)
         (plugin,) = set(plugins_of(os.getpid())) - before
-        creates = [threads.submit(provider.create, f"type-{i}", UNPLACED, 50) for i in range(4)]
+        creates = [threads.submit(provider.create, f"type-{i}", UNSCHEDULED, 50) for i in range(4)]
         while not provider.list() and not any(create.done() for create in creates):
             pass
         os.kill(plugin, signal.SIGKILL)
@@ -78,7 +96,8 @@ import os, sys, threading
 from podscale.provider import Provider
 held = []
 starter = threading.Thread(target=lambda: held.append(Provider("c")))
-starter.start(), starter.join()
+starter.start()
+starter.join()
 if os.fork():
     print("ready", flush=True)
 sys.stdin.read()
@@ -86,7 +105,10 @@ sys.stdin.read()
     with (
         tempfile.TemporaryDirectory(dir="/tmp") as folder,
         subprocess.Popen(
-            [sys.executable, "-c", host], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={**os.environ, "TMPDIR": folder}
+            [sys.executable, "-c", host],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**os.environ, "TMPDIR": folder},
         ) as process,
     ):
         assert process.stdout.readline() == b"ready\n"
@@ -102,28 +124,37 @@ sys.stdin.read()
 def test_megabytes_of_log_hang_nothing(namespace, tmp_path, caplog):
     noise = "yes $(printf '%01000d' 0) | head -n 2000 >&2\n"
     config = json.loads(kubectl("config", "view", "--raw", "--flatten", "-o", "json"))
-    credential = {"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": config["users"][0]["user"]}
-    # client-go gives a credential helper the pipe that go-plugin has put in the place of standard error.
+    credential = {
+        "apiVersion": "client.authentication.k8s.io/v1",
+        "kind": "ExecCredential",
+        "status": config["users"][0]["user"],
+    }
+    # A credential helper inherits the pipe with which go-plugin has replaced the plugin's standard error.
     helper = {"command": "sh", "args": ["-c", noise + 'echo "$0"', json.dumps(credential)], "interactiveMode": "Never"}
     config["users"][0]["user"] = {"exec": {"apiVersion": credential["apiVersion"], **helper}}
     (tmp_path / "kubeconfig").write_text(json.dumps(config))
     settings = {"namespace": namespace, "kubeconfig": str(tmp_path / "kubeconfig")}
-    with caplog.at_level(logging.WARNING), Provider("c", settings, plugin=script(tmp_path, f"{noise}exec {PLUGIN}")) as provider:
+    noisy_plugin = script(tmp_path, f"{noise}exec {PLUGIN}")
+    with caplog.at_level(logging.WARNING), Provider("c", settings, plugin=noisy_plugin) as provider:
         assert provider.list() == []
         eventually(lambda: sum(record.getMessage().count("0") for record in caplog.records) == 4_000_000)
     caplog.clear()
 
 
 @pytest.mark.parametrize(
-    "text, kind, words",
+    "text, kind, message",
     [
-        ("echo '1|7|unix|/nowhere|grpc|'; exec sleep 100", podscale.InvalidError, "speaks protocol version 7, and this package version 1"),
+        (
+            "echo '1|7|unix|/nowhere|grpc|'; exec sleep 100",
+            podscale.InvalidError,
+            "speaks protocol version 7, and this package version 1",
+        ),
         ("echo hello", podscale.UnavailableError, "did not start as a podscale plugin: hello"),
         ("echo no room >&2; exit 3", podscale.UnavailableError, "ended with code 3: no room"),
     ],
 )
-def test_a_program_that_is_no_plugin_is_named(tmp_path, text, kind, words):
-    with pytest.raises(kind, match=words):
+def test_a_program_that_is_no_plugin_is_named(tmp_path, text, kind, message):
+    with pytest.raises(kind, match=message):
         Provider("c", plugin=script(tmp_path, text))
     assert not [args for args in descendants(os.getpid()).values() if "sleep" in args]
 

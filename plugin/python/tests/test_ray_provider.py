@@ -1,4 +1,4 @@
-"""Ray's contract, called as Ray calls it. No Ray process runs."""
+"""Calls the node provider in the way that Ray does. No Ray process runs."""
 
 import copy
 import glob
@@ -8,7 +8,7 @@ import os
 import click
 import pytest
 import yaml
-from helpers import CHECKOUT, EXAMPLES, UNPLACED, attempt, eventually, run
+from helpers import CHECKOUT, EXAMPLES, UNSCHEDULED, attempt, eventually, run
 from ray.autoscaler._private.commands import _bootstrap_config
 from ray.autoscaler._private.util import prepare_config, validate_config
 from ray.autoscaler.node_launch_exception import NodeLaunchException
@@ -18,7 +18,11 @@ from podscale.ray import NodeProvider
 
 WORKER = {"ray-node-type": "worker", "ray-user-node-type": "a type/é", "ray-node-status": "uninitialized"}
 HEAD = {"ray-node-type": "head", "ray-user-node-type": "head"}
-RAY_FILES = [*CHECKOUT.glob("config/testdata/ray*.yaml"), EXAMPLES / "ray" / "cluster.yaml", *glob.glob(os.environ.get("RAY_FILES", ""))]
+RAY_FILES = [
+    *CHECKOUT.glob("config/testdata/ray*.yaml"),
+    EXAMPLES / "ray" / "cluster.yaml",
+    *glob.glob(os.environ.get("RAY_FILES", "")),
+]
 
 
 def convert(path, namespace):
@@ -26,7 +30,9 @@ def convert(path, namespace):
 
 
 def provider_in(namespace, **more):
-    return NodeProvider({"type": "external", "module": "podscale.ray.NodeProvider", "namespace": namespace, **more}, "c")
+    return NodeProvider(
+        {"type": "external", "module": "podscale.ray.NodeProvider", "namespace": namespace, **more}, "c"
+    )
 
 
 @pytest.mark.parametrize("path", RAY_FILES, ids=os.path.basename)
@@ -35,12 +41,14 @@ def test_every_form_converts_to_what_ray_accepts(path):
     validate_config(written)
     config = _bootstrap_config(written, no_config_cache=True)
     assert config["provider"]["namespace"] == "elsewhere"
-    assert any("--autoscaling-config=~/ray_bootstrap_config.yaml" in command for command in config["head_start_ray_commands"])
+    flag = "--autoscaling-config=~/ray_bootstrap_config.yaml"
+    assert any(flag in command for command in config["head_start_ray_commands"])
     assert all("CPU" in node_type["resources"] for node_type in config["available_node_types"].values())
 
 
 def test_resources_come_from_the_pod_unless_the_type_gives_them():
-    types = _bootstrap_config(convert(CHECKOUT / "config/testdata/ray-node-types.yaml", "n"), no_config_cache=True)["available_node_types"]
+    written = convert(CHECKOUT / "config/testdata/ray-node-types.yaml", "n")
+    types = _bootstrap_config(written, no_config_cache=True)["available_node_types"]
     assert types["main"]["resources"] == {"CPU": 2, "GPU": 0}
     assert types["large"]["resources"] == {"CPU": 8, "GPU": 1, "licence": 2}
 
@@ -48,7 +56,8 @@ def test_resources_come_from_the_pod_unless_the_type_gives_them():
 def test_a_bad_pod_is_refused_before_any_write():
     config = convert(EXAMPLES / "ray" / "cluster.yaml", "n")
     config["available_node_types"]["worker"]["node_config"]["memry"] = "1Gi"
-    with pytest.raises(click.ClickException, match="available_node_types.worker.node_config.memry: unknown key; did you mean memory"):
+    message = "available_node_types.worker.node_config.memry: unknown key; did you mean memory"
+    with pytest.raises(click.ClickException, match=message):
         _bootstrap_config(config, no_config_cache=True)
 
 
@@ -66,9 +75,15 @@ def test_the_head_gets_its_rights_and_none_of_the_users(namespace):
     eventually(lambda: "pods/exec" in namespace.kubectl("auth", "can-i", "--list", account))
     assert "secrets" not in namespace.kubectl("auth", "can-i", "--list", account)
 
-    for command in (["autoscale", "demo"], ["up", EXAMPLES / "ray" / "cluster.yaml"], ["scale", "demo", "worker=1"], ["status", "demo"]):
+    for command in (
+        ["autoscale", "demo"],
+        ["up", EXAMPLES / "ray" / "cluster.yaml"],
+        ["scale", "demo", "worker=1"],
+        ["status", "demo"],
+    ):
         refusal = attempt("podscale", "-n", namespace, *command)
-        assert (refusal.returncode, "is run by Ray's own autoscaler" in refusal.stderr) == (1, True), refusal.stderr
+        assert refusal.returncode == 1, refusal.stderr
+        assert "is run by Ray's own autoscaler" in refusal.stderr
     assert list(namespace.pods()) == [head]
     run("podscale", "-n", namespace, "down", "demo", "--yes")
     assert namespace.owned() == []
@@ -78,9 +93,13 @@ def test_ray_leaves_a_cluster_of_podscales_alone(namespace):
     cluster = podscale.Cluster(EXAMPLES / "pods" / "cluster.yaml", name="c", namespace=namespace)
     cluster.up()
     cluster.scale({"worker": 1})
-    before, provider = namespace.owned(), provider_in(namespace)
+    before = namespace.owned()
+    provider = provider_in(namespace)
     provider.non_terminated_nodes({})
-    for call in (lambda: provider.terminate_nodes(list(namespace.pods())), lambda: provider.create_node(UNPLACED, HEAD, 1)):
+    for call in (
+        lambda: provider.terminate_nodes(list(namespace.pods())),
+        lambda: provider.create_node(UNSCHEDULED, HEAD, 1),
+    ):
         with pytest.raises(click.ClickException, match="is run by podscale's autoscaler"):
             call()
     cluster.scale({"worker": 0}, wait=True)
@@ -90,9 +109,9 @@ def test_ray_leaves_a_cluster_of_podscales_alone(namespace):
     assert namespace.owned() == [name for name in before if not name.startswith("pod/")]
 
 
-def test_reads_of_single_nodes_ask_nobody(namespace):
+def test_reads_of_single_nodes_come_from_the_cache(namespace):
     provider = provider_in(namespace, _config_cache_path="/nowhere", foreground_node_launch=True)
-    kept, ended, vanished = provider.create_node_with_resources_and_labels(UNPLACED, WORKER, 3, {"CPU": 1}, {})
+    kept, ended, vanished = provider.create_node_with_resources_and_labels(UNSCHEDULED, WORKER, 3, {"CPU": 1}, {})
     assert provider.non_terminated_nodes(WORKER) == sorted([kept, ended, vanished])
     namespace.kubectl("delete", "pod", vanished)
     eventually(lambda: vanished not in provider.non_terminated_nodes({}))
@@ -102,7 +121,8 @@ def test_reads_of_single_nodes_ask_nobody(namespace):
     provider._provider.close()
 
     provider.node_tags(kept).clear()
-    assert provider.node_tags(kept).items() >= {**WORKER, "ray-node-status": "up-to-date", "ray-cluster-name": "c"}.items()
+    expected = {**WORKER, "ray-node-status": "up-to-date", "ray-cluster-name": "c"}
+    assert provider.node_tags(kept).items() >= expected.items()
     assert provider.node_tags(vanished)["ray-user-node-type"] == "a type/é"
     assert [provider.is_terminated(node) for node in (kept, ended, vanished)] == [False, True, True]
     assert (provider.is_running(kept), provider.internal_ip(kept)) == (False, None)
@@ -112,13 +132,14 @@ def test_a_launch_fails_with_its_reason(namespace):
     namespace.limit_pods(1)
     provider = provider_in(namespace)
     with pytest.raises(NodeLaunchException) as raised:
-        provider.create_node(UNPLACED, WORKER, 2)
-    assert (raised.value.category, "exceeded quota" in raised.value.description) == ("NoCapacity", True)
+        provider.create_node(UNSCHEDULED, WORKER, 2)
+    assert raised.value.category == "NoCapacity"
+    assert "exceeded quota" in raised.value.description
     assert len(provider.non_terminated_nodes({})) == 1
 
 
 def test_the_head_clears_dead_pods_away_and_says_why_they_died(namespace):
-    (node,) = provider_in(namespace).create_node(UNPLACED, WORKER, 1)
+    (node,) = provider_in(namespace).create_node(UNSCHEDULED, WORKER, 1)
     status = {"status": {"phase": "Failed", "reason": "Evicted", "message": "the disk is full"}}
     namespace.kubectl("patch", "pod", node, "--subresource=status", "--type=merge", "-p", json.dumps(status))
     assert provider_in(namespace).non_terminated_nodes({}) == []

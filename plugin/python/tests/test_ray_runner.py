@@ -62,7 +62,9 @@ def test_files_go_where_rsync_would_put_them(runner, tmp_path):
     runner.run_rsync_up(f"{tmp_path}/src", "named", options)
     runner.run_rsync_up(f"{tmp_path}/src/a.txt", "/tmp/new/renamed", options)
     runner.run_rsync_up(f"{tmp_path}/src/a.txt", "/tmp/new", options)
-    runner.run("test -x /tmp/new/renamed && ln -s /nowhere ~/named/src/link && cd ~/named/src && touch late.log sub/built")
+    runner.run(
+        "test -x /tmp/new/renamed && ln -s /nowhere ~/named/src/link && cd ~/named/src && touch late.log sub/built"
+    )
 
     runner.run_rsync_down("~/con tents/", f"{tmp_path}/contents")
     runner.run_rsync_down("named/src", f"{tmp_path}/named", options)
@@ -79,13 +81,16 @@ def test_files_go_where_rsync_would_put_them(runner, tmp_path):
     assert not (tmp_path / "absent").exists()
 
 
-@pytest.mark.parametrize("members", [[("../out", "")], [("up", ".."), ("up/out", "")], [("up", ".."), ("up/out", "anywhere")]])
+@pytest.mark.parametrize(
+    "members", [[("../out", "")], [("up", ".."), ("up/out", "")], [("up", ".."), ("up/out", "anywhere")]]
+)
 def test_a_download_stays_in_its_target(tmp_path, members):
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:
         for name, link in members:
             member = tarfile.TarInfo(name)
-            member.type, member.linkname = tarfile.SYMTYPE if link else tarfile.REGTYPE, link
+            member.type = tarfile.SYMTYPE if link else tarfile.REGTYPE
+            member.linkname = link
             archive.addfile(member)
     packed.seek(0)
     with tarfile.open(fileobj=packed) as archive, pytest.raises(tarfile.OutsideDestinationError):
@@ -105,10 +110,12 @@ runner.run({command!r}, port_forward=[({port}, 9000)])
 """
     keyboard, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (31, 97))
-    settings, screen = termios.tcgetattr(terminal), b""
+    settings = termios.tcgetattr(terminal)
+    screen = b""
     with subprocess.Popen([sys.executable, "-c", user], stdin=terminal, stdout=terminal, stderr=terminal) as process:
         while b"listening" not in screen:
-            assert b"Traceback" not in (screen := screen + os.read(keyboard, 1000))
+            screen += os.read(keyboard, 1000)
+            assert b"Traceback" not in screen
         with socket.create_connection(("127.0.0.1", port)) as connection:
             assert connection.recv(10) == b"hello"
         os.write(keyboard, b"keys\r")
@@ -120,7 +127,8 @@ runner.run({command!r}, port_forward=[({port}, 9000)])
 def test_a_plugin_that_the_head_cannot_run_is_named(runner, tmp_path, monkeypatch):
     (tmp_path / "plugin").write_bytes(b"\xcf\xfa\xed\xfe\x0c" + bytes(100))
     monkeypatch.setenv("PODSCALE_HEAD_PLUGIN", str(tmp_path / "plugin"))
-    with pytest.raises(click.ClickException, match="is built for Darwin arm64, and the head runs Linux .*GOOS=linux GOARCH=a"):
+    message = "is built for Darwin arm64, and the head runs Linux .*GOOS=linux GOARCH=a"
+    with pytest.raises(click.ClickException, match=message):
         runner.run_init(as_head=True, file_mounts={}, sync_run_yet=True)
 
 

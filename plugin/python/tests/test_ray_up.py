@@ -1,4 +1,4 @@
-"""Ray's own commands and autoscalers."""
+"""Runs Ray's own commands and autoscalers with the node provider."""
 
 import os
 import re
@@ -21,11 +21,17 @@ def start(*command, env):
     return subprocess.Popen(command, stdin=subprocess.DEVNULL, env={**os.environ, "PATH": str(BIN), **env})
 
 
-def launcher(folder, namespace, text=lambda text: text, **env):
+def launcher(folder, namespace, edit=lambda text: text, **env):
+    """Converts an old example file for Ray, and returns a function that runs one of Ray's commands on it."""
     file = folder / "cluster.yaml"
-    # A relative mount is looked for in the working folder first, so that must be one with nothing near it.
-    file.write_text(text(run("podscale", "convert", "--to", "ray", "-n", namespace, EXAMPLES / "ray-up" / "old.yaml", cwd=folder)))
-    return lambda verb, *args, how=run, **options: how("ray", verb, file, *args, env={"TMPDIR": str(folder), **env}, **options)
+    # A relative file mount is first looked up in the working directory, so convert from one that has no such file.
+    converted = run("podscale", "convert", "--to", "ray", "-n", namespace, EXAMPLES / "ray-up" / "old.yaml", cwd=folder)
+    file.write_text(edit(converted))
+
+    def ray(verb, *args, how=run, **options):
+        return how("ray", verb, file, *args, env={"TMPDIR": str(folder), **env}, **options)
+
+    return ray
 
 
 @pytest.mark.parametrize("version", [1, 2])
@@ -34,14 +40,16 @@ def test_a_job_takes_an_old_file_from_no_workers_to_two_and_back(real_pods, name
     ray("up", "--yes")
     ((name, head),) = namespace.pods().items()
     assert ray("get-head-ip").split()[-1] == head["status"]["podIP"]
-    assert attempt("podscale", "exec", tmp_path / "cluster.yaml", "--", "python", "-c", "import podscale").returncode == 1
+    imported = attempt("podscale", "exec", tmp_path / "cluster.yaml", "--", "python", "-c", "import podscale")
+    assert imported.returncode == 1
     monitor = "autoscaler/v2/monitor.py" if version == 2 else "autoscaler/_private/monitor.py"
     assert monitor in namespace.kubectl("exec", name, "--", "ps", "-o", "args")
 
     answer = ray("exec", "python ~/work/job.py")
     assert "there are 283146 primes below 4000000" in answer
     assert set(re.findall(r"pod (\S+) computed", answer)) == set(namespace.workers())
-    assert [namespace.kubectl("exec", worker, "--", "cat", "setup.log") for worker in namespace.workers()] == ["set up\n"] * 2
+    setup_logs = [namespace.kubectl("exec", worker, "--", "cat", "setup.log") for worker in namespace.workers()]
+    assert setup_logs == ["set up\n"] * 2
 
     (tmp_path / "up.txt").write_text("there ")
     ray("rsync-up", tmp_path / "up.txt", "~/trip/")
@@ -63,9 +71,12 @@ def test_rays_other_commands_work_and_a_quota_reaches_its_log(real_pods, namespa
     assert "42" in ray("attach", input="echo $((6 * 7)); exit\n")
 
     namespace.limit_pods(2)
-    (tmp_path / "ask.py").write_text("import ray.autoscaler.sdk\nray.init()\nray.autoscaler.sdk.request_resources(num_cpus=2)\n")
+    (tmp_path / "ask.py").write_text(
+        "import ray.autoscaler.sdk\nray.init()\nray.autoscaler.sdk.request_resources(num_cpus=2)\n"
+    )
     ray("submit", tmp_path / "ask.py")
-    eventually(lambda: "exceeded quota" in namespace.kubectl("exec", head, "--", "cat", "/tmp/ray/session_latest/logs/monitor.log"))
+    monitor_log = "/tmp/ray/session_latest/logs/monitor.log"
+    eventually(lambda: "exceeded quota" in namespace.kubectl("exec", head, "--", "cat", monitor_log))
     eventually(lambda: "exceeded quota" in namespace.kubectl("exec", head, "--", "ray", "status", "-v"))
 
     with ray("dashboard", how=start) as dashboard:

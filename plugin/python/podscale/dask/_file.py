@@ -1,4 +1,4 @@
-"""The cluster file that a KubeCluster runs."""
+"""Builds the cluster file that a KubeCluster runs."""
 
 from __future__ import annotations
 
@@ -19,50 +19,72 @@ from podscale._errors import InvalidError
 Source = Union[str, "os.PathLike[str]", Mapping[str, Any], None]
 
 DEFAULT_MAX_WORKERS = 100
-# The scheduler gets a worker's pod without these.
+# The scheduler's pod is the same as a worker's, but without these keys.
 WORKERS_ONLY = ("gpu", "limits", "command", "args")
 
 
 @dataclasses.dataclass(frozen=True)
 class File:
+    """A cluster file on disk, with its parsed content."""
+
     path: Path
     content: dict[str, Any]
-    # A pod or keywords say nothing of size, so the cluster then starts with a fixed one.
+    # This is False if the source was a pod or keywords. Those give no limits, so the cluster starts at a fixed size.
     has_sizes: bool
 
 
 def from_keywords(node_config: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns a cluster file with one scheduler and one type of worker, whose pods the keywords describe."""
     worker = {"image": f"daskdev/dask:{distributed.__version__}", "cpu": 1, "memory": "2Gi", **node_config}
     scheduler = {key: value for key, value in worker.items() if key not in WORKERS_ONLY}
     types = {"scheduler": {"node_config": scheduler}, "worker": {"node_config": worker}}
-    return {"framework": "dask", "max_workers": DEFAULT_MAX_WORKERS, "head_node_type": "scheduler", "available_node_types": types}
+    return {
+        "framework": "dask",
+        "max_workers": DEFAULT_MAX_WORKERS,
+        "head_node_type": "scheduler",
+        "available_node_types": types,
+    }
 
 
 def is_pod(path: Path) -> bool:
     try:
         return "containers" in yaml.load(path.read_bytes(), yaml.BaseLoader)["spec"]
-    except (OSError, yaml.YAMLError, LookupError, TypeError, RecursionError):  # podscale says what is wrong, if anything is
-        return False
+    except (OSError, yaml.YAMLError, LookupError, TypeError, RecursionError):
+        return False  # If the file is invalid, `podscale convert` will say why.
 
 
-def write(folder: Path, source: Source, node_config: Mapping[str, Any], where: Command, overrides: Mapping[str, float]) -> File:
-    """Has podscale turn any form into today's, and then sets some keys at its top level."""
+def source_path(folder: Path, source: Source, node_config: Mapping[str, Any]) -> Path:
+    """Returns the path of the user's file. Keywords or a dict are first written to a file in `folder`."""
     if source is not None and node_config:
         raise TypeError(f"{', '.join(node_config)}: a pod is described by keywords or by a file or spec, not by both")
-    if source is None or isinstance(source, Mapping):
-        given = folder / "KubeCluster.json"
-        given.write_text(json.dumps(from_keywords(node_config) if source is None else dict(source), indent=1, ensure_ascii=False), "utf-8")
-    else:
-        given = Path(source).expanduser().absolute()
+    if source is not None and not isinstance(source, Mapping):
+        return Path(source).expanduser().absolute()
+    content = from_keywords(node_config) if source is None else dict(source)
+    path = folder / "KubeCluster.json"
+    path.write_text(json.dumps(content, indent=1, ensure_ascii=False), "utf-8")
+    return path
+
+
+def override_keys(text: bytes, overrides: Mapping[str, float]) -> str:
+    """Sets top-level keys of a YAML document. It edits the syntax tree, so that other values stay as written."""
+    root = yaml.compose(text)
+    kept = [(key, value) for key, value in root.value if key.value not in overrides]
+    root.value = kept + yaml.compose(yaml.safe_dump(dict(overrides))).value
+    return str(yaml.serialize(root))
+
+
+def write(
+    folder: Path, source: Source, node_config: Mapping[str, Any], command: Command, overrides: Mapping[str, float]
+) -> File:
+    """Converts the source to podscale's own format, applies `overrides` to its top level, and writes it to `folder`."""
+    given = source_path(folder, source, node_config)
     has_sizes = source is not None and not is_pod(given)
     if not has_sizes:
-        where = dataclasses.replace(where, name=where.name or f"dask-{uuid.uuid4().hex[:8]}")
+        command = dataclasses.replace(command, name=command.name or f"dask-{uuid.uuid4().hex[:8]}")
         overrides = {"max_workers": DEFAULT_MAX_WORKERS, **overrides}
-    # The tree keeps each value as it was typed.
-    root = yaml.compose(dataclasses.replace(where, target=str(given)).text("convert", output="yaml"))
-    root.value = [pair for pair in root.value if pair[0].value not in overrides] + yaml.compose(yaml.safe_dump(dict(overrides))).value
+    converted = dataclasses.replace(command, target=str(given)).text("convert", output="yaml")
     path = folder / "cluster.yaml"
-    path.write_text(yaml.serialize(root), "utf-8")
+    path.write_text(override_keys(converted, overrides), "utf-8")
     content = yaml.load(path.read_bytes(), yaml.BaseLoader)
     if content.get("framework") != "dask":
         raise InvalidError(f"{given} is not a Dask cluster: it lacks `framework: dask`")

@@ -1,4 +1,4 @@
-"""distributed's Cluster, scaled by podscale's autoscaler."""
+"""An implementation of distributed's Cluster that podscale's autoscaler scales."""
 
 from __future__ import annotations
 
@@ -26,22 +26,24 @@ from podscale.dask._remote import DASHBOARD_PORT, SCHEDULER_PORT, Remote
 
 Span = Union[float, str, timedelta]
 
-# Of Dask's own Adaptive, which does not run here.
-TUNING = ("interval", "wait_count", "target_duration")
+# These options of Dask's own Adaptive class are accepted but ignored, because that class is not used here.
+IGNORED_ADAPT_OPTIONS = ("interval", "wait_count", "target_duration")
 
 
 class KubeCluster(Cluster):  # type: ignore[misc]
     """A Dask cluster of pods, which is taken down when it is closed or its program ends.
 
-    source: a cluster file of any form, a worker pod's file, or either as a dict. Without one, the further keywords
-        (image, cpu, memory, gpu, env, ...) describe the pods, as a node_config's shorthand does.
-    n_workers: the size to start with. A cluster file autoscales within its own limits unless this is given.
-    max_workers: the most workers of all groups. The default is the cluster file's, or else 100.
-    idle_timeout: how long a worker may be idle while the cluster adapts.
-    abandon_timeout: how long the pods outlive a program that was killed, or has lost its connection. None is for ever.
+    source: the path of a cluster file in any supported format or of a worker's pod manifest, or either one as a dict.
+        Without it, the remaining keywords (image, cpu, memory, gpu, env, ...) describe the pods, with the same keys
+        as the shorthand of a node_config.
+    n_workers: the initial number of workers. If it is not given, a cluster file autoscales within its own limits.
+    max_workers: the maximum number of workers over all groups. It defaults to the cluster file's, or else to 100.
+    idle_timeout: how long a worker may be idle before it is removed, while the cluster adapts.
+    abandon_timeout: how long the pods keep running after this program is killed or loses its connection.
+        None means no limit.
     timeout: how long the cluster may take to start.
 
-    A span of time is seconds, a timedelta, or a text such as "10 minutes".
+    A duration is a number of seconds, a timedelta, or a string such as "10 minutes".
     """
 
     def __init__(
@@ -67,10 +69,12 @@ class KubeCluster(Cluster):  # type: ignore[misc]
         overrides = {key: parse_timedelta(span) / 60 for key, span in spans.items() if span is not None}
         if max_workers is not None:
             overrides["max_workers"] = max_workers
-        where = Command("", name, namespace, context, os.fspath(kubeconfig) if kubeconfig else None)
+        command = Command("", name, namespace, context, os.fspath(kubeconfig) if kubeconfig else None)
         self._remote = Remote()
-        self._launch = functools.partial(self._remote.start, source, node_config, where, overrides, n_workers, parse_timedelta(timeout))
-        self._finalize = weakref.finalize(self, self._remote.close)  # also when the interpreter exits
+        self._launch = functools.partial(
+            self._remote.start, source, node_config, command, overrides, n_workers, parse_timedelta(timeout)
+        )
+        self._finalize = weakref.finalize(self, self._remote.close)  # This also runs when the interpreter exits.
         self._starting: asyncio.Future[None] | None = None
         self._resizing: asyncio.Future[None] | None = None
         if not asynchronous:
@@ -80,7 +84,7 @@ class KubeCluster(Cluster):  # type: ignore[misc]
         try:
             self.status = Status.starting
             self._loop_runner.start()
-            self._launch()  # in this thread, so that Ctrl-C reaches it
+            self._launch()  # This runs in the caller's thread, so that Ctrl-C interrupts it.
             self.sync(self._connect)
         except BaseException:
             self.close()
@@ -102,7 +106,8 @@ class KubeCluster(Cluster):  # type: ignore[misc]
 
     def __await__(self) -> Generator[Any, None, KubeCluster]:
         if self.status == Status.created:
-            self.status, self._starting = Status.starting, asyncio.ensure_future(self._start())
+            self.status = Status.starting
+            self._starting = asyncio.ensure_future(self._start())
         if self._starting:
             yield from self._starting.__await__()
         return self
@@ -127,35 +132,48 @@ class KubeCluster(Cluster):  # type: ignore[misc]
 
     @property
     def podscale(self) -> _cluster.Cluster:
-        """The same cluster for podscale's own calls. Its `status()` says why a worker is missing."""
+        """The `podscale.Cluster` for this cluster. Its `status()` says why a worker is missing."""
         return self._remote.cluster
 
     @property
     def dashboard_link(self) -> str:
-        return format_dashboard_link("127.0.0.1", self._remote.ports[DASHBOARD_PORT]) if self.status == Status.running else ""
+        """The local address of Dask's dashboard. It is empty unless the cluster is running."""
+        if self.status != Status.running:
+            return ""
+        link: str = format_dashboard_link("127.0.0.1", self._remote.ports[DASHBOARD_PORT])
+        return link
 
     def scale(self, n: int, worker_group: str | None = None) -> Any:
-        """Keeps a group, by default the first, at a size. A worker above it goes once it is idle and its results have moved."""
-        return self._resize(self._running().sizes(worker_group, n, n))
+        """Keeps a worker group, by default the first, at `n` workers.
 
-    def adapt(self, minimum: int = 0, maximum: float | None = None, worker_group: str | None = None, **tuning: Any) -> Any:
-        """Lets a group follow demand within bounds. With no arguments, every group does, within the cluster's own limits."""
-        if unknown := tuning.keys() - TUNING:
+        A surplus worker is removed once it is idle and its results have been moved to other workers.
+        """
+        return self._resize(self._require_running().sizes(worker_group, n, n))
+
+    def adapt(
+        self, minimum: int = 0, maximum: float | None = None, worker_group: str | None = None, **tuning: Any
+    ) -> Any:
+        """Lets a worker group grow and shrink with demand, between `minimum` and `maximum`.
+
+        With no arguments, every group does so, within the cluster's own limits.
+        """
+        if unknown := tuning.keys() - IGNORED_ADAPT_OPTIONS:
             raise TypeError(f"adapt() takes minimum, maximum and worker_group, not {', '.join(sorted(unknown))}")
         if tuning:
-            warnings.warn(f"{', '.join(tuning)}: no effect, since podscale scales this cluster; see idle_timeout", stacklevel=2)
-        remote = self._running()
+            message = f"{', '.join(tuning)}: no effect, since podscale scales this cluster; see idle_timeout"
+            warnings.warn(message, stacklevel=2)
+        remote = self._require_running()
         if (minimum, maximum, worker_group) == (0, None, None):
             return self._resize(dict.fromkeys(remote.limits, "auto"))
         return self._resize(remote.sizes(worker_group, minimum, math.inf if maximum is None else maximum))
 
-    def _running(self) -> Remote:
+    def _require_running(self) -> Remote:
         if self.status != Status.running:
             raise ConflictError(f"this KubeCluster is {self.status.name}, and only a running one can be scaled")
         return self._remote
 
     def _resize(self, sizes: Mapping[str, Size]) -> Any:
-        """As with Dask's own clusters, the result may be awaited, and need not be."""
+        """Makes a scale call. As with Dask's own clusters, awaiting the result is optional."""
         if not self.asynchronous:
             self._remote.cluster.scale(sizes)
             return NoOpAwaitable()
@@ -163,7 +181,7 @@ class KubeCluster(Cluster):  # type: ignore[misc]
 
         async def resize() -> None:
             if earlier:
-                await asyncio.wait([earlier])  # the last call must be the one that stands
+                await asyncio.wait([earlier])  # Calls are applied in order, so that the last one wins.
             await asyncio.to_thread(self._remote.cluster.scale, sizes)
 
         self._resizing = asyncio.ensure_future(resize())

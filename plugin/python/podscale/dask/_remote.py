@@ -1,4 +1,4 @@
-"""A KubeCluster's pods, autoscaler and ports. Every call here blocks."""
+"""Starts and stops a KubeCluster's pods, autoscaler and port forwards. Every call in this module blocks."""
 
 from __future__ import annotations
 
@@ -20,66 +20,94 @@ from podscale._host import Host
 from podscale._wire import messages
 from podscale.dask import _file
 
-SCHEDULER_PORT, DASHBOARD_PORT = 8786, 8787
+SCHEDULER_PORT = 8786
+DASHBOARD_PORT = 8787
 
 
 def open_cluster(command: Command) -> Cluster:
-    return Cluster(command.target, name=command.name, namespace=command.namespace, context=command.context, kubeconfig=command.kubeconfig)
+    return Cluster(
+        command.target,
+        name=command.name,
+        namespace=command.namespace,
+        context=command.context,
+        kubeconfig=command.kubeconfig,
+    )
 
 
-def pinned(name: str, place: Mapping[str, str | None]) -> Command:
-    """Each call is a process of its own, which would follow a change of the kubeconfig's context to another cluster."""
-    with contextlib.closing(Host(_programs.find(_programs.PLUGIN), messages.Config(cluster=name, **place))) as host:
+def pinned_command(name: str, connection: Mapping[str, str | None]) -> Command:
+    """Returns a command whose namespace, context and kubeconfig are all explicit.
+
+    Each call is a new process. Without this, a call would go to another Kubernetes cluster if the user had changed
+    the kubeconfig's current context in the meantime.
+    """
+    config = messages.Config(cluster=name, **connection)
+    with contextlib.closing(Host(_programs.find(_programs.PLUGIN), config)) as host:
         return Command(name, name, host.pinned.namespace, host.pinned.context, host.pinned.kubeconfig)
 
 
 class Remote:
+    """The parts of a KubeCluster that are outside this process."""
+
     def __init__(self) -> None:
         self._cleanup = contextlib.ExitStack()
-        self._lock = threading.Lock()  # a close waits for a start that is under way
-        self._owner = os.getpid()
+        self._lock = threading.Lock()  # This makes `close` wait for a `start` that is under way.
+        self._owner_pid = os.getpid()
 
     def start(
         self,
         source: _file.Source,
         node_config: Mapping[str, Any],
-        where: Command,
+        unpinned: Command,
         overrides: Mapping[str, float],
         n_workers: int | None,
         timeout: float | None,
     ) -> None:
+        """Creates the cluster, and starts its autoscaler and port forwards. `close` undoes as much as was done."""
         with self._lock, tempfile.TemporaryDirectory(prefix="podscale-") as folder:
-            file = _file.write(Path(folder), source, node_config, where, overrides)
-            self.name, block = file.content["cluster_name"], file.content.get("provider") or {}
-            command = pinned(self.name, {key: getattr(where, key) or block.get(key) for key in ("namespace", "context", "kubeconfig")})
+            file = _file.write(Path(folder), source, node_config, unpinned, overrides)
+            self.name = file.content["cluster_name"]
+            provider_block = file.content.get("provider") or {}
+            keys = ("namespace", "context", "kubeconfig")
+            connection = {key: getattr(unpinned, key) or provider_block.get(key) for key in keys}
+            command = pinned_command(self.name, connection)
             self.cluster = open_cluster(command)
-            with contextlib.suppress(NotFoundError):
-                self.cluster.status()
-                raise ConflictError(
-                    f"cluster {self.name} exists, and closing this one would end it; pass another name, or `podscale down` it"
-                )
+            self._refuse_existing_cluster()
             self._cleanup.callback(self.cluster.down)
             status = open_cluster(dataclasses.replace(command, target=str(file.path))).up(timeout=timeout)
-            most = int(file.content.get("max_workers") or 0) or math.inf
-            self.limits = {name: int(min(workers.max, most)) for name, workers in status.types.items()}
+            cluster_max = int(file.content.get("max_workers") or 0) or math.inf
+            self.limits = {name: int(min(workers.max, cluster_max)) for name, workers in status.types.items()}
             if n_workers is not None or not file.has_sizes:
                 self.cluster.scale(self.sizes(None, n_workers or 0, n_workers or 0))
-            self._cleanup.callback(Service(command, "autoscale", ["--metrics-address=off"]).close)
+            autoscaler = Service(command, "autoscale", ["--metrics-address=off"])
+            self._cleanup.callback(autoscaler.close)
             forward = Forward(command, [(0, SCHEDULER_PORT), (0, DASHBOARD_PORT)])
             self._cleanup.callback(forward.close)
             self.ports = forward.local_ports
 
-    def sizes(self, group: str | None, least: float, most: float) -> dict[str, Size]:
+    def _refuse_existing_cluster(self) -> None:
+        try:
+            self.cluster.status()
+        except NotFoundError:
+            return
+        raise ConflictError(
+            f"cluster {self.name} exists, and closing this one would end it; pass another name, or `podscale down` it"
+        )
+
+    def sizes(self, group: str | None, minimum: float, maximum: float) -> dict[str, Size]:
+        """Checks the bounds for a worker group, by default the first, and returns them for `Cluster.scale`."""
         group = group or next(iter(self.limits), "")
         if group not in self.limits:
-            raise InvalidError(f"cluster {self.name} has no worker group {group!r}; it has: {', '.join(self.limits) or 'none'}")
+            known = ", ".join(self.limits) or "none"
+            raise InvalidError(f"cluster {self.name} has no worker group {group!r}; it has: {known}")
         limit = self.limits[group]
-        most = limit if most == math.inf else most
-        if max(least, most) > limit:
-            raise InvalidError(f"{max(least, most)} workers are above the maximum of {limit} for {group}; raise max_workers")
-        return {group: (int(least), int(most))}
+        if maximum == math.inf:
+            maximum = limit
+        largest = max(minimum, maximum)
+        if largest > limit:
+            raise InvalidError(f"{largest} workers are above the maximum of {limit} for {group}; raise max_workers")
+        return {group: (int(minimum), int(maximum))}
 
     def close(self) -> None:
-        if os.getpid() == self._owner:  # not a forked copy
+        if os.getpid() == self._owner_pid:  # A forked process must not take down its parent's cluster.
             with self._lock:
                 self._cleanup.close()

@@ -1,4 +1,7 @@
-"""Runs on the head before Ray starts, since an autoscaler that cannot work would only say so in a log there."""
+"""Checks on the head, before Ray starts, that the node provider works there.
+
+Without this check, `ray up` would succeed, and a broken autoscaler would only show in a log on the head.
+"""
 
 import json
 import sys

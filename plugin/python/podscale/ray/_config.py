@@ -1,4 +1,4 @@
-"""Ray's cluster config, as the plugin takes it."""
+"""Translates Ray's cluster config into what the plugin takes."""
 
 from __future__ import annotations
 
@@ -13,10 +13,11 @@ from podscale.provider import Provider
 
 Config = dict[str, Any]
 
-# The provider block is all that Ray shows a provider, so these keys carry more in it.
+# Ray passes a node provider only the provider block, so podscale stores what else it needs under these keys.
 TYPES_KEY = "_podscale_node_types"
 ON_HEAD_KEY = "_podscale_on_head"
-RAYS_KEYS = {
+# These keys of the provider block are meant for Ray, and are not passed to the plugin.
+RAY_KEYS = {
     "type",
     "module",
     "use_internal_ips",
@@ -28,17 +29,18 @@ RAYS_KEYS = {
     "worker_rpc_drain",
 }
 
-# Ray's commands run by exec, so the container only waits. As the first process it also collects the ones that end.
-IDLE = ["bash", "-c", "trap 'exit 0' TERM; while :; do sleep 86400 & wait; done"]
+# Ray runs its commands by exec, so the container's own command only waits. As process 1, it also reaps orphaned
+# processes.
+WAIT_COMMAND = ["bash", "-c", "trap 'exit 0' TERM; while :; do sleep 86400 & wait; done"]
 CHECK_HEAD = '"$(command -v python || echo python3)" -m podscale.ray ~/ray_bootstrap_config.yaml'
 
 
 def settings_of(provider_config: Mapping[str, Any]) -> Config:
-    return {key: value for key, value in provider_config.items() if key not in RAYS_KEYS and not key.startswith("_")}
+    return {key: value for key, value in provider_config.items() if key not in RAY_KEYS and not key.startswith("_")}
 
 
 def fill_defaults(config: Config) -> None:
-    """Ray gives an external provider none."""
+    """Sets the defaults that Ray has for its built-in providers, but does not apply to an external one."""
     lists = ["cluster_synced_files", "initialization_commands", "head_start_ray_commands", "worker_start_ray_commands"]
     defaults: Config = {"auth": {}, "file_mounts": {}, "idle_timeout_minutes": 5, **{key: [] for key in lists}}
     for key, value in defaults.items():
@@ -49,22 +51,28 @@ def fill_defaults(config: Config) -> None:
 
 
 def types_of(config: Config) -> Config:
-    """Each type's role and pod."""
+    """Returns the role and node_config of each node type, by name."""
     return {
-        name: {"role": "head" if name == config["head_node_type"] else "worker", "node_config": node_type.get("node_config", {})}
+        name: {
+            "role": "head" if name == config["head_node_type"] else "worker",
+            "node_config": node_type.get("node_config", {}),
+        }
         for name, node_type in config["available_node_types"].items()
     }
 
 
 def bare_template(name: str, role: str, node_config: Config) -> Any:
-    return messages.Template(type=name, role=role, config=json.dumps(node_config, ensure_ascii=False, default=str).encode())
+    config = json.dumps(node_config, ensure_ascii=False, default=str)
+    return messages.Template(type=name, role=role, config=config.encode())
 
 
 def inspect(provider: Provider, types: Config) -> Any:
-    return provider._host.call("Inspect", messages.Spec(templates=[bare_template(name, **parts) for name, parts in types.items()]))
+    spec = messages.Spec(templates=[bare_template(name, **parts) for name, parts in types.items()])
+    return provider._host.call("Inspect", spec)
 
 
 def describe_problems(inspection: Any, *, warnings: bool) -> list[str]:
+    """Returns one line for each warning of an inspection or, if `warnings` is False, for each error."""
     lines = []
     for problem in inspection.problems:
         place = ["available_node_types", problem.node_type, "node_config"] if problem.node_type else ["provider"]
@@ -74,18 +82,23 @@ def describe_problems(inspection: Any, *, warnings: bool) -> list[str]:
 
 
 def templates(provider: Provider, types: Config) -> list[Any]:
+    """Validates some node types, and returns a template for each whose pods are ready for Ray's commands."""
     inspection = inspect(provider, types)
-    if mistakes := describe_problems(inspection, warnings=False):
-        raise InvalidError("\n".join(mistakes))
+    if errors := describe_problems(inspection, warnings=False):
+        raise InvalidError("\n".join(errors))
     made = []
     for name, parts in types.items():
-        template, shape = bare_template(name, **parts), inspection.shapes[name]
+        template = bare_template(name, **parts)
+        shape = inspection.shapes[name]
         process = template.process
-        process.shared_memory, process.run_once, process.manages_nodes = True, True, parts["role"] == "head"
-        # Ray's v2 needs these of a pod that starts Ray by itself.
-        process.env["RAY_NODE_TYPE_NAME"], process.aliases["RAY_CLOUD_INSTANCE_ID"] = name, "${PODSCALE_NODE_ID}"
+        process.shared_memory = True
+        process.run_once = True
+        process.manages_nodes = parts["role"] == "head"
+        # Ray's autoscaler v2 needs these two variables in a pod whose own command starts Ray.
+        process.env["RAY_NODE_TYPE_NAME"] = name
+        process.aliases["RAY_CLOUD_INSTANCE_ID"] = "${PODSCALE_NODE_ID}"
         if not shape.command and not shape.args:
-            process.command.extend(IDLE)
+            process.command.extend(WAIT_COMMAND)
         if "RAY_AUTH_MODE" in shape.env and not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH", "*"} & set(shape.env):
             process.token_env = "RAY_AUTH_TOKEN"
         made.append(template)
@@ -93,15 +106,19 @@ def templates(provider: Provider, types: Config) -> list[Any]:
 
 
 def fill_resources(config: Config, inspection: Any) -> None:
-    """They are given in full. Left to look for itself, Ray would count the whole machine's."""
+    """Sets each node type's resources from its pod, except those that the config gives.
+
+    CPU and GPU are always set, because Ray would otherwise detect those of the whole machine instead of the pod's.
+    """
     for name, node_type in config["available_node_types"].items():
         found = {resource: math.ceil(amount) for resource, amount in inspection.shapes[name].resources.items()}
         node_type["resources"] = {"CPU": 1, "GPU": 0, **found, **(node_type["resources"] or {})}
 
 
 def for_head(config: Config) -> Config:
-    """The head uses its service account. Where the user's credentials are is none of its business."""
-    provider = {key: value for key, value in config["provider"].items() if key not in ("kubeconfig", "context", "_config_cache_path")}
+    """Returns the config for the head. The head uses its service account, so the user's local settings are removed."""
+    local_keys = ("kubeconfig", "context", "_config_cache_path")
+    provider = {key: value for key, value in config["provider"].items() if key not in local_keys}
     provider.pop(TYPES_KEY, None)
-    # Ray has already put setup_commands before each role's own, and v2 would do so again.
+    # Ray has already prepended setup_commands to each role's own, and its autoscaler v2 would do so a second time.
     return {**config, "provider": {**provider, ON_HEAD_KEY: True}, "setup_commands": []}

@@ -1,4 +1,4 @@
-"""Which files a sync leaves out, by rsync's rules."""
+"""Decides which files a sync leaves out, by rsync's rules."""
 
 from __future__ import annotations
 
@@ -7,40 +7,48 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-WILDCARD = re.compile(r"\*\*+/|\*\*+|\*|\?|\[[^\]]+\]|.", re.DOTALL)
+# One token of a pattern: a wildcard, a character class, or any other single character.
+TOKEN = re.compile(r"\*\*+/|\*\*+|\*|\?|\[[^\]]+\]|.", re.DOTALL)
 
 
-def expression_of(part: str) -> str:
-    if part.startswith("**"):
-        return "(?:.*/)?" if part.endswith("/") else ".*"
-    if len(part) > 2:
-        return "[" + re.sub("^!", "^", part[1:-1].replace("\\", "\\\\").replace("[", "\\[")) + "]"
-    return {"*": "[^/]*", "?": "[^/]"}.get(part, re.escape(part))
+def token_regex(token: str) -> str:
+    """Translates one token of a pattern into a regular expression."""
+    if token.startswith("**"):
+        return "(?:.*/)?" if token.endswith("/") else ".*"
+    if len(token) > 2:  # a character class
+        return "[" + re.sub("^!", "^", token[1:-1].replace("\\", "\\\\").replace("[", "\\[")) + "]"
+    return {"*": "[^/]*", "?": "[^/]"}.get(token, re.escape(token))
 
 
 @dataclass(frozen=True)
 class Excludes:
-    """Patterns, and the names of files such as .gitignore that hold more of them for their own folder."""
+    """A set of exclude patterns."""
 
+    # Each rule is a compiled pattern, and whether it applies only to folders.
     rules: tuple[tuple[re.Pattern[str], bool], ...] = ()
+    # The names of files, such as .gitignore, that hold further patterns for the folder that they are in.
     filter_files: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Excludes:
-        return cls(filter_files=tuple(options.get("rsync_filter") or ())).within("", options.get("rsync_exclude") or ())
+        """Reads the options that Ray passes to a sync."""
+        excludes = cls(filter_files=tuple(options.get("rsync_filter") or ()))
+        return excludes.within("", options.get("rsync_exclude") or ())
 
     def within(self, folder: str, patterns: Iterable[str]) -> Excludes:
-        """Adds patterns for what lies in a folder, whose name is empty or ends with a slash."""
+        """Returns a copy with further patterns, which apply inside `folder`. That is empty, or ends with a slash."""
         rules = list(self.rules)
         for pattern in patterns:
             if pattern.strip() and not pattern.startswith(("#", ";")):
                 start = re.escape(folder) + ("" if pattern.startswith("/") else "(?:.*/)?")
-                body = "".join(map(expression_of, WILDCARD.findall(pattern.strip("/"))))
+                body = "".join(map(token_regex, TOKEN.findall(pattern.strip("/"))))
                 try:
                     rules.append((re.compile(start + body, re.DOTALL), pattern.endswith("/")))
-                except re.error:  # such as [z-a], which matches nothing
+                except re.error:  # A pattern such as [z-a] is not a valid regular expression, and matches nothing.
                     continue
         return Excludes(tuple(rules), self.filter_files)
 
     def match(self, name: str, is_folder: bool) -> bool:
-        return any((is_folder or not folders_only) and expression.fullmatch(name) for expression, folders_only in self.rules)
+        return any(
+            (is_folder or not folders_only) and expression.fullmatch(name) for expression, folders_only in self.rules
+        )

@@ -1,4 +1,4 @@
-"""Brings this package and the plugin to a head whose image has neither."""
+"""Copies this package and the plugin to the head, whose image need not contain them."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ from podscale.ray._sync import Shell, pack, walk
 FOLDER = "~/.podscale"
 PLUGIN_VARIABLE = "PODSCALE_HEAD_PLUGIN"
 
-# An autoscaler may be running from the old copy, so that is moved aside and not written to.
+# An autoscaler may be running from the old copy, so the new copy is unpacked beside it and then replaces it, instead
+# of overwriting its files.
 UNPACK = f"""set -e
 rm -rf {FOLDER}.new && mkdir {FOLDER}.new && tar -xzof - -C {FOLDER}.new
 echo "$1" > {FOLDER}.new/digest
@@ -23,6 +24,7 @@ rm -rf {FOLDER} && mv {FOLDER}.new {FOLDER}
 
 
 def install(shell: Shell) -> None:
+    """Installs the package and the plugin on a node, unless the node already has the same version of both."""
     plugin = Path(os.environ.get(PLUGIN_VARIABLE) or _programs.find(_programs.PLUGIN)).resolve(strict=True)
     answer = bytearray()
     shell.run("looking for podscale", f"uname -sm && cat {FOLDER}/digest 2>/dev/null; true", stdout=answer.extend)

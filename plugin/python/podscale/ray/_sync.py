@@ -1,4 +1,4 @@
-"""Copies files to and from a node as rsync would place them. The node needs only sh and tar."""
+"""Copies files to and from a node, to the same places as rsync would. The node needs only sh and tar."""
 
 from __future__ import annotations
 
@@ -19,12 +19,12 @@ from podscale.ray._excludes import Excludes
 
 CHUNK = 256 << 10
 
-# As over SSH, a path that is not absolute starts at home.
-AT_HOME = 'case $1 in /*) path=$1 ;; "~" | "~/"*) path=$HOME${1#"~"} ;; *) path=$HOME/$1 ;; esac\n'
-UNPACK_FOLDER = AT_HOME + 'mkdir -p "$path" && tar -xzof - -C "$path"'
-# It is unpacked beside its place first, so that nothing reads half of it.
+# This sets $path from $1. As over SSH, a relative path starts at the home directory.
+RESOLVE_PATH = 'case $1 in /*) path=$1 ;; "~" | "~/"*) path=$HOME${1#"~"} ;; *) path=$HOME/$1 ;; esac\n'
+UNPACK_FOLDER = RESOLVE_PATH + 'mkdir -p "$path" && tar -xzof - -C "$path"'
+# A file is first unpacked beside its destination and then moved, so that nothing reads it half written.
 UNPACK_FILE = (
-    AT_HOME
+    RESOLVE_PATH
     + """case $path in */) path=$path$2 ;; *) [ ! -d "$path" ] || path=$path/$2 ;; esac
 mkdir -p "${path%/*}/" && beside=$(mktemp -d "${path%/*}/.podscale-XXXXXX") || exit
 trap 'rm -rf "$beside"' EXIT
@@ -32,7 +32,7 @@ tar -xzof - -C "$beside" && mv -f "$beside/$2" "$path"
 """
 )
 PACK = (
-    AT_HOME
+    RESOLVE_PATH
     + """[ -e "$path" ] || { echo "$path does not exist" >&2; exit 2; }
 case $path in */ | */.) cd "$path" && tar -czf - . ;;
 *) cd "${path%/*}/" && if [ -d "$path" ]; then tar -czf - "./${path##*/}"; else tar -czhf - "./${path##*/}"; fi ;; esac
@@ -43,23 +43,32 @@ case $path in */ | */.) cd "$path" && tar -czf - . ;;
 
 @dataclass(frozen=True)
 class Shell:
+    """Runs shell scripts on one node."""
+
     provider: Provider
     node_id: str
 
     def run(
-        self, doing: str, script: str, *args: str, stdin: Iterable[bytes] | None = None, stdout: Callable[[bytes], object] | None = None
+        self,
+        doing: str,
+        script: str,
+        *args: str,
+        stdin: Iterable[bytes] | None = None,
+        stdout: Callable[[bytes], object] | None = None,
     ) -> str:
-        """Returns what the script complained of, if it succeeded all the same."""
+        """Runs a script and returns its standard error. If it fails, `doing` starts the message of the error."""
         stderr = bytearray()
-        code = self.provider.exec(self.node_id, ["sh", "-c", script, "sh", *args], stdin=stdin, stdout=stdout, stderr=stderr.extend)
-        complaint = stderr.decode(errors="replace").strip()
+        code = self.provider.exec(
+            self.node_id, ["sh", "-c", script, "sh", *args], stdin=stdin, stdout=stdout, stderr=stderr.extend
+        )
+        messages = stderr.decode(errors="replace").strip()
         if code != 0:
-            raise Error(f"{doing} on {self.node_id}: {complaint or f'exit code {code}'}")
-        return complaint
+            raise Error(f"{doing} on {self.node_id}: {messages or f'exit code {code}'}")
+        return messages
 
 
 def walk(folder: Path, prefix: str, excludes: Excludes) -> Iterator[tuple[Path, str]]:
-    """Yields what lies in a folder, each with its name in the archive."""
+    """Yields every path under a folder that is not excluded, with its name in the archive."""
     for name in excludes.filter_files:
         if (folder / name).is_file():
             excludes = excludes.within(prefix, (folder / name).read_text(errors="replace").splitlines())
@@ -71,20 +80,24 @@ def walk(folder: Path, prefix: str, excludes: Excludes) -> Iterator[tuple[Path, 
                 yield from walk(path, f"{prefix}{path.name}/", excludes)
 
 
-def blocks(entries: Iterable[tuple[Path, str]]) -> Iterator[bytes]:
-    """A tar archive, made as it is read."""
+def tar_blocks(entries: Iterable[tuple[Path, str]]) -> Iterator[bytes]:
+    """Yields a tar archive piece by piece, so that it is never held in memory."""
+    # This archive stays empty. It is only used to build the headers.
     with tarfile.open(fileobj=io.BytesIO(), mode="w") as describer:
         for path, name in entries:
             header = describer.gettarinfo(path, name)
             if header is None or header.isdev():
                 continue
-            header.mtime, header.uid, header.gid, header.uname, header.gname = int(header.mtime), 0, 0, "", ""
+            header.mtime = int(header.mtime)
+            header.uid = header.gid = 0
+            header.uname = header.gname = ""
             yield header.tobuf(tarfile.GNU_FORMAT)
             if header.isfile():
                 with path.open("rb") as file:
                     for start in range(0, header.size, CHUNK):
                         size = min(CHUNK, header.size - start)
-                        if len(chunk := file.read(size)) < size:
+                        chunk = file.read(size)
+                        if len(chunk) < size:
                             raise Error(f"{path} shrank while it was being copied")
                         yield chunk
                 yield bytes(-header.size % tarfile.BLOCKSIZE)
@@ -92,39 +105,48 @@ def blocks(entries: Iterable[tuple[Path, str]]) -> Iterator[bytes]:
 
 
 def pack(entries: Iterable[tuple[Path, str]]) -> Iterator[bytes]:
-    compressor = zlib.compressobj(1, wbits=31)
-    yield from filter(None, map(compressor.compress, blocks(entries)))
+    """Yields a gzipped tar archive piece by piece."""
+    compressor = zlib.compressobj(1, wbits=31)  # 31 selects the gzip format.
+    yield from filter(None, map(compressor.compress, tar_blocks(entries)))
     yield compressor.flush()
 
 
 def upload(shell: Shell, source: str, target: str, excludes: Excludes) -> None:
-    """A folder's name with a slash at its end stands for its contents."""
+    """Copies a file or folder to a node. As in rsync, a folder with a trailing slash stands for its contents."""
     given = Path(source).expanduser()
-    path, doing = given.resolve(strict=True), f"writing {target}"
+    path = given.resolve(strict=True)
+    doing = f"writing {target}"
     if not path.is_dir():
         shell.run(doing, UNPACK_FILE, target, given.name, stdin=pack([(path, given.name)]))
     elif os.path.basename(source) in ("", ".", ".."):
         shell.run(doing, UNPACK_FOLDER, target, stdin=pack(walk(path, "", excludes)))
     else:
-        shell.run(doing, UNPACK_FOLDER, target, stdin=pack([(path, given.name), *walk(path, given.name + "/", excludes)]))
+        entries = [(path, given.name), *walk(path, given.name + "/", excludes)]
+        shell.run(doing, UNPACK_FOLDER, target, stdin=pack(entries))
+
+
+def is_harmless(tar_warning: str) -> bool:
+    return "changed as we read it" in tar_warning or "socket ignored" in tar_warning
 
 
 def download(shell: Shell, source: str, target: str, excludes: Excludes) -> None:
-    """Nothing is written until all has arrived, and never outside the target."""
+    """Copies a file or folder from a node. It writes nothing until all has arrived, and nothing outside the target."""
     destination = Path(target).expanduser()
     with tempfile.TemporaryFile() as received:
-        complaint = shell.run(f"reading {source}", PACK, source, stdout=received.write)
-        if complaint and not all("changed as we read it" in line or "socket ignored" in line for line in complaint.splitlines()):
-            raise Error(f"reading {source} on {shell.node_id}: {complaint}")
+        messages = shell.run(f"reading {source}", PACK, source, stdout=received.write)
+        if not all(map(is_harmless, messages.splitlines())):
+            raise Error(f"reading {source} on {shell.node_id}: {messages}")
         received.seek(0)
         try:
             with tarfile.open(fileobj=received, mode="r:gz") as archive:
-                unpack(archive, destination, into_folder=target.endswith("/") or destination.is_dir(), excludes=excludes)
+                into_folder = target.endswith("/") or destination.is_dir()
+                unpack(archive, destination, into_folder=into_folder, excludes=excludes)
         except tarfile.TarError as error:
             raise Error(f"unpacking {source} from {shell.node_id}: {error}") from None
 
 
 def unpack(archive: tarfile.TarFile, destination: Path, *, into_folder: bool, excludes: Excludes) -> None:
+    """Extracts an archive into `destination`. Without `into_folder`, a single file becomes `destination` itself."""
     members = archive.getmembers()
     if len(members) == 1 and not into_folder and members[0].isfile() and (content := archive.extractfile(members[0])):
         destination.parent.mkdir(parents=True, exist_ok=True)
@@ -134,9 +156,28 @@ def unpack(archive: tarfile.TarFile, destination: Path, *, into_folder: bool, ex
         return
     for member in members:
         member.name = posixpath.normpath(member.name)
-        if member.isfile() and posixpath.basename(member.name) in excludes.filter_files and (content := archive.extractfile(member)):
-            excludes = excludes.within(member.name[: member.name.rfind("/") + 1], content.read().decode(errors="replace").splitlines())
-    left_out, wanted = set(), []
+    wanted = without_excluded(members, with_filter_files(archive, excludes))
+    if not hasattr(tarfile, "tar_filter"):
+        raise Error("this Python cannot unpack an archive safely; use its latest patch release")
+    destination.mkdir(parents=True, exist_ok=True)
+    archive.extractall(destination, wanted, filter=confine)
+
+
+def with_filter_files(archive: tarfile.TarFile, excludes: Excludes) -> Excludes:
+    """Adds the patterns from an archive's own filter files, such as .gitignore."""
+    for member in archive.getmembers():
+        if not member.isfile() or posixpath.basename(member.name) not in excludes.filter_files:
+            continue
+        if content := archive.extractfile(member):
+            folder = member.name[: member.name.rfind("/") + 1]
+            excludes = excludes.within(folder, content.read().decode(errors="replace").splitlines())
+    return excludes
+
+
+def without_excluded(members: Iterable[tarfile.TarInfo], excludes: Excludes) -> list[tarfile.TarInfo]:
+    """Leaves out devices, excluded members, and everything inside an excluded folder."""
+    left_out = set()
+    wanted = []
     for member in members:
         if member.name == "." or member.isdev():
             continue
@@ -144,16 +185,17 @@ def unpack(archive: tarfile.TarFile, destination: Path, *, into_folder: bool, ex
             left_out.add(member.name)
         else:
             wanted.append(member)
-    if not hasattr(tarfile, "tar_filter"):
-        raise Error("this Python cannot unpack an archive safely; use its latest patch release")
-    destination.mkdir(parents=True, exist_ok=True)
-    archive.extractall(destination, wanted, filter=confined)
+    return wanted
 
 
-def confined(member: tarfile.TarInfo, destination: str) -> tarfile.TarInfo | None:
-    """A symbolic link may point anywhere, as rsync's do. Nothing is written through one."""
+def confine(member: tarfile.TarInfo, destination: str) -> tarfile.TarInfo | None:
+    """An extraction filter that keeps every write inside `destination`.
+
+    As with rsync, a symbolic link may point anywhere, but nothing is written through one to the outside.
+    """
     if not member.issym():
         return tarfile.data_filter(member, destination)
+    # data_filter would reject the link's target, so have it check only the folder in which the link is created.
     folder, name = posixpath.split(member.name)
     tarfile.data_filter(tarfile.TarInfo(posixpath.join(folder or ".", "." if name != ".." else name)), destination)
     return member.replace(name=member.name.lstrip("/"), uid=os.getuid(), gid=os.getgid(), uname="", gname="")
