@@ -40,7 +40,8 @@ func TestScaleCallsWorkWithNoAutoscalerAndSurviveUp(t *testing.T) {
 	must(t, r.Request(t.Context(), Bundle{Resources: map[string]float64{"GPU": 1}, Count: 3}))
 	equal(t, "pods of the MIG type", len(r.pods(provider.TagNodeType+"=mig")), 2)
 	must(t, r.Request(t.Context(), cpus(50)))
-	if _, err := r.Wait(t.Context()); !errors.Is(err, provider.ErrNoCapacity) || !strings.Contains(err.Error(), "maximum") {
+	_, err := r.Wait(t.Context())
+	if !errors.Is(err, provider.ErrNoCapacity) || !strings.Contains(err.Error(), "maximum") {
 		t.Errorf("waiting for too much: %v", err)
 	}
 }
@@ -55,7 +56,8 @@ func TestABadScaleCallChangesNothing(t *testing.T) {
 		"at least 3 and at most 2":   {"a": Between(3, 2)},
 		"the cluster's max_workers ": {"a": Exactly(10), "mig": Exactly(3)},
 	} {
-		if err := r.Scale(t.Context(), sizes, ScaleOptions{}); !errors.Is(err, provider.ErrInvalid) || !strings.Contains(err.Error(), words) {
+		err := r.Scale(t.Context(), sizes, ScaleOptions{})
+		if !errors.Is(err, provider.ErrInvalid) || !strings.Contains(err.Error(), words) {
 			t.Errorf("got %v, want %q", err, words)
 		}
 	}
@@ -65,7 +67,8 @@ func TestABadScaleCallChangesNothing(t *testing.T) {
 func TestConcurrentScaleCallsLoseNoUpdate(t *testing.T) {
 	file, want := plain+"available_node_types:\n", map[string]int{}
 	for i := range 6 {
-		file, want[fmt.Sprint("t", i)] = file+fmt.Sprintf("  t%d: {node_config: {image: busybox}}\n", i), 1
+		file += fmt.Sprintf("  t%d: {node_config: {image: busybox}}\n", i)
+		want[fmt.Sprint("t", i)] = 1
 	}
 	r := newRig(t, file)
 	must(t, r.Up(t.Context(), UpOptions{}))
@@ -101,10 +104,12 @@ func TestOnlyTheLeasesHolderActsAndTheOtherTakesOver(t *testing.T) {
 	standby := r.box.Proxy(t)
 	r.kubeconfig = standby.Kubeconfig
 	r.autoscale(r.open(twoPools))
-	sandbox.Eventually(t, func() error { return unless(standby.Count(`leases`) > 2, "the second has not tried the lock") })
+	// An autoscaler that has read the record watches it, and tries for the lock, until it stops.
+	awaitRequest(t, standby, watchRecord, 0)
+	awaitRequest(t, standby, `leases`, standby.Count(`leases`))
 	r.scale("a", Exactly(5), ScaleOptions{Wait: true})
 	equal(t, "the second's requests about pods", standby.Count(aboutPods), 0)
-	must(t, r.Up(t.Context(), UpOptions{Autoscale: true})) // returns, since an autoscaler holds the lock
+	must(t, r.Up(t.Context(), UpOptions{Autoscale: true})) // This returns, since an autoscaler holds the lock.
 
 	stopFirst()
 	r.await("a new leader", func(s Status) bool { return s.Autoscaling && s.Leader != first })
@@ -116,7 +121,8 @@ func TestDownStopsTheAutoscalerAndLeavesNothing(t *testing.T) {
 	r := newRig(t, twoPools)
 	ended, ready := make(chan error), make(chan bool)
 	go func() {
-		ended <- r.Up(context.WithoutCancel(t.Context()), UpOptions{Autoscale: true, Ready: func(_ Status, staying bool) { ready <- staying }})
+		options := UpOptions{Autoscale: true, Ready: func(_ Status, staying bool) { ready <- staying }}
+		ended <- r.Up(context.WithoutCancel(t.Context()), options)
 	}()
 	equal(t, "staying", <-ready, true)
 	r.scale("a", Exactly(10), ScaleOptions{})
@@ -129,10 +135,12 @@ func TestDownStopsTheAutoscalerAndLeavesNothing(t *testing.T) {
 }
 
 func TestTheAutoscalerCarriesOnWithoutTheRightToEvents(t *testing.T) {
-	r := newRig(t, twoTypes(`schedule_timeout_minutes: 0.02, node_config: {image: busybox, cpu: 1, node_selector: {pool: none}}`))
+	r := newRig(t, twoTypes(`schedule_timeout_minutes: 0.02, node_config: `+unschedulable))
 	must(t, r.Up(t.Context(), UpOptions{}))
 	r.kubeconfig = r.box.User(t, r.namespace, rbacv1.PolicyRule{
-		APIGroups: []string{"", "coordination.k8s.io"}, Resources: []string{"pods", "configmaps", "leases"}, Verbs: []string{"get", "list", "watch", "create", "update", "patch", "delete"},
+		APIGroups: []string{"", "coordination.k8s.io"},
+		Resources: []string{"pods", "configmaps", "leases"},
+		Verbs:     []string{"get", "list", "watch", "create", "update", "patch", "delete"},
 	})
 	r.autoscale(r.open(string(r.file.Text)))
 	r.await("an autoscaler", func(s Status) bool { return s.Autoscaling })
@@ -160,7 +168,8 @@ func TestACallTakesOverFromAnAutoscalerThatDiedHoldingTheLock(t *testing.T) {
 	r := newRig(t, twoPools)
 	must(t, r.Up(t.Context(), UpOptions{}))
 	renewed := time.Now().Add(-5 * time.Second).UTC().Format("2006-01-02T15:04:05.000000Z")
-	r.kubectl("patch", "lease", "podscale-c-lock", "-p", `{"spec": {"holderIdentity": "autoscaler/gone/1", "leaseDurationSeconds": 10, "renewTime": "`+renewed+`"}}`)
+	r.kubectl("patch", "lease", "podscale-c-lock", "-p",
+		`{"spec": {"holderIdentity": "autoscaler/gone/1", "leaseDurationSeconds": 10, "renewTime": "`+renewed+`"}}`)
 	r.scale("a", Exactly(3), ScaleOptions{})
 	equal(t, "pods as the call returns", len(r.pods(workers)), 3)
 }
@@ -170,7 +179,8 @@ func TestACallThatLacksARightFailsAndNamesIt(t *testing.T) {
 	must(t, r.Up(t.Context(), UpOptions{}))
 	r.proxy.Inject(postPod+"|"+deletePod, sandbox.Always, sandbox.Answer(403, "no such verb"))
 	for _, size := range []int{3, 0} {
-		if err := r.Scale(t.Context(), map[string]Size{"a": Exactly(size)}, ScaleOptions{Wait: true}); err == nil || !strings.Contains(err.Error(), "no such verb") {
+		err := r.Scale(t.Context(), map[string]Size{"a": Exactly(size)}, ScaleOptions{Wait: true})
+		if err == nil || !strings.Contains(err.Error(), "no such verb") {
 			t.Errorf("scaling to %d: got %v", size, err)
 		}
 	}

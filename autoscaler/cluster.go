@@ -1,4 +1,4 @@
-// Package autoscaler brings a cluster up and down, takes scale calls, and runs the loop that sizes it.
+// Package autoscaler brings a cluster up and down, takes scale calls, and runs the controller that sizes it.
 //
 // It works through any [provider.Provider]. To open a cluster by its file or name, with the provider's
 // plugin loaded, use the module's root package.
@@ -8,21 +8,25 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/sirupsen/logrus"
+	"k8s.io/utils/clock"
 
 	"github.com/podscale/podscale/autoscaler/internal/framework"
 	"github.com/podscale/podscale/autoscaler/internal/framework/dask"
 	"github.com/podscale/podscale/autoscaler/internal/framework/ray"
+	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/autoscaler/internal/spec"
+	"github.com/podscale/podscale/autoscaler/internal/tracker"
 	"github.com/podscale/podscale/config"
 	"github.com/podscale/podscale/provider"
 )
 
 // Options describes a cluster to [New].
 type Options struct {
-	// File is the cluster's file. Only Up, Check, Validate and Render need one: the other calls work from the record.
+	// File is the cluster's file. Only Up, Check, Validate and Render need one.
+	// The other calls work from the record, which is the copy of the file that Up stores.
 	File *config.Cluster
 	// Name names the cluster if there is no File.
 	Name string
@@ -32,23 +36,31 @@ type Options struct {
 
 // Cluster is a handle on one cluster. Its calls are safe for concurrent use.
 type Cluster struct {
-	provider   provider.Provider
-	name       string
-	file       *config.Cluster
-	log        *logrus.Logger
-	frameworks map[config.Framework]framework.Framework
+	provider provider.Provider
+	name     string
+	file     *config.Cluster
+	log      *logrus.Logger
+	loader   spec.Loader
+	clock    clock.WithDelayedExecution
+	// passFinished lets tests wait for the controller.
+	passFinished func(*pass.Pass)
 }
 
 // New returns a handle on the cluster that p is bound to.
 func New(p provider.Provider, options Options) *Cluster {
-	c := &Cluster{
-		provider: p, name: options.Name, file: options.File, log: cmp.Or(options.Log, logrus.StandardLogger()),
-		frameworks: map[config.Framework]framework.Framework{config.Ray: ray.Framework{}, config.Dask: dask.Framework{}},
+	name := options.Name
+	if options.File != nil {
+		name = options.File.Name
 	}
-	if c.file != nil {
-		c.name = c.file.Name
+	frameworks := map[config.Framework]framework.Framework{config.Ray: ray.Framework{}, config.Dask: dask.Framework{}}
+	return &Cluster{
+		provider: p,
+		name:     name,
+		file:     options.File,
+		log:      cmp.Or(options.Log, logrus.StandardLogger()),
+		loader:   spec.Loader{Name: name, Provider: p, Frameworks: frameworks},
+		clock:    clock.RealClock{},
 	}
-	return c
 }
 
 // Name is the cluster's name.
@@ -63,87 +75,18 @@ func (c *Cluster) Close() error { return c.provider.Close() }
 // File is the cluster's file, or nil if it was opened by name.
 func (c *Cluster) File() *config.Cluster { return c.file }
 
-// Check checks the text of the cluster's file offline, and returns its warnings. Mistakes come as [config.Problems].
-func (c *Cluster) Check(ctx context.Context) ([]config.Problem, error) {
-	if err := c.needFile(); err != nil {
-		return nil, err
-	}
-	d, err := c.define(ctx, c.file, provider.Files{})
-	if err != nil {
-		return nil, err
-	}
-	return d.warnings, nil
-}
-
-// Validate is Check, and also checks that the file's mounts can be read and that all of it can be stored.
-func (c *Cluster) Validate(ctx context.Context) ([]config.Problem, error) {
-	d, err := c.defineFile(ctx)
-	if err != nil {
-		return nil, err
-	}
-	_, err = d.spec("")
-	return d.warnings, err
-}
-
-// RenderOptions adjusts [Cluster.Render].
-type RenderOptions struct {
-	// AutoscalerImage includes what [UpOptions.Detach] adds.
-	AutoscalerImage string
-}
-
-// Render returns the objects that Up would make, with one sample node per type. It works offline.
-func (c *Cluster) Render(ctx context.Context, options RenderOptions) ([]byte, error) {
-	d, err := c.defineFile(ctx)
-	if err != nil {
-		return nil, err
-	}
-	spec, err := d.spec(options.AutoscalerImage)
-	if err != nil {
-		return nil, err
-	}
-	return c.provider.Render(ctx, spec)
-}
-
-// Diagnose checks the connection, and the rights that the cluster's file needs.
-func (c *Cluster) Diagnose(ctx context.Context) (provider.Diagnosis, error) {
-	var spec provider.Spec
-	if c.file != nil {
-		d, err := c.defineFile(ctx)
-		if err == nil {
-			spec, err = d.spec(c.file.AutoscalerImage)
-		}
-		if err != nil {
-			return provider.Diagnosis{}, err
-		}
-	}
-	return c.provider.Diagnose(ctx, spec)
-}
-
 // Head returns the cluster's head, or [provider.ErrNotFound].
 func (c *Cluster) Head(ctx context.Context) (provider.Node, error) {
-	nodes, err := c.provider.List(ctx, provider.Filter{Tags: map[string]string{provider.TagRole: string(provider.Head)}})
+	heads := provider.Filter{Tags: map[string]string{provider.TagRole: string(provider.Head)}}
+	nodes, err := c.provider.List(ctx, heads)
 	if err != nil {
 		return provider.Node{}, err
 	}
-	if head := currentHead(nodes); head != nil {
+	if head := tracker.CurrentHead(nodes); head != nil {
 		return *head, nil
 	}
 	if _, err := record.Read(ctx, c.provider); errors.Is(err, provider.ErrNotFound) {
 		return provider.Node{}, err
 	}
 	return provider.Node{}, provider.Errorf(provider.ErrNotFound, "cluster %s has no head", c.name)
-}
-
-// currentHead is the oldest that lives, should there ever be two.
-func currentHead(nodes []provider.Node) *provider.Node {
-	var heads []*provider.Node
-	for i := range nodes {
-		if nodes[i].Alive() && nodes[i].Role() == provider.Head {
-			heads = append(heads, &nodes[i])
-		}
-	}
-	if len(heads) == 0 {
-		return nil
-	}
-	return slices.MinFunc(heads, func(a, b *provider.Node) int { return a.Created.Compare(b.Created) })
 }

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"time"
 
+	"github.com/podscale/podscale/autoscaler/internal/follow"
+	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/record"
-	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 )
 
-// leaderPatience is longer than a lock that nobody renews can last.
-const leaderPatience = 20 * time.Second
+// leaderTimeout is longer than a lock can last that nobody renews.
+const leaderTimeout = 20 * time.Second
 
 // Down removes all that the cluster owns, and waits until it is gone. A cluster that is not there is no error.
 func (c *Cluster) Down(ctx context.Context, options provider.TeardownOptions) ([]provider.Change, error) {
@@ -23,11 +24,20 @@ func (c *Cluster) Down(ctx context.Context, options provider.TeardownOptions) ([
 	if errors.Is(err, provider.ErrUnavailable) {
 		return nil, err
 	}
-	for began := time.Now(); err == nil && time.Since(began) < leaderPatience; {
-		var leader string
-		if leader, err = c.provider.Leader(ctx); leader == "" || !pause.For(ctx, statusPoll/2) {
-			break
-		}
+	// Any other error, such as a missing or damaged record, must not keep the cluster's pods running.
+	if err == nil {
+		c.awaitNoLeader(ctx)
 	}
 	return c.provider.Teardown(ctx, options)
+}
+
+func (c *Cluster) awaitNoLeader(ctx context.Context) {
+	for began := c.clock.Now(); c.clock.Since(began) < leaderTimeout; {
+		if leader, err := c.provider.Leader(ctx); err != nil || leader == "" {
+			return
+		}
+		if !pass.Sleep(ctx, c.clock, follow.StatusPoll/2) {
+			return
+		}
+	}
 }

@@ -19,8 +19,14 @@ available_node_types:
 
 const (
 	ofSpot      = provider.TagNodeType + "=spot"
-	pullFailure = `{"containerStatuses": [{"name": "main", "image": "typo:1", "state": {"waiting": {"reason": "ErrImagePull", "message": "manifest unknown"}}}]}`
-	unattended  = `{spec: {schedulerName: nobody, containers: [{name: main, image: "typo:1", resources: {limits: {cpu: 1}}}]}}`
+	pullFailure = `{"containerStatuses": [{"name": "main", "image": "typo:1",
+		"state": {"waiting": {"reason": "ErrImagePull", "message": "manifest unknown"}}}]}`
+	// No scheduler takes an unattended pod, so it stays as the test sets it.
+	unattended = `{spec: {schedulerName: nobody, ` +
+		`containers: [{name: main, image: "typo:1", resources: {limits: {cpu: 1}}}]}}`
+	unschedulable = `{image: busybox, cpu: 1, node_selector: {pool: none}}`
+	gated         = `{spec: {schedulingGates: [{name: example.org/queue}], ` +
+		`containers: [{image: busybox, resources: {limits: {cpu: 1}}}]}}`
 )
 
 func TestAQuotaSendsDemandToTheNextTypeAndTheFirstIsTriedAgain(t *testing.T) {
@@ -29,15 +35,19 @@ func TestAQuotaSendsDemandToTheNextTypeAndTheFirstIsTriedAgain(t *testing.T) {
 	r.start()
 	must(t, r.Request(t.Context(), cpus(3)))
 	status := r.awaitRunning(map[string]int{"steady": 3, "spot": 0})
-	if s := status.Type("spot").Setback; s == nil || s.Code != "quota" || !strings.Contains(s.Message, "exceeded quota") {
+	s := status.Type("spot").Setback
+	if s == nil || s.Code != "quota" || !strings.Contains(s.Message, "exceeded quota") {
 		t.Fatalf("got %+v", s)
 	}
 	r.box.Quota(t, r.namespace, "limits.ephemeral-storage=9Gi")
 	must(t, r.Request(t.Context(), cpus(5)))
 	r.awaitRunning(map[string]int{"steady": 3, "spot": 2})
 	sandbox.Eventually(t, func() error {
-		events := r.kubectl("get", "events", "-l", provider.TagCluster, "-o", `jsonpath={range .items[*]}{.type} {.reason} {.message};{end}`)
-		return unless(strings.Contains(events, "Normal Launching launching 3 of type steady") && strings.Contains(events, "Warning BackingOff type spot"), "got %s", events)
+		events := r.kubectl("get", "events", "-l", provider.TagCluster,
+			"-o", `jsonpath={range .items[*]}{.type} {.reason} {.message};{end}`)
+		hasBoth := strings.Contains(events, "Normal Launching launching 3 of type steady") &&
+			strings.Contains(events, "Warning BackingOff type spot")
+		return unless(hasBoth, "got %s", events)
 	})
 }
 
@@ -52,8 +62,8 @@ func TestAQuotaThatIsLiftedIsNoticedWithNoCall(t *testing.T) {
 
 func TestATypeThatGetsNoMachineGivesWayAfterItsWait(t *testing.T) {
 	for words, config := range map[string]string{
-		"stayed unschedulable: 0/1 nodes": `{image: busybox, cpu: 1, node_selector: {pool: none}}`,
-		"stayed gated: held by":           `{spec: {schedulingGates: [{name: example.org/queue}], containers: [{image: busybox, resources: {limits: {cpu: 1}}}]}}`,
+		"stayed unschedulable: 0/1 nodes": unschedulable,
+		"stayed gated: held by":           gated,
 	} {
 		t.Run(words[:12], func(t *testing.T) {
 			r := newRig(t, twoTypes(`schedule_timeout_minutes: 0.1, node_config: `+config))
@@ -70,12 +80,14 @@ func TestATypeThatGetsNoMachineGivesWayAfterItsWait(t *testing.T) {
 }
 
 func TestANodeWhoseMachineIsComingOutlastsOneWhoseIsNot(t *testing.T) {
-	r := newRig(t, twoTypes(`schedule_timeout_minutes: 0.15, node_config: {image: busybox, cpu: 1, node_selector: {pool: none}}`))
+	r := newRig(t, twoTypes(`schedule_timeout_minutes: 0.15, node_config: `+unschedulable))
 	r.start()
 	must(t, r.Request(t.Context(), cpus(2)))
 	promised := r.awaitPods(ofSpot, 2)[0]
 	r.box.PromiseMachine(t, r.namespace, promised)
-	r.await("one to give way", func(s Status) bool { return s.Type("steady").Running == 1 && s.Type("spot").Pending == 1 })
+	r.await("one to give way", func(s Status) bool {
+		return s.Type("steady").Running == 1 && s.Type("spot").Pending == 1
+	})
 	equal(t, "the one that stays", r.awaitPods(ofSpot, 1)[0], promised)
 	r.awaitReason("with a machine on its way")
 }
@@ -93,7 +105,7 @@ func TestFailingPodsNeverPassTheMaximumAndBackOff(t *testing.T) {
 			r.box.SetStatus(t, r.namespace, pod, pullFailure)
 		}
 		hold()
-		s := r.await("a setback", func(s Status) bool { return s.Type("w").Setback != nil && s.Type("w").Setback.Count == round+1 }).Type("w").Setback
+		s := r.awaitSetback("w", round+1)
 		equal(t, "the wait", s.Until.Sub(s.At), wait)
 		r.awaitReason(`cannot pull its image: image "typo:1": ErrImagePull: manifest unknown`)
 		r.kubectl(append([]string{"wait", "--for=delete", "--timeout=2m", "pod"}, pods...)...)
@@ -106,7 +118,8 @@ func TestUpFailsNamingTheHeadsPodImageAndReason(t *testing.T) {
 	go func() { failed <- r.Up(t.Context(), UpOptions{Autoscale: true}) }()
 	head := r.awaitPods("", 1)[0]
 	r.box.SetStatus(t, r.namespace, head, pullFailure)
-	equal(t, "the error", (<-failed).Error(), "the head cannot start: node "+head+` cannot pull its image: image "typo:1": ErrImagePull: manifest unknown`)
+	equal(t, "the error", (<-failed).Error(),
+		"the head cannot start: node "+head+` cannot pull its image: image "typo:1": ErrImagePull: manifest unknown`)
 	equal(t, "pods left", len(r.pods("")), 0)
 	must(t, r.open(withHead+"available_node_types:"+headType).Up(t.Context(), UpOptions{Timeout: time.Minute}))
 }

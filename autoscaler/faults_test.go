@@ -14,6 +14,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/podscale/podscale/autoscaler/internal/spec"
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/test/sandbox"
 )
@@ -30,7 +31,7 @@ func TestFiveWantedIsFiveCreatesWhileTheWatchIsLate(t *testing.T) {
 	release := r.proxy.HoldWatches()
 	r.script.edit(func(s *script) { s.tasks = 5 })
 	r.awaitPods(workers, 5)
-	r.passes(10)
+	r.skipAhead()
 	release()
 	r.awaitRunning(map[string]int{"w": 5})
 	equal(t, "creates, with the head's", r.proxy.Count(postPod), 6)
@@ -45,15 +46,15 @@ func TestNothingIsDeletedWhileTheHeadOrTheAPIServerIsAway(t *testing.T) {
 
 	r.script.edit(func(s *script) { s.away, s.tasks = true, 0 })
 	r.awaitReason("the head does not answer, so no worker is removed")
-	r.passes(3)
+	r.skipAhead()
 
 	back := r.proxy.Inject(aboutPods, sandbox.Always, sandbox.Answer(503, "away"))
 	r.proxy.CutWatches()
 	r.awaitReason("nothing is launched or removed until this is mended")
 	r.script.edit(func(s *script) { s.away = false })
-	r.passes(5)
+	r.skipAhead()
 	r.script.edit(func(s *script) { equal(t, "drains", s.drainCalls, 0); s.tasks = 2 })
-	r.passes(2)
+	r.skipAhead()
 	r.proxy.Inject(`^WATCH .*/pods$`, 1, sandbox.Answer(410, "too old"))
 	back()
 	r.awaitRunning(map[string]int{"w": 2})
@@ -62,15 +63,16 @@ func TestNothingIsDeletedWhileTheHeadOrTheAPIServerIsAway(t *testing.T) {
 }
 
 func TestAnAutoscalerOutlastsCredentialsThatLapse(t *testing.T) {
-	const watchRecord = `^WATCH .*/configmaps$`
 	r := newRig(t, elastic)
 	r.start()
 	r.await("an autoscaler", func(s Status) bool { return s.Autoscaling })
 	must(t, r.Request(t.Context(), cpus(1)))
 	r.awaitPods(workers, 1)
-	renew, before := r.proxy.Inject(watchRecord, sandbox.Always, sandbox.Answer(401, "the token has expired")), r.proxy.Count(watchRecord)
+	renew := r.proxy.Inject(watchRecord, sandbox.Always, sandbox.Answer(401, "the token has expired"))
+	before := r.proxy.Count(watchRecord)
 	r.proxy.CutWatches()
-	sandbox.Eventually(t, func() error { return unless(r.proxy.Count(watchRecord) > before+1, "it does not try again") })
+	awaitRequest(t, r.proxy, watchRecord, before)   // This request is refused.
+	awaitRequest(t, r.proxy, watchRecord, before+1) // The autoscaler must try again.
 	renew()
 	must(t, r.Request(t.Context(), cpus(2)))
 	r.awaitPods(workers, 2)
@@ -82,7 +84,9 @@ func TestARenewalThatHangsDoesNotLoseTheLock(t *testing.T) {
 	must(t, r.Up(t.Context(), UpOptions{}))
 	err := r.provider.Lead(t.Context(), "holder", func(term context.Context) {
 		before := r.proxy.Count(renewal)
-		r.proxy.Inject(renewal, 1, func(_ http.ResponseWriter, request *http.Request, _ http.Handler) { <-request.Context().Done() })
+		r.proxy.Inject(renewal, 1, func(_ http.ResponseWriter, request *http.Request, _ http.Handler) {
+			<-request.Context().Done()
+		})
 		sandbox.Eventually(t, func() error {
 			return unless(term.Err() != nil || r.proxy.Count(renewal) > before+2, "it has not renewed since")
 		})
@@ -90,16 +94,22 @@ func TestARenewalThatHangsDoesNotLoseTheLock(t *testing.T) {
 	must(t, err)
 }
 
+// terminated returns the status of a pod whose main container has ended in some state.
+func terminated(state string) string {
+	return `{"containerStatuses": [{"name": "main", "state": {"terminated": ` + state + `}}]}`
+}
+
 func TestALostNodeIsReplacedOnceAndItsReasonIsKept(t *testing.T) {
 	ended := func(state string) func(*rig, string) {
 		return func(r *rig, id string) {
-			r.box.SetStatus(r.t, r.namespace, id, `{"containerStatuses": [{"name": "main", "state": {"terminated": `+state+`}}]}`)
+			r.box.SetStatus(r.t, r.namespace, id, terminated(state))
 		}
 	}
 	for words, lose := range map[string]func(r *rig, id string){
 		"was deleted from outside": func(r *rig, id string) { r.kubectl("delete", "pod", id, "--force") },
 		"was evicted: Eviction API": func(r *rig, id string) {
-			must(r.t, r.box.Client.CoreV1().Pods(r.namespace).EvictV1(r.t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: id}}))
+			eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: id}}
+			must(r.t, r.box.Client.CoreV1().Pods(r.namespace).EvictV1(r.t.Context(), eviction))
 		},
 		"was evicted: low on disk": func(r *rig, id string) {
 			r.box.SetStatus(r.t, r.namespace, id, `{"phase": "Failed", "reason": "Evicted", "message": "low on disk"}`)
@@ -116,7 +126,7 @@ func TestALostNodeIsReplacedOnceAndItsReasonIsKept(t *testing.T) {
 			r.awaitReason("node " + id + " " + words)
 			r.kubectl("wait", "--for=delete", "pod/"+id, "--timeout=2m")
 			status := r.awaitRunning(map[string]int{"w": 1})
-			r.passes(3)
+			r.skipAhead()
 			equal(t, "losses", len(status.Losses), 1)
 			equal(t, "creates, with the head's", r.proxy.Count(postPod), 3)
 		})
@@ -131,8 +141,9 @@ func TestAPodThatNeverFinishesTerminatingIsReplacedOnce(t *testing.T) {
 	r.kubectl("delete", "pod", id, "--wait=false")
 	r.awaitReason("deleted from outside")
 	r.awaitRunning(map[string]int{"w": 1})
-	r.passes(10)
-	equal(t, "pods, with the one that stays", len(strings.Fields(r.kubectl("get", "pods", "-l", workers, "-o", "name"))), 2)
+	r.skipAhead()
+	all := strings.Fields(r.kubectl("get", "pods", "-l", workers, "-o", "name"))
+	equal(t, "pods, with the one that stays", len(all), 2)
 	equal(t, "creates, with the head's", r.proxy.Count(postPod), 3)
 	equal(t, "deletes", r.proxy.Count(deletePod), 0)
 }
@@ -145,16 +156,19 @@ func TestAPreemptedWorkerIsEvacuatedAndReplacedAtOnceAndRepeatsBackOff(t *testin
 		id := r.awaitPods(workers, 1)[0]
 		r.script.edit(func(s *script) { s.busy[id] = true })
 		r.kubectl("patch", "pod", id, "-p", `{"metadata": {"finalizers": ["example.org/grace"]}}`)
-		r.box.SetStatus(t, r.namespace, id, `{"conditions": [{"type": "DisruptionTarget", "status": "True", "lastTransitionTime": "2100-01-01T00:00:00Z",
-			"reason": "TerminationByKubelet", "message": "node shutdown"}]}`)
+		r.box.SetStatus(t, r.namespace, id, `{"conditions": [{"type": "DisruptionTarget", "status": "True",
+			"lastTransitionTime": "2100-01-01T00:00:00Z", "reason": "TerminationByKubelet",
+			"message": "node shutdown"}]}`)
 		r.awaitReason("node " + id + " was preempted: node shutdown")
 		sandbox.Eventually(t, func() (err error) {
-			r.script.edit(func(s *script) { err = unless(slices.Contains(s.evacuated, id), "%s was not evacuated", id) })
+			r.script.edit(func(s *script) {
+				err = unless(slices.Contains(s.evacuated, id), "%s was not evacuated", id)
+			})
 			return err
 		})
 	}
 	wait := func(count int) time.Duration {
-		s := r.await("a setback", func(s Status) bool { return s.Type("w").Setback != nil && s.Type("w").Setback.Count == count }).Type("w").Setback
+		s := r.awaitSetback("w", count)
 		return s.Until.Sub(s.At)
 	}
 	preempt()
@@ -167,10 +181,10 @@ func TestADeadHeadIsReplacedWithItsWorkers(t *testing.T) {
 	r := newRig(t, strings.Replace(elastic, "w: {", "w: {min_workers: 2, ", 1))
 	r.start()
 	before := r.awaitRunning(map[string]int{"w": 2}).Head.ID
-	r.box.SetStatus(t, r.namespace, before, `{"containerStatuses": [{"name": "main", "state": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}}]}`)
+	r.box.SetStatus(t, r.namespace, before, terminated(`{"exitCode": 137, "reason": "OOMKilled"}`))
 	r.awaitReason("node " + before + " ran out of memory")
 	after := r.await("a new head", func(s Status) bool { return s.Head.Ready && s.Head.ID != before })
-	r.awaitPods(tagHead+"="+after.Head.ID, 2)
+	r.awaitPods(spec.TagHead+"="+after.Head.ID, 2)
 	r.awaitPods("", 3)
 	status := r.awaitRunning(map[string]int{"w": 2})
 	equal(t, "losses", len(status.Losses), 1)
@@ -179,11 +193,13 @@ func TestADeadHeadIsReplacedWithItsWorkers(t *testing.T) {
 
 func TestAWorkerThatNeverJoinsIsReplacedWithABackoff(t *testing.T) {
 	r := newRig(t, strings.Replace(elastic, "w: {", "w: {min_workers: 1, start_timeout_minutes: 0.01, ", 1))
-	r.script.shy["w"] = true
+	r.script.neverJoins["w"] = true
 	r.start()
 	r.awaitReason("did not join within 600ms")
-	r.script.edit(func(s *script) { s.shy["w"] = false })
-	r.await("a worker, and no setback", func(s Status) bool { return s.Type("w").Running == 1 && s.Type("w").Setback == nil })
+	r.script.edit(func(s *script) { s.neverJoins["w"] = false })
+	r.await("a worker, and no setback", func(s Status) bool {
+		return s.Type("w").Running == 1 && s.Type("w").Setback == nil
+	})
 }
 
 func TestASliceIsRolledBackOrReplacedWhole(t *testing.T) {
@@ -195,7 +211,9 @@ func TestASliceIsRolledBackOrReplacedWhole(t *testing.T) {
 	sliceOf := func() (id string) {
 		sandbox.Eventually(t, func() error {
 			pods := r.box.LivePods(t, r.namespace, workers)
-			whole := len(pods) == 4 && !slices.ContainsFunc(pods, func(p corev1.Pod) bool { return p.Labels[provider.TagSlice] != pods[0].Labels[provider.TagSlice] })
+			whole := len(pods) == 4 && !slices.ContainsFunc(pods, func(p corev1.Pod) bool {
+				return p.Labels[provider.TagSlice] != pods[0].Labels[provider.TagSlice]
+			})
 			if whole {
 				id = pods[0].Labels[provider.TagSlice]
 			}
@@ -216,7 +234,8 @@ func TestASliceIsRolledBackOrReplacedWhole(t *testing.T) {
 
 func TestLaunchesKeepToTheirRate(t *testing.T) {
 	const span = 300 * time.Millisecond
-	r := newRig(t, plain+"launch_rate: {count: 10, seconds: 0.3}\navailable_node_types: {w: {node_config: {spec: {schedulerName: nobody, containers: [{image: x}]}}}}")
+	r := newRig(t, plain+"launch_rate: {count: 10, seconds: 0.3}\n"+
+		"available_node_types: {w: {node_config: {spec: {schedulerName: nobody, containers: [{image: x}]}}}}")
 	must(t, r.Up(t.Context(), UpOptions{}))
 	var mu sync.Mutex
 	var times []time.Time

@@ -2,24 +2,26 @@ package autoscaler
 
 import (
 	"context"
-	"time"
 
+	"github.com/podscale/podscale/autoscaler/internal/actuate"
 	"github.com/podscale/podscale/autoscaler/internal/record"
-	"github.com/podscale/podscale/internal/pause"
+	"github.com/podscale/podscale/autoscaler/internal/spec"
 	"github.com/podscale/podscale/provider"
 )
 
 // CreateNodes makes workers of a type outside the autoscaler's control: they count as supply, but it never
 // removes or replaces them. The type comes from the cluster's file if there is one, so that rights on nodes
 // alone are enough. It returns the nodes that were made, also beside an error.
-func (c *Cluster) CreateNodes(ctx context.Context, nodeType string, workers int, tags map[string]string) ([]provider.Node, error) {
-	d, err := c.defineFileOrRecord(ctx)
+func (c *Cluster) CreateNodes(
+	ctx context.Context, nodeType string, workers int, tags map[string]string,
+) ([]provider.Node, error) {
+	cluster, err := c.loadFileOrRecord(ctx)
 	if err != nil {
 		return nil, err
 	}
-	t := d.nodeType(nodeType)
+	t := cluster.Type(nodeType)
 	if t == nil {
-		return nil, noSuchType(d.Cluster, nodeType)
+		return nil, spec.NoSuchType(cluster.File, nodeType)
 	}
 	if err := provider.CheckUserTags(tags); err != nil {
 		return nil, err
@@ -29,40 +31,22 @@ func (c *Cluster) CreateNodes(ctx context.Context, nodeType string, workers int,
 		return nil, err
 	}
 	if workers < 0 || workers > (provider.MaxNodes-len(existing))/t.Hosts {
-		return nil, provider.Errorf(provider.ErrInvalid, "cannot add %d workers to %d nodes: the limit is %d nodes in a cluster", workers, len(existing), provider.MaxNodes)
+		return nil, provider.Errorf(provider.ErrInvalid,
+			"cannot add %d workers to %d nodes: the limit is %d nodes in a cluster",
+			workers, len(existing), provider.MaxNodes)
 	}
-	var pace pacer
-	for _, node := range existing {
-		pace.notice(node, time.Now())
-	}
-	var made []provider.Node
-	for left := workers; left > 0; {
-		now := left
-		if d.LaunchRate != nil {
-			budget, next := pace.budget(*d.LaunchRate, time.Now())
-			if now = min(left, budget/t.Hosts); now == 0 {
-				if !pause.For(ctx, time.Until(next)) {
-					return made, ctx.Err()
-				}
-				continue
-			}
-		}
-		nodes, err := createSurely(ctx, c.provider, d.createRequest(t, now*t.Hosts, tags))
-		if made, left = append(made, nodes...), left-now; err != nil {
-			return made, err
-		}
-		pace.spend(len(nodes), time.Now())
-	}
-	return made, nil
+	launch := actuate.ManualLaunch{Spec: cluster, Type: t, Workers: workers, Tags: tags, Existing: existing}
+	return launch.Create(ctx, c.provider, c.clock)
 }
 
-func (c *Cluster) defineFileOrRecord(ctx context.Context) (*definition, error) {
-	if c.file != nil && len(c.file.FileMounts) == 0 { // mounts exist only as `up` stored them
-		return c.defineFileWithObject(ctx)
+// loadFileOrRecord uses the record for a file with mounts, since nodes can mount only the archive that Up stored.
+func (c *Cluster) loadFileOrRecord(ctx context.Context) (*spec.Cluster, error) {
+	if c.file != nil && len(c.file.FileMounts) == 0 {
+		return c.loader.FromFileOnline(ctx, c.file)
 	}
 	r, err := record.Read(ctx, c.provider)
 	if err != nil {
 		return nil, err
 	}
-	return c.defineRecord(ctx, r)
+	return c.loader.FromRecord(ctx, r)
 }

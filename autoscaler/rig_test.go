@@ -3,99 +3,36 @@ package autoscaler
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/podscale/podscale/autoscaler/internal/framework"
-	"github.com/podscale/podscale/autoscaler/internal/plan"
+	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/config"
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes"
 	"github.com/podscale/podscale/test/sandbox"
 )
 
-// These tests run the loop against the real API server. Moments that a real framework cannot be made to hit,
-// such as a task that arrives between a look and a drain, come from a script; test/e2e has real Ray and Dask.
+// These tests run the controller against the real API server. The framework is scripted, to reach moments that a real
+// one cannot be made to hit, such as a task that arrives between a poll and a drain. test/e2e has real Ray and Dask.
 func TestMain(m *testing.M) { sandbox.Main(m) }
 
 const (
-	postPod   = `^POST .*/pods$`
-	aboutPods = `/pods($|/)`
-	deletePod = `^DELETE .*/pods/`
-	workers   = provider.TagRole + "=worker"
+	postPod     = `^POST .*/pods$`
+	aboutPods   = `/pods($|/)`
+	deletePod   = `^DELETE .*/pods/`
+	watchRecord = `^WATCH .*/configmaps$`
+	workers     = provider.TagRole + "=worker"
 )
 
 var must, unless = sandbox.Must, sandbox.Unless
-
-// script plays a framework whose every running node has joined, and is idle unless the test says otherwise.
-type script struct {
-	nodes provider.Provider
-	mu    sync.Mutex
-
-	tasks             int
-	busy, dead, shy   map[string]bool
-	away, drainFails  bool
-	beforeDrain       func(id string)
-	looks, drainCalls int
-	evacuated         []string
-}
-
-func (s *script) edit(change func(*script)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	change(s)
-}
-
-func (s *script) Start(_ *config.Cluster, t config.NodeType, shape provider.Shape) framework.Start {
-	return framework.Start{Resources: framework.Resources(t, shape)}
-}
-func (s *script) Connect(provider.Provider, provider.Node) framework.Session { return s }
-func (s *script) Report(context.Context, framework.Report) error             { return nil }
-func (s *script) Close()                                                     {}
-
-func (s *script) Observe(ctx context.Context) (framework.Snapshot, error) {
-	nodes, err := s.nodes.List(ctx, provider.Filter{All: true})
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.looks++; s.away || err != nil {
-		return framework.Snapshot{}, errors.New("the head is away")
-	}
-	snapshot := framework.Snapshot{Demand: plan.Demand{Known: true, Floors: []plan.Floor{{Source: "tasks", Requests: []plan.Request{{Resources: plan.Resources{"CPU": 1}, Count: s.tasks}}}}}}
-	for _, node := range nodes {
-		if node.InternalIP != "" && node.Role() == provider.Worker && !s.shy[node.Type()] {
-			member := plan.Member{Total: plan.Resources{"CPU": 1}, Busy: s.busy[node.ID], Dead: s.dead[node.ID], IdleFor: time.Since(node.Created)}
-			snapshot.Processes = append(snapshot.Processes, framework.Process{Member: member, Handle: node.ID, Node: node.ID})
-		}
-	}
-	return snapshot, nil
-}
-
-func (s *script) Drain(_ context.Context, handles []string) (map[string]string, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.drainCalls++; s.drainFails {
-		return nil, errors.New("retiring failed")
-	}
-	refusals := map[string]string{}
-	for _, id := range handles {
-		if callWith(s.beforeDrain, id); s.busy[id] {
-			refusals[id] = "it took a task"
-		}
-	}
-	return refusals, nil
-}
-
-func (s *script) Evacuate(_ context.Context, handles []string, _ time.Time) error {
-	s.edit(func(s *script) { s.evacuated = append(s.evacuated, handles...) })
-	return nil
-}
 
 // rig is a cluster in a namespace of its own, behind a fault proxy.
 type rig struct {
@@ -106,6 +43,9 @@ type rig struct {
 	script     *script
 	namespace  string
 	kubeconfig string
+	clock      *skippingClock
+	// reconciled is the newest version of the script that a finished pass has seen, with no call left in flight.
+	reconciled atomic.Int64
 }
 
 const (
@@ -117,26 +57,33 @@ const (
 func newRig(t *testing.T, file string) *rig {
 	box := sandbox.ControlPlane(t)
 	t.Parallel()
-	r := &rig{t: t, box: box, proxy: box.Proxy(t), namespace: box.Namespace(t)}
-	r.script = &script{nodes: r.openProvider(box.Kubeconfig), busy: map[string]bool{}, dead: map[string]bool{}, shy: map[string]bool{}}
+	r := &rig{t: t, box: box, proxy: box.Proxy(t), namespace: box.Namespace(t), clock: &skippingClock{}}
+	r.script = newScript(r.openProvider(box.Kubeconfig))
 	r.Cluster = r.open(file)
 	return r
 }
 
 func (r *rig) openProvider(kubeconfig string) provider.Provider {
-	p, err := kubernetes.Open(r.t.Context(), provider.Config{Cluster: "c", Namespace: r.namespace, Kubeconfig: kubeconfig})
+	target := provider.Config{Cluster: "c", Namespace: r.namespace, Kubeconfig: kubeconfig}
+	p, err := kubernetes.Open(r.t.Context(), target)
 	must(r.t, err)
 	r.t.Cleanup(func() { _ = p.Close() })
 	return p
 }
 
-// open is another process's handle on the cluster.
+// open returns a new handle on the cluster, as another process would have.
 func (r *rig) open(text string) *Cluster {
 	file, err := config.Parse("cluster.yaml", []byte(text), config.Options{})
 	must(r.t, err)
 	log := &logrus.Logger{Out: r.t.Output(), Formatter: &logrus.TextFormatter{}, Level: logrus.InfoLevel}
 	c := New(r.openProvider(cmp.Or(r.kubeconfig, r.proxy.Kubeconfig)), Options{File: file, Log: log})
-	c.frameworks[config.Ray] = r.script
+	c.loader.Frameworks[config.Ray] = r.script
+	c.clock = r.clock
+	c.passFinished = func(p *pass.Pass) {
+		if p.Contact != nil && p.LaunchesInFlight+p.RemovalsInFlight == 0 {
+			r.reconciled.Store(versionOf(p.Contact.LastSnapshot))
+		}
+	}
 	return c
 }
 
@@ -182,19 +129,37 @@ func (r *rig) awaitRunning(counts map[string]int) Status {
 	})
 }
 
+// awaitSetback waits until a type has failed some number of times in a row.
+func (r *rig) awaitSetback(nodeType string, count int) *Setback {
+	r.t.Helper()
+	status := r.await("a setback", func(s Status) bool {
+		setback := s.Type(nodeType).Setback
+		return setback != nil && setback.Count == count
+	})
+	return status.Type(nodeType).Setback
+}
+
 func (r *rig) awaitReason(words string) Status {
 	r.t.Helper()
 	return r.await(words, func(s Status) bool { return strings.Contains(fmt.Sprint(s.Reasons, s.Losses), words) })
 }
 
-// passes waits until the loop has looked at the head some more times.
-func (r *rig) passes(n int) {
-	var until int
-	r.script.edit(func(s *script) { until = s.looks + n })
-	sandbox.Eventually(r.t, func() (err error) {
-		r.script.edit(func(s *script) { err = unless(s.looks >= until, "the loop has stopped looking") })
-		return err
+// awaitPass waits until a pass has seen the script as it is now, and all that the controller has started is done.
+func (r *rig) awaitPass() {
+	r.t.Helper()
+	version := r.script.nextVersion()
+	sandbox.Eventually(r.t, func() error {
+		return unless(r.reconciled.Load() >= version, "no pass has seen the head's latest answer")
 	})
+}
+
+// skipAhead gives the controller every chance to act on the script as it is now. It runs a pass, steps the clock past
+// the controller's short delays, and runs another.
+func (r *rig) skipAhead() {
+	r.t.Helper()
+	r.awaitPass()
+	r.clock.Step(3 * time.Second)
+	r.awaitPass()
 }
 
 func (r *rig) pods(selector string) []string {
@@ -225,6 +190,12 @@ func (r *rig) scale(name string, size Size, options ScaleOptions) {
 	ctx, cancel := context.WithTimeout(r.t.Context(), 2*time.Minute)
 	defer cancel()
 	must(r.t, r.Scale(ctx, map[string]Size{name: size}, options))
+}
+
+// awaitRequest waits until a proxy has seen more than some number of the requests that match a pattern.
+func awaitRequest(t *testing.T, proxy *sandbox.Proxy, pattern string, seen int) {
+	t.Helper()
+	sandbox.Eventually(t, func() error { return unless(proxy.Count(pattern) > seen, "no new request for %s", pattern) })
 }
 
 func equal[T comparable](t *testing.T, what string, got, want T) {

@@ -3,19 +3,13 @@ package autoscaler
 import (
 	"context"
 	"errors"
-	"sync"
-	"time"
 
-	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/autoscaler/internal/controller"
+	"github.com/podscale/podscale/autoscaler/internal/follow"
+	"github.com/podscale/podscale/autoscaler/internal/report"
 	"github.com/podscale/podscale/internal/holder"
-	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 )
-
-// statusPoll is how often a call reads the status that another leader stores.
-const statusPoll = 250 * time.Millisecond
-
-var errTakenDown = provider.Errorf(provider.ErrNotFound, "the cluster was taken down")
 
 // Observer hears what an autoscaler does. Each function may be nil, and none may block.
 type Observer struct {
@@ -23,7 +17,7 @@ type Observer struct {
 	Started func()
 	// Leading is called when this autoscaler takes the cluster's lock, and when it gives it up.
 	Leading func(bool)
-	// Status is called with each new status while it leads.
+	// Status is called with each new status while this autoscaler leads.
 	Status func(Status)
 	// Decision is called for each launch, removal, loss and back-off.
 	Decision func(provider.Notice)
@@ -35,13 +29,12 @@ func (c *Cluster) Run(ctx context.Context, observer Observer) error {
 	if leader, err := c.provider.Leader(ctx); err == nil && leader != "" {
 		c.log.Infof("standing by: %s holds the lock of cluster %s", leader, c.name)
 	}
-	progress := c.newProgress(holder.New(holder.Autoscaler))
-	return c.endOfRun(ctx, progress, c.drive(ctx, progress.holder, observer, progress.show))
+	return c.endOfRun(ctx, follow.Run(ctx, c.leaderConfig(holder.Autoscaler, observer)))
 }
 
-func (c *Cluster) endOfRun(ctx context.Context, progress *progress, err error) error {
-	progress.flush()
-	if errors.Is(err, errTakenDown) {
+// endOfRun turns the reason why an autoscaler stopped into the result of its call.
+func (c *Cluster) endOfRun(ctx context.Context, err error) error {
+	if errors.Is(err, controller.ErrTakenDown) {
 		c.log.Infof("cluster %s was taken down", c.name)
 		return nil
 	}
@@ -51,79 +44,29 @@ func (c *Cluster) endOfRun(ctx context.Context, progress *progress, err error) e
 	return err
 }
 
-// drive runs the loop whenever it can get the lock, until ctx ends or something fails that waiting cannot mend.
-func (c *Cluster) drive(ctx context.Context, name string, observer Observer, onStatus func(Status)) error {
-	first, err := record.Read(ctx, c.provider)
-	if err != nil {
-		return err
-	} else if first.Closing {
-		return errTakenDown
-	}
-	if observer.Started != nil {
-		observer.Started()
-	}
-	l := newLoop(c, name, func(status Status) {
-		onStatus(status)
-		callWith(observer.Status, status)
-	})
-	l.record, l.onDecision = first, observer.Decision
-	ctx, stop := context.WithCancelCause(ctx)
-	var following sync.WaitGroup
-	defer following.Wait()
-	defer stop(nil)
-	following.Go(func() { stop(c.followRecord(ctx, func(r record.Record) { l.post(func() { l.setRecord(r) }) })) })
-	for delay := time.Duration(0); pause.For(ctx, delay); delay = retryPause / 4 {
-		err := c.provider.Lead(ctx, name, func(term context.Context) {
-			callWith(observer.Leading, true)
-			defer callWith(observer.Leading, false)
-			l.lead(term)
-		})
-		if ctx.Err() != nil {
-			break
-		}
-		if _, readErr := record.Read(ctx, c.provider); errors.Is(readErr, provider.ErrNotFound) {
-			return errTakenDown
-		}
-		if !errors.Is(err, provider.ErrUnavailable) {
-			return err
-		}
-		c.log.Warn(err)
-	}
-	return context.Cause(ctx)
+func (c *Cluster) controllerConfig(holderName string) controller.Config {
+	return controller.Config{Loader: c.loader, Holder: holderName, Log: c.log, Clock: c.clock}
 }
 
-func callWith[T any](hook func(T), value T) {
-	if hook != nil {
-		hook(value)
+// leaderConfig describes a controller that competes for the lock in a role: as an autoscaler, or as a call.
+func (c *Cluster) leaderConfig(role string, observer Observer) controller.Config {
+	config := c.controllerConfig(holder.New(role))
+	config.Hooks = controller.Hooks{
+		Started:      observer.Started,
+		Leading:      observer.Leading,
+		Decision:     observer.Decision,
+		PassFinished: c.passFinished,
 	}
+	if observer.Status != nil {
+		config.Hooks.Status = func(status report.Status) { observer.Status(publicStatus(status)) }
+	}
+	return config
 }
 
-// followRecord reports each change of the record, and returns why the loop must end.
-func (c *Cluster) followRecord(ctx context.Context, changed func(record.Record)) error {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	worked, warned := false, false
-	for delay := time.Duration(0); pause.For(ctx, delay); delay = retryPause {
-		err := c.provider.WatchRecord(ctx, func(stored provider.Record) {
-			switch r, err := record.Decode(stored.Data); {
-			case err != nil:
-				stop(err)
-			case r.Closing:
-				stop(errTakenDown)
-			default:
-				worked, warned = true, false
-				changed(r)
-			}
-		})
-		switch denied := errors.Is(err, provider.ErrDenied); {
-		case errors.Is(err, provider.ErrNotFound):
-			return errTakenDown
-		case errors.Is(err, provider.ErrUnsupported), denied && !worked:
-			return err
-		case denied && !warned: // credentials that have lapsed may be renewed
-			c.log.Warn(err)
-			warned = true
-		}
-	}
-	return context.Cause(ctx)
+// await waits for a status that reflects a generation of the record and that done accepts.
+// If no autoscaler runs, it reconciles the cluster for as long as it waits.
+func (c *Cluster) await(ctx context.Context, generation int, done follow.Goal) (report.Status, error) {
+	f := follow.LeadOrWatch(ctx, c.leaderConfig(holder.Call, Observer{}))
+	defer f.Stop()
+	return f.Until(ctx, generation, done)
 }

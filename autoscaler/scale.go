@@ -2,25 +2,25 @@ package autoscaler
 
 import (
 	"context"
-	"errors"
 	"maps"
-	"math"
 	"slices"
 
-	"github.com/podscale/podscale/autoscaler/internal/plan"
+	"github.com/podscale/podscale/autoscaler/internal/controller"
+	"github.com/podscale/podscale/autoscaler/internal/follow"
 	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/autoscaler/internal/spec"
 	"github.com/podscale/podscale/config"
 	"github.com/podscale/podscale/internal/holder"
 	"github.com/podscale/podscale/provider"
 )
 
-// Size is what a scale call makes of a node type. Make one with [Exactly], [Between] or [Auto].
+// Size is the size that a scale call gives a node type. Make one with [Exactly], [Between] or [Auto].
 type Size struct {
 	least, most int
 	pinned      bool
 }
 
-// Exactly pins a type at a number of workers.
+// Exactly holds a type at a number of workers.
 func Exactly(workers int) Size { return Between(workers, workers) }
 
 // Between lets a type autoscale within bounds.
@@ -37,65 +37,49 @@ type ScaleOptions struct {
 	Force bool
 }
 
-// Scale sizes node types, by name. The sizes are stored, and stand until the next call for the same type.
+// Scale sizes node types, by name. The sizes are stored, and hold until the next call for the same type.
 // Busy workers above a size finish their work first.
 //
-// If no autoscaler runs, the call itself launches and removes what can be at once.
+// If no autoscaler runs, the call itself launches and removes the workers that need no waiting.
 func (c *Cluster) Scale(ctx context.Context, sizes map[string]Size, options ScaleOptions) error {
-	r, err := c.amend(ctx, func(r *record.Record, file *config.Cluster) error {
-		for _, name := range slices.Sorted(maps.Keys(sizes)) {
-			if err := pin(r, file, name, sizes[name], options.Force); err != nil {
+	names := slices.Sorted(maps.Keys(sizes))
+	r, err := c.updateRecord(ctx, func(r *record.Record, file *config.Cluster) error {
+		for _, name := range names {
+			if err := setPin(r, file, name, sizes[name], options.Force); err != nil {
 				return err
 			}
 		}
-		least := 0
-		for _, t := range file.NodeTypes {
-			least += bounds(t, r.Pins).Min
-		}
-		if least > file.MaxWorkers {
-			return provider.Errorf(provider.ErrInvalid, "that makes %d workers in all, above the cluster's max_workers of %d", least, file.MaxWorkers)
-		}
-		return nil
+		return checkTotalMinimum(file, r.Pins)
 	})
 	if err != nil {
 		return err
 	}
 	if !options.Wait {
-		return c.carryOut(ctx, r.Generation)
+		return c.reconcileIfNoAutoscaler(ctx, r.Generation)
 	}
-	_, err = c.await(ctx, r.Generation, func(status Status) (bool, error) {
-		for name := range sizes {
-			t := status.Type(name)
-			_, kept := status.reason(func(r Reason) bool {
-				return r.Type == name && (r.Code == string(plan.Busy) || r.Code == string(plan.DrainRefused) && t.Running > t.Max)
-			})
-			if s := t.Setback; t.Running < t.Min && s != nil && s.Code == string(plan.LaunchFailed) && s.Count > 1 {
-				return false, errors.New(s.Message)
-			}
-			if t.Running < t.Min || t.Draining > 0 || kept {
-				return false, nil
-			}
-		}
-		return status.Settled, nil
-	})
+	_, err = c.await(ctx, r.Generation, follow.Resized(names))
 	return err
 }
 
-func pin(r *record.Record, file *config.Cluster, name string, size Size, force bool) error {
+// setPin checks a size against the file, and writes it into the record.
+func setPin(r *record.Record, file *config.Cluster, name string, size Size, force bool) error {
 	i := slices.IndexFunc(file.NodeTypes, func(t config.NodeType) bool { return t.Name == name })
 	switch {
 	case i < 0:
-		return noSuchType(file, name)
+		return spec.NoSuchType(file, name)
 	case name == file.HeadType:
 		return provider.Errorf(provider.ErrInvalid, "%s is the head's type, and there is always one head", name)
 	case !size.pinned:
 		delete(r.Pins, name)
 		return nil
 	case size.least < 0 || size.least > size.most:
-		return provider.Errorf(provider.ErrInvalid, "%s: cannot have at least %d and at most %d workers", name, size.least, size.most)
+		return provider.Errorf(provider.ErrInvalid,
+			"%s: cannot have at least %d and at most %d workers", name, size.least, size.most)
 	}
 	if most := min(file.NodeTypes[i].MaxWorkers, file.MaxWorkers); size.most > most {
-		return provider.Errorf(provider.ErrInvalid, "%s: %d is above its maximum of %d; raise max_workers in the file and run `podscale up` again", name, size.most, most)
+		return provider.Errorf(provider.ErrInvalid,
+			"%s: %d is above its maximum of %d; raise max_workers in the file and run `podscale up` again",
+			name, size.most, most)
 	}
 	if r.Pins == nil {
 		r.Pins = map[string]record.Pin{}
@@ -104,94 +88,58 @@ func pin(r *record.Record, file *config.Cluster, name string, size Size, force b
 	return nil
 }
 
-// Bundle is a number of equal sets of resources. Each must fit on one node.
-type Bundle struct {
-	// Resources has Ray's names and units: CPU, GPU, memory in bytes, or a type's own.
-	Resources map[string]float64
-	Count     int
-}
-
-// Request keeps the cluster large enough to hold the bundles, whether or not they are in use.
-// Each call replaces the last, and one with no bundles clears it.
-//
-// If no autoscaler runs, the call itself launches what can be at once.
-func (c *Cluster) Request(ctx context.Context, bundles ...Bundle) error {
-	var request []record.Bundle
-	for _, bundle := range bundles {
-		asksForSomething := false
-		for name, amount := range bundle.Resources {
-			if asksForSomething = asksForSomething || amount > 0; name == "" || amount < 0 || math.IsNaN(amount) || math.IsInf(amount, 0) {
-				return provider.Errorf(provider.ErrInvalid, "cannot request %v of %q", amount, name)
-			}
-		}
-		if !asksForSomething || bundle.Count < 0 || bundle.Count > math.MaxInt32 {
-			return provider.Errorf(provider.ErrInvalid, "cannot request %d × %s", bundle.Count, plan.Describe(plan.Request{Resources: bundle.Resources}))
-		}
-		if i := slices.IndexFunc(request, func(b record.Bundle) bool { return maps.Equal(b.Resources, bundle.Resources) }); i >= 0 {
-			request[i].Count += bundle.Count
-		} else if bundle.Count > 0 {
-			request = append(request, record.Bundle(bundle))
-		}
+func checkTotalMinimum(file *config.Cluster, pins map[string]record.Pin) error {
+	total := 0
+	for _, t := range file.NodeTypes {
+		total += spec.Bounds(t, pins).Min
 	}
-	r, err := c.amend(ctx, func(r *record.Record, _ *config.Cluster) error {
-		r.Request = request
-		return nil
-	})
-	if err != nil {
-		return err
+	if total > file.MaxWorkers {
+		return provider.Errorf(provider.ErrInvalid,
+			"that makes %d workers in all, above the cluster's max_workers of %d", total, file.MaxWorkers)
 	}
-	return c.carryOut(ctx, r.Generation)
+	return nil
 }
 
 // Wait returns when the head and every wanted worker run, and nothing is being launched or removed.
-// It fails at once if the standing request cannot be met within the cluster's limits.
-// If no autoscaler runs, it runs the loop for as long as it waits.
+// It fails at once if the stored request cannot be met within the cluster's limits.
+// If no autoscaler runs, it autoscales the cluster for as long as it waits.
 func (c *Cluster) Wait(ctx context.Context) (Status, error) {
 	r, err := record.Read(ctx, c.provider)
 	if err != nil {
 		return Status{}, err
 	}
-	return c.await(ctx, r.Generation, func(status Status) (bool, error) {
-		if !status.Settled || status.Head != nil && !status.Head.Ready {
-			return false, nil
-		}
-		unfinished := slices.ContainsFunc(status.Types, func(t TypeStatus) bool { return t.Running < t.Wanted || t.Pending+t.Draining > 0 })
-		for _, reason := range status.Reasons {
-			hopeless := reason.Code == string(plan.AtMaximum) || reason.Code == string(plan.FitsNoType)
-			if hopeless && reason.Source == requestSource {
-				return false, provider.Errorf(provider.ErrNoCapacity, "%s", reason)
-			}
-			unfinished = unfinished || reason.Source != "" && !hopeless || reason.Code == string(plan.Busy)
-		}
-		return !unfinished, nil
-	})
+	status, err := c.await(ctx, r.Generation, follow.Converged)
+	return publicStatus(status), err
 }
 
-// amend changes the record of a cluster that is up.
-func (c *Cluster) amend(ctx context.Context, change func(*record.Record, *config.Cluster) error) (record.Record, error) {
+// updateRecord changes the record of a cluster that is up. change also gets the file that the record holds.
+func (c *Cluster) updateRecord(
+	ctx context.Context, change func(*record.Record, *config.Cluster) error,
+) (record.Record, error) {
 	return record.Update(ctx, c.provider, func(r *record.Record) error {
 		if r.Closing {
-			return errTakenDown
+			return controller.ErrTakenDown
 		}
-		d, err := c.defineRecord(ctx, *r)
+		cluster, err := c.loader.FromRecord(ctx, *r)
 		if err != nil {
 			return err
 		}
-		return change(r, d.Cluster)
+		return change(r, cluster.File)
 	})
 }
 
-// carryOut leaves a change to the autoscaler, or does what can be done now if there is none.
-func (c *Cluster) carryOut(ctx context.Context, generation int) error {
+// reconcileIfNoAutoscaler leaves a change of the record to the autoscaler, or else does what can be done now.
+func (c *Cluster) reconcileIfNoAutoscaler(ctx context.Context, generation int) error {
 	if leader, err := c.provider.Leader(ctx); err != nil || holder.IsAutoscaler(leader) {
 		return err
 	}
-	status, err := c.await(ctx, generation, func(status Status) (bool, error) { return status.Settled || status.Autoscaling, nil })
-	_, unfinished := status.reason(func(r Reason) bool {
-		return r.Code != codeHeadChanged && r.Code != string(plan.FitsNoType) && r.Code != string(plan.AtMaximum)
-	})
-	if err == nil && unfinished && !status.Autoscaling {
-		c.log.Warn("no autoscaler is running to see this through; start one with `podscale autoscale`, or repeat this call with --wait")
+	status, err := c.await(ctx, generation, follow.HandedOver)
+	if err != nil {
+		return err
 	}
-	return err
+	if status.Conditions.NeedsAutoscaler && !status.Autoscaling {
+		c.log.Warn("no autoscaler is running to see this through; " +
+			"start one with `podscale autoscale`, or repeat this call with --wait")
+	}
+	return nil
 }

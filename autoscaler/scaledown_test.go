@@ -17,7 +17,9 @@ func busyCluster(t *testing.T, busy int) (*rig, []string) {
 			s.busy[id] = true
 		}
 	})
-	r.await("the busy workers", func(s Status) bool { return s.Type("w").Running == 3 && s.Type("w").Idle == 3-busy })
+	r.await("the busy workers", func(s Status) bool {
+		return s.Type("w").Running == 3 && s.Type("w").Idle == 3-busy
+	})
 	return r, ids
 }
 
@@ -60,7 +62,7 @@ func TestSwingingDemandMakesNoWorkerTwice(t *testing.T) {
 	r.start()
 	for _, tasks := range []int{10, 2, 10, 2} {
 		r.script.edit(func(s *script) { s.tasks = tasks })
-		r.passes(3)
+		r.skipAhead()
 		r.awaitRunning(map[string]int{"w": 10})
 	}
 	equal(t, "creates, with the head's", r.proxy.Count(postPod), 11)
@@ -73,7 +75,9 @@ func TestANewImageReplacesIdleWorkersFirstAndLeavesTheHead(t *testing.T) {
 	file := strings.ReplaceAll(string(r.file.Text), "image: busybox", "image: newer")
 	must(t, r.open(file).Up(t.Context(), UpOptions{}))
 	images := func() string {
-		return strings.Join(slices.Sorted(slices.Values(strings.Fields(r.kubectl("get", "pods", "-l", workers, "-o", "jsonpath={..spec.containers[0].image}")))), " ")
+		all := strings.Fields(r.kubectl("get", "pods", "-l", workers, "-o", "jsonpath={..spec.containers[0].image}"))
+		slices.Sort(all)
+		return strings.Join(all, " ")
 	}
 	r.await("two new workers", func(s Status) bool { return s.Settled && images() == "busybox newer newer" })
 	if !slices.Contains(r.pods(workers), old[0]) {
@@ -84,7 +88,8 @@ func TestANewImageReplacesIdleWorkersFirstAndLeavesTheHead(t *testing.T) {
 	equal(t, "the head", r.awaitReason("--restart-head").Head.ID, head)
 
 	must(t, r.open(file).Up(t.Context(), UpOptions{RestartHead: true}))
-	if status := r.awaitRunning(map[string]int{"w": 3}); status.Head.ID == head || len(status.Reasons)+len(status.Losses) > 0 {
+	status := r.awaitRunning(map[string]int{"w": 3})
+	if status.Head.ID == head || len(status.Reasons)+len(status.Losses) > 0 {
 		t.Errorf("after a restart of the head: %+v", status)
 	}
 }

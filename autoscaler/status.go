@@ -1,17 +1,10 @@
 package autoscaler
 
 import (
-	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/podscale/podscale/autoscaler/internal/plan"
-	"github.com/podscale/podscale/autoscaler/internal/record"
-	"github.com/podscale/podscale/internal/holder"
-	"github.com/podscale/podscale/internal/pause"
+	"github.com/podscale/podscale/autoscaler/internal/report"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -21,7 +14,7 @@ type Status struct {
 	Framework string `json:"framework"`
 	// Generation counts the changes to the cluster's file and the scale calls that this status reflects.
 	Generation int `json:"generation"`
-	// Leader holds the cluster's lock: an autoscaler, or a scale call for as long as it lasts.
+	// Leader names who holds the cluster's lock: an autoscaler, or a scale call for as long as it lasts.
 	Leader string `json:"leader,omitempty"`
 	// Autoscaling says that the leader is an autoscaler.
 	Autoscaling bool `json:"autoscaling"`
@@ -34,7 +27,7 @@ type Status struct {
 	Reasons []Reason     `json:"reasons,omitempty"`
 	// Companions is filled in by [Cluster.Status] and [Cluster.Up] only.
 	Companions []provider.Companion `json:"companions,omitempty"`
-	// Losses are the latest nodes that went without being asked to, oldest first.
+	// Losses are the latest nodes that were lost, oldest first.
 	Losses []Loss `json:"losses,omitempty"`
 }
 
@@ -44,7 +37,7 @@ type HeadStatus struct {
 	ID    string         `json:"id,omitempty"`
 	Type  string         `json:"type"`
 	State provider.State `json:"state,omitempty"`
-	// Ready says that the framework on it answers.
+	// Ready says that Ray or Dask answers on the head.
 	Ready   bool     `json:"ready"`
 	Setback *Setback `json:"setback,omitempty"`
 }
@@ -54,7 +47,7 @@ type TypeStatus struct {
 	Name string `json:"name"`
 	Min  int    `json:"min"`
 	Max  int    `json:"max"`
-	// Pinned says that Min and Max come from a scale call.
+	// Pinned says that Min and Max come from a scale call, and not from the cluster's file.
 	Pinned bool `json:"pinned"`
 
 	Wanted  int `json:"wanted"`
@@ -67,11 +60,11 @@ type TypeStatus struct {
 	Setback *Setback `json:"setback,omitempty"`
 }
 
-// Setback is the latest failure of a node type.
+// Setback is the latest failure of a node type, with its back-off.
 type Setback struct {
 	Code    string `json:"code"`
 	Message string `json:"message"`
-	// Count is the number in a row.
+	// Count is the number of failures in a row.
 	Count int       `json:"count"`
 	At    time.Time `json:"at"`
 	// Until is when the type may be launched again.
@@ -93,18 +86,13 @@ type Reason struct {
 	Code    string `json:"code"`
 	Type    string `json:"type,omitempty"`
 	Message string `json:"message"`
-	// Source is the [Demand.Source] of demand that is not met, if this is about such.
+	// Source is set if the reason is about demand that is not met. It is that demand's [Demand.Source].
 	Source string `json:"source,omitempty"`
 }
 
-func (r Reason) String() string {
-	if r.Type == "" || r.Source != "" {
-		return r.Message
-	}
-	return r.Type + ": " + r.Message
-}
+func (r Reason) String() string { return report.Reason(r).String() }
 
-// Loss is a node that went without being asked to.
+// Loss is a node that failed or went away although podscale had not removed it.
 type Loss struct {
 	Node    string    `json:"node"`
 	Type    string    `json:"type"`
@@ -112,18 +100,6 @@ type Loss struct {
 	Message string    `json:"message"`
 	At      time.Time `json:"at"`
 }
-
-// Codes of reasons that are not the planner's.
-const (
-	codeNoAutoscaler = "no-autoscaler"
-	codeUnreachable  = "unreachable"
-	codeHeadChanged  = "head-changed"
-	codeBadRecord    = "bad-record"
-	codeNotice       = "notice"
-	codeClosing      = "closing"
-	codeDenied       = "denied"
-	codeCompanion    = "companion"
-)
 
 // Type returns the status of a node type. It is zero if there is no such type.
 func (s Status) Type(name string) TypeStatus {
@@ -133,75 +109,50 @@ func (s Status) Type(name string) TypeStatus {
 	return TypeStatus{}
 }
 
-func (s Status) reason(matches func(Reason) bool) (Reason, bool) {
-	if i := slices.IndexFunc(s.Reasons, matches); i >= 0 {
-		return s.Reasons[i], true
+// publicStatus converts a status from its stored form.
+func publicStatus(s report.Status) Status {
+	status := Status{
+		Cluster:     s.Cluster,
+		Framework:   s.Framework,
+		Generation:  s.Generation,
+		Leader:      s.Leader,
+		Autoscaling: s.Autoscaling,
+		Settled:     s.Settled,
 	}
-	return Reason{}, false
-}
-
-// Status returns what the cluster's autoscaler last reported, or, where there is none, looks for itself.
-func (c *Cluster) Status(ctx context.Context) (Status, error) {
-	r, err := record.Read(ctx, c.provider)
-	if err != nil {
-		return Status{}, err
-	}
-	status, err := c.statusOfNodes(ctx, r)
-	if err == nil && !r.Closing {
-		c.addCompanions(ctx, r, &status)
-	}
-	return status, err
-}
-
-func (c *Cluster) statusOfNodes(ctx context.Context, r record.Record) (_ Status, err error) {
-	var stored Status
-	var leader string
-	// A leader stores its status once a period, so one that is behind is given time to catch up.
-	for began := time.Now(); ; {
-		stored, leader, err = c.storedStatus(ctx)
-		if err != nil || leader != "" && stored.Leader == leader && stored.Generation >= r.Generation && !r.Closing {
-			return stored, err
-		}
-		if !holder.IsAutoscaler(leader) || r.Closing || time.Since(began) > 2*statusPeriod || !pause.For(ctx, statusPoll) {
-			break
+	if h := s.Head; h != nil {
+		status.Head = &HeadStatus{
+			ID:      h.ID,
+			Type:    h.Type,
+			State:   h.State,
+			Ready:   h.Ready,
+			Setback: (*Setback)(h.Setback),
 		}
 	}
-	status, planned, err := newLoop(c, leader, nil).look(ctx, r, stored)
-	switch {
-	case err != nil:
-	case r.Closing:
-		status.Reasons = []Reason{{Code: codeClosing, Message: "the cluster is being taken down; `podscale down` finishes that if it was cut short"}}
-	case leader == "":
-		status.Reasons = append(status.Reasons, undone(status, planned)...)
+	if s.Types != nil {
+		status.Types = make([]TypeStatus, 0, len(s.Types)) // In JSON, a cluster with no worker types has [], not null.
 	}
-	return status, err
-}
-
-func (c *Cluster) storedStatus(ctx context.Context) (stored Status, leader string, err error) {
-	if leader, err = c.provider.Leader(ctx); err != nil {
-		return stored, "", err
+	for _, t := range s.Types {
+		status.Types = append(status.Types, TypeStatus{
+			Name:     t.Name,
+			Min:      t.Min,
+			Max:      t.Max,
+			Pinned:   t.Pinned,
+			Wanted:   t.Wanted,
+			Pending:  t.Pending,
+			Running:  t.Running,
+			Idle:     t.Idle,
+			Draining: t.Draining,
+			Setback:  (*Setback)(t.Setback),
+		})
 	}
-	data, err := c.provider.ReadStatus(ctx)
-	_ = json.Unmarshal(data, &stored) // one that is absent or damaged is worked out anew
-	return stored, leader, err
-}
-
-// undone says what an autoscaler would do now, if there were one.
-func undone(status Status, planned plan.Plan) []Reason {
-	var chores []string
-	if status.Head != nil && status.Head.ID == "" {
-		chores = append(chores, "starts a head")
+	for _, demand := range s.Demand {
+		status.Demand = append(status.Demand, Demand(demand))
 	}
-	for _, t := range status.Types {
-		if missing := t.Wanted - t.Running - t.Pending; missing > 0 {
-			chores = append(chores, fmt.Sprintf("launches %d more of type %s", missing, t.Name))
-		}
+	for _, reason := range s.Reasons {
+		status.Reasons = append(status.Reasons, Reason(reason))
 	}
-	if n := len(planned.Drains) + len(planned.Terminations); n > 0 {
-		chores = append(chores, fmt.Sprintf("removes %d that are idle, surplus or dead", n))
+	for _, loss := range s.Losses {
+		status.Losses = append(status.Losses, Loss(loss))
 	}
-	if len(chores) == 0 {
-		return nil
-	}
-	return []Reason{{Code: codeNoAutoscaler, Message: "no autoscaler is running, so nothing " + strings.Join(chores, " or ") + "; start one with `podscale autoscale`"}}
+	return status
 }

@@ -1,0 +1,146 @@
+// Package controller reconciles a cluster while it holds the cluster's lock. steps.go lists what one pass does.
+//
+// One goroutine owns all state. Slow calls run as tasks beside it, and send their results back to it.
+package controller
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"k8s.io/utils/clock"
+
+	"github.com/podscale/podscale/autoscaler/internal/pass"
+	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/autoscaler/internal/report"
+	"github.com/podscale/podscale/autoscaler/internal/spec"
+	"github.com/podscale/podscale/provider"
+)
+
+// Config is what a controller works with.
+type Config struct {
+	// Loader has the cluster's name and its provider.
+	spec.Loader
+	// Holder is the name under which the controller holds the lock.
+	Holder string
+	Log    *logrus.Logger
+	Clock  clock.WithDelayedExecution
+	Hooks  Hooks
+}
+
+// Hooks hear what a controller does. Each may be nil, and none may block.
+type Hooks struct {
+	// Started is called once the record has been read, and Leading when the lock is taken and when it is given up.
+	Started func()
+	Leading func(bool)
+	// Status is called with each status that differs from the one before.
+	Status   func(report.Status)
+	Decision func(provider.Notice)
+	// PassFinished is called at the end of each pass.
+	PassFinished func(*pass.Pass)
+}
+
+// Controller reconciles one cluster. Its state lasts from one term as the leader to the next.
+type Controller struct {
+	Config
+	inbox  *inbox
+	inputs *inputs
+	steps  *steps
+	// term is nil while the controller does not lead.
+	term *term
+	// lastTermEnded is zero until the first term has ended.
+	lastTermEnded time.Time
+}
+
+// New returns a controller that does nothing until it is run.
+func New(config Config) *Controller {
+	c := &Controller{Config: config, inbox: newInbox(), inputs: &inputs{loader: config.Loader}}
+	c.steps = newSteps(config, c.publishStatus)
+	return c
+}
+
+// reconcile runs one pass, and returns when the next is due if nothing else happens.
+func (c *Controller) reconcile(ctx context.Context) (wake time.Time) {
+	p := &pass.Pass{Now: c.Clock.Now()}
+	c.applyResults(p)
+	err := c.inputs.refresh(ctx)
+	c.inputs.fill(p)
+	p.Now = c.Clock.Now() // The refresh may have taken long.
+	if err == nil {
+		for _, step := range c.steps.forReconcile(p.Spec) {
+			step.Run(p)
+			c.carryOut(p)
+		}
+	} else if ctx.Err() == nil {
+		// Without a file and a list of nodes that can be trusted, nothing is launched or removed.
+		p.Contact = c.steps.session.Contact()
+		c.steps.reporter.ReportFailure(p, err)
+		p.WakeAt(p.Now.Add(pass.RetryPause))
+	}
+	call(c.Hooks.PassFinished, p)
+	return p.Wake
+}
+
+// applyResults applies the results of the tasks that have finished since the last pass.
+func (c *Controller) applyResults(p *pass.Pass) {
+	for _, result := range c.inbox.take() {
+		result(p)
+	}
+	c.carryOut(p)
+}
+
+// carryOut does what a step has asked for, and takes it off the pass.
+func (c *Controller) carryOut(p *pass.Pass) {
+	if p.NodesChanged {
+		c.inputs.nodesStale.Store(true)
+	}
+	for _, task := range p.Tasks {
+		c.term.start(task, c.inbox.enqueue)
+	}
+	for _, notice := range p.Notices {
+		c.announce(notice)
+	}
+	p.Actions = pass.Actions{Wake: p.Wake}
+}
+
+// announce logs a decision, and publishes it as an event.
+func (c *Controller) announce(notice provider.Notice) {
+	notice.Message = pass.Clip(notice.Message)
+	if notice.Warning {
+		c.Log.Warn(notice.Message)
+	} else {
+		c.Log.Info(notice.Message)
+	}
+	call(c.Hooks.Decision, notice)
+	c.term.publisher.AddEvent(notice)
+}
+
+func (c *Controller) publishStatus(status report.Status) {
+	changed := c.term.publisher.SetStatus(status)
+	if changed {
+		call(c.Hooks.Status, status)
+	}
+}
+
+// setRecord also clears the back-offs: after a change by the user, every type is tried again at once.
+func (c *Controller) setRecord(r record.Record) {
+	if r.Generation > c.inputs.record.Generation {
+		c.inputs.record = r
+		clear(c.steps.backoffs)
+	}
+}
+
+// restoreFromStatus carries on from an earlier leader's losses, and from its back-offs if the record is the same.
+func (c *Controller) restoreFromStatus(stored report.Status) {
+	c.steps.losses.Restore(stored.Losses)
+	if stored.Generation == c.inputs.record.Generation {
+		maps.Copy(c.steps.backoffs, stored.Backoffs())
+	}
+}
+
+func call[T any](hook func(T), value T) {
+	if hook != nil {
+		hook(value)
+	}
+}

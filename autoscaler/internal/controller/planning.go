@@ -1,0 +1,52 @@
+package controller
+
+import (
+	"slices"
+
+	"github.com/podscale/podscale/autoscaler/internal/pass"
+	"github.com/podscale/podscale/autoscaler/internal/plan"
+	"github.com/podscale/podscale/autoscaler/internal/report"
+	"github.com/podscale/podscale/autoscaler/internal/tracker"
+)
+
+// desiredState is the step that gives the planner the node types, their limits and the demand.
+type desiredState struct {
+	backoffs tracker.Backoffs
+}
+
+func (s desiredState) Run(p *pass.Pass) {
+	p.Input = plan.Input{
+		Types:          p.Spec.PlanTypes(p.Record.Pins),
+		MaxWorkers:     p.Spec.File.MaxWorkers,
+		UpscalingSpeed: p.Spec.File.UpscalingSpeed,
+		Demand:         demand(p),
+		Backoff:        s.backoffs,
+		Now:            p.Now,
+	}
+}
+
+// demand returns the framework's demand, with the record's request as one more floor.
+func demand(p *pass.Pass) plan.Demand {
+	demand := plan.Demand{Known: p.Spec.Framework == nil}
+	if p.Snapshot != nil {
+		demand = p.Snapshot.Demand
+	}
+	if len(p.Record.Request) == 0 {
+		return demand
+	}
+	floor := plan.Floor{Source: report.RequestSource}
+	for _, bundle := range p.Record.Request {
+		floor.Requests = append(floor.Requests, plan.Request{Resources: bundle.Resources, Count: bundle.Count})
+	}
+	demand.Floors = append(slices.Clone(demand.Floors), floor) // Later passes may use the same snapshot.
+	return demand
+}
+
+// planner is the step that decides what to launch and what to remove.
+type planner struct{}
+
+func (planner) Run(p *pass.Pass) {
+	p.Plan = plan.Make(p.Input)
+	p.WorkLeft = len(p.Plan.Launches)+len(p.Plan.Drains)+len(p.Plan.Terminations) > 0
+	p.WakeAt(p.Plan.Wake)
+}

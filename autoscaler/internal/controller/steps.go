@@ -1,0 +1,96 @@
+package controller
+
+import (
+	"slices"
+
+	"github.com/podscale/podscale/autoscaler/internal/actuate"
+	"github.com/podscale/podscale/autoscaler/internal/head"
+	"github.com/podscale/podscale/autoscaler/internal/pass"
+	"github.com/podscale/podscale/autoscaler/internal/report"
+	"github.com/podscale/podscale/autoscaler/internal/spec"
+	"github.com/podscale/podscale/autoscaler/internal/tracker"
+)
+
+// steps holds the steps of a pass, with the state that they keep between passes.
+type steps struct {
+	backoffs   tracker.Backoffs
+	nodes      *tracker.Nodes
+	losses     *tracker.Losses
+	session    *head.Session
+	evacuator  head.Evacuator
+	launcher   *actuate.Launcher
+	drainer    *actuate.Drainer
+	terminator *actuate.Terminator
+	builder    report.Builder
+	reporter   *report.Reporter
+}
+
+func newSteps(config Config, publish func(report.Status)) *steps {
+	s := &steps{backoffs: tracker.Backoffs{}}
+	s.nodes = tracker.NewNodes(s.backoffs)
+	s.losses = tracker.NewLosses(s.nodes, s.backoffs)
+	s.session = head.NewSession(config.Provider, config.Clock, s.backoffs)
+	s.evacuator = head.Evacuator{Session: s.session, Nodes: s.nodes, Log: config.Log}
+	s.launcher = actuate.NewLauncher(config.Provider, config.Clock, s.backoffs)
+	s.drainer = actuate.NewDrainer(s.nodes)
+	s.terminator = actuate.NewTerminator(config.Provider, s.nodes, s.backoffs, config.Log)
+	s.builder = report.Builder{Cluster: config.Name, Leader: config.Holder, Nodes: s.nodes, Losses: s.losses}
+	s.reporter = report.NewReporter(s.builder, publish)
+	return s
+}
+
+// forReconcile lists the steps of a whole pass, in order.
+func (s *steps) forReconcile(cluster *spec.Cluster) []pass.Step {
+	mode := s.forMode(cluster)
+	return slices.Concat(
+		[]pass.Step{s.session}, // Take the head's latest answer.
+		s.planning(mode),
+		[]pass.Step{
+			mode.reconcileHead, // Replace a head that is missing, dead or outdated.
+			s.launcher,         // Launch the planned workers.
+			s.drainer,          // Ask the framework to release the workers that should go.
+			s.terminator,       // Terminate those that it has released, and those that hold no work.
+			s.evacuator,        // Warn the framework of workers that are being preempted.
+			head.Reporter{Session: s.session, Nodes: s.nodes}, // Tell the framework what is pending.
+			s.reporter, // Publish the status.
+		},
+	)
+}
+
+// planning lists the steps that lead to a plan. They change nothing outside this process.
+func (s *steps) planning(mode modeSteps) []pass.Step {
+	return []pass.Step{
+		desiredState{s.backoffs},             // Take the limits from the file and the pins, and add up the demand.
+		s.nodes,                              // Update what is known about each node.
+		s.losses,                             // Record the nodes that were lost, and back off their types.
+		mode.awaitHead,                       // Hold launches back until there is a head to join.
+		mode.launchesInFlight,                // Count the nodes that are being created.
+		actuate.Budget{Launcher: s.launcher}, // Apply launch_rate.
+		planner{},                            // Decide.
+	}
+}
+
+// modeSteps are the steps that depend on who makes the pods.
+type modeSteps struct {
+	awaitHead, launchesInFlight, reconcileHead pass.Step
+}
+
+func (s *steps) forMode(cluster *spec.Cluster) modeSteps {
+	if cluster.Mode.OperatorManaged() {
+		// The operator keeps the head, and has each worker wait for it.
+		return modeSteps{
+			awaitHead:        noStep{},
+			launchesInFlight: actuate.OperatorLaunches{Launcher: s.launcher},
+			reconcileHead:    noStep{},
+		}
+	}
+	return modeSteps{
+		awaitHead:        head.Gate{Nodes: s.nodes},
+		launchesInFlight: actuate.PodLaunches{Launcher: s.launcher},
+		reconcileHead:    head.Keeper{Nodes: s.nodes, Launcher: s.launcher, Terminator: s.terminator},
+	}
+}
+
+type noStep struct{}
+
+func (noStep) Run(*pass.Pass) {}

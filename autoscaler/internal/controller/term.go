@@ -1,0 +1,123 @@
+package controller
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"github.com/podscale/podscale/autoscaler/internal/pass"
+	"github.com/podscale/podscale/autoscaler/internal/report"
+	"github.com/podscale/podscale/autoscaler/internal/tracker"
+	"github.com/podscale/podscale/internal/holder"
+	"github.com/podscale/podscale/provider"
+)
+
+// gracePeriod is how long a graceful task may outlast the term. Nobody else can take the lock so soon.
+const gracePeriod = 2 * time.Second
+
+// term is one unbroken period as the leader, with all that runs only during it.
+type term struct {
+	ctx context.Context
+	// gracefulCtx ends at most gracePeriod after ctx.
+	gracefulCtx context.Context
+	endGrace    context.CancelFunc
+	tasks       sync.WaitGroup
+	publisher   *report.Publisher
+}
+
+func newTerm(ctx context.Context, publisher *report.Publisher) *term {
+	t := &term{ctx: ctx, publisher: publisher}
+	t.gracefulCtx, t.endGrace = context.WithCancel(context.WithoutCancel(ctx))
+	return t
+}
+
+func (t *term) start(task pass.Task, send func(pass.Result)) {
+	ctx := t.ctx
+	if task.Graceful {
+		ctx = t.gracefulCtx
+	}
+	t.tasks.Go(func() { task.Run(ctx, send) })
+}
+
+// awaitTasks is called once the term's context has ended.
+func (t *term) awaitTasks(clock clock.WithDelayedExecution) {
+	timer := clock.AfterFunc(gracePeriod, t.endGrace)
+	t.tasks.Wait()
+	timer.Stop()
+	t.endGrace()
+}
+
+// lead reconciles until ctx ends, which it does when the lock is lost. Nothing that it started outlasts it.
+func (c *Controller) lead(ctx context.Context) {
+	c.beginTerm(ctx)
+	defer c.endTerm()
+	for ctx.Err() == nil {
+		began := c.Clock.Now()
+		wake := c.reconcile(ctx)
+		c.inbox.waitForWork(ctx, c.Clock, wake, c.Clock.Since(began))
+	}
+}
+
+func (c *Controller) beginTerm(ctx context.Context) {
+	c.term = newTerm(ctx, report.StartPublisher(ctx, c.Provider, c.Clock, c.Log))
+	p := &pass.Pass{Now: c.Clock.Now()}
+	p.Start(pass.Task{Run: c.watchNodes})
+	if holder.IsAutoscaler(c.Holder) {
+		restorer := &restorer{provider: c.Provider, clock: c.Clock, restoreSpec: c.inputs.loaded.Load}
+		p.Start(pass.Task{Run: restorer.run})
+	}
+	c.applyResults(p) // This takes in the latest record, which the stored status is compared with.
+	if c.lastTermEnded.IsZero() {
+		c.takeOver(ctx)
+	}
+	c.steps.launcher.Resume(p, c.lastTermEnded)
+	p.NodesChanged = true
+	c.carryOut(p)
+}
+
+func (c *Controller) endTerm() {
+	c.steps.session.Close()
+	c.term.awaitTasks(c.Clock)
+	c.applyResults(&pass.Pass{Now: c.Clock.Now()})
+	c.term.publisher.Close()
+	c.term = nil
+	c.lastTermEnded = c.Clock.Now()
+}
+
+// takeOver carries on from the previous leader's status. It logs the refused launches that still hold a type up,
+// since only that leader has announced them.
+func (c *Controller) takeOver(ctx context.Context) {
+	stored, _, err := report.Read(ctx, c.Provider)
+	if err != nil {
+		return
+	}
+	c.restoreFromStatus(stored)
+	for name, backoff := range c.steps.backoffs {
+		if tracker.IsRefusedLaunch(backoff.Code) && c.Clock.Now().Before(backoff.Until) {
+			c.Log.Warn(c.steps.backoffs.Describe(name))
+		}
+	}
+}
+
+// watchNodes is the task that starts a pass whenever a node changes.
+func (c *Controller) watchNodes(ctx context.Context, send func(pass.Result)) {
+	markChanged := func() {
+		c.inputs.nodesStale.Store(true)
+		signal(c.inbox.nodesChanged)
+	}
+	for {
+		err := c.Provider.Watch(ctx, func(event provider.Event) {
+			if event.Deleted && event.Node.Fault != nil {
+				send(func(p *pass.Pass) { c.steps.losses.RecordFinalState(p, event.Node) })
+			}
+			markChanged()
+		})
+		markChanged() // The next list shows whether the nodes can still be read.
+		if !pass.Sleep(ctx, c.Clock, pass.RetryPause) {
+			return
+		}
+		c.Log.WithError(err).Debug("watching the nodes again")
+	}
+}

@@ -1,0 +1,117 @@
+package follow
+
+import (
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"k8s.io/utils/clock"
+
+	"github.com/podscale/podscale/autoscaler/internal/controller"
+	"github.com/podscale/podscale/autoscaler/internal/plan"
+	"github.com/podscale/podscale/autoscaler/internal/report"
+	"github.com/podscale/podscale/autoscaler/internal/tracker"
+)
+
+// progressPeriod spaces the lines about counts, which change with every pod.
+const progressPeriod = time.Second
+
+// progress logs what is new in each status.
+type progress struct {
+	log   *logrus.Logger
+	clock clock.WithDelayedExecution
+	// holder is the name under which this process may lead.
+	holder string
+
+	mu sync.Mutex
+	// pending is the status that the timer will log.
+	pending *report.Status
+	timer   clock.Timer
+	// lastLines has the line that was last logged about each node type.
+	lastLines map[string]string
+	// lastReasons has the reasons of the last logged status, without their messages.
+	lastReasons map[report.Reason]bool
+}
+
+func newProgress(config controller.Config) *progress {
+	return &progress{log: config.Log, clock: config.Clock, holder: config.Holder, lastLines: map[string]string{}}
+}
+
+// show has a status logged within progressPeriod, unless a newer one arrives first.
+func (p *progress) show(status report.Status) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.pending = &status
+	if p.timer == nil {
+		p.timer = p.clock.AfterFunc(progressPeriod, p.onTimer)
+	}
+}
+
+func (p *progress) onTimer() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.logPending()
+}
+
+// flush logs the pending status at once.
+func (p *progress) flush() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.timer != nil {
+		p.timer.Stop()
+	}
+	p.logPending()
+}
+
+func (p *progress) logPending() {
+	status := p.pending
+	if status == nil {
+		return
+	}
+	p.pending = nil
+	p.timer = nil
+	if head := status.Head; head != nil {
+		p.logType(head.Type, describeHead(*head), head.ID == "")
+	}
+	for _, t := range status.Types {
+		p.logType(t.Name, describeType(t), t.Wanted+t.Running+t.Draining == 0)
+	}
+	p.logReasons(*status)
+}
+
+// logType logs a line if it has changed. A type that has no nodes is mentioned only once it has had some.
+func (p *progress) logType(name, line string, empty bool) {
+	last := p.lastLines[name]
+	if line == last || empty && last == "" {
+		return
+	}
+	p.lastLines[name] = line
+	p.log.Info(line)
+}
+
+// logReasons logs a reason when it first appears, and not each time that a count in its message changes.
+func (p *progress) logReasons(status report.Status) {
+	current := map[report.Reason]bool{}
+	for _, reason := range status.Reasons {
+		key := report.Reason{Code: reason.Code, Type: reason.Type, Source: reason.Source}
+		if !p.lastReasons[key] && !current[key] {
+			p.log.Log(levelOf(reason, status.Leader == p.holder), reason.String())
+		}
+		current[key] = true
+	}
+	p.lastReasons = current
+}
+
+func levelOf(reason report.Reason, leading bool) logrus.Level {
+	code := plan.Code(reason.Code)
+	if leading && reason.Source == "" && tracker.IsRefusedLaunch(code) {
+		return logrus.DebugLevel // This process's controller has logged the back-off already.
+	}
+	switch code {
+	case plan.Retrying:
+		return logrus.DebugLevel
+	case plan.Paced, plan.AwaitingHead, plan.AtMaximum, plan.Busy, plan.DrainRefused:
+		return logrus.InfoLevel
+	}
+	return logrus.WarnLevel
+}

@@ -1,0 +1,62 @@
+package report
+
+import "github.com/podscale/podscale/autoscaler/internal/plan"
+
+// The codes of the reasons that do not come from the planner.
+const (
+	codeUnreachable = "unreachable"
+	codeHeadChanged = "head-changed"
+	codeBadRecord   = "bad-record"
+	codeNotice      = "notice"
+	codeDenied      = "denied"
+)
+
+// RequestSource is the source of the demand that a Request call has stored.
+const RequestSource = "request"
+
+// effect is what a reason means for the calls that wait.
+type effect int
+
+const (
+	// heldUp means that a type's workers are held up, for longer than `up` should wait.
+	heldUp effect = iota
+	// inProgress means that a type's workers will come without anyone's help.
+	inProgress
+	// beyondLimits means that the demand cannot be met until the file or a scale call changes.
+	beyondLimits
+	// busy means that workers above the maximum stay until their work is done.
+	busy
+	// drainRefused means that the framework keeps an idle worker.
+	drainRefused
+	// blocking means that the autoscaler cannot act until a person mends something.
+	blocking
+	// advice means that the reason only informs the user, and that nothing is left to do.
+	advice
+)
+
+// effects is the only place where a reason's code decides anything about a wait. A test requires an entry for each
+// code, so a new reason cannot change a wait by accident. A provider's kinds of fault are open-ended, and hold up.
+var effects = map[plan.Code]effect{
+	plan.Paced:        inProgress,
+	plan.Retrying:     inProgress,
+	plan.AtMaximum:    beyondLimits,
+	plan.FitsNoType:   beyondLimits,
+	plan.Busy:         busy,
+	plan.DrainRefused: drainRefused,
+	codeDenied:        blocking,
+	codeBadRecord:     blocking,
+	codeHeadChanged:   advice,
+
+	plan.Quota:        heldUp,
+	plan.LaunchFailed: heldUp,
+	plan.AwaitingHead: heldUp,
+	plan.Exited:       heldUp,
+	plan.Deleted:      heldUp,
+	plan.NeverJoined:  heldUp,
+	plan.Left:         heldUp,
+	plan.Failed:       heldUp,
+	codeUnreachable:   heldUp,
+	codeNotice:        heldUp,
+}
+
+func (r Reason) effect() effect { return effects[plan.Code(r.Code)] }

@@ -1,0 +1,150 @@
+package report
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"k8s.io/utils/clock"
+
+	"github.com/podscale/podscale/provider"
+)
+
+const (
+	// StatusPeriod is the least time between two writes of the status.
+	StatusPeriod = time.Second
+	// eventBacklog bounds the events that wait for a slow back end. Further ones are dropped.
+	eventBacklog = 64
+	// closeTimeout bounds the writing of what is left when the publisher is closed.
+	closeTimeout = time.Second
+)
+
+// Publisher writes the status and the events in the background, so that a slow back end never delays a pass.
+// It lasts for one term as the leader.
+type Publisher struct {
+	clock  clock.WithDelayedExecution
+	latest atomic.Pointer[Status]
+	// changed signals that latest has not been written yet.
+	changed chan struct{}
+	events  chan provider.Notice
+	closing chan struct{}
+	abort   context.CancelFunc
+	running sync.WaitGroup
+}
+
+// StartPublisher starts the writing. It outlasts ctx, and goes on until Close.
+func StartPublisher(
+	ctx context.Context, store provider.Store, clock clock.WithDelayedExecution, log logrus.FieldLogger,
+) *Publisher {
+	ctx, abort := context.WithCancel(context.WithoutCancel(ctx))
+	p := &Publisher{
+		clock:   clock,
+		changed: make(chan struct{}, 1),
+		events:  make(chan provider.Notice, eventBacklog),
+		closing: make(chan struct{}),
+		abort:   abort,
+	}
+	p.running.Go(func() { p.writeStatuses(ctx, store, log) })
+	p.running.Go(func() { p.writeEvents(ctx, store) })
+	return p
+}
+
+// SetStatus has a status written, and reports whether it differs from the one before.
+func (p *Publisher) SetStatus(status Status) (changed bool) {
+	if last := p.latest.Load(); last != nil && reflect.DeepEqual(*last, status) {
+		return false
+	}
+	p.latest.Store(&status)
+	p.signal()
+	return true
+}
+
+// AddEvent has a notice published as an event, unless too many are waiting already.
+func (p *Publisher) AddEvent(notice provider.Notice) {
+	select {
+	case p.events <- notice:
+	default:
+	}
+}
+
+// Close writes what is left, and returns when the writing has stopped.
+func (p *Publisher) Close() {
+	close(p.closing)
+	close(p.events)
+	timer := p.clock.AfterFunc(closeTimeout, p.abort)
+	p.running.Wait()
+	timer.Stop()
+	p.abort()
+}
+
+func (p *Publisher) signal() {
+	select {
+	case p.changed <- struct{}{}:
+	default:
+	}
+}
+
+// writeEvents stops trying once the back end has refused an event: events are optional, and so is the right to them.
+func (p *Publisher) writeEvents(ctx context.Context, store provider.Store) {
+	for notice := range p.events {
+		err := store.Announce(ctx, notice)
+		if errors.Is(err, provider.ErrDenied) || errors.Is(err, provider.ErrUnsupported) {
+			return
+		}
+	}
+}
+
+// writeStatuses writes after each change, at most once a period, and once more at the end.
+func (p *Publisher) writeStatuses(ctx context.Context, store provider.Store, log logrus.FieldLogger) {
+	stored, _ := store.ReadStatus(ctx) // If this fails, the first status is written even though it may be the same.
+	write := func() {
+		status := p.latest.Load()
+		if status == nil || !needsWrite(*status, stored) {
+			return
+		}
+		data := encode(*status)
+		if err := store.WriteStatus(ctx, data); err != nil {
+			log.WithError(err).Debug("could not store the status")
+			p.signal()
+			return
+		}
+		stored = data
+	}
+	defer write()
+	for {
+		select {
+		case <-p.changed:
+			write()
+		case <-p.closing:
+			return
+		}
+		select {
+		case <-p.clock.After(StatusPeriod):
+		case <-p.closing:
+			return
+		}
+	}
+}
+
+// needsWrite reports whether a status says more than the stored one.
+// A call that found nothing to do does not write just to put its own name there.
+func needsWrite(status Status, stored []byte) bool {
+	if !status.Autoscaling && status.Settled {
+		var earlier Status
+		_ = json.Unmarshal(stored, &earlier)
+		status.Leader = earlier.Leader
+		status.Autoscaling = earlier.Autoscaling
+	}
+	return !bytes.Equal(encode(status), stored)
+}
+
+func encode(status Status) []byte {
+	data, _ := json.Marshal(status) // A status holds only plain values.
+	return data
+}

@@ -1,0 +1,104 @@
+// Package report builds a cluster's status, and publishes it and the autoscaler's decisions.
+package report
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/podscale/podscale/autoscaler/internal/tracker"
+	"github.com/podscale/podscale/provider"
+)
+
+// Status is the status as the leader stores it, so its JSON is a stored format.
+// Package autoscaler has the public form of these types, and documents their fields.
+type Status struct {
+	Cluster     string `json:"cluster"`
+	Framework   string `json:"framework"`
+	Generation  int    `json:"generation"`
+	Leader      string `json:"leader,omitempty"`
+	Autoscaling bool   `json:"autoscaling"`
+	Settled     bool   `json:"settled"`
+
+	Head    *Head          `json:"head,omitempty"`
+	Types   []Type         `json:"types"`
+	Demand  []Demand       `json:"demand,omitempty"`
+	Reasons []Reason       `json:"reasons,omitempty"`
+	Losses  []tracker.Loss `json:"losses,omitempty"`
+
+	// Conditions is nil only in a status that an older podscale wrote, and [Read] fills it in.
+	Conditions *Conditions `json:"conditions,omitempty"`
+}
+
+// Head describes the head.
+type Head struct {
+	ID      string         `json:"id,omitempty"`
+	Type    string         `json:"type"`
+	State   provider.State `json:"state,omitempty"`
+	Ready   bool           `json:"ready"`
+	Setback *Setback       `json:"setback,omitempty"`
+}
+
+// Type counts the workers of one node type.
+type Type struct {
+	Name   string `json:"name"`
+	Min    int    `json:"min"`
+	Max    int    `json:"max"`
+	Pinned bool   `json:"pinned"`
+
+	Wanted   int `json:"wanted"`
+	Pending  int `json:"pending"`
+	Running  int `json:"running"`
+	Idle     int `json:"idle"`
+	Draining int `json:"draining"`
+
+	Setback *Setback `json:"setback,omitempty"`
+}
+
+// Setback is the latest failure of a node type, with its back-off.
+type Setback struct {
+	Code    string    `json:"code"`
+	Message string    `json:"message"`
+	Count   int       `json:"count"`
+	At      time.Time `json:"at"`
+	Until   time.Time `json:"until"`
+}
+
+// Demand is a number of equal things that are asked for.
+type Demand struct {
+	Source string `json:"source"`
+	Shape  string `json:"shape"`
+	Count  int    `json:"count"`
+}
+
+// Reason says in a sentence why something is not as it was asked for.
+type Reason struct {
+	Code    string `json:"code"`
+	Type    string `json:"type,omitempty"`
+	Message string `json:"message"`
+	Source  string `json:"source,omitempty"`
+}
+
+func (r Reason) String() string {
+	if r.Type == "" || r.Source != "" {
+		return r.Message
+	}
+	return r.Type + ": " + r.Message
+}
+
+// Read returns the stored status, and who holds the cluster's lock now. The status may be an earlier leader's.
+func Read(ctx context.Context, store provider.Store) (status Status, leader string, err error) {
+	leader, err = store.Leader(ctx)
+	if err != nil {
+		return Status{}, "", err
+	}
+	data, err := store.ReadStatus(ctx)
+	if err != nil {
+		return Status{}, leader, err
+	}
+	_ = json.Unmarshal(data, &status) // An absent or damaged status is no error, since the next pass replaces it.
+	if status.Conditions == nil {
+		status.Conditions = deriveConditions(status)
+	}
+	return status, leader, nil
+}

@@ -1,0 +1,46 @@
+package spec
+
+import (
+	"github.com/podscale/podscale/autoscaler/internal/plan"
+	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/config"
+)
+
+// Bounds returns a type's minimum and maximum: those of its pin if it has one, and else those of the file.
+// The file's maximum holds even if it was lowered after the pin was set.
+func Bounds(t config.NodeType, pins map[string]record.Pin) record.Pin {
+	pin, pinned := pins[t.Name]
+	if !pinned {
+		return record.Pin{Min: t.MinWorkers, Max: t.MaxWorkers}
+	}
+	return record.Pin{
+		Min:   min(pin.Min, t.MaxWorkers),
+		Max:   min(pin.Max, t.MaxWorkers),
+		Force: pin.Force && pin.Max <= t.MaxWorkers,
+	}
+}
+
+// PlanTypes returns the node types as the planner takes them, with the pins applied.
+func (c *Cluster) PlanTypes(pins map[string]record.Pin) []plan.Type {
+	var types []plan.Type
+	for _, t := range c.Types {
+		bounds := Bounds(t.NodeType, pins)
+		types = append(types, plan.Type{
+			Name:            t.Name,
+			Head:            t.Name == c.File.HeadType,
+			Resources:       t.Start.Resources,
+			Labels:          t.Start.Labels,
+			Revision:        t.Revision,
+			Min:             max(bounds.Min, t.minReplicas),
+			Max:             max(bounds.Max, t.minReplicas),
+			Capped:          bounds.Max < t.MaxWorkers,
+			Force:           bounds.Force,
+			Priority:        t.Priority,
+			Hosts:           t.Hosts,
+			IdleTimeout:     t.IdleTimeout,
+			ScheduleTimeout: t.ScheduleTimeout,
+			StartTimeout:    t.StartTimeout,
+		})
+	}
+	return types
+}

@@ -1,0 +1,148 @@
+// Package spec turns a cluster file into the node types that the autoscaler launches.
+// It combines the file with what the provider and the framework make of each type.
+package spec
+
+import (
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/podscale/podscale/autoscaler/internal/framework"
+	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/config"
+	"github.com/podscale/podscale/internal/document"
+	"github.com/podscale/podscale/provider"
+)
+
+const (
+	// TagRevision holds the revision that a node was made from. The autoscaler never removes a node without it.
+	TagRevision = provider.ReservedPrefix + "revision"
+	// TagHead names the head that a worker was started for.
+	TagHead = provider.ReservedPrefix + "head"
+
+	// healthPort is where an autoscaler inside the cluster serves its health and metrics.
+	healthPort = 8080
+)
+
+// Cluster is the desired state of a cluster. It does not change once it has been loaded.
+type Cluster struct {
+	File *config.Cluster
+	// Framework is nil for a cluster of plain pods.
+	Framework framework.Framework
+	Types     []*NodeType
+	Mode      Mode
+	// Files identifies the packed file mounts.
+	Files    provider.Files
+	Warnings []config.Problem
+
+	// archive holds the packed file mounts. It is empty in a cluster that was loaded from the record.
+	archive []byte
+}
+
+// NodeType is a node type of the file, with all that is needed to launch it.
+type NodeType struct {
+	config.NodeType
+	Start    framework.Start
+	Template provider.Template
+	Revision string
+
+	// minReplicas is the minimum of the type's group in a RayCluster. The operator replaces any worker below it.
+	minReplicas int
+}
+
+// Type returns the node type of a name, or nil.
+func (c *Cluster) Type(name string) *NodeType {
+	i := slices.IndexFunc(c.Types, func(t *NodeType) bool { return t.Name == name })
+	if i < 0 {
+		return nil
+	}
+	return c.Types[i]
+}
+
+// HeadType returns the head's node type, or nil if the cluster has no head.
+func (c *Cluster) HeadType() *NodeType { return c.Type(c.File.HeadType) }
+
+// HeadChanged reports whether a head was made from another template than the file's.
+func (c *Cluster) HeadChanged(head provider.Node) bool {
+	revision := head.Tags[TagRevision]
+	if revision == "" {
+		return false
+	}
+	t := c.HeadType()
+	return t == nil || t.Name != head.Type() || t.Revision != revision
+}
+
+// NoSuchType returns the error for a node type that a file does not have.
+func NoSuchType(file *config.Cluster, name string) error {
+	var names []string
+	for _, t := range file.NodeTypes {
+		names = append(names, t.Name)
+	}
+	suggestion := document.Suggest(name, names)
+	return provider.Errorf(provider.ErrInvalid, "cluster %s has no node type %q%s", file.Name, name, suggestion)
+}
+
+// settings returns the provider block. It is never nil, which a provider reads as "the settings I was opened with".
+func (c *Cluster) settings() []byte {
+	if len(c.File.Provider) == 0 {
+		return []byte("{}")
+	}
+	return c.File.Provider
+}
+
+// NodeSpec returns the provider block and the node templates, without what only a bootstrap needs.
+func (c *Cluster) NodeSpec() provider.Spec {
+	spec := provider.Spec{Settings: c.settings()}
+	for _, t := range c.Types {
+		spec.Templates = append(spec.Templates, t.Template)
+	}
+	return spec
+}
+
+// BootstrapSpec returns the whole cluster, as its provider sets it up. Given an image, it includes an autoscaler
+// that runs inside the cluster. It fails if the file is too large to store.
+func (c *Cluster) BootstrapSpec(autoscalerImage string) (provider.Spec, error) {
+	firstRecord, err := record.New(c.File.Text, c.Files, autoscalerImage)
+	if err != nil {
+		return provider.Spec{}, err
+	}
+	spec := c.NodeSpec()
+	spec.Record = firstRecord
+	spec.Files = c.archive
+	if autoscalerImage != "" {
+		spec.Autoscaler = c.autoscaler(autoscalerImage)
+	}
+	return spec, nil
+}
+
+func (c *Cluster) autoscaler(image string) *provider.Autoscaler {
+	head := c.HeadType()
+	return &provider.Autoscaler{
+		Image:      image,
+		HealthPort: healthPort,
+		Exec:       head != nil && head.Start.NeedsExec,
+		Args: []string{
+			"autoscale",
+			"--provider=" + c.File.ProviderType,
+			"--log-format=json",
+			fmt.Sprintf("--metrics-address=:%d", healthPort),
+			"--name=" + c.File.Name,
+		},
+	}
+}
+
+// CreateRequest returns a request, with a new id, for some workers of a type. A slice counts as one worker.
+func (c *Cluster) CreateRequest(t *NodeType, workers int, tags map[string]string) provider.CreateRequest {
+	allTags := map[string]string{}
+	maps.Copy(allTags, t.Start.Tags)
+	maps.Copy(allTags, tags)
+	return provider.CreateRequest{
+		ID:       strings.ToLower(rand.Text()[:16]),
+		Count:    workers * t.Hosts,
+		Template: t.Template,
+		Tags:     allTags,
+		Settings: c.settings(),
+	}
+}

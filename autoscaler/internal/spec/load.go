@@ -1,0 +1,117 @@
+package spec
+
+import (
+	"context"
+	"slices"
+
+	"github.com/podscale/podscale/autoscaler/internal/framework"
+	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/autoscaler/internal/revision"
+	"github.com/podscale/podscale/config"
+	"github.com/podscale/podscale/provider"
+)
+
+// Loader makes the [Cluster] of one named cluster, from its file or from its record.
+type Loader struct {
+	Name       string
+	Provider   provider.Provider
+	Frameworks map[config.Framework]framework.Framework
+}
+
+// FromText loads a file without reading its mounts. It works offline.
+func (l Loader) FromText(ctx context.Context, file *config.Cluster) (*Cluster, error) {
+	return l.load(ctx, file, provider.Files{})
+}
+
+// FromFile loads a file, and packs its mounts. It works offline.
+func (l Loader) FromFile(ctx context.Context, file *config.Cluster) (*Cluster, error) {
+	archive, files, err := packMounts(file)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := l.load(ctx, file, files)
+	if err != nil {
+		return nil, err
+	}
+	cluster.archive = archive
+	return cluster, nil
+}
+
+// FromFileOnline is [Loader.FromFile], and also reads what the file leaves to an object in the back end.
+func (l Loader) FromFileOnline(ctx context.Context, file *config.Cluster) (*Cluster, error) {
+	cluster, err := l.FromFile(ctx, file)
+	if err != nil {
+		return nil, err
+	}
+	return cluster.Mode.complete(ctx, l, cluster)
+}
+
+// FromRecord loads the file that a record holds. Like [Loader.FromFileOnline], it may ask the back end.
+func (l Loader) FromRecord(ctx context.Context, r record.Record) (*Cluster, error) {
+	file, err := l.ParseRecord(r)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := l.load(ctx, file, r.Files)
+	if err != nil {
+		return nil, err
+	}
+	return cluster.Mode.complete(ctx, l, cluster)
+}
+
+// ParseRecord parses the file that a record holds.
+func (l Loader) ParseRecord(r record.Record) (*config.Cluster, error) {
+	return config.Parse("the record of cluster "+l.Name, []byte(r.File), config.Options{Name: l.Name})
+}
+
+func (l Loader) load(ctx context.Context, file *config.Cluster, files provider.Files) (*Cluster, error) {
+	cluster := &Cluster{File: file, Files: files, Framework: l.Frameworks[file.Framework]}
+	for _, t := range file.NodeTypes {
+		template := provider.Template{Type: t.Name, Role: provider.Worker, Config: t.NodeConfig, Hosts: t.Hosts}
+		if t.Name == file.HeadType {
+			template.Role = provider.Head
+		}
+		cluster.Types = append(cluster.Types, &NodeType{NodeType: t, Template: template})
+	}
+	inspection, err := l.Provider.Inspect(ctx, cluster.NodeSpec())
+	if err != nil {
+		return nil, err
+	}
+	cluster.Mode = modeOf(inspection)
+
+	problems := config.Problems(slices.Concat(file.Warnings, cluster.Mode.check(file)))
+	for _, problem := range inspection.Problems {
+		problems = append(problems, framework.Locate(file, problem))
+	}
+	for _, t := range cluster.Types {
+		shape := inspection.Shapes[t.Name]
+		t.Start = cluster.start(t.NodeType, shape)
+		t.Template.Process = t.Start.Process
+		t.Revision = revision.Of(file, t.NodeType, shape, files)
+		problems = append(problems, t.Start.Problems...)
+	}
+	if err := problems.Err(); err != nil {
+		return nil, err
+	}
+	cluster.Warnings = problems.Warnings()
+	return cluster, nil
+}
+
+// start returns how the nodes of a type start: the framework's command, after the file mounts and setup commands.
+func (c *Cluster) start(t config.NodeType, shape provider.Shape) framework.Start {
+	start := framework.Start{Resources: framework.Resources(t, shape), Labels: t.Labels}
+	if c.Framework != nil {
+		start = c.Framework.Start(c.File, t, shape)
+	}
+	framework.Prepare(&start.Process, c.File, t, c.Files)
+
+	// A shape has no revision if the provider found a mistake in the node_config, which is then reported alone.
+	hasNoCommand := c.Framework == nil && len(shape.Command) == 0 && shape.Revision != ""
+	if hasNoCommand && len(start.Process.Wrapper) > 0 {
+		start.Problems = append(start.Problems, framework.Locate(c.File, provider.Problem{
+			NodeType: t.Name,
+			Message:  "needs a command, for setup commands and file mounts to come before",
+		}))
+	}
+	return start
+}

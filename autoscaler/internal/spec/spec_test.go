@@ -1,0 +1,149 @@
+package spec
+
+import (
+	"encoding/json"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/podscale/podscale/autoscaler/internal/framework"
+	"github.com/podscale/podscale/autoscaler/internal/framework/dask"
+	"github.com/podscale/podscale/autoscaler/internal/framework/ray"
+	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/config"
+	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes"
+)
+
+var frameworks = map[config.Framework]framework.Framework{config.Ray: ray.Framework{}, config.Dask: dask.Framework{}}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func readJSON[T any](t *testing.T, name string) (value T) {
+	text, err := os.ReadFile(filepath.Join("testdata", name))
+	must(t, err)
+	must(t, json.Unmarshal(text, &value))
+	return value
+}
+
+// writeProject writes the folder that the sample files mount, with modes that do not depend on the umask.
+func writeProject(t *testing.T) (parent string) {
+	parent = t.TempDir()
+	for _, folder := range []string{"project", "project/.git"} {
+		must(t, os.Mkdir(filepath.Join(parent, folder), 0o755))
+		must(t, os.Chmod(filepath.Join(parent, folder), 0o755))
+	}
+	files := map[string]string{"main.py": "print('hello')\n", "run.log": "left out\n", ".git/HEAD": "left out\n"}
+	for name, content := range files {
+		must(t, os.WriteFile(filepath.Join(parent, "project", name), []byte(content), 0o644))
+		must(t, os.Chmod(filepath.Join(parent, "project", name), 0o644))
+	}
+	return parent
+}
+
+// loadSamples loads each file in testdata/files with the real Kubernetes provider, which works offline for this.
+func loadSamples(t *testing.T, frameworks map[config.Framework]framework.Framework) map[string]*Cluster {
+	folder := writeProject(t)
+	names, err := filepath.Glob("testdata/files/*.yaml")
+	must(t, err)
+	clusters := map[string]*Cluster{}
+	for _, name := range names {
+		text, err := os.ReadFile(name)
+		must(t, err)
+		file, err := config.Parse(filepath.Join(folder, filepath.Base(name)), text, config.Options{})
+		must(t, err)
+		p, err := kubernetes.Open(t.Context(), provider.Config{Cluster: file.Name, Namespace: "team"})
+		must(t, err)
+		cluster, err := Loader{Name: file.Name, Provider: p, Frameworks: frameworks}.FromFile(t.Context(), file)
+		must(t, err)
+		must(t, p.Close())
+		clusters[filepath.Base(name)] = cluster
+	}
+	return clusters
+}
+
+// checkRevisions compares with testdata/revisions.json. A release computed those, and running pods carry them.
+// Never change one: that would replace the workers of every user who upgrades.
+func checkRevisions(t *testing.T, clusters map[string]*Cluster) {
+	got := map[string]map[string]string{}
+	for name, cluster := range clusters {
+		got[name] = map[string]string{}
+		for _, nodeType := range cluster.Types {
+			got[name][nodeType.Name] = nodeType.Revision
+		}
+	}
+	if diff := cmp.Diff(readJSON[map[string]map[string]string](t, "revisions.json"), got); diff != "" {
+		t.Errorf("an upgrade would replace running nodes (-released +today):\n%s", diff)
+	}
+}
+
+func TestRevisionsAreAsReleased(t *testing.T) { checkRevisions(t, loadSamples(t, frameworks)) }
+
+// laterFramework starts nodes in another way, as a later podscale may.
+type laterFramework struct{ framework.Framework }
+
+func (laterFramework) Start(*config.Cluster, config.NodeType, provider.Shape) framework.Start {
+	return framework.Start{Process: provider.Process{Command: []string{"new"}, Env: map[string]string{"NEW": "1"}}}
+}
+
+func TestRevisionsDoNotDependOnHowPodscaleStartsNodes(t *testing.T) {
+	later := map[config.Framework]framework.Framework{config.Ray: laterFramework{}, config.Dask: laterFramework{}}
+	checkRevisions(t, loadSamples(t, later))
+}
+
+func TestOnlyAFileThatNamesAnObjectIsManagedByAnOperator(t *testing.T) {
+	for name, cluster := range loadSamples(t, frameworks) {
+		want := name == "raycluster.yaml"
+		if cluster.Mode.OperatorManaged() != want || (cluster.Mode.CheckRestartHead() != nil) != want {
+			t.Errorf("%s has the mode %T", name, cluster.Mode)
+		}
+	}
+}
+
+func TestAPinNeverExceedsTheFilesMaximum(t *testing.T) {
+	nodeType := config.NodeType{Name: "w", MinWorkers: 1, MaxWorkers: 5}
+	for name, test := range map[string]struct {
+		pins map[string]record.Pin
+		want record.Pin
+	}{
+		"no pin":     {nil, record.Pin{Min: 1, Max: 5}},
+		"a pin":      {map[string]record.Pin{"w": {Max: 2, Force: true}}, record.Pin{Max: 2, Force: true}},
+		"an old pin": {map[string]record.Pin{"w": {Min: 8, Max: 8, Force: true}}, record.Pin{Min: 5, Max: 5}},
+	} {
+		if got := Bounds(nodeType, test.pins); got != test.want {
+			t.Errorf("%s: got %+v, want %+v", name, got, test.want)
+		}
+	}
+}
+
+// The Python package's tests read the same cases, whose left_out and kept say what rsync does.
+func TestMountsExcludeWhatRsyncDoesButForTheMarkedCases(t *testing.T) {
+	type testCase struct {
+		Pattern string   `json:"pattern"`
+		LeftOut []string `json:"left_out"`
+		Kept    []string `json:"kept"`
+		Differ  []string `json:"file_mounts_differ"`
+	}
+	for _, test := range readJSON[[]testCase](t, "excludes.json") {
+		for _, name := range slices.Concat(test.LeftOut, test.Kept) {
+			got := false
+			// Packing skips the whole of a folder that is left out.
+			for part := strings.TrimSuffix(name, "/"); part != "."; part = path.Dir(part) {
+				got = got || excludes(test.Pattern, part)
+			}
+			if want := slices.Contains(test.LeftOut, name) != slices.Contains(test.Differ, name); got != want {
+				t.Errorf("%q leaves out %q: got %v, want %v", test.Pattern, name, got, want)
+			}
+		}
+	}
+}

@@ -1,0 +1,67 @@
+// Package tracker keeps what the autoscaler remembers between passes: the state of each node, the nodes that were
+// lost, and the back-off of each node type.
+package tracker
+
+import (
+	"time"
+
+	"github.com/podscale/podscale/autoscaler/internal/plan"
+	"github.com/podscale/podscale/autoscaler/internal/spec"
+	"github.com/podscale/podscale/provider"
+)
+
+// NodeState is what the autoscaler knows about a node beyond what the provider lists.
+// Its times come from this process's clock, so that a skew from the cluster's clock ends no wait early.
+type NodeState struct {
+	// Last is the node as it was last seen.
+	Last      provider.Node
+	FirstSeen time.Time
+	// WasMember says that the node has joined the framework at some time, and WasReady that it has been ready.
+	WasMember, WasReady bool
+	// Handles are the framework's names for the node's live processes.
+	Handles []string
+
+	// Step is how far the node's removal has come.
+	Step  plan.Step
+	Drain DrainState
+	// RetryTerminateAt is when a termination that failed may be tried again.
+	RetryTerminateAt time.Time
+	// Explained says that the node's end is no new loss: podscale removes it, or has already recorded the loss.
+	Explained bool
+	// Evacuated says that the framework has been told that the node is terminating.
+	Evacuated bool
+
+	// waitingSince is when the node began its present wait: for a machine, to join, or to come back.
+	waitingSince time.Time
+	seenAlive    bool
+	// listed is true only during a pass, for the nodes that the pass has found.
+	listed bool
+}
+
+// DrainState is the state of the attempts to drain a node.
+type DrainState struct {
+	// Cause is why the node is drained. It is set while a drain is under way, and stays once it is accepted.
+	Cause plan.Code
+	// Refusal is why the last drain failed, and Refusals counts the failures in a row.
+	Refusal  string
+	Refusals int
+	RetryAt  time.Time
+}
+
+// CurrentHead returns the live head among nodes, or nil. Should there be two, it returns the older.
+func CurrentHead(nodes []provider.Node) *provider.Node {
+	var head *provider.Node
+	for i := range nodes {
+		node := &nodes[i]
+		if node.Alive() && node.Role() == provider.Head && (head == nil || node.Created.Before(head.Created)) {
+			head = node
+		}
+	}
+	return head
+}
+
+// isOrphan reports whether a worker was started for a head that is gone.
+func isOrphan(node provider.Node, head *provider.Node) bool {
+	startedFor := node.Tags[spec.TagHead]
+	return startedFor != "" && (head == nil || head.ID != startedFor)
+}

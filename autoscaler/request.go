@@ -1,0 +1,62 @@
+package autoscaler
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/podscale/podscale/autoscaler/internal/plan"
+	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/config"
+	"github.com/podscale/podscale/provider"
+)
+
+// Bundle is a number of equal sets of resources. Each set must fit on one node.
+type Bundle struct {
+	// Resources has Ray's names and units: CPU, GPU, memory in bytes, or a type's own.
+	Resources map[string]float64
+	Count     int
+}
+
+// Request keeps the cluster large enough to hold the bundles, whether or not they are in use.
+// Each call replaces the last, and one with no bundles clears it.
+//
+// If no autoscaler runs, the call itself launches the workers that need no waiting.
+func (c *Cluster) Request(ctx context.Context, bundles ...Bundle) error {
+	var request []record.Bundle
+	for _, bundle := range bundles {
+		if err := checkBundle(bundle); err != nil {
+			return err
+		}
+		sameShape := func(other record.Bundle) bool { return maps.Equal(other.Resources, bundle.Resources) }
+		if i := slices.IndexFunc(request, sameShape); i >= 0 {
+			request[i].Count += bundle.Count
+		} else if bundle.Count > 0 {
+			request = append(request, record.Bundle(bundle))
+		}
+	}
+	r, err := c.updateRecord(ctx, func(r *record.Record, _ *config.Cluster) error {
+		r.Request = request
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return c.reconcileIfNoAutoscaler(ctx, r.Generation)
+}
+
+func checkBundle(bundle Bundle) error {
+	asksForSomething := false
+	for name, amount := range bundle.Resources {
+		if name == "" || amount < 0 || math.IsNaN(amount) || math.IsInf(amount, 0) {
+			return provider.Errorf(provider.ErrInvalid, "cannot request %v of %q", amount, name)
+		}
+		asksForSomething = asksForSomething || amount > 0
+	}
+	if !asksForSomething || bundle.Count < 0 || bundle.Count > math.MaxInt32 {
+		shape := plan.Describe(plan.Request{Resources: bundle.Resources})
+		return provider.Errorf(provider.ErrInvalid, "cannot request %d × %s", bundle.Count, shape)
+	}
+	return nil
+}

@@ -1,0 +1,98 @@
+package autoscaler
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/podscale/podscale/autoscaler/internal/controller"
+	"github.com/podscale/podscale/autoscaler/internal/follow"
+	"github.com/podscale/podscale/autoscaler/internal/pass"
+	"github.com/podscale/podscale/autoscaler/internal/plan"
+	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/autoscaler/internal/report"
+	"github.com/podscale/podscale/internal/holder"
+)
+
+// The codes of the reasons that a reader adds to the leader's. They are never stored, and no wait sees them.
+const (
+	codeNoAutoscaler = "no-autoscaler"
+	codeClosing      = "closing"
+	codeCompanion    = "companion"
+)
+
+// Status returns what the cluster's autoscaler last reported. If there is no autoscaler, it works the status out
+// itself, and changes nothing.
+func (c *Cluster) Status(ctx context.Context) (Status, error) {
+	r, err := record.Read(ctx, c.provider)
+	if err != nil {
+		return Status{}, err
+	}
+	status, err := c.statusOfNodes(ctx, r)
+	if err == nil && !r.Closing {
+		c.addCompanions(ctx, r, &status)
+	}
+	return status, err
+}
+
+func (c *Cluster) statusOfNodes(ctx context.Context, r record.Record) (Status, error) {
+	stored, leader, err := c.readLatestStatus(ctx, r)
+	if err != nil || isCurrent(stored, leader, r) {
+		return publicStatus(stored), err
+	}
+	preview, planned, err := controller.Preview(ctx, c.controllerConfig(leader), r, stored)
+	if err != nil {
+		return Status{}, err
+	}
+	status := publicStatus(preview)
+	switch {
+	case r.Closing:
+		message := "the cluster is being taken down; `podscale down` finishes that if it was cut short"
+		status.Reasons = []Reason{{Code: codeClosing, Message: message}}
+	case leader == "":
+		status.Reasons = append(status.Reasons, pendingWorkReasons(status, planned)...)
+	}
+	return status, nil
+}
+
+// readLatestStatus gives an autoscaler time to catch up with the record, since it stores its status once a period.
+func (c *Cluster) readLatestStatus(ctx context.Context, r record.Record) (report.Status, string, error) {
+	deadline := c.clock.Now().Add(2 * report.StatusPeriod)
+	for {
+		stored, leader, err := report.Read(ctx, c.provider)
+		mayCatchUp := holder.IsAutoscaler(leader) && !r.Closing && c.clock.Now().Before(deadline)
+		if err != nil || isCurrent(stored, leader, r) || !mayCatchUp {
+			return stored, leader, err
+		}
+		if !pass.Sleep(ctx, c.clock, follow.StatusPoll) {
+			return stored, leader, nil
+		}
+	}
+}
+
+// isCurrent reports whether a stored status is the present leader's, and reflects the record.
+func isCurrent(stored report.Status, leader string, r record.Record) bool {
+	return leader != "" && stored.Leader == leader && stored.Generation >= r.Generation && !r.Closing
+}
+
+// pendingWorkReasons says what an autoscaler would do now, if there were one.
+func pendingWorkReasons(status Status, planned plan.Plan) []Reason {
+	var work []string
+	if status.Head != nil && status.Head.ID == "" {
+		work = append(work, "starts a head")
+	}
+	for _, t := range status.Types {
+		if missing := t.Wanted - t.Running - t.Pending; missing > 0 {
+			work = append(work, fmt.Sprintf("launches %d more of type %s", missing, t.Name))
+		}
+	}
+	if n := len(planned.Drains) + len(planned.Terminations); n > 0 {
+		work = append(work, fmt.Sprintf("removes %d that are idle, surplus or dead", n))
+	}
+	if len(work) == 0 {
+		return nil
+	}
+	message := "no autoscaler is running, so nothing " + strings.Join(work, " or ") +
+		"; start one with `podscale autoscale`"
+	return []Reason{{Code: codeNoAutoscaler, Message: message}}
+}
