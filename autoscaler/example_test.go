@@ -13,7 +13,13 @@ import (
 
 func ExampleCluster_Scale() {
 	ctx := context.Background()
-	file, _ := config.Parse("cluster.yaml", []byte("{cluster_name: pool, framework: none, available_node_types: {small: {node_config: {image: busybox}}}}"), config.Options{})
+	const text = `
+cluster_name: pool
+framework: none
+available_node_types:
+  small: {node_config: {image: busybox}}
+`
+	file, _ := config.Parse("cluster.yaml", []byte(text), config.Options{})
 	memory, _ := new(providertest.Memory).Open(ctx, provider.Config{Cluster: file.Name})
 	cluster := autoscaler.New(memory, autoscaler.Options{File: file})
 	defer cluster.Close()
@@ -21,7 +27,8 @@ func ExampleCluster_Scale() {
 	if err := cluster.Up(ctx, autoscaler.UpOptions{}); err != nil {
 		log.Panic(err)
 	}
-	if err := cluster.Scale(ctx, map[string]autoscaler.Size{"small": autoscaler.Exactly(3)}, autoscaler.ScaleOptions{Wait: true}); err != nil {
+	sizes := map[string]autoscaler.Size{"small": autoscaler.Exactly(3)}
+	if err := cluster.Scale(ctx, sizes, autoscaler.ScaleOptions{Wait: true}); err != nil {
 		log.Panic(err)
 	}
 	status, _ := cluster.Status(ctx)

@@ -72,8 +72,8 @@ func newFixture(t *testing.T, file string) fixture {
 	return f
 }
 
-func (f fixture) launch(nodeType string, workers int) *pass.Pass {
-	return f.Run(f.nodes, passtest.Planned(plan.Plan{Launches: map[string]int{nodeType: workers}}), f.launcher)
+func (f fixture) launch(workers int) *pass.Pass {
+	return f.Run(f.nodes, passtest.Planned(plan.Plan{Launches: map[string]int{"w": workers}}), f.launcher)
 }
 
 // requestInFlight returns the tag that the nodes of the only launch in flight carry.
@@ -114,7 +114,7 @@ func TestAFailedLaunchBacksItsTypeOff(t *testing.T) {
 	} {
 		f := newFixture(t, passtest.PlainPods)
 		f.provider.errs = []error{err}
-		f.Finish(t.Context(), f.launch("w", 1))
+		f.Finish(t.Context(), f.launch(1))
 		passtest.Equal(t, "the code", f.Backoffs["w"].Code, code)
 		passtest.Equal(t, "the end of the back-off", f.Backoffs["w"].Until, f.Now.Add(5*time.Second))
 	}
@@ -135,7 +135,7 @@ func TestALaunchThatWasCutOffIsRepeatedOnlyAfterAShortBreak(t *testing.T) {
 		f := newFixture(t, passtest.PlainPods)
 		ended, cancel := context.WithCancel(t.Context())
 		cancel()
-		f.Finish(ended, f.launch("w", 1))
+		f.Finish(ended, f.launch(1))
 		p := &pass.Pass{Now: f.Now.Add(gap)}
 		f.launcher.Resume(p, f.Now)
 		f.Finish(t.Context(), p)
@@ -148,7 +148,7 @@ func TestALaunchThatWasCutOffIsRepeatedOnlyAfterAShortBreak(t *testing.T) {
 func TestThePlannerSeesEachPodOfALaunchExactlyOnce(t *testing.T) {
 	f := newFixture(t, passtest.PlainPods)
 	step := PodLaunches{Launcher: f.launcher}
-	launched := f.launch("w", 3)
+	launched := f.launch(3)
 	passtest.Equal(t, "with none listed", countLaunching(f.Run(f.nodes, step)), 3)
 	f.Nodes = []provider.Node{f.Node("a", "w", f.requestInFlight()), f.Node("older", "w")}
 	passtest.Equal(t, "with one listed", countLaunching(f.Run(f.nodes, step)), 3)
@@ -163,7 +163,7 @@ func TestAnOperatorsUntaggedPodsAreAdoptedAndCountTowardsALaunch(t *testing.T) {
 	ofOtherGroup := map[string]string{provider.TagNodeType: "other"}
 	f.Nodes = []provider.Node{f.Node("member", "w", untagged), f.Node("stranger", "w", untagged, ofOtherGroup)}
 	f.Join("member")
-	f.launch("w", 3)
+	f.launch(3)
 	f.Nodes = append(f.Nodes, f.Node("new", "w", untagged))
 	p := f.Run(f.nodes, step)
 	passtest.Equal(t, "nodes of the launch", countLaunching(p), 3)
@@ -179,7 +179,7 @@ func TestTheBudgetCountsLaunchesFromTheirEndAndNodesThatOthersMade(t *testing.T)
 	run := func() *pass.Pass { return f.Run(f.nodes, PodLaunches{f.launcher}, Budget{f.launcher}) }
 	f.Nodes = []provider.Node{f.Node("made-by-another", "w")}
 	passtest.Equal(t, "with another's node", run().Input.LaunchBudget, 4)
-	launched := f.launch("w", 3)
+	launched := f.launch(3)
 	f.Nodes = append(f.Nodes, f.Node("own", "w", f.requestInFlight()))
 	passtest.Equal(t, "with a launch in flight", run().Input.LaunchBudget, 1)
 	f.Step(30 * time.Second)

@@ -32,7 +32,8 @@ func (p *process) addDaskScheduler(nodeType config.NodeType, shape provider.Shap
 	p.Env["DASK_DISTRIBUTED__SCHEDULER__PRELOAD"] = strings.TrimSpace(preloads.String())
 	p.Ports = []port{{"podscale", 8790}, {"scheduler", 8786}, {"dashboard", 8787}}
 	if !hasOwnCommand(shape) {
-		p.Args = append([]string{"dask", "scheduler", "--port=8786", "--dashboard-address=:8787"}, nodeType.StartFlags...)
+		p.Args = []string{"dask", "scheduler", "--port=8786", "--dashboard-address=:8787"}
+		p.Args = append(p.Args, nodeType.StartFlags...)
 	}
 }
 

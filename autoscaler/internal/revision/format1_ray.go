@@ -21,8 +21,9 @@ func rayProcess(cluster *config.Cluster, nodeType config.NodeType, shape provide
 	amountsText, _ := json.Marshal(amounts)
 	gcsPort := rayPort(cluster, "--port", 6379)
 	isHead := nodeType.Name == cluster.HeadType
+	command := []string{"bash", "-c", rayScript(isHead, nodeType.StartCommands), "ray"}
 	p := process{
-		Command: append([]string{"bash", "-c", rayScript(isHead, nodeType.StartCommands), "ray"}, nodeType.StartFlags...),
+		Command: append(command, nodeType.StartFlags...),
 		Env: map[string]string{
 			"RAY_NODE_TYPE_NAME":     nodeType.Name,
 			"RAY_OVERRIDE_RESOURCES": string(amountsText),

@@ -18,16 +18,16 @@ func TestTheLimitIsSharedByAllCalls(t *testing.T) {
 		limiter := newWriteLimiter(3)
 		var started atomic.Int32
 		finish := make(chan struct{})
-		write := func() error {
+		write := func(int) error {
 			started.Add(1)
 			<-finish
 			return nil
 		}
 		var calls sync.WaitGroup
 		for range 2 {
-			calls.Go(func() { _ = limiter.Each(t.Context(), 5, func(int) error { return write() }) })
+			calls.Go(func() { _ = limiter.Each(t.Context(), 5, write) })
 		}
-		calls.Go(func() { _ = limiter.Do(t.Context(), write) })
+		calls.Go(func() { _ = limiter.Do(t.Context(), func() error { return write(0) }) })
 
 		synctest.Wait()
 		if got := started.Load(); got != 3 {

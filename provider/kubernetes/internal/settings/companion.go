@@ -26,8 +26,6 @@ const (
 
 // CompanionSpec is an entry of provider.companions. A companion is a service or a job that runs beside the nodes,
 // such as Redis, or the address of a service that runs elsewhere.
-//
-//nolint:lll // A struct tag cannot be split.
 type CompanionSpec struct {
 	Shorthand `json:",inline"`
 	Pod       *yaml.Node `json:"pod" doc:"A pod template, in place of the shorthand."`

@@ -16,8 +16,6 @@ import (
 )
 
 // Bundle is the long form of a node_config: a pod, and the objects of which each node gets its own copy.
-//
-//nolint:lll // A struct tag cannot be split.
 type Bundle struct {
 	Pod          *yaml.Node                     `json:"pod" doc:"The shorthand, or a whole Pod."`
 	Service      *corev1.Service                `json:"service" doc:"A Service for each node, which selects just that node."`

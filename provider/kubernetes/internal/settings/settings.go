@@ -20,8 +20,6 @@ import (
 )
 
 // Settings is the cluster file's provider block, key by key.
-//
-//nolint:lll // A struct tag cannot be split.
 type Settings struct {
 	Type            string                   `json:"type" doc:"The provider plugin: podscale-provider-TYPE, beside podscale or on PATH."`
 	Namespace       string                   `json:"namespace" doc:"Where the cluster runs. -n wins over this, and this over the context."`

@@ -14,8 +14,6 @@ import (
 
 // Storage describes a volume that outlives its cluster. With no source, it comes from the default storage class.
 // After parsing, Claim is also set for a volume whose claim podscale creates.
-//
-//nolint:lll // A struct tag cannot be split.
 type Storage struct {
 	NFS              *corev1.NFSVolumeSource             `json:"nfs" doc:"An NFS export: {server, path}."`
 	PersistentVolume *corev1.PersistentVolumeSpec        `json:"persistent_volume" doc:"The spec of any other PersistentVolume."`
