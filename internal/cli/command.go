@@ -19,7 +19,7 @@ const defaultTimeout = 10 * time.Minute
 type action func(ctx context.Context, cluster *autoscaler.Cluster, args []string) error
 
 // onCluster returns a cobra RunE that opens the cluster named by the first argument, runs do, and closes the cluster.
-// With no arguments, it opens a handle from the global flags alone.
+// With no arguments, only global flags such as --name and --namespace select the cluster.
 func (a *app) onCluster(do action) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		var target string

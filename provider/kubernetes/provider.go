@@ -3,6 +3,7 @@ package kubernetes
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/sirupsen/logrus"
 
@@ -67,9 +68,10 @@ func driverFor(client *kube.Client, mode desired.Mode) backend.Driver {
 	switch mode.(type) {
 	case desired.RayClusterMode:
 		return kuberay.Driver{Client: client, Name: mode.Object().Name}
-	default:
+	case desired.PodMode:
 		return pods.Driver{Client: client}
 	}
+	panic(fmt.Sprintf("the mode %T has no backend", mode))
 }
 
 // Close implements [provider.Provider].

@@ -25,8 +25,8 @@ type Object struct {
 	SkipIfMissing bool
 }
 
-// From converts an unstructured object, or a typed object of one of [Kinds]. It is the only place where typed objects
-// become maps. For a kind that is not among Kinds, the resource and the scope are guesses until discovery is asked.
+// From converts an unstructured object, or a typed object of one of [Kinds].
+// For a kind that is not among Kinds, the resource and the scope are guesses until discovery is asked.
 func From(typed runtime.Object) *Object {
 	body := map[string]any{}
 	text, _ := json.Marshal(typed)

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
+	"github.com/podscale/podscale/provider/kubernetes/internal/poll"
 	"github.com/podscale/podscale/provider/kubernetes/internal/raycluster"
 )
 
@@ -68,7 +68,7 @@ func awaitDone(ctx context.Context, description string, check func() (progress, 
 	unresponsive := func() error {
 		return fmt.Errorf("the operator does nothing: %s %s; is its operator running?", description, last.pending)
 	}
-	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
+	err := poll.Until(ctx, pollInterval, func(ctx context.Context) (bool, error) {
 		current, err := check()
 		if ctx.Err() != nil { // The result of an interrupted check may be wrong.
 			return false, ctx.Err()

@@ -37,7 +37,7 @@ func (s *State) ExtraObjects() []*apply.Object {
 		switch object.Kind.Name {
 		case apply.Job.Name:
 			ensureRunAnnotation(object)
-			// A Job that has done this same run, and may have expired since, must not run again.
+			// A Job that was started with this same spec is not created again after its TTL has deleted it.
 			run := object.GetAnnotations()[names.AnnotationRun]
 			object.SkipIfMissing = HasTTL(object) && s.JobRuns[object.GetName()] == run
 		case "StatefulSet":

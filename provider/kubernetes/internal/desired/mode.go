@@ -30,7 +30,7 @@ type Mode interface {
 }
 
 // ModeFor returns a cluster's mode, given the name of the RayCluster that backs it, or "" if none does.
-// This is the only place that decides the mode.
+// No other code turns a name into a mode. backend.Lazy decides whether the settings or the record give the name.
 func ModeFor(cluster names.Cluster, objectName string) Mode {
 	if objectName == "" {
 		return PodMode{cluster: cluster}

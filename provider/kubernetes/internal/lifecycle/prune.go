@@ -58,7 +58,7 @@ func createdByBootstrap(cluster names.Cluster, live metav1.Object) bool {
 	return live.GetAnnotations()[apply.AnnotationApplied] != ""
 }
 
-// holdsFilesOfRecord reports whether an object holds a part of the file mounts that the record names.
+// holdsFilesOfRecord reports whether an object is a Secret with file mounts that the record still refers to.
 func holdsFilesOfRecord(live metav1.Object, record *corev1.ConfigMap) bool {
 	digest := live.GetLabels()[podshape.LabelDigest]
 	return digest != "" && strings.Contains(record.Data[names.ComponentRecord], digest)

@@ -109,8 +109,8 @@ func isStuck(object metav1.Object) bool {
 	return deadline != nil && time.Since(deadline.Time) >= stuckAfter
 }
 
-// deleteAndWait deletes the cluster's objects of some kinds, and waits until only those that ignore accepts are left.
-// It gives up on a kind at its first error, and carries on with the others.
+// deleteAndWait deletes the cluster's objects of some kinds, and waits until they are gone, except those for
+// which ignore returns true. It gives up on a kind at its first error, and carries on with the others.
 func (t *teardown) deleteAndWait(ctx context.Context, kinds []apply.Kind, ignore func(metav1.Object) bool) error {
 	var errs []error
 	var previous []string
@@ -146,7 +146,7 @@ func (t *teardown) deleteAndWait(ctx context.Context, kinds []apply.Kind, ignore
 // deleteKind deletes the cluster's objects of one kind, and returns KIND/NAME for each that is to be waited for.
 func (t *teardown) deleteKind(ctx context.Context, kind apply.Kind, ignore func(metav1.Object) bool) ([]string, error) {
 	selector := names.LabelComponent + "!=" + names.ComponentRecord
-	// Every claim that is not a node's own holds data, including one to which an operator has copied the labels.
+	// Without --volumes, only the nodes' own claims go. Any other claim with the cluster's label may hold user data.
 	if kind == apply.Claim && !t.deleteVolumes {
 		selector = names.LabelNode
 	}
@@ -187,7 +187,7 @@ func (t *teardown) delete(ctx context.Context, kind apply.Kind, object *metav1.O
 	if kind == apply.Pod {
 		t.podDeleted(object.Name, object.UID)
 	}
-	// A ReplicaSet is reported only if the cluster file declared some. The others are a Deployment's detail.
+	// A ReplicaSet is reported only if the cluster file declared some. Deployments created the others.
 	if kind == apply.ReplicaSet && !slices.Contains(t.knownKinds, kind) {
 		return nil
 	}

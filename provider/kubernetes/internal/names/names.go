@@ -36,7 +36,7 @@ const (
 	AnnotationMain = provider.ReservedPrefix + "main-container"
 )
 
-// Values of [LabelComponent]. Package podshape has those of the components that pods refer to.
+// Values of [LabelComponent]. Package podshape has four more: token, files, autoscaler and companion.
 const (
 	ComponentRecord = "record"
 	ComponentStatus = "status"

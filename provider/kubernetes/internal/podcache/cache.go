@@ -19,8 +19,8 @@ import (
 const (
 	// recoveryTimeout is how long reads wait for a broken watch to be restored before they fail.
 	recoveryTimeout = 3 * time.Second
-	// firstList is how long a read waits for the first list of pods, as long as that has not failed.
-	firstList = time.Minute
+	// listTimeout bounds each page of a list of pods, and how long a read waits for the first list.
+	listTimeout = time.Minute
 	// maxBacklog is the most events that are queued for a slow watcher.
 	maxBacklog = 200_000
 )
@@ -94,8 +94,8 @@ func (c *Cache) publish(event provider.Event) {
 	}
 }
 
-// setDistrust records why the contents may be stale, or that they are current if err is nil.
-func (c *Cache) setDistrust(err error) {
+// setStale records why the contents may be stale, or that they are current if err is nil.
+func (c *Cache) setStale(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err != nil && (c.staleErr == nil || errors.Is(c.staleErr, errNotListed)) {
@@ -119,7 +119,7 @@ func (c *Cache) read(ctx context.Context, visit func()) error {
 		}
 		c.mu.Unlock()
 		if errors.Is(staleErr, errNotListed) {
-			giveUp = start.Add(firstList)
+			giveUp = start.Add(listTimeout)
 		}
 		if !errors.Is(staleErr, provider.ErrUnavailable) {
 			return staleErr

@@ -49,7 +49,7 @@ func (c *Cache) followPods(ctx context.Context) {
 			list.ResourceVersion = version
 			justListed = err == nil
 			if err != nil {
-				c.setDistrust(apierr.Wrap(err, "listing nodes"))
+				c.setStale(apierr.Wrap(err, "listing nodes"))
 			}
 			return list, err
 		},
@@ -61,12 +61,12 @@ func (c *Cache) followPods(ctx context.Context) {
 			followsList := justListed
 			justListed = false
 			if err != nil {
-				c.setDistrust(apierr.Wrap(err, "watching nodes"))
+				c.setStale(apierr.Wrap(err, "watching nodes"))
 				cancel()
 				return nil, err
 			}
 			if followsList {
-				c.setDistrust(nil)
+				c.setStale(nil)
 			}
 			return c.monitor(ctx, cancel, stream), nil
 		},
@@ -99,18 +99,18 @@ func (c *Cache) monitor(ctx context.Context, cancel func(), stream watch.Interfa
 			case <-proxy.StopChan():
 				return
 			case <-settled:
-				c.setDistrust(nil)
+				c.setStale(nil)
 			case <-idle.C:
 				cancel()
 			case event, open := <-stream.ResultChan():
 				if !open {
-					c.setDistrust(apierr.Wrap(apierrors.NewServiceUnavailable("the watch was cut"), "watching nodes"))
+					c.setStale(apierr.Wrap(apierrors.NewServiceUnavailable("the watch was cut"), "watching nodes"))
 					return
 				}
 				if pod, ok := event.Object.(*corev1.Pod); ok {
 					c.adapt(pod)
 				} else if event.Type == watch.Error {
-					c.setDistrust(apierr.Wrap(apierrors.FromObject(event.Object), "watching nodes"))
+					c.setStale(apierr.Wrap(apierrors.FromObject(event.Object), "watching nodes"))
 				}
 				select {
 				case events <- event:
@@ -155,7 +155,7 @@ func (c *Cache) eachPod(ctx context.Context, visit func(*corev1.Pod)) (version s
 }
 
 func listPage(ctx context.Context, pods corev1client.PodInterface, opts metav1.ListOptions) (*corev1.PodList, error) {
-	ctx, cancel := context.WithTimeout(ctx, firstList)
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	return pods.List(ctx, opts)
 }

@@ -18,7 +18,7 @@ const OperatorTimeout = 15 * time.Second
 func IsPlaceholder(node provider.Node) bool { return node.Tags[provider.TagUnmade] != "" }
 
 // Placeholders returns a pending pod, in memory only, for each host that the RayCluster asks for and that is not among
-// nodes. lastIdle is when the operator last had no pod to create, or a reason to wait.
+// nodes. lastIdle is when the operator last had nothing to create, or was waiting for deleted pods to go.
 func (c *Cluster) Placeholders(nodes []provider.Node, cluster string, lastIdle, now time.Time) []*corev1.Pod {
 	// The operator's time starts at the last moment at which it was idle, was given work, or created a pod.
 	since := slices.MaxFunc([]time.Time{lastIdle, c.History.At, c.CreationTimestamp.Time}, time.Time.Compare)

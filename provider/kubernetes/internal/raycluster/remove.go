@@ -12,7 +12,7 @@ import (
 // other hosts of their slices. nodes must be all of the cluster's nodes, in any state.
 //
 // If a group has more pods than replicas, the operator deletes whichever pods it likes, busy or not.
-// Each rule here prevents that.
+// So Remove names every pod that must go, and never sets the replicas below the pods that stay.
 func (e *Edit) Remove(nodes []provider.Node, ids []string) error {
 	requested := setOf(ids)
 	for index := range e.Spec.Groups {

@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
 	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
+	"github.com/podscale/podscale/provider/kubernetes/internal/poll"
 )
 
 const rolloutPollInterval = 300 * time.Millisecond
@@ -19,7 +18,7 @@ const rolloutPollInterval = 300 * time.Millisecond
 // AwaitRollout waits until a Deployment's newest pods are ready. It fails as soon as it is clear that they cannot be.
 func AwaitRollout(ctx context.Context, client *kube.Client, name string) error {
 	reason := "its pod has not started"
-	err := wait.PollUntilContextCancel(ctx, rolloutPollInterval, true, func(ctx context.Context) (bool, error) {
+	err := poll.Until(ctx, rolloutPollInterval, func(ctx context.Context) (bool, error) {
 		state, err := deploymentHealth(ctx, client, name)
 		reason = cmp.Or(state.Message, reason)
 		if err == nil && state.Condition == provider.CompanionFailing {

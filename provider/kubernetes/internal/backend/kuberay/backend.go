@@ -19,7 +19,7 @@ type Backend struct {
 	client *kube.Client
 	object *objectCache
 	viewer *viewer
-	// editing keeps this process's patches of the object, and its claims on pods, from racing with each other.
+	// editing keeps this process's patches of the object, and its tagging of pods with a request's id, from racing.
 	editing  sync.Mutex
 	watching sync.WaitGroup
 }
@@ -32,7 +32,7 @@ func (b *Backend) Wait() {
 
 // List implements [backend.Backend].
 func (b *Backend) List(ctx context.Context, filter provider.Filter) ([]provider.Node, error) {
-	return b.viewer.observe(ctx, filter)
+	return b.viewer.list(ctx, filter)
 }
 
 // Watch implements [backend.Backend].
@@ -69,7 +69,7 @@ func (b *Backend) Terminate(ctx context.Context, ids ...string) error {
 			workers = append(workers, id)
 			continue
 		}
-		if err := b.Delete(ctx, entry); err != nil {
+		if err := b.DeletePod(ctx, entry); err != nil {
 			return err
 		}
 	}
@@ -78,11 +78,11 @@ func (b *Backend) Terminate(ctx context.Context, ids ...string) error {
 	}
 	err := b.edit(ctx, func(edit *raycluster.Edit) error {
 		// The operator deletes any pod that the object names, so Remove only names those that are among the nodes.
-		nodes, err := b.viewer.observeWith(ctx, edit.Cluster, provider.Filter{All: true})
+		current, err := b.viewer.compute(ctx, edit.Cluster, provider.Filter{All: true})
 		if err != nil {
 			return err
 		}
-		return edit.Remove(nodes, workers)
+		return edit.Remove(current.nodes, workers)
 	})
 	if errors.Is(err, provider.ErrNotFound) {
 		return nil

@@ -9,13 +9,12 @@ import (
 	"strconv"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
 	"github.com/podscale/podscale/provider/kubernetes/internal/backend"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
+	"github.com/podscale/podscale/provider/kubernetes/internal/poll"
 	"github.com/podscale/podscale/provider/kubernetes/internal/raycluster"
 )
 
@@ -39,7 +38,7 @@ func (b *Backend) Create(ctx context.Context, request backend.CreateRequest) ([]
 	if err := b.awaitPods(ctx, group.Name); err != nil {
 		return nil, provider.Errorf(provider.ErrIndeterminate, "%v", err)
 	}
-	// A pod that existed before a request is not the request's, unless an earlier attempt may have caused it.
+	// Pods that existed before this call are skipped. A repeat keeps them, since the first attempt may have made them.
 	excluded := map[string]bool{}
 	if !repeated {
 		for _, node := range existing {
@@ -93,7 +92,7 @@ func (b *Backend) addReplicas(
 // awaitPods waits until a group has all of its pods, or until it is clear that the operator is not creating them.
 func (b *Backend) awaitPods(ctx context.Context, group string) error {
 	filter := provider.Filter{Tags: map[string]string{raycluster.LabelGroup: group, provider.TagUnmade: "true"}}
-	return wait.PollUntilContextCancel(ctx, podPollInterval, true, func(ctx context.Context) (bool, error) {
+	return poll.Until(ctx, podPollInterval, func(ctx context.Context) (bool, error) {
 		placeholders, err := b.List(ctx, filter)
 		return len(placeholders) == 0 || placeholders[0].Fault != nil, err
 	})

@@ -13,7 +13,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
@@ -22,6 +21,7 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/backend/podset"
 	"github.com/podscale/podscale/provider/kubernetes/internal/desired"
 	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
+	"github.com/podscale/podscale/provider/kubernetes/internal/poll"
 	"github.com/podscale/podscale/provider/kubernetes/internal/raycluster"
 )
 
@@ -43,9 +43,10 @@ func (d Driver) Start(lifetime context.Context) backend.Backend {
 		Set:    set,
 		client: d.Client,
 		object: object,
-		viewer: &viewer{cluster: d.Client.Cluster, pods: set.Cache, object: object},
+		viewer: newViewer(d.Client.Cluster, set.Cache, object),
 	}
 	b.watching.Go(func() { object.watch(lifetime) })
+	b.watching.Go(func() { b.viewer.trackIdle(lifetime) })
 	return b
 }
 
@@ -111,7 +112,7 @@ func (Driver) AfterBootstrap(
 func (d Driver) Cleanup(ctx context.Context, deletePods func([]metav1.PartialObjectMetadata) error) error {
 	var remaining int
 	var roundErr error
-	err := wait.PollUntilContextCancel(ctx, cleanupPollInterval, true, func(ctx context.Context) (bool, error) {
+	err := poll.Until(ctx, cleanupPollInterval, func(ctx context.Context) (bool, error) {
 		remaining, roundErr = d.deleteOrphans(ctx, deletePods)
 		return remaining == 0, roundErr
 	})

@@ -3,8 +3,10 @@ package kuberay
 import (
 	"context"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
@@ -12,16 +14,20 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/raycluster"
 )
 
-// viewer combines the operator's pods and the RayCluster into the cluster's nodes. It also tracks when the operator
-// was last idle, because a placeholder gets a fault only after the operator has been behind for some time.
+// viewer combines the operator's pods and the RayCluster into the cluster's nodes.
 type viewer struct {
 	cluster names.Cluster
 	pods    *podcache.Cache
 	object  *objectCache
+	// lastIdle is when the operator last had nothing to create, or was waiting for deleted pods to go. A placeholder
+	// gets a fault only once the operator has been behind for some time since then. Only trackIdle writes it.
+	lastIdle atomic.Pointer[time.Time]
+}
 
-	mu sync.Mutex
-	// lastIdle is when the operator was last seen to have no pod to create, or a reason to wait.
-	lastIdle time.Time
+func newViewer(cluster names.Cluster, pods *podcache.Cache, object *objectCache) *viewer {
+	v := &viewer{cluster: cluster, pods: pods, object: object}
+	v.lastIdle.Store(&time.Time{})
+	return v
 }
 
 // view is the cluster's nodes at one moment.
@@ -31,8 +37,8 @@ type view struct {
 	idleAt time.Time
 }
 
-// observe is observeWith for the newest RayCluster.
-func (v *viewer) observe(ctx context.Context, filter provider.Filter) ([]provider.Node, error) {
+// list returns the nodes that match, for the newest RayCluster.
+func (v *viewer) list(ctx context.Context, filter provider.Filter) ([]provider.Node, error) {
 	object, err := v.object.get(ctx)
 	if err != nil {
 		return nil, err
@@ -40,33 +46,23 @@ func (v *viewer) observe(ctx context.Context, filter provider.Filter) ([]provide
 	if object == nil {
 		return v.pods.List(ctx, filter)
 	}
-	return v.observeWith(ctx, object, filter)
-}
-
-// observeWith returns the nodes that match, and records whether it found the operator idle.
-func (v *viewer) observeWith(
-	ctx context.Context, object *raycluster.Cluster, filter provider.Filter,
-) ([]provider.Node, error) {
 	current, err := v.compute(ctx, object, filter)
-	if err != nil {
-		return nil, err
-	}
-	v.recordOperatorIdle(current.idleAt)
-	return current.nodes, nil
+	return current.nodes, err
 }
 
-func (v *viewer) recordOperatorIdle(at time.Time) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if at.After(v.lastIdle) {
-		v.lastIdle = at
-	}
-}
-
-func (v *viewer) operatorLastIdle() time.Time {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return v.lastIdle
+// trackIdle keeps lastIdle up to date until ctx ends. It reads only the caches, so it makes no request.
+func (v *viewer) trackIdle(ctx context.Context) {
+	onlyHead := provider.Filter{Tags: map[string]string{provider.TagRole: string(provider.Head)}}
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		object, _ := v.object.cached()
+		if object == nil {
+			return
+		}
+		// The filter only keeps the result small: idleAt is worked out from all of the nodes.
+		if current, err := v.compute(ctx, object, onlyHead); err == nil && !current.idleAt.IsZero() {
+			v.lastIdle.Store(&current.idleAt)
+		}
+	}, viewInterval)
 }
 
 // compute returns the view for one version of the RayCluster. It changes nothing.
@@ -74,7 +70,7 @@ func (v *viewer) compute(ctx context.Context, object *raycluster.Cluster, filter
 	var idleAt time.Time
 	placeholders := func(nodes []provider.Node) []*podcache.Entry {
 		now := time.Now()
-		lastIdle := v.operatorLastIdle()
+		lastIdle := *v.lastIdle.Load()
 		object.MarkWorkersToDelete(nodes)
 		// The operator creates no pod in a group until the pods that it deleted there are gone.
 		waiting := slices.ContainsFunc(nodes, func(node provider.Node) bool { return now.Before(node.Deadline) })

@@ -40,7 +40,7 @@ func watchNodes(ctx context.Context, v *viewer, notify func(provider.Event)) err
 	ticker := time.NewTicker(viewInterval)
 	defer ticker.Stop()
 	for {
-		nodes, err := v.observe(ctx, provider.Filter{All: true})
+		nodes, err := v.list(ctx, provider.Filter{All: true})
 		if err != nil && !errors.Is(err, context.Canceled) {
 			return err
 		}

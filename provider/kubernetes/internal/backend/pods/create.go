@@ -91,7 +91,7 @@ func (b *Backend) ensureNode(
 // rollBack deletes a node whose attachments could not all be created, even if ctx has ended.
 func (b *Backend) rollBack(ctx context.Context, entry *podcache.Entry, attachments []apply.Object) error {
 	ctx = context.WithoutCancel(ctx)
-	if err := b.Delete(ctx, entry); err != nil {
+	if err := b.DeletePod(ctx, entry); err != nil {
 		return err
 	}
 	// The garbage collector would delete these too, only later, so a failure does not matter.

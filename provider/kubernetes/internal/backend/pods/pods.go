@@ -65,6 +65,6 @@ func (b *Backend) Terminate(ctx context.Context, ids ...string) error {
 		if err != nil || entry.Node.State == provider.Terminating {
 			return err
 		}
-		return b.Delete(ctx, entry)
+		return b.DeletePod(ctx, entry)
 	})
 }

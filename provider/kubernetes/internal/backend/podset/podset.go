@@ -74,8 +74,8 @@ func (s *Set) NotFound(id string) error {
 	return provider.Errorf(provider.ErrNotFound, "cluster %s has no node %q", s.client.Cluster, id)
 }
 
-// Delete deletes a node's pod.
-func (s *Set) Delete(ctx context.Context, entry *podcache.Entry) error {
+// DeletePod deletes a node's pod.
+func (s *Set) DeletePod(ctx context.Context, entry *podcache.Entry) error {
 	if err := s.client.Applier.DeletePod(ctx, entry.Node.ID, entry.UID); err != nil {
 		return err
 	}
