@@ -17,11 +17,10 @@ func TestTheLimitIsSharedByAllCalls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limiter := newWriteLimiter(3)
 		var started atomic.Int32
-		finish := make(chan struct{})
+		finish := make(chan error)
 		write := func(int) error {
 			started.Add(1)
-			<-finish
-			return nil
+			return <-finish
 		}
 		var calls sync.WaitGroup
 		for range 2 {
