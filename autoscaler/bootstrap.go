@@ -21,6 +21,10 @@ func (c *Cluster) bootstrap(ctx context.Context, options UpOptions) (record.Reco
 	if err != nil {
 		return record.Record{}, nil, err
 	}
+	cluster, err = c.loader.KeepStoredArchive(ctx, c.file, cluster, before.Files)
+	if err != nil {
+		return record.Record{}, nil, err
+	}
 	image := autoscalerImage(cluster, before, options)
 	whole, err := cluster.BootstrapSpec(image)
 	if err != nil {
@@ -46,7 +50,7 @@ func (c *Cluster) bootstrap(ctx context.Context, options UpOptions) (record.Reco
 	return after, changes, err
 }
 
-// loadForUp loads the cluster's file, logs its warnings, and refuses what is wrong whatever the cluster's state.
+// loadForUp loads the cluster's file, logs its warnings, and refuses a file too large to store or a missing image.
 func (c *Cluster) loadForUp(ctx context.Context, options UpOptions) (*spec.Cluster, error) {
 	if err := c.needFile(); err != nil {
 		return nil, err

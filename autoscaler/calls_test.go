@@ -106,7 +106,9 @@ func TestOnlyTheLeasesHolderActsAndTheOtherTakesOver(t *testing.T) {
 	r.autoscale(r.open(twoPools))
 	// An autoscaler that has read the record watches it, and tries for the lock, until it stops.
 	awaitRequest(t, standby, watchRecord, 0)
-	awaitRequest(t, standby, `leases`, standby.Count(`leases`))
+	before := standby.Count(`leases`)
+	awaitRequest(t, standby, `leases`, before)   // This attempt finds the lock taken.
+	awaitRequest(t, standby, `leases`, before+1) // The standby must come back.
 	r.scale("a", Exactly(5), ScaleOptions{Wait: true})
 	equal(t, "the second's requests about pods", standby.Count(aboutPods), 0)
 	must(t, r.Up(t.Context(), UpOptions{Autoscale: true})) // This returns, since an autoscaler holds the lock.

@@ -11,7 +11,7 @@ import (
 
 // CreateNodes makes workers of a type outside the autoscaler's control: they count as supply, but it never
 // removes or replaces them. The type comes from the cluster's file if there is one, so that rights on nodes
-// alone are enough. It returns the nodes that were made, also beside an error.
+// alone are enough. It returns the nodes that were made, even when it returns an error.
 func (c *Cluster) CreateNodes(
 	ctx context.Context, nodeType string, workers int, tags map[string]string,
 ) ([]provider.Node, error) {

@@ -22,7 +22,7 @@ type Bundle struct {
 // Request keeps the cluster large enough to hold the bundles, whether or not they are in use.
 // Each call replaces the last, and one with no bundles clears it.
 //
-// If no autoscaler runs, the call itself launches the workers that need no waiting.
+// If no autoscaler runs, the call itself launches the workers, but does not stay for a type that is backing off.
 func (c *Cluster) Request(ctx context.Context, bundles ...Bundle) error {
 	var request []record.Bundle
 	for _, bundle := range bundles {

@@ -40,7 +40,8 @@ type ScaleOptions struct {
 // Scale sizes node types, by name. The sizes are stored, and hold until the next call for the same type.
 // Busy workers above a size finish their work first.
 //
-// If no autoscaler runs, the call itself launches and removes the workers that need no waiting.
+// If no autoscaler runs, the call itself launches and removes workers. Without Wait, it does not stay for those that
+// are busy, or whose type is backing off.
 func (c *Cluster) Scale(ctx context.Context, sizes map[string]Size, options ScaleOptions) error {
 	names := slices.Sorted(maps.Keys(sizes))
 	r, err := c.updateRecord(ctx, func(r *record.Record, file *config.Cluster) error {

@@ -121,6 +121,12 @@ func (c *client) Leader(ctx context.Context) (string, error) {
 	return holder.GetName(), err
 }
 
+func (c *client) ReadArchive(ctx context.Context, files provider.Files) ([]byte, error) {
+	request := &wire.Archive{Digest: files.Digest, Size: int64(files.Size)}
+	archive, err := call(ctx, c, bulkTimeout, stub.ReadArchive, request)
+	return archive.GetData(), err
+}
+
 func (c *client) Token(ctx context.Context) (string, error) {
 	token, err := call(ctx, c, quickTimeout, stub.Token, &empty{})
 	return string(token.GetData()), err

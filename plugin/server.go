@@ -128,6 +128,15 @@ func (s *server) Leader(ctx context.Context, _ *empty) (*wire.Holder, error) {
 	return &wire.Holder{Name: holder}, err
 }
 
+func (s *server) ReadArchive(ctx context.Context, files *wire.Archive) (*wire.Data, error) {
+	reader, ok := s.provider.(provider.ArchiveReader)
+	if !ok {
+		return nil, provider.Errorf(provider.ErrUnsupported, "this provider cannot read a stored archive")
+	}
+	archive, err := reader.ReadArchive(ctx, provider.Files{Digest: files.GetDigest(), Size: int(files.GetSize())})
+	return &wire.Data{Data: archive}, err
+}
+
 func (s *server) Token(ctx context.Context, _ *empty) (*wire.Data, error) {
 	token, err := s.provider.Token(ctx)
 	return &wire.Data{Data: []byte(token)}, err

@@ -61,3 +61,10 @@ type ClusterInfo struct {
 	// Leader is the holder of the cluster's lock, as [Store.Leader] returns it.
 	Leader string `json:"leader,omitempty"`
 }
+
+// ArchiveReader is an optional interface for a [Provider] that can return an archive that it has stored.
+// It lets podscale see that mounted files are unchanged, even if another build would compress them differently.
+type ArchiveReader interface {
+	// ReadArchive returns what [Lifecycle.Bootstrap] stored from [Spec.Files], or [ErrNotFound].
+	ReadArchive(ctx context.Context, files Files) ([]byte, error)
+}

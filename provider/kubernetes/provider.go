@@ -31,7 +31,7 @@ type podProvider struct {
 	*lifecycle.Manager  // Bootstrap, Teardown, Diagnose, Clusters
 	*lifecycle.Restorer // Restore
 	*workload.Reporter  // Companions
-	*store.Store        // the record, the status, notices and the token
+	*store.Store        // the record, the status, notices, the token and the file mounts
 	*store.Election     // Lead, Leader
 
 	connector *kube.Connector

@@ -1,7 +1,9 @@
 package providertest
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 
@@ -28,6 +30,32 @@ func (c *fixture) wantActions(changes []provider.Change, want provider.Action) {
 }
 
 var storeCases = map[string]func(*fixture){
+	"AStoredArchiveIsReadBackWhole": func(c *fixture) {
+		reader, ok := c.Provider.(provider.ArchiveReader)
+		if !ok {
+			c.Skip("the provider is no ArchiveReader")
+		}
+		archive := bytes.Repeat([]byte(newID()+"."), 150_000) // This is more than one Kubernetes Secret holds.
+		files := provider.Files{Digest: newID(), Size: len(archive)}
+		_, err := reader.ReadArchive(c.ctx, files)
+		if errors.Is(err, provider.ErrUnsupported) {
+			c.Skip(err)
+		}
+		c.wantError(err, provider.ErrNotFound, "an archive that was never stored")
+		template := c.suite.Template
+		template.Process.Files = files
+		spec := provider.Spec{Templates: []provider.Template{template}, Files: archive}
+		if c.suite.Head != nil {
+			spec.Templates = append(spec.Templates, *c.suite.Head)
+		}
+		_, err = c.Bootstrap(c.ctx, spec, provider.BootstrapOptions{})
+		c.must(err)
+		got, err := reader.ReadArchive(c.ctx, files)
+		c.must(err)
+		if !bytes.Equal(got, archive) {
+			c.Errorf("got %d bytes that differ from the %d stored", len(got), len(archive))
+		}
+	},
 	"BootstrapAndTeardownCanBeRepeated": func(c *fixture) {
 		c.wantActions(c.bootstrap(provider.BootstrapOptions{DryRun: true}), provider.Created)
 		_, err := c.ReadRecord(c.ctx)

@@ -44,7 +44,7 @@ type ManualLaunch struct {
 	Existing []provider.Node
 }
 
-// Create waits until the workers exist. It returns the nodes that were made, also beside an error.
+// Create waits until the workers exist. It returns the nodes that were made, even when it returns an error.
 func (m ManualLaunch) Create(ctx context.Context, p provider.NodeProvider, clock clock.Clock) ([]provider.Node, error) {
 	var pacer pacer
 	for _, node := range m.Existing {

@@ -74,9 +74,9 @@ func (c *Controller) reconcile(ctx context.Context) (wake time.Time) {
 		}
 	} else if ctx.Err() == nil {
 		// Without a file and a list of nodes that can be trusted, nothing is launched or removed.
-		p.Contact = c.steps.session.Contact()
 		c.steps.reporter.ReportFailure(p, err)
 		p.WakeAt(p.Now.Add(pass.RetryPause))
+		p.Contact = c.steps.session.Contact() // The PassFinished hook sees the head's latest answer all the same.
 	}
 	call(c.Hooks.PassFinished, p)
 	return p.Wake

@@ -3,12 +3,10 @@ package controller
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	logtest "github.com/sirupsen/logrus/hooks/test"
 	"k8s.io/utils/clock"
 
 	"github.com/podscale/podscale/autoscaler/internal/framework"
@@ -18,94 +16,7 @@ import (
 	"github.com/podscale/podscale/autoscaler/internal/record"
 	"github.com/podscale/podscale/autoscaler/internal/report"
 	"github.com/podscale/podscale/provider"
-	"github.com/podscale/podscale/provider/providertest"
 )
-
-// These tests run the whole controller on synctest's fake clock, where a sleep takes no time.
-// Package autoscaler runs it against the real API server.
-
-// backend is the provider in memory, with a quota that a test can fill.
-type backend struct {
-	provider.Provider
-	full    atomic.Bool
-	creates atomic.Int32
-}
-
-func (b *backend) Create(ctx context.Context, request provider.CreateRequest) ([]provider.Node, error) {
-	b.creates.Add(1)
-	if b.full.Load() {
-		return nil, provider.ErrNoCapacity
-	}
-	return b.Provider.Create(ctx, request)
-}
-
-type fixture struct {
-	t       *testing.T
-	backend *backend
-	config  Config
-	passes  atomic.Int32
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// withCluster runs a test on a cluster of plain pods that is up and has no autoscaler yet.
-func withCluster(t *testing.T, test func(*testing.T, *fixture)) {
-	synctest.Test(t, func(t *testing.T) {
-		memory, err := new(providertest.Memory).Open(t.Context(), provider.Config{Cluster: "c"})
-		must(t, err)
-		first, err := record.New([]byte("idle_timeout_minutes: 10\n"+passtest.PlainPods), provider.Files{}, "")
-		must(t, err)
-		_, err = memory.Bootstrap(t.Context(), provider.Spec{Record: first}, provider.BootstrapOptions{})
-		must(t, err)
-		log, _ := logtest.NewNullLogger()
-		f := &fixture{t: t, backend: &backend{Provider: memory}}
-		loader := passtest.Loader(f.backend, nil)
-		f.config = Config{Loader: loader, Holder: "autoscaler/x", Log: log, Clock: clock.RealClock{}}
-		f.config.Hooks.PassFinished = func(*pass.Pass) { f.passes.Add(1) }
-		test(t, f)
-	})
-}
-
-// start runs a controller until it has nothing to do. stop ends it, and returns its error.
-func (f *fixture) start() (stop func() error) {
-	ctx, cancel := context.WithCancel(f.t.Context())
-	ended := make(chan error, 1)
-	go func() { ended <- New(f.config).Run(ctx) }()
-	synctest.Wait()
-	return func() error {
-		cancel()
-		return <-ended
-	}
-}
-
-func (f *fixture) update(change func(*record.Record)) record.Record {
-	r, err := record.Update(f.t.Context(), f.backend, func(r *record.Record) error {
-		change(r)
-		return nil
-	})
-	must(f.t, err)
-	synctest.Wait()
-	return r
-}
-
-func (f *fixture) request(cpus int) record.Record {
-	return f.update(func(r *record.Record) {
-		r.Request = []record.Bundle{{Resources: map[string]float64{"CPU": 1}, Count: cpus}}
-	})
-}
-
-func (f *fixture) workersAfter(span time.Duration) int {
-	time.Sleep(span)
-	synctest.Wait()
-	nodes, err := f.backend.List(f.t.Context(), provider.Filter{Tags: map[string]string{provider.TagRole: "worker"}})
-	must(f.t, err)
-	return len(nodes)
-}
 
 func TestTheControllerWakesForARecordAndATimeoutAndOtherwiseSleeps(t *testing.T) {
 	withCluster(t, func(t *testing.T, f *fixture) {
@@ -157,8 +68,12 @@ func TestNothingIsLaunchedFromARecordThatDoesNotLoad(t *testing.T) {
 func TestAPreviewPlansButChangesAndAnnouncesNothing(t *testing.T) {
 	withCluster(t, func(t *testing.T, f *fixture) {
 		f.config.Hooks.Decision = func(notice provider.Notice) { t.Errorf("announced %v", notice) }
+		dead := provider.Node{ID: "dead", State: provider.Exited, Tags: map[string]string{provider.TagNodeType: "w"}}
+		f.backend.others.Store(&[]provider.Node{dead})
 		status, planned, err := Preview(t.Context(), f.config, f.request(2), report.Status{})
 		must(t, err)
+		passtest.Equal(t, "losses", len(status.Losses), 1)
+		passtest.Equal(t, "log entries", len(f.log.AllEntries()), 0)
 		passtest.Equal(t, "launches", planned.Launches, map[string]int{"w": 2})
 		passtest.Equal(t, "wanted", status.Types[0].Wanted, 2)
 		synctest.Wait()

@@ -86,8 +86,8 @@ func (c *Controller) endTerm() {
 	c.lastTermEnded = c.Clock.Now()
 }
 
-// takeOver carries on from the previous leader's status. It logs the refused launches that still hold a type up,
-// since only that leader has announced them.
+// takeOver carries on from the previous leader's status. It logs each back-off from a refused launch that is still
+// running, because this process's log would otherwise never say why that type gets no nodes.
 func (c *Controller) takeOver(ctx context.Context) {
 	stored, _, err := report.Read(ctx, c.Provider)
 	if err != nil {

@@ -90,7 +90,7 @@ func (f *Follower) receive(status report.Status) {
 }
 
 // Until waits for a status that reflects a generation of the record, and that reaches or fails a goal.
-// It returns the last status that it saw, also beside an error.
+// It returns the last status that it saw, even when it returns an error.
 func (f *Follower) Until(ctx context.Context, generation int, goal Goal) (report.Status, error) {
 	var status report.Status
 	for {

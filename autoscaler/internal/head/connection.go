@@ -18,10 +18,11 @@ const (
 	pollPeriod       = 100 * time.Millisecond
 	pollDelayFactor  = 10
 	longestPollDelay = 5 * time.Second
-	// In a cluster with fewer processes than smallCluster, a slow answer means a busy or a distant head.
+	// In a cluster with fewer processes than smallCluster, a slow answer means a busy or a distant head and not a
+	// costly call, so polling hardly slows down.
 	smallCluster = 100
 	pollTimeout  = time.Minute
-	// shortCallTimeout bounds the calls that something else waits for.
+	// shortCallTimeout bounds a report, which delays the next poll, and the one poll of a preview.
 	shortCallTimeout = 5 * time.Second
 	// reportPeriod spaces the reports to the framework.
 	reportPeriod = time.Second

@@ -26,8 +26,8 @@ func (g Gate) Run(p *pass.Pass) {
 	}
 }
 
-// mustAwaitHead lets workers start while their head does, which saves time. They wait only if they could join an
-// old head, or would give up on a slow one.
+// mustAwaitHead lets workers start while their head does, which saves time. They must wait if an old head still exists,
+// since they might join that one, or if their own command exits when no head answers.
 func (g Gate) mustAwaitHead(p *pass.Pass) bool {
 	head := p.Head
 	if head == nil || head.ID == p.Record.ReplaceHead || g.Nodes.State(head.ID).Step == plan.Leaving {

@@ -30,7 +30,7 @@ func TestFallbackAndFailures(t *testing.T) {
 			demand: tasks(3, oneCPU),
 			want:   "launch cpu 3, terminate stuck 3",
 		},
-		"at the cluster's maximum a stalled type makes only as later room as the next type can use": {
+		"at the cluster's maximum a stalled type makes only as much room as the next type can use": {
 			types:  []Type{newType("cpu", oneCPU, between(0, 3)), first},
 			nodes:  [][]Node{nodes(10, first, "stuck")},
 			demand: tasks(15, oneCPU),

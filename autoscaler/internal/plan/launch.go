@@ -48,6 +48,7 @@ func (p *planner) launchUpTo(pool *pool, wanted int, left *launchLimits) {
 	case n <= 0:
 		return
 	case p.AwaitHead:
+		p.plan.AwaitsHead = true
 		explain(AwaitingHead, "workers start once the head is there for them to join")
 		return
 	case n*pool.Hosts > left.budget:

@@ -14,6 +14,8 @@ type Plan struct {
 	Infeasible Demand
 	// Paced says that [Input.LaunchBudget] has postponed some launches.
 	Paced bool
+	// AwaitsHead says that [Input.AwaitHead] has postponed some launches.
+	AwaitsHead bool
 	// Wake is the earliest time at which the plan could change with no other change to the input. It is zero if there
 	// is no such time.
 	Wake time.Time

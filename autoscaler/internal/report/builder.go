@@ -108,10 +108,7 @@ func isSettled(p *pass.Pass, headStuck bool) bool {
 		return false // The head's first answer is on its way, and may bring demand.
 	}
 	// Workers that wait for the head are about to be launched, unless the head cannot start.
-	workersWait := slices.ContainsFunc(p.Plan.Reasons, func(r plan.Reason) bool {
-		return r.Code == plan.AwaitingHead && r.Type != p.Spec.File.HeadType
-	})
-	return !workersWait || headStuck
+	return !p.Plan.AwaitsHead || headStuck
 }
 
 func demandOf(demand plan.Demand) []Demand {

@@ -51,7 +51,7 @@ func (f *fixture) codes() []string {
 func asItIs(*pass.Pass) {}
 
 func TestAStatusIsSettledOnlyWithNothingLeftOrInFlight(t *testing.T) {
-	awaitHead := func(p *pass.Pass) { p.Plan.Reasons = []plan.Reason{{Type: "w", Code: plan.AwaitingHead}} }
+	awaitHead := func(p *pass.Pass) { p.Plan.AwaitsHead = true }
 	for name, test := range map[string]struct {
 		adjust  func(*pass.Pass)
 		settled bool

@@ -35,7 +35,8 @@ const (
 )
 
 // effects is the only place where a reason's code decides anything about a wait. A test requires an entry for each
-// code, so a new reason cannot change a wait by accident. A provider's kinds of fault are open-ended, and hold up.
+// code, so a new reason cannot change a wait by accident. A code that is not listed, such as a provider's kind of
+// fault, counts as heldUp. Setbacks are not reasons: conditions.go reads their codes itself.
 var effects = map[plan.Code]effect{
 	plan.Paced:        inProgress,
 	plan.Retrying:     inProgress,

@@ -34,9 +34,10 @@ func declaredCodes(t *testing.T) []plan.Code {
 			if !ok || len(value.Values) != 1 {
 				continue
 			}
-			isCode := value.Type != nil && types.ExprString(value.Type) == "Code"
+			text := types.ExprString(value.Values[0])
+			isCode := value.Type != nil && types.ExprString(value.Type) == "Code" || strings.HasPrefix(text, `Code("`)
 			if isCode || strings.HasPrefix(value.Names[0].Name, "code") {
-				codes = append(codes, plan.Code(strings.Trim(types.ExprString(value.Values[0]), `"`)))
+				codes = append(codes, plan.Code(strings.Trim(strings.TrimPrefix(text, "Code"), `()"`)))
 			}
 		}
 	}

@@ -23,7 +23,7 @@ type Conditions struct {
 	// NeedsAutoscaler says that some work cannot be done now, so that an autoscaler must run to finish it.
 	NeedsAutoscaler bool `json:"needsAutoscaler,omitempty"`
 
-	// Starting lists the types that are below their minimum, and whose workers nothing holds up.
+	// Starting lists the types that are below their minimum, with no lasting obstacle such as a quota.
 	Starting []string `json:"starting,omitempty"`
 	// Resizing lists the types that are below their minimum, or that still have workers to remove.
 	Resizing []string `json:"resizing,omitempty"`

@@ -133,13 +133,16 @@ func (p *Publisher) writeStatuses(ctx context.Context, store provider.Store, log
 }
 
 // needsWrite reports whether a status says more than the stored one.
-// A call that found nothing to do does not write just to put its own name there.
+// A call that found nothing to do does not write just to put its own name there, or to add the conditions.
 func needsWrite(status Status, stored []byte) bool {
 	if !status.Autoscaling && status.Settled {
 		var earlier Status
 		_ = json.Unmarshal(stored, &earlier)
 		status.Leader = earlier.Leader
 		status.Autoscaling = earlier.Autoscaling
+		if earlier.Conditions == nil {
+			status.Conditions = nil
+		}
 	}
 	return !bytes.Equal(encode(status), stored)
 }

@@ -97,7 +97,8 @@ func TestABackEndThatHangsDelaysCloseOnlyBriefly(t *testing.T) {
 
 func TestOnlyAnAutoscalerWritesJustToNameItself(t *testing.T) {
 	stored := encode(Status{Leader: "autoscaler/old", Autoscaling: true, Settled: true})
-	passtest.Equal(t, "a call", needsWrite(Status{Leader: "call/x", Settled: true}, stored), false)
+	call := Status{Leader: "call/x", Settled: true, Conditions: &Conditions{}}
+	passtest.Equal(t, "a call", needsWrite(call, stored), false)
 	withNews := Status{Leader: "call/x", Settled: true, Generation: 1}
 	passtest.Equal(t, "a call with news", needsWrite(withNews, stored), true)
 	autoscaler := Status{Leader: "autoscaler/new", Autoscaling: true, Settled: true}

@@ -48,13 +48,13 @@ var replacing = map[string]func(*inputs){
 	"NodeType.SetupCommands": func(in *inputs) { in.nodeType.SetupCommands = []string{"true"} },
 	"NodeType.StartCommands": func(in *inputs) { in.nodeType.StartCommands = []string{"ray start"} },
 	"NodeType.StartFlags":    func(in *inputs) { in.nodeType.StartFlags = []string{"--verbose"} },
+	"the provider's shape":   func(in *inputs) { in.shape.Revision = "other" },
+	"the mounted files":      func(in *inputs) { in.files.Digest = "other" },
+}
 
-	// These reach the revision through the provider's shape, or through the digest of the mounted files.
-	"Cluster.Name":          func(in *inputs) { in.shape.Revision = "other" },
-	"Cluster.Provider":      func(in *inputs) { in.shape.Revision = "other" },
-	"Cluster.ProviderType":  func(in *inputs) { in.shape.Revision = "other" },
-	"NodeType.NodeConfig":   func(in *inputs) { in.shape.Revision = "other" },
-	"Cluster.MountExcludes": func(in *inputs) { in.files.Digest = "other" },
+// indirect lists the fields that reach the revision through the provider's shape, or through the mounted files.
+var indirect = []string{
+	"Cluster.Name", "Cluster.Provider", "Cluster.ProviderType", "NodeType.NodeConfig", "Cluster.MountExcludes",
 }
 
 // notReplacing lists the fields that say nothing about how a node starts.
@@ -69,7 +69,8 @@ func TestEveryKeyOfTheFileIsKnownToReplaceNodesOrNot(t *testing.T) {
 	for _, owner := range []reflect.Type{reflect.TypeFor[config.Cluster](), reflect.TypeFor[config.NodeType]()} {
 		for field := range owner.Fields() {
 			name := owner.Name() + "." + field.Name
-			if field.IsExported() && replacing[name] == nil && !slices.Contains(notReplacing, name) {
+			listed := replacing[name] != nil || slices.Contains(indirect, name) || slices.Contains(notReplacing, name)
+			if field.IsExported() && !listed {
 				t.Errorf("%s is new: decide whether a change of it must replace nodes, and list it in this file", name)
 			}
 		}

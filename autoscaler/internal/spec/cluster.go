@@ -92,7 +92,7 @@ func (c *Cluster) settings() []byte {
 	return c.File.Provider
 }
 
-// NodeSpec returns the provider block and the node templates, without what only a bootstrap needs.
+// NodeSpec returns the provider block and the node templates, without the record, the mounts and the autoscaler.
 func (c *Cluster) NodeSpec() provider.Spec {
 	spec := provider.Spec{Settings: c.settings()}
 	for _, t := range c.Types {

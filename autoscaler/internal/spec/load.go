@@ -37,7 +37,7 @@ func (l Loader) FromFile(ctx context.Context, file *config.Cluster) (*Cluster, e
 	return cluster, nil
 }
 
-// FromFileOnline is [Loader.FromFile], and also reads what the file leaves to an object in the back end.
+// FromFileOnline is [Loader.FromFile], and also reads what the file leaves to a RayCluster.
 func (l Loader) FromFileOnline(ctx context.Context, file *config.Cluster) (*Cluster, error) {
 	cluster, err := l.FromFile(ctx, file)
 	if err != nil {
@@ -46,7 +46,7 @@ func (l Loader) FromFileOnline(ctx context.Context, file *config.Cluster) (*Clus
 	return cluster.Mode.complete(ctx, l, cluster)
 }
 
-// FromRecord loads the file that a record holds. Like [Loader.FromFileOnline], it may ask the back end.
+// FromRecord loads the file that a record holds. Like [Loader.FromFileOnline], it may read a RayCluster.
 func (l Loader) FromRecord(ctx context.Context, r record.Record) (*Cluster, error) {
 	file, err := l.ParseRecord(r)
 	if err != nil {

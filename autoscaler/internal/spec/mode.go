@@ -18,7 +18,7 @@ type Mode interface {
 
 	// check returns what a file asks for that this mode cannot do.
 	check(file *config.Cluster) []config.Problem
-	// complete adds to a loaded cluster what only the back end knows.
+	// complete adds to a loaded cluster what the file leaves to a RayCluster: its groups and their minReplicas.
 	complete(ctx context.Context, loader Loader, cluster *Cluster) (*Cluster, error)
 }
 

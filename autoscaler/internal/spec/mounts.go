@@ -35,7 +35,8 @@ func (b *boundedBuffer) Write(data []byte) (int, error) {
 }
 
 // packMounts packs each mount into one archive, in a folder named by the mount's index.
-// The archive's digest is part of every node's revision, so the same files must always give the same bytes.
+// The archive's digest is part of every node's revision, so the same files must always give the same tar stream.
+// [Loader.KeepStoredArchive] deals with differences in its compression.
 func packMounts(file *config.Cluster) ([]byte, provider.Files, error) {
 	if len(file.FileMounts) == 0 {
 		return nil, provider.Files{}, nil
@@ -62,8 +63,12 @@ func packMounts(file *config.Cluster) ([]byte, provider.Files, error) {
 			return nil, provider.Files{}, append(problems, file.Problem(key, "%v", err))
 		}
 	}
-	digest := sha256.Sum256(packed.Bytes())
-	return packed.Bytes(), provider.Files{Digest: hex.EncodeToString(digest[:6]), Size: packed.Len()}, problems.Err()
+	return packed.Bytes(), identify(packed.Bytes()), problems.Err()
+}
+
+func identify(archive []byte) provider.Files {
+	digest := sha256.Sum256(archive)
+	return provider.Files{Digest: hex.EncodeToString(digest[:6]), Size: len(archive)}
 }
 
 // excludes reports whether a pattern of rsync_exclude matches a file's name within its mount.

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"context"
 	"encoding/json"
 	"os"
 	"path"
@@ -51,10 +52,23 @@ func writeProject(t *testing.T) (parent string) {
 	return parent
 }
 
+// withArchive is a provider that has stored one archive.
+type withArchive struct {
+	provider.Provider
+	archive []byte
+}
+
+func (w withArchive) ReadArchive(context.Context, provider.Files) ([]byte, error) {
+	return w.archive, nil
+}
+
 // loadSamples loads each file in testdata/files with the real Kubernetes provider, which works offline for this.
+// As in an upgrade, the release's archive of the mounted files is stored already.
 func loadSamples(t *testing.T, frameworks map[config.Framework]framework.Framework) map[string]*Cluster {
 	folder := writeProject(t)
 	names, err := filepath.Glob("testdata/files/*.yaml")
+	must(t, err)
+	released, err := os.ReadFile("testdata/released-mounts.tar.gz")
 	must(t, err)
 	clusters := map[string]*Cluster{}
 	for _, name := range names {
@@ -64,7 +78,10 @@ func loadSamples(t *testing.T, frameworks map[config.Framework]framework.Framewo
 		must(t, err)
 		p, err := kubernetes.Open(t.Context(), provider.Config{Cluster: file.Name, Namespace: "team"})
 		must(t, err)
-		cluster, err := Loader{Name: file.Name, Provider: p, Frameworks: frameworks}.FromFile(t.Context(), file)
+		loader := Loader{Name: file.Name, Provider: withArchive{p, released}, Frameworks: frameworks}
+		cluster, err := loader.FromFile(t.Context(), file)
+		must(t, err)
+		cluster, err = loader.KeepStoredArchive(t.Context(), file, cluster, identify(released))
 		must(t, err)
 		must(t, p.Close())
 		clusters[filepath.Base(name)] = cluster

@@ -67,6 +67,7 @@ func (l *Losses) findLost(p *pass.Pass) []lostNode {
 			lost = append(lost, lostNode{state, lossReason(state.Last)})
 		}
 	}
+	l.nodes.vanished = nil // An idle cluster may have no next pass that would free them.
 	return lost
 }
 
@@ -124,7 +125,7 @@ func announceLosses(p *pass.Pass, reasons []plan.Reason) {
 	}
 }
 
-// RecordFinalState takes in the last state of a deleted node, which a watch may know and a list never show.
+// RecordFinalState takes in a deleted node's last state from the watch, since no list may have shown its fault.
 // It may arrive before or after the pass that misses the node. If after, it corrects the recorded reason.
 func (l *Losses) RecordFinalState(p *pass.Pass, node provider.Node) {
 	if state := l.nodes.State(node.ID); state != nil {

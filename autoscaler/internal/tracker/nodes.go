@@ -57,7 +57,7 @@ func (n *Nodes) Run(p *pass.Pass) {
 func (n *Nodes) track(node provider.Node, now time.Time) *NodeState {
 	state := n.states[node.ID]
 	if state == nil {
-		// A node that an operator has yet to make is only a placeholder, so it is no loss when it goes.
+		// An unmade node stands for a pod that an operator has yet to create, so it is no loss when it goes.
 		state = &NodeState{FirstSeen: now, waitingSince: now, Explained: node.Tags[provider.TagUnmade] != ""}
 		n.states[node.ID] = state
 	}

@@ -126,6 +126,58 @@ func (x *Data) GetData() []byte {
 	return nil
 }
 
+type Archive struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Digest        string                 `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	Size          int64                  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Archive) Reset() {
+	*x = Archive{}
+	mi := &file_v1_provider_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Archive) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Archive) ProtoMessage() {}
+
+func (x *Archive) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Archive.ProtoReflect.Descriptor instead.
+func (*Archive) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Archive) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *Archive) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
 type Config struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -139,7 +191,7 @@ type Config struct {
 
 func (x *Config) Reset() {
 	*x = Config{}
-	mi := &file_v1_provider_proto_msgTypes[2]
+	mi := &file_v1_provider_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -151,7 +203,7 @@ func (x *Config) String() string {
 func (*Config) ProtoMessage() {}
 
 func (x *Config) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[2]
+	mi := &file_v1_provider_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -164,7 +216,7 @@ func (x *Config) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config.ProtoReflect.Descriptor instead.
 func (*Config) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{2}
+	return file_v1_provider_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Config) GetCluster() string {
@@ -225,7 +277,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_v1_provider_proto_msgTypes[3]
+	mi := &file_v1_provider_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -237,7 +289,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[3]
+	mi := &file_v1_provider_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -250,7 +302,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{3}
+	return file_v1_provider_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Node) GetId() string {
@@ -347,7 +399,7 @@ type Fault struct {
 
 func (x *Fault) Reset() {
 	*x = Fault{}
-	mi := &file_v1_provider_proto_msgTypes[4]
+	mi := &file_v1_provider_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -359,7 +411,7 @@ func (x *Fault) String() string {
 func (*Fault) ProtoMessage() {}
 
 func (x *Fault) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[4]
+	mi := &file_v1_provider_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -372,7 +424,7 @@ func (x *Fault) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fault.ProtoReflect.Descriptor instead.
 func (*Fault) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{4}
+	return file_v1_provider_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Fault) GetKind() string {
@@ -398,7 +450,7 @@ type Nodes struct {
 
 func (x *Nodes) Reset() {
 	*x = Nodes{}
-	mi := &file_v1_provider_proto_msgTypes[5]
+	mi := &file_v1_provider_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -410,7 +462,7 @@ func (x *Nodes) String() string {
 func (*Nodes) ProtoMessage() {}
 
 func (x *Nodes) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[5]
+	mi := &file_v1_provider_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -423,7 +475,7 @@ func (x *Nodes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Nodes.ProtoReflect.Descriptor instead.
 func (*Nodes) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{5}
+	return file_v1_provider_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Nodes) GetNodes() []*Node {
@@ -446,7 +498,7 @@ type CreateRequest struct {
 
 func (x *CreateRequest) Reset() {
 	*x = CreateRequest{}
-	mi := &file_v1_provider_proto_msgTypes[6]
+	mi := &file_v1_provider_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -458,7 +510,7 @@ func (x *CreateRequest) String() string {
 func (*CreateRequest) ProtoMessage() {}
 
 func (x *CreateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[6]
+	mi := &file_v1_provider_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -471,7 +523,7 @@ func (x *CreateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateRequest.ProtoReflect.Descriptor instead.
 func (*CreateRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{6}
+	return file_v1_provider_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CreateRequest) GetId() string {
@@ -520,7 +572,7 @@ type CreateResponse struct {
 
 func (x *CreateResponse) Reset() {
 	*x = CreateResponse{}
-	mi := &file_v1_provider_proto_msgTypes[7]
+	mi := &file_v1_provider_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -532,7 +584,7 @@ func (x *CreateResponse) String() string {
 func (*CreateResponse) ProtoMessage() {}
 
 func (x *CreateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[7]
+	mi := &file_v1_provider_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -545,7 +597,7 @@ func (x *CreateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateResponse.ProtoReflect.Descriptor instead.
 func (*CreateResponse) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{7}
+	return file_v1_provider_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CreateResponse) GetNodes() []*Node {
@@ -571,7 +623,7 @@ type TerminateRequest struct {
 
 func (x *TerminateRequest) Reset() {
 	*x = TerminateRequest{}
-	mi := &file_v1_provider_proto_msgTypes[8]
+	mi := &file_v1_provider_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -583,7 +635,7 @@ func (x *TerminateRequest) String() string {
 func (*TerminateRequest) ProtoMessage() {}
 
 func (x *TerminateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[8]
+	mi := &file_v1_provider_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -596,7 +648,7 @@ func (x *TerminateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TerminateRequest.ProtoReflect.Descriptor instead.
 func (*TerminateRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{8}
+	return file_v1_provider_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *TerminateRequest) GetIds() []string {
@@ -618,7 +670,7 @@ type Filter struct {
 
 func (x *Filter) Reset() {
 	*x = Filter{}
-	mi := &file_v1_provider_proto_msgTypes[9]
+	mi := &file_v1_provider_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -630,7 +682,7 @@ func (x *Filter) String() string {
 func (*Filter) ProtoMessage() {}
 
 func (x *Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[9]
+	mi := &file_v1_provider_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -643,7 +695,7 @@ func (x *Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Filter.ProtoReflect.Descriptor instead.
 func (*Filter) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{9}
+	return file_v1_provider_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Filter) GetTags() map[string]string {
@@ -683,7 +735,7 @@ type GetRequest struct {
 
 func (x *GetRequest) Reset() {
 	*x = GetRequest{}
-	mi := &file_v1_provider_proto_msgTypes[10]
+	mi := &file_v1_provider_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -695,7 +747,7 @@ func (x *GetRequest) String() string {
 func (*GetRequest) ProtoMessage() {}
 
 func (x *GetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[10]
+	mi := &file_v1_provider_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -708,7 +760,7 @@ func (x *GetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRequest.ProtoReflect.Descriptor instead.
 func (*GetRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{10}
+	return file_v1_provider_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetRequest) GetId() string {
@@ -728,7 +780,7 @@ type SetTagsRequest struct {
 
 func (x *SetTagsRequest) Reset() {
 	*x = SetTagsRequest{}
-	mi := &file_v1_provider_proto_msgTypes[11]
+	mi := &file_v1_provider_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -740,7 +792,7 @@ func (x *SetTagsRequest) String() string {
 func (*SetTagsRequest) ProtoMessage() {}
 
 func (x *SetTagsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[11]
+	mi := &file_v1_provider_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -753,7 +805,7 @@ func (x *SetTagsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetTagsRequest.ProtoReflect.Descriptor instead.
 func (*SetTagsRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{11}
+	return file_v1_provider_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SetTagsRequest) GetId() string {
@@ -781,7 +833,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_v1_provider_proto_msgTypes[12]
+	mi := &file_v1_provider_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -793,7 +845,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[12]
+	mi := &file_v1_provider_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -806,7 +858,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{12}
+	return file_v1_provider_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Event) GetNode() *Node {
@@ -843,7 +895,7 @@ type Spec struct {
 
 func (x *Spec) Reset() {
 	*x = Spec{}
-	mi := &file_v1_provider_proto_msgTypes[13]
+	mi := &file_v1_provider_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -855,7 +907,7 @@ func (x *Spec) String() string {
 func (*Spec) ProtoMessage() {}
 
 func (x *Spec) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[13]
+	mi := &file_v1_provider_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -868,7 +920,7 @@ func (x *Spec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spec.ProtoReflect.Descriptor instead.
 func (*Spec) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{13}
+	return file_v1_provider_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Spec) GetSettings() []byte {
@@ -918,7 +970,7 @@ type Autoscaler struct {
 
 func (x *Autoscaler) Reset() {
 	*x = Autoscaler{}
-	mi := &file_v1_provider_proto_msgTypes[14]
+	mi := &file_v1_provider_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -930,7 +982,7 @@ func (x *Autoscaler) String() string {
 func (*Autoscaler) ProtoMessage() {}
 
 func (x *Autoscaler) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[14]
+	mi := &file_v1_provider_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -943,7 +995,7 @@ func (x *Autoscaler) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Autoscaler.ProtoReflect.Descriptor instead.
 func (*Autoscaler) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{14}
+	return file_v1_provider_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Autoscaler) GetImage() string {
@@ -987,7 +1039,7 @@ type Template struct {
 
 func (x *Template) Reset() {
 	*x = Template{}
-	mi := &file_v1_provider_proto_msgTypes[15]
+	mi := &file_v1_provider_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -999,7 +1051,7 @@ func (x *Template) String() string {
 func (*Template) ProtoMessage() {}
 
 func (x *Template) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[15]
+	mi := &file_v1_provider_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1012,7 +1064,7 @@ func (x *Template) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Template.ProtoReflect.Descriptor instead.
 func (*Template) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{15}
+	return file_v1_provider_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Template) GetType() string {
@@ -1071,7 +1123,7 @@ type Process struct {
 
 func (x *Process) Reset() {
 	*x = Process{}
-	mi := &file_v1_provider_proto_msgTypes[16]
+	mi := &file_v1_provider_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1083,7 +1135,7 @@ func (x *Process) String() string {
 func (*Process) ProtoMessage() {}
 
 func (x *Process) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[16]
+	mi := &file_v1_provider_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1096,7 +1148,7 @@ func (x *Process) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Process.ProtoReflect.Descriptor instead.
 func (*Process) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{16}
+	return file_v1_provider_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Process) GetCommand() []string {
@@ -1200,7 +1252,7 @@ type Port struct {
 
 func (x *Port) Reset() {
 	*x = Port{}
-	mi := &file_v1_provider_proto_msgTypes[17]
+	mi := &file_v1_provider_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1212,7 +1264,7 @@ func (x *Port) String() string {
 func (*Port) ProtoMessage() {}
 
 func (x *Port) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[17]
+	mi := &file_v1_provider_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1225,7 +1277,7 @@ func (x *Port) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Port.ProtoReflect.Descriptor instead.
 func (*Port) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{17}
+	return file_v1_provider_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Port) GetName() string {
@@ -1253,7 +1305,7 @@ type Inspection struct {
 
 func (x *Inspection) Reset() {
 	*x = Inspection{}
-	mi := &file_v1_provider_proto_msgTypes[18]
+	mi := &file_v1_provider_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1265,7 +1317,7 @@ func (x *Inspection) String() string {
 func (*Inspection) ProtoMessage() {}
 
 func (x *Inspection) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[18]
+	mi := &file_v1_provider_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1278,7 +1330,7 @@ func (x *Inspection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspection.ProtoReflect.Descriptor instead.
 func (*Inspection) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{18}
+	return file_v1_provider_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Inspection) GetShapes() map[string]*Shape {
@@ -1315,7 +1367,7 @@ type Shape struct {
 
 func (x *Shape) Reset() {
 	*x = Shape{}
-	mi := &file_v1_provider_proto_msgTypes[19]
+	mi := &file_v1_provider_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1327,7 +1379,7 @@ func (x *Shape) String() string {
 func (*Shape) ProtoMessage() {}
 
 func (x *Shape) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[19]
+	mi := &file_v1_provider_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1340,7 +1392,7 @@ func (x *Shape) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shape.ProtoReflect.Descriptor instead.
 func (*Shape) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{19}
+	return file_v1_provider_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Shape) GetResources() map[string]float64 {
@@ -1390,7 +1442,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_v1_provider_proto_msgTypes[20]
+	mi := &file_v1_provider_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1402,7 +1454,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[20]
+	mi := &file_v1_provider_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1415,7 +1467,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{20}
+	return file_v1_provider_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Problem) GetNodeType() string {
@@ -1456,7 +1508,7 @@ type BootstrapRequest struct {
 
 func (x *BootstrapRequest) Reset() {
 	*x = BootstrapRequest{}
-	mi := &file_v1_provider_proto_msgTypes[21]
+	mi := &file_v1_provider_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1468,7 +1520,7 @@ func (x *BootstrapRequest) String() string {
 func (*BootstrapRequest) ProtoMessage() {}
 
 func (x *BootstrapRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[21]
+	mi := &file_v1_provider_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1481,7 +1533,7 @@ func (x *BootstrapRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BootstrapRequest.ProtoReflect.Descriptor instead.
 func (*BootstrapRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{21}
+	return file_v1_provider_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *BootstrapRequest) GetSpec() *Spec {
@@ -1507,7 +1559,7 @@ type TeardownRequest struct {
 
 func (x *TeardownRequest) Reset() {
 	*x = TeardownRequest{}
-	mi := &file_v1_provider_proto_msgTypes[22]
+	mi := &file_v1_provider_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1519,7 +1571,7 @@ func (x *TeardownRequest) String() string {
 func (*TeardownRequest) ProtoMessage() {}
 
 func (x *TeardownRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[22]
+	mi := &file_v1_provider_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1532,7 +1584,7 @@ func (x *TeardownRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TeardownRequest.ProtoReflect.Descriptor instead.
 func (*TeardownRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{22}
+	return file_v1_provider_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *TeardownRequest) GetVolumes() bool {
@@ -1559,7 +1611,7 @@ type Companion struct {
 
 func (x *Companion) Reset() {
 	*x = Companion{}
-	mi := &file_v1_provider_proto_msgTypes[23]
+	mi := &file_v1_provider_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1571,7 +1623,7 @@ func (x *Companion) String() string {
 func (*Companion) ProtoMessage() {}
 
 func (x *Companion) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[23]
+	mi := &file_v1_provider_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1584,7 +1636,7 @@ func (x *Companion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Companion.ProtoReflect.Descriptor instead.
 func (*Companion) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{23}
+	return file_v1_provider_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Companion) GetName() string {
@@ -1659,7 +1711,7 @@ type CompanionStates struct {
 
 func (x *CompanionStates) Reset() {
 	*x = CompanionStates{}
-	mi := &file_v1_provider_proto_msgTypes[24]
+	mi := &file_v1_provider_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1671,7 +1723,7 @@ func (x *CompanionStates) String() string {
 func (*CompanionStates) ProtoMessage() {}
 
 func (x *CompanionStates) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[24]
+	mi := &file_v1_provider_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1684,7 +1736,7 @@ func (x *CompanionStates) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompanionStates.ProtoReflect.Descriptor instead.
 func (*CompanionStates) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{24}
+	return file_v1_provider_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *CompanionStates) GetCompanions() []*Companion {
@@ -1705,7 +1757,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_v1_provider_proto_msgTypes[25]
+	mi := &file_v1_provider_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1717,7 +1769,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[25]
+	mi := &file_v1_provider_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1730,7 +1782,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{25}
+	return file_v1_provider_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Changes) GetChanges() []*Change {
@@ -1758,7 +1810,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_v1_provider_proto_msgTypes[26]
+	mi := &file_v1_provider_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1770,7 +1822,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[26]
+	mi := &file_v1_provider_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1783,7 +1835,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{26}
+	return file_v1_provider_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Change) GetKind() string {
@@ -1817,7 +1869,7 @@ type Diagnosis struct {
 
 func (x *Diagnosis) Reset() {
 	*x = Diagnosis{}
-	mi := &file_v1_provider_proto_msgTypes[27]
+	mi := &file_v1_provider_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1829,7 +1881,7 @@ func (x *Diagnosis) String() string {
 func (*Diagnosis) ProtoMessage() {}
 
 func (x *Diagnosis) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[27]
+	mi := &file_v1_provider_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1842,7 +1894,7 @@ func (x *Diagnosis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diagnosis.ProtoReflect.Descriptor instead.
 func (*Diagnosis) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{27}
+	return file_v1_provider_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Diagnosis) GetChecks() []*Check {
@@ -1871,7 +1923,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_v1_provider_proto_msgTypes[28]
+	mi := &file_v1_provider_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1883,7 +1935,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[28]
+	mi := &file_v1_provider_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1896,7 +1948,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{28}
+	return file_v1_provider_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Check) GetName() string {
@@ -1938,7 +1990,7 @@ type Target struct {
 
 func (x *Target) Reset() {
 	*x = Target{}
-	mi := &file_v1_provider_proto_msgTypes[29]
+	mi := &file_v1_provider_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1950,7 +2002,7 @@ func (x *Target) String() string {
 func (*Target) ProtoMessage() {}
 
 func (x *Target) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[29]
+	mi := &file_v1_provider_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1963,7 +2015,7 @@ func (x *Target) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Target.ProtoReflect.Descriptor instead.
 func (*Target) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{29}
+	return file_v1_provider_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Target) GetNode() string {
@@ -1999,7 +2051,7 @@ type ExecStart struct {
 
 func (x *ExecStart) Reset() {
 	*x = ExecStart{}
-	mi := &file_v1_provider_proto_msgTypes[30]
+	mi := &file_v1_provider_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2011,7 +2063,7 @@ func (x *ExecStart) String() string {
 func (*ExecStart) ProtoMessage() {}
 
 func (x *ExecStart) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[30]
+	mi := &file_v1_provider_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2024,7 +2076,7 @@ func (x *ExecStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecStart.ProtoReflect.Descriptor instead.
 func (*ExecStart) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{30}
+	return file_v1_provider_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ExecStart) GetTarget() *Target {
@@ -2065,7 +2117,7 @@ type TerminalSize struct {
 
 func (x *TerminalSize) Reset() {
 	*x = TerminalSize{}
-	mi := &file_v1_provider_proto_msgTypes[31]
+	mi := &file_v1_provider_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2077,7 +2129,7 @@ func (x *TerminalSize) String() string {
 func (*TerminalSize) ProtoMessage() {}
 
 func (x *TerminalSize) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[31]
+	mi := &file_v1_provider_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2090,7 +2142,7 @@ func (x *TerminalSize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TerminalSize.ProtoReflect.Descriptor instead.
 func (*TerminalSize) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{31}
+	return file_v1_provider_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *TerminalSize) GetWidth() uint32 {
@@ -2122,7 +2174,7 @@ type ExecInput struct {
 
 func (x *ExecInput) Reset() {
 	*x = ExecInput{}
-	mi := &file_v1_provider_proto_msgTypes[32]
+	mi := &file_v1_provider_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2134,7 +2186,7 @@ func (x *ExecInput) String() string {
 func (*ExecInput) ProtoMessage() {}
 
 func (x *ExecInput) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[32]
+	mi := &file_v1_provider_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2147,7 +2199,7 @@ func (x *ExecInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecInput.ProtoReflect.Descriptor instead.
 func (*ExecInput) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{32}
+	return file_v1_provider_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ExecInput) GetInput() isExecInput_Input {
@@ -2235,7 +2287,7 @@ type ExecOutput struct {
 
 func (x *ExecOutput) Reset() {
 	*x = ExecOutput{}
-	mi := &file_v1_provider_proto_msgTypes[33]
+	mi := &file_v1_provider_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2247,7 +2299,7 @@ func (x *ExecOutput) String() string {
 func (*ExecOutput) ProtoMessage() {}
 
 func (x *ExecOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[33]
+	mi := &file_v1_provider_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2260,7 +2312,7 @@ func (x *ExecOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecOutput.ProtoReflect.Descriptor instead.
 func (*ExecOutput) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{33}
+	return file_v1_provider_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ExecOutput) GetOutput() isExecOutput_Output {
@@ -2330,7 +2382,7 @@ type LogsRequest struct {
 
 func (x *LogsRequest) Reset() {
 	*x = LogsRequest{}
-	mi := &file_v1_provider_proto_msgTypes[34]
+	mi := &file_v1_provider_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2342,7 +2394,7 @@ func (x *LogsRequest) String() string {
 func (*LogsRequest) ProtoMessage() {}
 
 func (x *LogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[34]
+	mi := &file_v1_provider_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2355,7 +2407,7 @@ func (x *LogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsRequest.ProtoReflect.Descriptor instead.
 func (*LogsRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{34}
+	return file_v1_provider_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *LogsRequest) GetTarget() *Target {
@@ -2390,7 +2442,7 @@ type DialInput struct {
 
 func (x *DialInput) Reset() {
 	*x = DialInput{}
-	mi := &file_v1_provider_proto_msgTypes[35]
+	mi := &file_v1_provider_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2402,7 +2454,7 @@ func (x *DialInput) String() string {
 func (*DialInput) ProtoMessage() {}
 
 func (x *DialInput) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[35]
+	mi := &file_v1_provider_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2415,7 +2467,7 @@ func (x *DialInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DialInput.ProtoReflect.Descriptor instead.
 func (*DialInput) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{35}
+	return file_v1_provider_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *DialInput) GetTarget() *Target {
@@ -2449,7 +2501,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_v1_provider_proto_msgTypes[36]
+	mi := &file_v1_provider_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2461,7 +2513,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[36]
+	mi := &file_v1_provider_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2474,7 +2526,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{36}
+	return file_v1_provider_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Record) GetData() []byte {
@@ -2502,7 +2554,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_v1_provider_proto_msgTypes[37]
+	mi := &file_v1_provider_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2514,7 +2566,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[37]
+	mi := &file_v1_provider_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2527,7 +2579,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{37}
+	return file_v1_provider_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Notice) GetReason() string {
@@ -2560,7 +2612,7 @@ type Holder struct {
 
 func (x *Holder) Reset() {
 	*x = Holder{}
-	mi := &file_v1_provider_proto_msgTypes[38]
+	mi := &file_v1_provider_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2572,7 +2624,7 @@ func (x *Holder) String() string {
 func (*Holder) ProtoMessage() {}
 
 func (x *Holder) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[38]
+	mi := &file_v1_provider_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2585,7 +2637,7 @@ func (x *Holder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holder.ProtoReflect.Descriptor instead.
 func (*Holder) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{38}
+	return file_v1_provider_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Holder) GetName() string {
@@ -2608,7 +2660,7 @@ type ClusterInfo struct {
 
 func (x *ClusterInfo) Reset() {
 	*x = ClusterInfo{}
-	mi := &file_v1_provider_proto_msgTypes[39]
+	mi := &file_v1_provider_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2620,7 +2672,7 @@ func (x *ClusterInfo) String() string {
 func (*ClusterInfo) ProtoMessage() {}
 
 func (x *ClusterInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[39]
+	mi := &file_v1_provider_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2633,7 +2685,7 @@ func (x *ClusterInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterInfo.ProtoReflect.Descriptor instead.
 func (*ClusterInfo) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{39}
+	return file_v1_provider_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ClusterInfo) GetName() string {
@@ -2680,7 +2732,7 @@ type ClusterInfos struct {
 
 func (x *ClusterInfos) Reset() {
 	*x = ClusterInfos{}
-	mi := &file_v1_provider_proto_msgTypes[40]
+	mi := &file_v1_provider_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2692,7 +2744,7 @@ func (x *ClusterInfos) String() string {
 func (*ClusterInfos) ProtoMessage() {}
 
 func (x *ClusterInfos) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[40]
+	mi := &file_v1_provider_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2705,7 +2757,7 @@ func (x *ClusterInfos) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterInfos.ProtoReflect.Descriptor instead.
 func (*ClusterInfos) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{40}
+	return file_v1_provider_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ClusterInfos) GetClusters() []*ClusterInfo {
@@ -2725,7 +2777,7 @@ type ObjectRef struct {
 
 func (x *ObjectRef) Reset() {
 	*x = ObjectRef{}
-	mi := &file_v1_provider_proto_msgTypes[41]
+	mi := &file_v1_provider_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2737,7 +2789,7 @@ func (x *ObjectRef) String() string {
 func (*ObjectRef) ProtoMessage() {}
 
 func (x *ObjectRef) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[41]
+	mi := &file_v1_provider_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2750,7 +2802,7 @@ func (x *ObjectRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectRef.ProtoReflect.Descriptor instead.
 func (*ObjectRef) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{41}
+	return file_v1_provider_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ObjectRef) GetKind() string {
@@ -2782,7 +2834,7 @@ type ObjectRequest struct {
 
 func (x *ObjectRequest) Reset() {
 	*x = ObjectRequest{}
-	mi := &file_v1_provider_proto_msgTypes[42]
+	mi := &file_v1_provider_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2794,7 +2846,7 @@ func (x *ObjectRequest) String() string {
 func (*ObjectRequest) ProtoMessage() {}
 
 func (x *ObjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[42]
+	mi := &file_v1_provider_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2807,7 +2859,7 @@ func (x *ObjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectRequest.ProtoReflect.Descriptor instead.
 func (*ObjectRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{42}
+	return file_v1_provider_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ObjectRequest) GetRef() *ObjectRef {
@@ -2865,7 +2917,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_v1_provider_proto_msgTypes[43]
+	mi := &file_v1_provider_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2877,7 +2929,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[43]
+	mi := &file_v1_provider_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2890,7 +2942,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{43}
+	return file_v1_provider_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Object) GetRef() *ObjectRef {
@@ -2930,7 +2982,7 @@ type Objects struct {
 
 func (x *Objects) Reset() {
 	*x = Objects{}
-	mi := &file_v1_provider_proto_msgTypes[44]
+	mi := &file_v1_provider_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2942,7 +2994,7 @@ func (x *Objects) String() string {
 func (*Objects) ProtoMessage() {}
 
 func (x *Objects) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[44]
+	mi := &file_v1_provider_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2955,7 +3007,7 @@ func (x *Objects) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Objects.ProtoReflect.Descriptor instead.
 func (*Objects) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{44}
+	return file_v1_provider_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Objects) GetObjects() []*Object {
@@ -2974,7 +3026,10 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x14\n" +
 	"\x05kinds\x18\x02 \x03(\tR\x05kinds\"\x1a\n" +
 	"\x04Data\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\"\x96\x01\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"5\n" +
+	"\aArchive\x12\x16\n" +
+	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\"\x96\x01\n" +
 	"\x06Config\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1a\n" +
 	"\bsettings\x18\x02 \x01(\fR\bsettings\x12\x1c\n" +
@@ -3212,7 +3267,7 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x05state\x18\x03 \x01(\tR\x05state\x12\x12\n" +
 	"\x04body\x18\x04 \x01(\fR\x04body\"A\n" +
 	"\aObjects\x126\n" +
-	"\aobjects\x18\x01 \x03(\v2\x1c.podscale.provider.v1.ObjectR\aobjects2\xab\x12\n" +
+	"\aobjects\x18\x01 \x03(\v2\x1c.podscale.provider.v1.ObjectR\aobjects2\xf5\x12\n" +
 	"\bProvider\x12G\n" +
 	"\tConfigure\x12\x1c.podscale.provider.v1.Config\x1a\x1c.podscale.provider.v1.Config\x12S\n" +
 	"\x06Create\x12#.podscale.provider.v1.CreateRequest\x1a$.podscale.provider.v1.CreateResponse\x12K\n" +
@@ -3225,7 +3280,8 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x06Render\x12\x1a.podscale.provider.v1.Spec\x1a\x1a.podscale.provider.v1.Data\x12R\n" +
 	"\tBootstrap\x12&.podscale.provider.v1.BootstrapRequest\x1a\x1d.podscale.provider.v1.Changes\x12P\n" +
 	"\bTeardown\x12%.podscale.provider.v1.TeardownRequest\x1a\x1d.podscale.provider.v1.Changes\x12G\n" +
-	"\bDiagnose\x12\x1a.podscale.provider.v1.Spec\x1a\x1f.podscale.provider.v1.Diagnosis\x12O\n" +
+	"\bDiagnose\x12\x1a.podscale.provider.v1.Spec\x1a\x1f.podscale.provider.v1.Diagnosis\x12H\n" +
+	"\vReadArchive\x12\x1d.podscale.provider.v1.Archive\x1a\x1a.podscale.provider.v1.Data\x12O\n" +
 	"\n" +
 	"Companions\x12\x1a.podscale.provider.v1.Data\x1a%.podscale.provider.v1.CompanionStates\x12D\n" +
 	"\aRestore\x12\x1a.podscale.provider.v1.Spec\x1a\x1d.podscale.provider.v1.Changes\x12M\n" +
@@ -3263,165 +3319,168 @@ func file_v1_provider_proto_rawDescGZIP() []byte {
 	return file_v1_provider_proto_rawDescData
 }
 
-var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 53)
+var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 54)
 var file_v1_provider_proto_goTypes = []any{
 	(*Failure)(nil),          // 0: podscale.provider.v1.Failure
 	(*Data)(nil),             // 1: podscale.provider.v1.Data
-	(*Config)(nil),           // 2: podscale.provider.v1.Config
-	(*Node)(nil),             // 3: podscale.provider.v1.Node
-	(*Fault)(nil),            // 4: podscale.provider.v1.Fault
-	(*Nodes)(nil),            // 5: podscale.provider.v1.Nodes
-	(*CreateRequest)(nil),    // 6: podscale.provider.v1.CreateRequest
-	(*CreateResponse)(nil),   // 7: podscale.provider.v1.CreateResponse
-	(*TerminateRequest)(nil), // 8: podscale.provider.v1.TerminateRequest
-	(*Filter)(nil),           // 9: podscale.provider.v1.Filter
-	(*GetRequest)(nil),       // 10: podscale.provider.v1.GetRequest
-	(*SetTagsRequest)(nil),   // 11: podscale.provider.v1.SetTagsRequest
-	(*Event)(nil),            // 12: podscale.provider.v1.Event
-	(*Spec)(nil),             // 13: podscale.provider.v1.Spec
-	(*Autoscaler)(nil),       // 14: podscale.provider.v1.Autoscaler
-	(*Template)(nil),         // 15: podscale.provider.v1.Template
-	(*Process)(nil),          // 16: podscale.provider.v1.Process
-	(*Port)(nil),             // 17: podscale.provider.v1.Port
-	(*Inspection)(nil),       // 18: podscale.provider.v1.Inspection
-	(*Shape)(nil),            // 19: podscale.provider.v1.Shape
-	(*Problem)(nil),          // 20: podscale.provider.v1.Problem
-	(*BootstrapRequest)(nil), // 21: podscale.provider.v1.BootstrapRequest
-	(*TeardownRequest)(nil),  // 22: podscale.provider.v1.TeardownRequest
-	(*Companion)(nil),        // 23: podscale.provider.v1.Companion
-	(*CompanionStates)(nil),  // 24: podscale.provider.v1.CompanionStates
-	(*Changes)(nil),          // 25: podscale.provider.v1.Changes
-	(*Change)(nil),           // 26: podscale.provider.v1.Change
-	(*Diagnosis)(nil),        // 27: podscale.provider.v1.Diagnosis
-	(*Check)(nil),            // 28: podscale.provider.v1.Check
-	(*Target)(nil),           // 29: podscale.provider.v1.Target
-	(*ExecStart)(nil),        // 30: podscale.provider.v1.ExecStart
-	(*TerminalSize)(nil),     // 31: podscale.provider.v1.TerminalSize
-	(*ExecInput)(nil),        // 32: podscale.provider.v1.ExecInput
-	(*ExecOutput)(nil),       // 33: podscale.provider.v1.ExecOutput
-	(*LogsRequest)(nil),      // 34: podscale.provider.v1.LogsRequest
-	(*DialInput)(nil),        // 35: podscale.provider.v1.DialInput
-	(*Record)(nil),           // 36: podscale.provider.v1.Record
-	(*Notice)(nil),           // 37: podscale.provider.v1.Notice
-	(*Holder)(nil),           // 38: podscale.provider.v1.Holder
-	(*ClusterInfo)(nil),      // 39: podscale.provider.v1.ClusterInfo
-	(*ClusterInfos)(nil),     // 40: podscale.provider.v1.ClusterInfos
-	(*ObjectRef)(nil),        // 41: podscale.provider.v1.ObjectRef
-	(*ObjectRequest)(nil),    // 42: podscale.provider.v1.ObjectRequest
-	(*Object)(nil),           // 43: podscale.provider.v1.Object
-	(*Objects)(nil),          // 44: podscale.provider.v1.Objects
-	nil,                      // 45: podscale.provider.v1.Node.TagsEntry
-	nil,                      // 46: podscale.provider.v1.CreateRequest.TagsEntry
-	nil,                      // 47: podscale.provider.v1.Filter.TagsEntry
-	nil,                      // 48: podscale.provider.v1.SetTagsRequest.TagsEntry
-	nil,                      // 49: podscale.provider.v1.Process.EnvEntry
-	nil,                      // 50: podscale.provider.v1.Process.AliasesEntry
-	nil,                      // 51: podscale.provider.v1.Inspection.ShapesEntry
-	nil,                      // 52: podscale.provider.v1.Shape.ResourcesEntry
-	(*emptypb.Empty)(nil),    // 53: google.protobuf.Empty
+	(*Archive)(nil),          // 2: podscale.provider.v1.Archive
+	(*Config)(nil),           // 3: podscale.provider.v1.Config
+	(*Node)(nil),             // 4: podscale.provider.v1.Node
+	(*Fault)(nil),            // 5: podscale.provider.v1.Fault
+	(*Nodes)(nil),            // 6: podscale.provider.v1.Nodes
+	(*CreateRequest)(nil),    // 7: podscale.provider.v1.CreateRequest
+	(*CreateResponse)(nil),   // 8: podscale.provider.v1.CreateResponse
+	(*TerminateRequest)(nil), // 9: podscale.provider.v1.TerminateRequest
+	(*Filter)(nil),           // 10: podscale.provider.v1.Filter
+	(*GetRequest)(nil),       // 11: podscale.provider.v1.GetRequest
+	(*SetTagsRequest)(nil),   // 12: podscale.provider.v1.SetTagsRequest
+	(*Event)(nil),            // 13: podscale.provider.v1.Event
+	(*Spec)(nil),             // 14: podscale.provider.v1.Spec
+	(*Autoscaler)(nil),       // 15: podscale.provider.v1.Autoscaler
+	(*Template)(nil),         // 16: podscale.provider.v1.Template
+	(*Process)(nil),          // 17: podscale.provider.v1.Process
+	(*Port)(nil),             // 18: podscale.provider.v1.Port
+	(*Inspection)(nil),       // 19: podscale.provider.v1.Inspection
+	(*Shape)(nil),            // 20: podscale.provider.v1.Shape
+	(*Problem)(nil),          // 21: podscale.provider.v1.Problem
+	(*BootstrapRequest)(nil), // 22: podscale.provider.v1.BootstrapRequest
+	(*TeardownRequest)(nil),  // 23: podscale.provider.v1.TeardownRequest
+	(*Companion)(nil),        // 24: podscale.provider.v1.Companion
+	(*CompanionStates)(nil),  // 25: podscale.provider.v1.CompanionStates
+	(*Changes)(nil),          // 26: podscale.provider.v1.Changes
+	(*Change)(nil),           // 27: podscale.provider.v1.Change
+	(*Diagnosis)(nil),        // 28: podscale.provider.v1.Diagnosis
+	(*Check)(nil),            // 29: podscale.provider.v1.Check
+	(*Target)(nil),           // 30: podscale.provider.v1.Target
+	(*ExecStart)(nil),        // 31: podscale.provider.v1.ExecStart
+	(*TerminalSize)(nil),     // 32: podscale.provider.v1.TerminalSize
+	(*ExecInput)(nil),        // 33: podscale.provider.v1.ExecInput
+	(*ExecOutput)(nil),       // 34: podscale.provider.v1.ExecOutput
+	(*LogsRequest)(nil),      // 35: podscale.provider.v1.LogsRequest
+	(*DialInput)(nil),        // 36: podscale.provider.v1.DialInput
+	(*Record)(nil),           // 37: podscale.provider.v1.Record
+	(*Notice)(nil),           // 38: podscale.provider.v1.Notice
+	(*Holder)(nil),           // 39: podscale.provider.v1.Holder
+	(*ClusterInfo)(nil),      // 40: podscale.provider.v1.ClusterInfo
+	(*ClusterInfos)(nil),     // 41: podscale.provider.v1.ClusterInfos
+	(*ObjectRef)(nil),        // 42: podscale.provider.v1.ObjectRef
+	(*ObjectRequest)(nil),    // 43: podscale.provider.v1.ObjectRequest
+	(*Object)(nil),           // 44: podscale.provider.v1.Object
+	(*Objects)(nil),          // 45: podscale.provider.v1.Objects
+	nil,                      // 46: podscale.provider.v1.Node.TagsEntry
+	nil,                      // 47: podscale.provider.v1.CreateRequest.TagsEntry
+	nil,                      // 48: podscale.provider.v1.Filter.TagsEntry
+	nil,                      // 49: podscale.provider.v1.SetTagsRequest.TagsEntry
+	nil,                      // 50: podscale.provider.v1.Process.EnvEntry
+	nil,                      // 51: podscale.provider.v1.Process.AliasesEntry
+	nil,                      // 52: podscale.provider.v1.Inspection.ShapesEntry
+	nil,                      // 53: podscale.provider.v1.Shape.ResourcesEntry
+	(*emptypb.Empty)(nil),    // 54: google.protobuf.Empty
 }
 var file_v1_provider_proto_depIdxs = []int32{
-	45, // 0: podscale.provider.v1.Node.tags:type_name -> podscale.provider.v1.Node.TagsEntry
-	4,  // 1: podscale.provider.v1.Node.fault:type_name -> podscale.provider.v1.Fault
-	3,  // 2: podscale.provider.v1.Nodes.nodes:type_name -> podscale.provider.v1.Node
-	15, // 3: podscale.provider.v1.CreateRequest.template:type_name -> podscale.provider.v1.Template
-	46, // 4: podscale.provider.v1.CreateRequest.tags:type_name -> podscale.provider.v1.CreateRequest.TagsEntry
-	3,  // 5: podscale.provider.v1.CreateResponse.nodes:type_name -> podscale.provider.v1.Node
+	46, // 0: podscale.provider.v1.Node.tags:type_name -> podscale.provider.v1.Node.TagsEntry
+	5,  // 1: podscale.provider.v1.Node.fault:type_name -> podscale.provider.v1.Fault
+	4,  // 2: podscale.provider.v1.Nodes.nodes:type_name -> podscale.provider.v1.Node
+	16, // 3: podscale.provider.v1.CreateRequest.template:type_name -> podscale.provider.v1.Template
+	47, // 4: podscale.provider.v1.CreateRequest.tags:type_name -> podscale.provider.v1.CreateRequest.TagsEntry
+	4,  // 5: podscale.provider.v1.CreateResponse.nodes:type_name -> podscale.provider.v1.Node
 	0,  // 6: podscale.provider.v1.CreateResponse.failure:type_name -> podscale.provider.v1.Failure
-	47, // 7: podscale.provider.v1.Filter.tags:type_name -> podscale.provider.v1.Filter.TagsEntry
-	48, // 8: podscale.provider.v1.SetTagsRequest.tags:type_name -> podscale.provider.v1.SetTagsRequest.TagsEntry
-	3,  // 9: podscale.provider.v1.Event.node:type_name -> podscale.provider.v1.Node
-	15, // 10: podscale.provider.v1.Spec.templates:type_name -> podscale.provider.v1.Template
-	14, // 11: podscale.provider.v1.Spec.autoscaler:type_name -> podscale.provider.v1.Autoscaler
-	16, // 12: podscale.provider.v1.Template.process:type_name -> podscale.provider.v1.Process
-	49, // 13: podscale.provider.v1.Process.env:type_name -> podscale.provider.v1.Process.EnvEntry
-	17, // 14: podscale.provider.v1.Process.ports:type_name -> podscale.provider.v1.Port
-	50, // 15: podscale.provider.v1.Process.aliases:type_name -> podscale.provider.v1.Process.AliasesEntry
-	51, // 16: podscale.provider.v1.Inspection.shapes:type_name -> podscale.provider.v1.Inspection.ShapesEntry
-	20, // 17: podscale.provider.v1.Inspection.problems:type_name -> podscale.provider.v1.Problem
-	41, // 18: podscale.provider.v1.Inspection.object:type_name -> podscale.provider.v1.ObjectRef
-	52, // 19: podscale.provider.v1.Shape.resources:type_name -> podscale.provider.v1.Shape.ResourcesEntry
-	13, // 20: podscale.provider.v1.BootstrapRequest.spec:type_name -> podscale.provider.v1.Spec
-	23, // 21: podscale.provider.v1.CompanionStates.companions:type_name -> podscale.provider.v1.Companion
-	26, // 22: podscale.provider.v1.Changes.changes:type_name -> podscale.provider.v1.Change
+	48, // 7: podscale.provider.v1.Filter.tags:type_name -> podscale.provider.v1.Filter.TagsEntry
+	49, // 8: podscale.provider.v1.SetTagsRequest.tags:type_name -> podscale.provider.v1.SetTagsRequest.TagsEntry
+	4,  // 9: podscale.provider.v1.Event.node:type_name -> podscale.provider.v1.Node
+	16, // 10: podscale.provider.v1.Spec.templates:type_name -> podscale.provider.v1.Template
+	15, // 11: podscale.provider.v1.Spec.autoscaler:type_name -> podscale.provider.v1.Autoscaler
+	17, // 12: podscale.provider.v1.Template.process:type_name -> podscale.provider.v1.Process
+	50, // 13: podscale.provider.v1.Process.env:type_name -> podscale.provider.v1.Process.EnvEntry
+	18, // 14: podscale.provider.v1.Process.ports:type_name -> podscale.provider.v1.Port
+	51, // 15: podscale.provider.v1.Process.aliases:type_name -> podscale.provider.v1.Process.AliasesEntry
+	52, // 16: podscale.provider.v1.Inspection.shapes:type_name -> podscale.provider.v1.Inspection.ShapesEntry
+	21, // 17: podscale.provider.v1.Inspection.problems:type_name -> podscale.provider.v1.Problem
+	42, // 18: podscale.provider.v1.Inspection.object:type_name -> podscale.provider.v1.ObjectRef
+	53, // 19: podscale.provider.v1.Shape.resources:type_name -> podscale.provider.v1.Shape.ResourcesEntry
+	14, // 20: podscale.provider.v1.BootstrapRequest.spec:type_name -> podscale.provider.v1.Spec
+	24, // 21: podscale.provider.v1.CompanionStates.companions:type_name -> podscale.provider.v1.Companion
+	27, // 22: podscale.provider.v1.Changes.changes:type_name -> podscale.provider.v1.Change
 	0,  // 23: podscale.provider.v1.Changes.failure:type_name -> podscale.provider.v1.Failure
-	28, // 24: podscale.provider.v1.Diagnosis.checks:type_name -> podscale.provider.v1.Check
-	29, // 25: podscale.provider.v1.ExecStart.target:type_name -> podscale.provider.v1.Target
-	30, // 26: podscale.provider.v1.ExecInput.start:type_name -> podscale.provider.v1.ExecStart
-	31, // 27: podscale.provider.v1.ExecInput.resize:type_name -> podscale.provider.v1.TerminalSize
-	29, // 28: podscale.provider.v1.LogsRequest.target:type_name -> podscale.provider.v1.Target
-	29, // 29: podscale.provider.v1.DialInput.target:type_name -> podscale.provider.v1.Target
-	39, // 30: podscale.provider.v1.ClusterInfos.clusters:type_name -> podscale.provider.v1.ClusterInfo
-	41, // 31: podscale.provider.v1.ObjectRequest.ref:type_name -> podscale.provider.v1.ObjectRef
-	41, // 32: podscale.provider.v1.Object.ref:type_name -> podscale.provider.v1.ObjectRef
-	43, // 33: podscale.provider.v1.Objects.objects:type_name -> podscale.provider.v1.Object
-	19, // 34: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
-	2,  // 35: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
-	6,  // 36: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
-	8,  // 37: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
-	9,  // 38: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
-	10, // 39: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
-	11, // 40: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
-	53, // 41: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
-	13, // 42: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
-	13, // 43: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
-	21, // 44: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
-	22, // 45: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
-	13, // 46: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
-	1,  // 47: podscale.provider.v1.Provider.Companions:input_type -> podscale.provider.v1.Data
-	13, // 48: podscale.provider.v1.Provider.Restore:input_type -> podscale.provider.v1.Spec
-	32, // 49: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
-	34, // 50: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
-	35, // 51: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
-	53, // 52: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
-	36, // 53: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
-	53, // 54: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
-	53, // 55: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
-	1,  // 56: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
-	37, // 57: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
-	38, // 58: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
-	53, // 59: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
-	53, // 60: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
-	53, // 61: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
-	42, // 62: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
-	42, // 63: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
-	42, // 64: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
-	42, // 65: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
-	42, // 66: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
-	2,  // 67: podscale.provider.v1.Provider.Configure:output_type -> podscale.provider.v1.Config
-	7,  // 68: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
-	53, // 69: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
-	5,  // 70: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
-	3,  // 71: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
-	53, // 72: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
-	12, // 73: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
-	18, // 74: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
-	1,  // 75: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
-	25, // 76: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
-	25, // 77: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
-	27, // 78: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
-	24, // 79: podscale.provider.v1.Provider.Companions:output_type -> podscale.provider.v1.CompanionStates
-	25, // 80: podscale.provider.v1.Provider.Restore:output_type -> podscale.provider.v1.Changes
-	33, // 81: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
-	1,  // 82: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
-	1,  // 83: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
-	36, // 84: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
-	36, // 85: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
-	36, // 86: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
-	1,  // 87: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
-	53, // 88: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
-	53, // 89: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
-	53, // 90: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
-	38, // 91: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
-	1,  // 92: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
-	40, // 93: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
-	25, // 94: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
-	43, // 95: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
-	44, // 96: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
-	53, // 97: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
-	53, // 98: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
-	67, // [67:99] is the sub-list for method output_type
-	35, // [35:67] is the sub-list for method input_type
+	29, // 24: podscale.provider.v1.Diagnosis.checks:type_name -> podscale.provider.v1.Check
+	30, // 25: podscale.provider.v1.ExecStart.target:type_name -> podscale.provider.v1.Target
+	31, // 26: podscale.provider.v1.ExecInput.start:type_name -> podscale.provider.v1.ExecStart
+	32, // 27: podscale.provider.v1.ExecInput.resize:type_name -> podscale.provider.v1.TerminalSize
+	30, // 28: podscale.provider.v1.LogsRequest.target:type_name -> podscale.provider.v1.Target
+	30, // 29: podscale.provider.v1.DialInput.target:type_name -> podscale.provider.v1.Target
+	40, // 30: podscale.provider.v1.ClusterInfos.clusters:type_name -> podscale.provider.v1.ClusterInfo
+	42, // 31: podscale.provider.v1.ObjectRequest.ref:type_name -> podscale.provider.v1.ObjectRef
+	42, // 32: podscale.provider.v1.Object.ref:type_name -> podscale.provider.v1.ObjectRef
+	44, // 33: podscale.provider.v1.Objects.objects:type_name -> podscale.provider.v1.Object
+	20, // 34: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
+	3,  // 35: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
+	7,  // 36: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
+	9,  // 37: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
+	10, // 38: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
+	11, // 39: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
+	12, // 40: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
+	54, // 41: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
+	14, // 42: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
+	14, // 43: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
+	22, // 44: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
+	23, // 45: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
+	14, // 46: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
+	2,  // 47: podscale.provider.v1.Provider.ReadArchive:input_type -> podscale.provider.v1.Archive
+	1,  // 48: podscale.provider.v1.Provider.Companions:input_type -> podscale.provider.v1.Data
+	14, // 49: podscale.provider.v1.Provider.Restore:input_type -> podscale.provider.v1.Spec
+	33, // 50: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
+	35, // 51: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
+	36, // 52: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
+	54, // 53: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
+	37, // 54: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
+	54, // 55: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
+	54, // 56: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
+	1,  // 57: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
+	38, // 58: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
+	39, // 59: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
+	54, // 60: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
+	54, // 61: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
+	54, // 62: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
+	43, // 63: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
+	43, // 64: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
+	43, // 65: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
+	43, // 66: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
+	43, // 67: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
+	3,  // 68: podscale.provider.v1.Provider.Configure:output_type -> podscale.provider.v1.Config
+	8,  // 69: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
+	54, // 70: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
+	6,  // 71: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
+	4,  // 72: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
+	54, // 73: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
+	13, // 74: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
+	19, // 75: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
+	1,  // 76: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
+	26, // 77: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
+	26, // 78: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
+	28, // 79: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
+	1,  // 80: podscale.provider.v1.Provider.ReadArchive:output_type -> podscale.provider.v1.Data
+	25, // 81: podscale.provider.v1.Provider.Companions:output_type -> podscale.provider.v1.CompanionStates
+	26, // 82: podscale.provider.v1.Provider.Restore:output_type -> podscale.provider.v1.Changes
+	34, // 83: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
+	1,  // 84: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
+	1,  // 85: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
+	37, // 86: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
+	37, // 87: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
+	37, // 88: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
+	1,  // 89: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
+	54, // 90: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
+	54, // 91: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
+	54, // 92: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
+	39, // 93: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
+	1,  // 94: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
+	41, // 95: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
+	26, // 96: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
+	44, // 97: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
+	45, // 98: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
+	54, // 99: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
+	54, // 100: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
+	68, // [68:101] is the sub-list for method output_type
+	35, // [35:68] is the sub-list for method input_type
 	35, // [35:35] is the sub-list for extension type_name
 	35, // [35:35] is the sub-list for extension extendee
 	0,  // [0:35] is the sub-list for field type_name
@@ -3432,14 +3491,14 @@ func file_v1_provider_proto_init() {
 	if File_v1_provider_proto != nil {
 		return
 	}
-	file_v1_provider_proto_msgTypes[3].OneofWrappers = []any{}
-	file_v1_provider_proto_msgTypes[32].OneofWrappers = []any{
+	file_v1_provider_proto_msgTypes[4].OneofWrappers = []any{}
+	file_v1_provider_proto_msgTypes[33].OneofWrappers = []any{
 		(*ExecInput_Start)(nil),
 		(*ExecInput_Stdin)(nil),
 		(*ExecInput_CloseStdin)(nil),
 		(*ExecInput_Resize)(nil),
 	}
-	file_v1_provider_proto_msgTypes[33].OneofWrappers = []any{
+	file_v1_provider_proto_msgTypes[34].OneofWrappers = []any{
 		(*ExecOutput_Stdout)(nil),
 		(*ExecOutput_Stderr)(nil),
 		(*ExecOutput_ExitCode)(nil),
@@ -3450,7 +3509,7 @@ func file_v1_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_v1_provider_proto_rawDesc), len(file_v1_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   53,
+			NumMessages:   54,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

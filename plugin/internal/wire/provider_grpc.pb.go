@@ -37,6 +37,7 @@ const (
 	Provider_Bootstrap_FullMethodName    = "/podscale.provider.v1.Provider/Bootstrap"
 	Provider_Teardown_FullMethodName     = "/podscale.provider.v1.Provider/Teardown"
 	Provider_Diagnose_FullMethodName     = "/podscale.provider.v1.Provider/Diagnose"
+	Provider_ReadArchive_FullMethodName  = "/podscale.provider.v1.Provider/ReadArchive"
 	Provider_Companions_FullMethodName   = "/podscale.provider.v1.Provider/Companions"
 	Provider_Restore_FullMethodName      = "/podscale.provider.v1.Provider/Restore"
 	Provider_Exec_FullMethodName         = "/podscale.provider.v1.Provider/Exec"
@@ -77,6 +78,8 @@ type ProviderClient interface {
 	Bootstrap(ctx context.Context, in *BootstrapRequest, opts ...grpc.CallOption) (*Changes, error)
 	Teardown(ctx context.Context, in *TeardownRequest, opts ...grpc.CallOption) (*Changes, error)
 	Diagnose(ctx context.Context, in *Spec, opts ...grpc.CallOption) (*Diagnosis, error)
+	// ReadArchive is optional.
+	ReadArchive(ctx context.Context, in *Archive, opts ...grpc.CallOption) (*Data, error)
 	// The request's data is the settings, as in Spec.
 	Companions(ctx context.Context, in *Data, opts ...grpc.CallOption) (*CompanionStates, error)
 	Restore(ctx context.Context, in *Spec, opts ...grpc.CallOption) (*Changes, error)
@@ -235,6 +238,16 @@ func (c *providerClient) Diagnose(ctx context.Context, in *Spec, opts ...grpc.Ca
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Diagnosis)
 	err := c.cc.Invoke(ctx, Provider_Diagnose_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) ReadArchive(ctx context.Context, in *Archive, opts ...grpc.CallOption) (*Data, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Data)
+	err := c.cc.Invoke(ctx, Provider_ReadArchive_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -486,6 +499,8 @@ type ProviderServer interface {
 	Bootstrap(context.Context, *BootstrapRequest) (*Changes, error)
 	Teardown(context.Context, *TeardownRequest) (*Changes, error)
 	Diagnose(context.Context, *Spec) (*Diagnosis, error)
+	// ReadArchive is optional.
+	ReadArchive(context.Context, *Archive) (*Data, error)
 	// The request's data is the settings, as in Spec.
 	Companions(context.Context, *Data) (*CompanionStates, error)
 	Restore(context.Context, *Spec) (*Changes, error)
@@ -556,6 +571,9 @@ func (UnimplementedProviderServer) Teardown(context.Context, *TeardownRequest) (
 }
 func (UnimplementedProviderServer) Diagnose(context.Context, *Spec) (*Diagnosis, error) {
 	return nil, status.Error(codes.Unimplemented, "method Diagnose not implemented")
+}
+func (UnimplementedProviderServer) ReadArchive(context.Context, *Archive) (*Data, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadArchive not implemented")
 }
 func (UnimplementedProviderServer) Companions(context.Context, *Data) (*CompanionStates, error) {
 	return nil, status.Error(codes.Unimplemented, "method Companions not implemented")
@@ -843,6 +861,24 @@ func _Provider_Diagnose_Handler(srv interface{}, ctx context.Context, dec func(i
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ProviderServer).Diagnose(ctx, req.(*Spec))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_ReadArchive_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Archive)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).ReadArchive(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_ReadArchive_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).ReadArchive(ctx, req.(*Archive))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1210,6 +1246,10 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Diagnose",
 			Handler:    _Provider_Diagnose_Handler,
+		},
+		{
+			MethodName: "ReadArchive",
+			Handler:    _Provider_ReadArchive_Handler,
 		},
 		{
 			MethodName: "Companions",

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 )
 
 const (
@@ -16,12 +17,22 @@ const (
 	LabelDigest = provider.ReservedPrefix + "digest"
 	// partSize is just under Kubernetes' limit of 1 MiB for a Secret.
 	partSize = 1000 << 10
-	partKey  = "part"
+	// PartKey is the key under which a Secret holds its part of the archive.
+	PartKey = "part"
 )
 
 // partName includes the digest of the whole archive, so that a Secret never changes while a node is starting from it.
-func (s *Shaper) partName(files provider.Files, index int) string {
-	return s.Cluster.Own(fmt.Sprintf("%s-%s-%d", FilesComponent, files.Digest, index))
+func partName(cluster names.Cluster, files provider.Files, index int) string {
+	return cluster.Own(fmt.Sprintf("%s-%s-%d", FilesComponent, files.Digest, index))
+}
+
+// PartNames returns, in order, the names of the Secrets that hold an archive.
+func PartNames(cluster names.Cluster, files provider.Files) []string {
+	var all []string
+	for index := 0; index*partSize < files.Size; index++ {
+		all = append(all, partName(cluster, files, index))
+	}
+	return all
 }
 
 // FileSecrets splits the archive of the file mounts into Secrets.
@@ -30,11 +41,11 @@ func (s *Shaper) FileSecrets(files provider.Files, packed []byte) []*corev1.Secr
 	for start := 0; start < len(packed); start += partSize {
 		secrets = append(secrets, &corev1.Secret{
 			ObjectMeta: metav1.ObjectMeta{
-				Name:   s.partName(files, start/partSize),
+				Name:   partName(s.Cluster, files, start/partSize),
 				Labels: map[string]string{LabelDigest: files.Digest},
 			},
 			Immutable: new(true),
-			Data:      map[string][]byte{partKey: packed[start:min(start+partSize, len(packed))]},
+			Data:      map[string][]byte{PartKey: packed[start:min(start+partSize, len(packed))]},
 		})
 	}
 	return secrets
@@ -44,10 +55,10 @@ func (s *Shaper) FileSecrets(files provider.Files, packed []byte) []*corev1.Secr
 func (s *Shaper) mountFiles(pod *corev1.Pod, main *corev1.Container, files provider.Files) {
 	const volume = "podscale-files"
 	parts := &corev1.ProjectedVolumeSource{}
-	for index := 0; index*partSize < files.Size; index++ {
+	for index, name := range PartNames(s.Cluster, files) {
 		parts.Sources = append(parts.Sources, corev1.VolumeProjection{Secret: &corev1.SecretProjection{
-			LocalObjectReference: corev1.LocalObjectReference{Name: s.partName(files, index)},
-			Items:                []corev1.KeyToPath{{Key: partKey, Path: fmt.Sprintf("%04d", index)}},
+			LocalObjectReference: corev1.LocalObjectReference{Name: name},
+			Items:                []corev1.KeyToPath{{Key: PartKey, Path: fmt.Sprintf("%04d", index)}},
 		}})
 	}
 	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{

@@ -1,0 +1,56 @@
+package spec
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+
+	"github.com/podscale/podscale/config"
+	"github.com/podscale/podscale/provider"
+)
+
+// KeepStoredArchive returns a cluster, which was loaded from file, with the archive that is already stored in place
+// of its own, if both hold the same files. Otherwise it returns the cluster as it is.
+//
+// Revisions include the digest of the compressed archive, and gzip's output differs between versions of Go.
+// Without this, `up` from another build of podscale would replace every node.
+func (l Loader) KeepStoredArchive(
+	ctx context.Context, file *config.Cluster, cluster *Cluster, stored provider.Files,
+) (*Cluster, error) {
+	reader, canRead := l.Provider.(provider.ArchiveReader)
+	if !canRead || stored == cluster.Files || stored.Size == 0 || cluster.Files.Size == 0 {
+		return cluster, nil
+	}
+	archive, err := reader.ReadArchive(ctx, stored)
+	if errors.Is(err, provider.ErrUnsupported) || errors.Is(err, provider.ErrNotFound) {
+		return cluster, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if identify(archive) != stored || !bytes.Equal(contentDigest(archive), contentDigest(cluster.archive)) {
+		return cluster, nil
+	}
+	kept, err := l.load(ctx, file, stored)
+	if err != nil {
+		return nil, err
+	}
+	kept.archive = archive
+	return kept.Mode.complete(ctx, l, kept)
+}
+
+// contentDigest hashes an archive without its compression. It returns nil for a damaged one.
+func contentDigest(archive []byte) []byte {
+	content, err := gzip.NewReader(bytes.NewReader(archive))
+	if err != nil {
+		return nil
+	}
+	digest := sha256.New()
+	if _, err := io.Copy(digest, content); err != nil {
+		return nil
+	}
+	return digest.Sum(nil)
+}
