@@ -20,7 +20,8 @@ func (f *fixture) useFramework() {
 }
 
 func (f *fixture) nodes(role provider.Role) []provider.Node {
-	nodes, err := f.backend.List(f.t.Context(), provider.Filter{Tags: map[string]string{provider.TagRole: string(role)}})
+	filter := provider.Filter{Tags: map[string]string{provider.TagRole: string(role)}}
+	nodes, err := f.backend.List(f.t.Context(), filter)
 	must(f.t, err)
 	return nodes
 }
