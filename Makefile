@@ -91,6 +91,7 @@ linters: $(SANDBOX)
 lint: linters
 	CGO_ENABLED=0 go vet ./...
 	CGO_ENABLED=0 $(LINTERS)/golangci-lint run
+	CGO_ENABLED=0 go run ./internal/tools/checkstyle $$(find . -path './.*' -prune -o -name '*.go' -print)
 	$(LINTERS)/ruff check
 	$(LINTERS)/ruff format --check
 	$(LINTERS)/mypy
