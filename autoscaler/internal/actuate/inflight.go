@@ -58,7 +58,8 @@ func (s OperatorLaunches) Run(p *pass.Pass) {
 			markLaunching(planNode)
 		}
 	}
-	// Without tags, only the number of a type's nodes tells how far a launch has come.
+	// Without tags, only the number of a type's nodes tells how far a launch has come: the type should end
+	// with l.total nodes, and however many it still lacks are taken to be this launch's.
 	addPlaceholderNodes(p, s.Launcher, func(l *launch) int {
 		missing := l.total - aliveCount(p.Nodes, l.request.Template.Type)
 		return max(0, l.request.Count-missing)

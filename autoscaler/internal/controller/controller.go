@@ -29,7 +29,7 @@ type Config struct {
 	Hooks  Hooks
 }
 
-// Hooks hear what a controller does. Each may be nil, and none may block.
+// Hooks are callbacks for what a controller does. Each may be nil, and none may block.
 type Hooks struct {
 	// Started is called once the record has been read, and Leading when the lock is taken and when it is given up.
 	Started func()

@@ -16,7 +16,7 @@ import (
 
 const restorePeriod = 5 * time.Second
 
-// restorer has the provider undo what others change in, or delete of, the companions and manifests of the file.
+// restorer asks the provider, every few seconds, to restore companions and manifests that were changed or deleted.
 type restorer struct {
 	provider provider.Companions
 	clock    clock.Clock

@@ -85,10 +85,10 @@ type Actions struct {
 	NodesChanged bool
 }
 
-// Announce has a decision logged and published as an event.
+// Announce asks the controller to log a decision and to publish it as an event.
 func (a *Actions) Announce(notice provider.Notice) { a.Notices = append(a.Notices, notice) }
 
-// Start has a task started.
+// Start asks the controller to start a task.
 func (a *Actions) Start(task Task) { a.Tasks = append(a.Tasks, task) }
 
 // WakeAt asks for another pass no later than t. A zero time asks for nothing.

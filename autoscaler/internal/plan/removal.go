@@ -137,6 +137,7 @@ func (p *planner) removeUnneeded() {
 // and none while their replacements fail, so that a mistake in the new template does not empty the cluster.
 func (p *planner) removeOutdated() {
 	for _, pool := range p.pools {
+		// The stages after idle are those of workers that have not joined yet.
 		notJoined := count(pool.supply, func(w *worker) bool { return w.stage > idle && !w.outdated })
 		unavailable := pool.outgoing + p.plan.Launches[pool.Name] + notJoined
 		budget := max(1, len(pool.supply)/rolloutDivisor) - unavailable

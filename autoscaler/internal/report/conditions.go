@@ -60,6 +60,7 @@ func (c *Conditions) addType(t Type, reasons []Reason) {
 		return slices.ContainsFunc(reasons, func(r Reason) bool { return r.Type == t.Name && matches(r) })
 	}
 	belowMinimum := t.Running < t.Min
+	// A reason with a source is about some demand, and says nothing of the type's minimum.
 	isHeldUp := has(func(r Reason) bool { return r.Source == "" && r.effect() != inProgress })
 	keepsSurplus := has(func(r Reason) bool {
 		return r.effect() == busy || r.effect() == drainRefused && t.Running > t.Max

@@ -108,7 +108,8 @@ func compileFilter(filter provider.Filter) (func(*Entry) bool, error) {
 	}
 	for _, term := range byField.Requirements() {
 		if !slices.Contains(fieldNames[:], term.Field) {
-			suggestion := document.Suggest(term.Field, fieldNames[:10]) // The last two are not worth suggesting.
+			// The last two names are only accepted, and never worth suggesting.
+			suggestion := document.Suggest(term.Field, fieldNames[:len(fieldNames)-2])
 			return nil, provider.Errorf(provider.ErrInvalid,
 				"field selector: pods cannot be selected by %q%s", term.Field, suggestion)
 		}

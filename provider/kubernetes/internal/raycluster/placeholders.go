@@ -61,7 +61,8 @@ func (c *Cluster) whyNoPod() string {
 }
 
 // placeholder returns a pending pod, which is unschedulable if there is a fault. Its name contains the object's
-// generation, so it disappears with any change of the spec. Terminating it twice therefore lowers the replicas once.
+// generation, so it disappears with any change of the spec. A repeated Terminate then no longer finds its id, and does
+// not lower the replicas a second time.
 func (c *Cluster) placeholder(group Group, index int, created time.Time, fault string) *corev1.Pod {
 	role := provider.Worker
 	if group.Name == HeadGroup {

@@ -17,6 +17,7 @@ import (
 )
 
 // The provider keeps its own bookkeeping in these annotations of the record's ConfigMap.
+// Their keys are a stored format, which is why some differ from the names of their constants.
 const (
 	// AnnotationKinds lists every kind that the cluster has ever had, so that pruning and teardown know where to look.
 	AnnotationKinds = provider.ReservedPrefix + "kinds"
