@@ -46,6 +46,11 @@ func (s *Shaper) Blueprint(template provider.Template) (*Blueprint, []provider.P
 		return nil, problems
 	}
 	shape := describe(config)
+	config, patchProblems := s.finishPatches(config, template, role)
+	problems = append(problems, patchProblems...)
+	if config == nil {
+		return nil, problems
+	}
 	s.addUnhashed(config.Pod, template)
 	return &Blueprint{
 		Pod:      config.Pod,

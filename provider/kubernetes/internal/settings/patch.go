@@ -14,7 +14,12 @@ type Patch struct {
 	Role     string     `json:"role" doc:"Only nodes of this role." enum:"head,worker"`
 	NodeType string     `json:"node_type" doc:"Only nodes of this type."`
 	Patch    *yaml.Node `json:"patch" doc:"A part of a Pod. A container with no name, or named main, is the main one."`
+
+	ReplaceNodes *bool `json:"replace_nodes" doc:"If false, running nodes stay as they are, and only new ones get the patch. Default: true."`
 }
+
+// ReplacesNodes reports whether the patch counts towards the revision of the nodes that it selects.
+func (p Patch) ReplacesNodes() bool { return p.ReplaceNodes == nil || *p.ReplaceNodes }
 
 // patchDirective is the only strategic merge directive that a patch may use. It deletes an entry or replaces a list.
 const patchDirective = "$patch"
