@@ -55,6 +55,9 @@ type Cluster struct {
 	// NodeTypes lists the node types in the file's order, including the head's.
 	NodeTypes []NodeType
 
+	// SharedShell says that a node's setup commands and its start run in one shell, as setup_shell: shared asks.
+	SharedShell bool
+
 	FileMounts []FileMount
 	// MountExcludes holds the patterns of rsync_exclude, which leave files out of FileMounts.
 	MountExcludes []string

@@ -24,6 +24,7 @@ type File struct {
 	Setup          []string          `json:"setup_commands" doc:"Commands that every node runs before it starts."`
 	HeadSetup      []string          `json:"head_setup_commands" doc:"Commands that the head runs after setup_commands."`
 	WorkerSetup    []string          `json:"worker_setup_commands" doc:"Commands that workers run after setup_commands."`
+	SetupShell     string            `json:"setup_shell" doc:"Whether each setup command gets a shell of its own, or all share one with the node's start. Default: separate." enum:"separate,shared"`
 	HeadStart      []string          `json:"head_start_ray_commands" doc:"Commands that start Ray on the head, in place of podscale's."`
 	WorkerStart    []string          `json:"worker_start_ray_commands" doc:"Commands that start Ray on workers, in place of podscale's."`
 }

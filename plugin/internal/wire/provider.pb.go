@@ -1051,22 +1051,24 @@ func (x *Template) GetProcess() *Process {
 }
 
 type Process struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Command       []string               `protobuf:"bytes,1,rep,name=command,proto3" json:"command,omitempty"`
-	Args          []string               `protobuf:"bytes,2,rep,name=args,proto3" json:"args,omitempty"`
-	Env           map[string]string      `protobuf:"bytes,3,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	TokenEnv      string                 `protobuf:"bytes,4,opt,name=token_env,json=tokenEnv,proto3" json:"token_env,omitempty"`
-	Ports         []*Port                `protobuf:"bytes,5,rep,name=ports,proto3" json:"ports,omitempty"`
-	BeforeStop    []string               `protobuf:"bytes,6,rep,name=before_stop,json=beforeStop,proto3" json:"before_stop,omitempty"`
-	SharedMemory  bool                   `protobuf:"varint,7,opt,name=shared_memory,json=sharedMemory,proto3" json:"shared_memory,omitempty"`
-	RunOnce       bool                   `protobuf:"varint,8,opt,name=run_once,json=runOnce,proto3" json:"run_once,omitempty"`
-	Aliases       map[string]string      `protobuf:"bytes,9,rep,name=aliases,proto3" json:"aliases,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Wrapper       []string               `protobuf:"bytes,10,rep,name=wrapper,proto3" json:"wrapper,omitempty"`
-	FilesDigest   string                 `protobuf:"bytes,11,opt,name=files_digest,json=filesDigest,proto3" json:"files_digest,omitempty"`
-	FilesSize     int64                  `protobuf:"varint,12,opt,name=files_size,json=filesSize,proto3" json:"files_size,omitempty"`
-	ManagesNodes  bool                   `protobuf:"varint,13,opt,name=manages_nodes,json=managesNodes,proto3" json:"manages_nodes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	Command          []string               `protobuf:"bytes,1,rep,name=command,proto3" json:"command,omitempty"`
+	Args             []string               `protobuf:"bytes,2,rep,name=args,proto3" json:"args,omitempty"`
+	Env              map[string]string      `protobuf:"bytes,3,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	TokenEnv         string                 `protobuf:"bytes,4,opt,name=token_env,json=tokenEnv,proto3" json:"token_env,omitempty"`
+	Ports            []*Port                `protobuf:"bytes,5,rep,name=ports,proto3" json:"ports,omitempty"`
+	BeforeStop       []string               `protobuf:"bytes,6,rep,name=before_stop,json=beforeStop,proto3" json:"before_stop,omitempty"`
+	SharedMemory     bool                   `protobuf:"varint,7,opt,name=shared_memory,json=sharedMemory,proto3" json:"shared_memory,omitempty"`
+	RunOnce          bool                   `protobuf:"varint,8,opt,name=run_once,json=runOnce,proto3" json:"run_once,omitempty"`
+	Aliases          map[string]string      `protobuf:"bytes,9,rep,name=aliases,proto3" json:"aliases,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Wrapper          []string               `protobuf:"bytes,10,rep,name=wrapper,proto3" json:"wrapper,omitempty"`
+	FilesDigest      string                 `protobuf:"bytes,11,opt,name=files_digest,json=filesDigest,proto3" json:"files_digest,omitempty"`
+	FilesSize        int64                  `protobuf:"varint,12,opt,name=files_size,json=filesSize,proto3" json:"files_size,omitempty"`
+	ManagesNodes     bool                   `protobuf:"varint,13,opt,name=manages_nodes,json=managesNodes,proto3" json:"manages_nodes,omitempty"`
+	OptionalTokenEnv string                 `protobuf:"bytes,14,opt,name=optional_token_env,json=optionalTokenEnv,proto3" json:"optional_token_env,omitempty"`
+	MetricsPort      int32                  `protobuf:"varint,15,opt,name=metrics_port,json=metricsPort,proto3" json:"metrics_port,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Process) Reset() {
@@ -1190,6 +1192,20 @@ func (x *Process) GetManagesNodes() bool {
 	return false
 }
 
+func (x *Process) GetOptionalTokenEnv() string {
+	if x != nil {
+		return x.OptionalTokenEnv
+	}
+	return ""
+}
+
+func (x *Process) GetMetricsPort() int32 {
+	if x != nil {
+		return x.MetricsPort
+	}
+	return 0
+}
+
 type Port struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1309,6 +1325,9 @@ type Shape struct {
 	Command       []string               `protobuf:"bytes,3,rep,name=command,proto3" json:"command,omitempty"`
 	Env           []string               `protobuf:"bytes,4,rep,name=env,proto3" json:"env,omitempty"`
 	Args          []string               `protobuf:"bytes,5,rep,name=args,proto3" json:"args,omitempty"`
+	CpuLimit      float64                `protobuf:"fixed64,6,opt,name=cpu_limit,json=cpuLimit,proto3" json:"cpu_limit,omitempty"`
+	Accelerator   string                 `protobuf:"bytes,7,opt,name=accelerator,proto3" json:"accelerator,omitempty"`
+	TpuSlice      string                 `protobuf:"bytes,8,opt,name=tpu_slice,json=tpuSlice,proto3" json:"tpu_slice,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1376,6 +1395,27 @@ func (x *Shape) GetArgs() []string {
 		return x.Args
 	}
 	return nil
+}
+
+func (x *Shape) GetCpuLimit() float64 {
+	if x != nil {
+		return x.CpuLimit
+	}
+	return 0
+}
+
+func (x *Shape) GetAccelerator() string {
+	if x != nil {
+		return x.Accelerator
+	}
+	return ""
+}
+
+func (x *Shape) GetTpuSlice() string {
+	if x != nil {
+		return x.TpuSlice
+	}
+	return ""
 }
 
 type Problem struct {
@@ -3063,7 +3103,7 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x16\n" +
 	"\x06config\x18\x03 \x01(\fR\x06config\x12\x14\n" +
 	"\x05hosts\x18\x04 \x01(\x05R\x05hosts\x127\n" +
-	"\aprocess\x18\x05 \x01(\v2\x1d.podscale.provider.v1.ProcessR\aprocess\"\xdc\x04\n" +
+	"\aprocess\x18\x05 \x01(\v2\x1d.podscale.provider.v1.ProcessR\aprocess\"\xad\x05\n" +
 	"\aProcess\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\tR\acommand\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x128\n" +
@@ -3080,7 +3120,9 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\ffiles_digest\x18\v \x01(\tR\vfilesDigest\x12\x1d\n" +
 	"\n" +
 	"files_size\x18\f \x01(\x03R\tfilesSize\x12#\n" +
-	"\rmanages_nodes\x18\r \x01(\bR\fmanagesNodes\x1a6\n" +
+	"\rmanages_nodes\x18\r \x01(\bR\fmanagesNodes\x12,\n" +
+	"\x12optional_token_env\x18\x0e \x01(\tR\x10optionalTokenEnv\x12!\n" +
+	"\fmetrics_port\x18\x0f \x01(\x05R\vmetricsPort\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
@@ -3097,13 +3139,16 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x06object\x18\x03 \x01(\v2\x1f.podscale.provider.v1.ObjectRefR\x06object\x1aV\n" +
 	"\vShapesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
-	"\x05value\x18\x02 \x01(\v2\x1b.podscale.provider.v1.ShapeR\x05value:\x028\x01\"\xeb\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x1b.podscale.provider.v1.ShapeR\x05value:\x028\x01\"\xc7\x02\n" +
 	"\x05Shape\x12H\n" +
 	"\tresources\x18\x01 \x03(\v2*.podscale.provider.v1.Shape.ResourcesEntryR\tresources\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x12\x18\n" +
 	"\acommand\x18\x03 \x03(\tR\acommand\x12\x10\n" +
 	"\x03env\x18\x04 \x03(\tR\x03env\x12\x12\n" +
-	"\x04args\x18\x05 \x03(\tR\x04args\x1a<\n" +
+	"\x04args\x18\x05 \x03(\tR\x04args\x12\x1b\n" +
+	"\tcpu_limit\x18\x06 \x01(\x01R\bcpuLimit\x12 \n" +
+	"\vaccelerator\x18\a \x01(\tR\vaccelerator\x12\x1b\n" +
+	"\ttpu_slice\x18\b \x01(\tR\btpuSlice\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"n\n" +

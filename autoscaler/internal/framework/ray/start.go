@@ -53,8 +53,9 @@ func nodeProcess(
 		headAddress = "${PODSCALE_NODE_IP}"
 	}
 	resourcesJSON, _ := json.Marshal(resources)
+	script := startScript(role, t.StartCommands, cluster.SharedShell)
 	process := provider.Process{
-		Command: append([]string{"bash", "-c", startScript(role, t.StartCommands), "ray"}, t.StartFlags...),
+		Command: append([]string{"bash", "-c", script, "ray"}, t.StartFlags...),
 		Env: map[string]string{
 			"RAY_NODE_TYPE_NAME":     t.Name,
 			"RAY_OVERRIDE_RESOURCES": string(resourcesJSON),
@@ -66,6 +67,7 @@ func nodeProcess(
 			// Without this, a ray.init() just after the node starts would silently start a separate, local Ray.
 			"RAY_ADDRESS": headAddress + ":" + strconv.Itoa(gcsPort),
 		},
+		MetricsPort:  metricsPort(t),
 		SharedMemory: true,
 		RunOnce:      true,
 	}

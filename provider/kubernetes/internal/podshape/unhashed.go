@@ -34,6 +34,7 @@ func (s *Shaper) addUnhashed(pod *corev1.Pod, template provider.Template) {
 		s.mountFiles(pod, main, process.Files)
 	}
 	addEnv(main, s.nodeEnv(template))
+	addMetricsPort(pod, main, process.MetricsPort)
 	reportLogsOnError(main)
 	if process.RunOnce || pod.Spec.RestartPolicy == "" {
 		pod.Spec.RestartPolicy = corev1.RestartPolicyNever
