@@ -27,7 +27,11 @@ const (
 func (r *reader) read(name string) {
 	var f form.File
 	for _, problem := range document.Decode(r.root, &f) {
-		problem.Path = r.origins.Locate(r.root, problem.Path).Path
+		origin := r.origins.Locate(r.root, problem.Path)
+		problem.Path = origin.Path
+		if problem.Line == 0 { // The value was computed from one that the user wrote.
+			problem.Line, problem.Column = origin.Line, origin.Column
+		}
 		r.addProblems(problem)
 	}
 	r.Name = cmp.Or(name, f.Name)

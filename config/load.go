@@ -91,12 +91,13 @@ func (r *reader) parse(options importer.Options) []document.Problem {
 func (r *reader) addProblems(problems ...document.Problem) {
 	for _, p := range problems {
 		problem := Problem{
-			File:    r.Path,
-			Line:    p.Line,
-			Column:  p.Column,
-			Key:     strings.Join(p.Path, "."),
-			Message: p.Message,
-			Warning: p.Warning,
+			File:        r.Path,
+			Line:        p.Line,
+			Column:      p.Column,
+			Key:         strings.Join(p.Path, "."),
+			Message:     p.Message,
+			Warning:     p.Warning,
+			Unsupported: p.Unsupported,
 		}
 		if p.Warning {
 			r.Warnings = append(r.Warnings, problem)

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/podscale/podscale/autoscaler/internal/framework"
@@ -50,7 +51,8 @@ func (l Loader) FromFileOnline(ctx context.Context, file *config.Cluster) (*Clus
 func (l Loader) FromRecord(ctx context.Context, r record.Record) (*Cluster, error) {
 	file, err := l.ParseRecord(r)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("this podscale does not accept the file that cluster %s was started from, so it adds "+
+			"and removes no node; run `podscale up` with a corrected file, or `podscale down`:\n%w", l.Name, err)
 	}
 	cluster, err := l.load(ctx, file, r.Files)
 	if err != nil {

@@ -111,7 +111,12 @@ func (im *importer) convert(documents []*yaml.Node) *yaml.Node {
 // report records a problem at a key. It does nothing if the key is nil, so that callers can pass the result of a
 // lookup without checking whether the key was there.
 func (im *importer) report(key *yaml.Node, warning bool, format string, args ...any) {
-	if key != nil && len(im.problems) < maxProblems {
+	// Mistakes have room of their own, so that no number of warnings can hide one.
+	room := maxProblems
+	if !warning {
+		room *= 2
+	}
+	if key != nil && len(im.problems) < room {
 		im.problems = append(im.problems, doc.Problem{
 			Path:    im.origins.Of(key),
 			Line:    key.Line,
@@ -130,6 +135,15 @@ func (im *importer) warn(key *yaml.Node, format string, args ...any) {
 // fail records a mistake at a key, unless the key is nil.
 func (im *importer) fail(key *yaml.Node, format string, args ...any) {
 	im.report(key, false, format, args...)
+}
+
+// refuse records, unless the key is nil, that a valid key asks for something that podscale cannot honour.
+func (im *importer) refuse(key *yaml.Node, format string, args ...any) {
+	count := len(im.problems)
+	im.fail(key, format, args...)
+	if len(im.problems) > count {
+		im.problems[count].Unsupported = true
+	}
 }
 
 // drop removes keys from a map, and warns that each has no effect for the given reason.

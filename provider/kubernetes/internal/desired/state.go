@@ -41,10 +41,10 @@ type State struct {
 // token is the content of the token's Secret, which is used only if that Secret does not exist yet.
 func (s *State) Objects(token string) []*apply.Object {
 	objects := slices.Concat(s.storeObjects(token), s.ExtraObjects())
-	if s.hasHead() {
+	if s.hasHead() && s.ownHeadService() == nil {
 		objects = append(objects, s.own(names.ComponentHead, s.headService()))
 	}
-	return slices.Concat(objects, s.Mode.objects(s), s.autoscalerObjects())
+	return slices.Concat(objects, s.Mode.objects(s), s.withoutStoodIn(s.autoscalerObjects()))
 }
 
 // storeObjects lists the objects that hold state. They are created once, and a later bootstrap leaves them alone.
@@ -78,7 +78,9 @@ func (s *State) own(component string, typed settings.Object) *apply.Object {
 	}
 	object := apply.From(typed)
 	object.Kind = cmp.Or(s.ServedKinds[object.GroupVersionKind()], object.Kind)
-	object.MustOwn = component != names.ComponentManifest
+	// Workers would join another cluster's head through a Service that is not this cluster's.
+	isHeadService := object.Kind == apply.Service && object.GetName() == s.Shaper.Cluster.Head()
+	object.MustOwn = component != names.ComponentManifest || isHeadService
 	tags := s.tags(component)
 	if object.Kind.ClusterWide {
 		object.SetNamespace("")
