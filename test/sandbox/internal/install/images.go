@@ -19,12 +19,13 @@ const (
 	BusyboxImage     = "busybox:1.36"
 	RayImage         = "rayproject/ray:2.54.0"
 	DaskImage        = "daskdev/dask:2026.8.0"
+	daskDefaultImage = "ghcr.io/dask/dask:2026.8.0-py3.11" // KubeCluster derives this name from python.yml's versions.
 	redisImage       = "redis:8.8"
 	tensorBoardImage = "tensorflow/tensorflow:2.20.0"
 )
 
 // imageRecipe must be raised whenever the code that builds the images changes, so that cached ones are rebuilt.
-const imageRecipe = "3"
+const imageRecipe = "4"
 
 // Images builds one archive with a busybox image and an image of the Python environment that a file describes.
 func Images(ctx context.Context, environment string) (string, error) {
@@ -61,6 +62,7 @@ func Images(ctx context.Context, environment string) (string, error) {
 			name.MustParseReference(BusyboxImage):     small,
 			name.MustParseReference(RayImage):         large,
 			name.MustParseReference(DaskImage):        large,
+			name.MustParseReference(daskDefaultImage): large,
 			name.MustParseReference(redisImage):       large,
 			name.MustParseReference(tensorBoardImage): large,
 		})
