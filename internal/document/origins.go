@@ -41,7 +41,8 @@ func NewOrigins(text []byte) Origins {
 // indexKeys records the path of each key under node. A key that aliases repeat keeps its first path.
 func indexKeys(index map[position]*pathElement, node *yaml.Node, parent *pathElement) {
 	for key, value := range Entries(node) {
-		element := &pathElement{parent: parent, name: key.Value, isLeaf: value.Kind == yaml.ScalarNode && !IsNull(value)}
+		isLeaf := value.Kind == yaml.ScalarNode && !IsNull(value)
+		element := &pathElement{parent: parent, name: key.Value, isLeaf: isLeaf}
 		if at := positionOf(key); index[at] == nil {
 			index[at] = element
 		}

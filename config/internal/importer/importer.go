@@ -29,6 +29,8 @@ type Options struct {
 	FileName string
 	// ForRay keeps the keys that only Ray's cluster launcher uses.
 	ForRay bool
+	// Operated says that the manifest is a live object, whose operator honours what podscale would have to add.
+	Operated bool
 }
 
 type importer struct {
@@ -81,7 +83,7 @@ func (im *importer) convert(documents []*yaml.Node) *yaml.Node {
 	}
 	switch {
 	case len(clusters) == 1 && doc.Text(clusters[0], "kind") == "RayCluster":
-		return im.addManifests(im.convertRayCluster(clusters[0]), others)
+		return im.addManifests(im.convertRayCluster(clusters[0], others), others)
 	case len(clusters) == 1:
 		root, unused := im.convertDaskCluster(clusters[0], others)
 		return im.addManifests(root, unused)
@@ -212,6 +214,13 @@ func (im *importer) takeMap(parent, parentKey *yaml.Node, name string) (key, val
 func setDefault(node *yaml.Node, key string, value any) {
 	if doc.IsNull(doc.Get(node, key)) {
 		doc.Set(node, key, value)
+	}
+}
+
+// setDefaultFrom is [setFrom] for a key that must not replace one that is there.
+func setDefaultFrom(node *yaml.Node, key string, value any, from *yaml.Node) {
+	if doc.IsNull(doc.Get(node, key)) {
+		setFrom(node, key, value, from)
 	}
 }
 

@@ -50,7 +50,7 @@ func (im *importer) convertLaunchFile(root *yaml.Node) *yaml.Node {
 			if name.Value == doc.Text(root, "head_node_type") {
 				startKey = "head_start_ray_commands"
 			}
-			copyResourceFlags(doc.Get(root, startKey), nodeType)
+			copyResourceFlags(root, startKey, nodeType)
 		}
 	}
 	if isRay {
@@ -80,7 +80,7 @@ func (im *importer) convertIdleSeconds(nodeType *yaml.Node) {
 	if key == nil {
 		return
 	}
-	setDefault(nodeType, "idle_timeout_minutes", seconds/60)
+	setDefaultFrom(nodeType, "idle_timeout_minutes", seconds/60, key)
 	if !im.options.ForRay {
 		im.warn(key, "translated to idle_timeout_minutes")
 	}

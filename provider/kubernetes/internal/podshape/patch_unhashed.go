@@ -92,9 +92,9 @@ func checkUnhashedChange(before, after *corev1.Pod) error {
 		return errors.New("it changes the node's resources" + hint)
 	case !slices.Equal(old.Command, changed.Command), !slices.Equal(old.Args, changed.Args):
 		return errors.New("it changes the main container's command" + hint)
-	case !reflect.DeepEqual(old.EnvFrom, changed.EnvFrom):
+	case !equality.Semantic.DeepEqual(old.EnvFrom, changed.EnvFrom):
 		return errors.New("it changes the main container's envFrom" + hint)
-	case !reflect.DeepEqual(connectionEnv(old), connectionEnv(changed)):
+	case !equality.Semantic.DeepEqual(connectionEnv(old), connectionEnv(changed)):
 		return errors.New("it changes how nodes authenticate to each other" + hint)
 	}
 	for _, container := range after.Spec.Containers {
