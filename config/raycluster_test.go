@@ -73,6 +73,20 @@ func TestAFieldThatAsksForNothingGetsNoMessage(t *testing.T) {
 	}
 }
 
+func TestAWarningSaysWhatARayClusterLoses(t *testing.T) {
+	for want, m := range map[string]manifest{
+		"the head's state is not stored": {spec: "gcsFaultToleranceOptions: {redisAddress: r}"},
+		"pods are scheduled one by one":  {metadata: `labels: {ray.io/gang-scheduling-enabled: "true"}`},
+		"its entry point does not run":   {metadata: `annotations: {ray.io/overwrite-container-cmd: "true"}`},
+		"a mesh with strict mTLS":        {group: "rayStartParams: {node-ip-address: $(hostname).mesh}"},
+		"write $DIR":                     {container: "command: [cd $(DIR)], env: [{name: DIR}]"},
+	} {
+		if got := fmt.Sprint(parse(t, "c.yaml", m.String()).Warnings); !strings.Contains(got, want) {
+			t.Errorf("%q is not in %s", want, got)
+		}
+	}
+}
+
 func TestARayClustersFieldsAreTranslated(t *testing.T) {
 	const selecting = `---
 {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: p},

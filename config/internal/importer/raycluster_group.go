@@ -69,7 +69,12 @@ func (c *rayConverter) convertGroup(group, groupKey, nodeType, setupOwner *yaml.
 func (c *rayConverter) convertCommand(pod, setupOwner *yaml.Node, setupKey string) {
 	main := firstContainer(pod)
 	words, key := commandOf(main)
+	overwrites := c.overwritesCommands || saysTrue(doc.Get(pod, "metadata", "annotations", overwriteAnnotation))
 	if len(words) == 0 {
+		if overwrites {
+			c.warn(doc.Key(main, "image"), "its entry point does not run, in spite of %s: podscale starts Ray itself",
+				overwriteAnnotation)
+		}
 		return
 	}
 	dropCommand(main)
@@ -83,7 +88,7 @@ func (c *rayConverter) convertCommand(pod, setupOwner *yaml.Node, setupKey strin
 	case startsRay:
 		c.warn(key, "has no effect: podscale starts Ray itself; put what else it does in %s", setupKey)
 		return
-	case c.overwritesCommands || saysTrue(doc.Get(pod, "metadata", "annotations", overwriteAnnotation)):
+	case overwrites:
 		c.refuse(key, "is not supported: %s says that this command starts Ray, and podscale starts Ray itself; "+
 			"keep only what comes before `ray start`, and remove the annotation", overwriteAnnotation)
 	default:

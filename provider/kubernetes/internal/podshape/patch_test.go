@@ -44,6 +44,15 @@ func TestAPatchThatReplacesNoNodesChangesThePodAndNotItsShape(t *testing.T) {
 	}
 }
 
+func TestAPatchThatReplacesNoNodesKeepsTheOrderOfAVariableThatIsSetTwice(t *testing.T) {
+	const config = "spec: {containers: [{image: x, env: [{name: A}, {name: B}, {name: A}]}]}"
+	const block = "patches: [{replace_nodes: false, patch: {spec: {containers: [{env: [{name: C}]}]}}}]"
+	pod := build(t, block, provider.Template{Config: []byte(config)}).Pod
+	if got := lookUp(t, pod, "{..env[*].name}"); !strings.HasSuffix(got, " A B A C") {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestAPatchThatReplacesNoNodesCannotChangeWhatTheAutoscalerReads(t *testing.T) {
 	for spec, want := range map[string]string{
 		"containers: [{resources: {limits: {cpu: 3}}}]":            "the node's resources",

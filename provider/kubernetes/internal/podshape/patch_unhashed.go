@@ -38,6 +38,8 @@ func (s *Shaper) finishPatches(
 				Message: fmt.Sprintf("does not fit the pod of the node type %q: %v", template.Type, err),
 			})
 		}
+		keepEnvOrder(patched.Spec.InitContainers, config.Pod.Spec.InitContainers)
+		keepEnvOrder(patched.Spec.Containers, config.Pod.Spec.Containers)
 		// The patch may have added a sidecar, which needs the companions' addresses like any other.
 		addEnvToAllContainers(patched, s.addressEnv(nil))
 		config.Pod = patched
@@ -79,6 +81,26 @@ func (s *Shaper) rebuildKeepingLists(
 		return config, problems
 	}
 	return hashed, problems
+}
+
+// keepEnvOrder puts each container's old variables back in their order. The merge moves a variable that is set twice
+// next to its first place, which changes the value of any that refers to it in between.
+func keepEnvOrder(patched, old []corev1.Container) {
+	for _, before := range old {
+		i := indexByName(patched, before.Name, containerName)
+		if i < 0 {
+			continue
+		}
+		var ordered []corev1.EnvVar
+		rest := patched[i].Env
+		for _, variable := range before.Env {
+			if j := indexByName(rest, variable.Name, variableName); j >= 0 {
+				ordered = append(ordered, rest[j])
+				rest = slices.Delete(rest, j, j+1)
+			}
+		}
+		patched[i].Env = slices.Concat(ordered, rest)
+	}
 }
 
 // checkUnhashedChange refuses a change to what the autoscaler has already been told about a pod. It would go on
