@@ -6,6 +6,7 @@ provider:
   type: kubernetes
   # namespace: ml # default: the kubeconfig's
 head_node_type: head
+# A client that connects by ray:// needs the same Ray and Python as the image, such as 2.54.0-py311.
 available_node_types:
   head:
     resources: {CPU: 0} # keeps tasks off the head
