@@ -63,7 +63,7 @@ func (l Loader) FromRecord(ctx context.Context, r record.Record) (*Cluster, erro
 
 // ParseRecord parses the file that a record holds.
 func (l Loader) ParseRecord(r record.Record) (*config.Cluster, error) {
-	return config.Parse("the record of cluster "+l.Name, []byte(r.File), config.Options{Name: l.Name})
+	return config.Parse("the record of cluster "+l.Name, []byte(r.File), config.Options{Name: l.Name, Stored: true})
 }
 
 func (l Loader) load(ctx context.Context, file *config.Cluster, files provider.Files) (*Cluster, error) {

@@ -74,7 +74,7 @@ func loadSamples(t *testing.T, frameworks map[config.Framework]framework.Framewo
 	for _, name := range names {
 		text, err := os.ReadFile(name)
 		must(t, err)
-		file, err := config.Parse(filepath.Join(folder, filepath.Base(name)), text, config.Options{})
+		file, err := config.Parse(filepath.Join(folder, filepath.Base(name)), text, config.Options{Stored: true})
 		must(t, err)
 		p, err := kubernetes.Open(t.Context(), provider.Config{Cluster: file.Name, Namespace: "team"})
 		must(t, err)

@@ -25,6 +25,8 @@ type Options struct {
 	// Name overrides the cluster's name, and selects one cluster from a file that has several. It comes from the
 	// command line, or is the name under which the file was stored.
 	Name string
+	// Stored says that a cluster has been started from the file already, perhaps by an earlier podscale.
+	Stored bool
 	// FileName is the file's base name with no extension. It is the cluster's name if a manifest has none.
 	FileName string
 	// ForRay keeps the keys that only Ray's cluster launcher uses.
