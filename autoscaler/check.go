@@ -1,6 +1,7 @@
 package autoscaler
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/podscale/podscale/autoscaler/internal/spec"
@@ -47,10 +48,29 @@ func (c *Cluster) Render(ctx context.Context, options RenderOptions) ([]byte, er
 
 // Diagnose checks the connection, and the rights that the cluster's file needs.
 func (c *Cluster) Diagnose(ctx context.Context) (provider.Diagnosis, error) {
-	if c.file == nil {
-		return c.provider.Diagnose(ctx, provider.Spec{})
+	return c.DiagnoseWith(ctx, DiagnoseOptions{})
+}
+
+// DiagnoseOptions adjusts [Cluster.DiagnoseWith].
+type DiagnoseOptions struct {
+	// Detach also checks the rights that [UpOptions.Detach] needs. A file with an autoscaler_image implies it.
+	Detach bool
+}
+
+// DiagnoseWith is [Cluster.Diagnose] with options.
+func (c *Cluster) DiagnoseWith(ctx context.Context, options DiagnoseOptions) (provider.Diagnosis, error) {
+	var image string
+	if options.Detach {
+		image = "podscale" // The rights do not depend on the image.
 	}
-	whole, err := c.bootstrapSpec(ctx, c.file.AutoscalerImage)
+	if c.file == nil {
+		var anyCluster provider.Spec
+		if options.Detach {
+			anyCluster.Autoscaler = &provider.Autoscaler{Image: image}
+		}
+		return c.provider.Diagnose(ctx, anyCluster)
+	}
+	whole, err := c.bootstrapSpec(ctx, cmp.Or(c.file.AutoscalerImage, image))
 	if err != nil {
 		return provider.Diagnosis{}, err
 	}

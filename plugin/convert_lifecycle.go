@@ -123,27 +123,31 @@ func fromInspection(i *wire.Inspection) provider.Inspection {
 
 func toShape(s provider.Shape) *wire.Shape {
 	return &wire.Shape{
-		Resources:   s.Resources,
-		Revision:    s.Revision,
-		Command:     s.Command,
-		Args:        s.Args,
-		Env:         s.Env,
-		CpuLimit:    s.CPULimit,
-		Accelerator: s.Accelerator,
-		TpuSlice:    s.TPUSlice,
+		Resources:    s.Resources,
+		Revision:     s.Revision,
+		Command:      s.Command,
+		Args:         s.Args,
+		Env:          s.Env,
+		CpuLimit:     s.CPULimit,
+		Accelerator:  s.Accelerator,
+		TpuSlice:     s.TPUSlice,
+		Offered:      s.Offered,
+		DeviceClaims: s.DeviceClaims,
 	}
 }
 
 func fromShape(s *wire.Shape) provider.Shape {
 	return provider.Shape{
-		Resources:   s.Resources,
-		Revision:    s.Revision,
-		Command:     s.Command,
-		Args:        s.Args,
-		Env:         s.Env,
-		CPULimit:    s.CpuLimit,
-		Accelerator: s.Accelerator,
-		TPUSlice:    s.TpuSlice,
+		Resources:    s.Resources,
+		Revision:     s.Revision,
+		Command:      s.Command,
+		Args:         s.Args,
+		Env:          s.Env,
+		CPULimit:     s.CpuLimit,
+		Accelerator:  s.Accelerator,
+		TPUSlice:     s.TpuSlice,
+		Offered:      s.Offered,
+		DeviceClaims: s.DeviceClaims,
 	}
 }
 

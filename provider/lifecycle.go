@@ -137,6 +137,11 @@ type Shape struct {
 	// Accelerator is the model of the node's GPUs or TPUs under Ray's name for it, such as L4 or TPU-V4, and TPUSlice
 	// is the size of its TPU slice, such as v4-16. Each is empty if the template does not determine it.
 	Accelerator, TPUSlice string
+	// Offered, unless it is empty, takes the place of Resources for planning and for starting nodes. Resources counts
+	// towards the revision of running nodes, so a provider that learns to read a size better reports it here.
+	Offered map[string]float64
+	// DeviceClaims names the template's claims on devices, whose kind and number the provider cannot tell.
+	DeviceClaims []string
 }
 
 // Problem is a mistake in a spec, or a warning about it.

@@ -87,10 +87,10 @@ func (l Loader) load(ctx context.Context, file *config.Cluster, files provider.F
 	}
 	for _, t := range cluster.Types {
 		shape := inspection.Shapes[t.Name]
-		t.Start = cluster.start(t.NodeType, shape)
+		t.Start = cluster.start(t.NodeType, asOffered(shape))
 		t.Template.Process = t.Start.Process
 		t.Revision = revision.Of(file, t.NodeType, shape, files)
-		problems = append(problems, t.Start.Problems...)
+		problems = slices.Concat(problems, t.Start.Problems, checkDeviceClaims(file, t.NodeType, shape))
 	}
 	if err := problems.Err(); err != nil {
 		return nil, err

@@ -1371,15 +1371,18 @@ func (x *Inspection) GetObject() *ObjectRef {
 }
 
 type Shape struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Resources     map[string]float64     `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
-	Revision      string                 `protobuf:"bytes,2,opt,name=revision,proto3" json:"revision,omitempty"`
-	Command       []string               `protobuf:"bytes,3,rep,name=command,proto3" json:"command,omitempty"`
-	Env           []string               `protobuf:"bytes,4,rep,name=env,proto3" json:"env,omitempty"`
-	Args          []string               `protobuf:"bytes,5,rep,name=args,proto3" json:"args,omitempty"`
-	CpuLimit      float64                `protobuf:"fixed64,6,opt,name=cpu_limit,json=cpuLimit,proto3" json:"cpu_limit,omitempty"`
-	Accelerator   string                 `protobuf:"bytes,7,opt,name=accelerator,proto3" json:"accelerator,omitempty"`
-	TpuSlice      string                 `protobuf:"bytes,8,opt,name=tpu_slice,json=tpuSlice,proto3" json:"tpu_slice,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Resources   map[string]float64     `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	Revision    string                 `protobuf:"bytes,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	Command     []string               `protobuf:"bytes,3,rep,name=command,proto3" json:"command,omitempty"`
+	Env         []string               `protobuf:"bytes,4,rep,name=env,proto3" json:"env,omitempty"`
+	Args        []string               `protobuf:"bytes,5,rep,name=args,proto3" json:"args,omitempty"`
+	CpuLimit    float64                `protobuf:"fixed64,6,opt,name=cpu_limit,json=cpuLimit,proto3" json:"cpu_limit,omitempty"`
+	Accelerator string                 `protobuf:"bytes,7,opt,name=accelerator,proto3" json:"accelerator,omitempty"`
+	TpuSlice    string                 `protobuf:"bytes,8,opt,name=tpu_slice,json=tpuSlice,proto3" json:"tpu_slice,omitempty"`
+	// Unless it is empty, this takes the place of resources, except in the revision of a node.
+	Offered       map[string]float64 `protobuf:"bytes,9,rep,name=offered,proto3" json:"offered,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	DeviceClaims  []string           `protobuf:"bytes,10,rep,name=device_claims,json=deviceClaims,proto3" json:"device_claims,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1468,6 +1471,20 @@ func (x *Shape) GetTpuSlice() string {
 		return x.TpuSlice
 	}
 	return ""
+}
+
+func (x *Shape) GetOffered() map[string]float64 {
+	if x != nil {
+		return x.Offered
+	}
+	return nil
+}
+
+func (x *Shape) GetDeviceClaims() []string {
+	if x != nil {
+		return x.DeviceClaims
+	}
+	return nil
 }
 
 type Problem struct {
@@ -3194,7 +3211,7 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x06object\x18\x03 \x01(\v2\x1f.podscale.provider.v1.ObjectRefR\x06object\x1aV\n" +
 	"\vShapesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
-	"\x05value\x18\x02 \x01(\v2\x1b.podscale.provider.v1.ShapeR\x05value:\x028\x01\"\xc7\x02\n" +
+	"\x05value\x18\x02 \x01(\v2\x1b.podscale.provider.v1.ShapeR\x05value:\x028\x01\"\xec\x03\n" +
 	"\x05Shape\x12H\n" +
 	"\tresources\x18\x01 \x03(\v2*.podscale.provider.v1.Shape.ResourcesEntryR\tresources\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x12\x18\n" +
@@ -3203,8 +3220,14 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x04args\x18\x05 \x03(\tR\x04args\x12\x1b\n" +
 	"\tcpu_limit\x18\x06 \x01(\x01R\bcpuLimit\x12 \n" +
 	"\vaccelerator\x18\a \x01(\tR\vaccelerator\x12\x1b\n" +
-	"\ttpu_slice\x18\b \x01(\tR\btpuSlice\x1a<\n" +
+	"\ttpu_slice\x18\b \x01(\tR\btpuSlice\x12B\n" +
+	"\aoffered\x18\t \x03(\v2(.podscale.provider.v1.Shape.OfferedEntryR\aoffered\x12#\n" +
+	"\rdevice_claims\x18\n" +
+	" \x03(\tR\fdeviceClaims\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a:\n" +
+	"\fOfferedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"n\n" +
 	"\aProblem\x12\x1b\n" +
@@ -3364,7 +3387,7 @@ func file_v1_provider_proto_rawDescGZIP() []byte {
 	return file_v1_provider_proto_rawDescData
 }
 
-var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 54)
+var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 55)
 var file_v1_provider_proto_goTypes = []any{
 	(*Failure)(nil),          // 0: podscale.provider.v1.Failure
 	(*Data)(nil),             // 1: podscale.provider.v1.Data
@@ -3420,7 +3443,8 @@ var file_v1_provider_proto_goTypes = []any{
 	nil,                      // 51: podscale.provider.v1.Process.AliasesEntry
 	nil,                      // 52: podscale.provider.v1.Inspection.ShapesEntry
 	nil,                      // 53: podscale.provider.v1.Shape.ResourcesEntry
-	(*emptypb.Empty)(nil),    // 54: google.protobuf.Empty
+	nil,                      // 54: podscale.provider.v1.Shape.OfferedEntry
+	(*emptypb.Empty)(nil),    // 55: google.protobuf.Empty
 }
 var file_v1_provider_proto_depIdxs = []int32{
 	46, // 0: podscale.provider.v1.Node.tags:type_name -> podscale.provider.v1.Node.TagsEntry
@@ -3443,92 +3467,93 @@ var file_v1_provider_proto_depIdxs = []int32{
 	21, // 17: podscale.provider.v1.Inspection.problems:type_name -> podscale.provider.v1.Problem
 	42, // 18: podscale.provider.v1.Inspection.object:type_name -> podscale.provider.v1.ObjectRef
 	53, // 19: podscale.provider.v1.Shape.resources:type_name -> podscale.provider.v1.Shape.ResourcesEntry
-	14, // 20: podscale.provider.v1.BootstrapRequest.spec:type_name -> podscale.provider.v1.Spec
-	24, // 21: podscale.provider.v1.CompanionStates.companions:type_name -> podscale.provider.v1.Companion
-	27, // 22: podscale.provider.v1.Changes.changes:type_name -> podscale.provider.v1.Change
-	0,  // 23: podscale.provider.v1.Changes.failure:type_name -> podscale.provider.v1.Failure
-	29, // 24: podscale.provider.v1.Diagnosis.checks:type_name -> podscale.provider.v1.Check
-	30, // 25: podscale.provider.v1.ExecStart.target:type_name -> podscale.provider.v1.Target
-	31, // 26: podscale.provider.v1.ExecInput.start:type_name -> podscale.provider.v1.ExecStart
-	32, // 27: podscale.provider.v1.ExecInput.resize:type_name -> podscale.provider.v1.TerminalSize
-	30, // 28: podscale.provider.v1.LogsRequest.target:type_name -> podscale.provider.v1.Target
-	30, // 29: podscale.provider.v1.DialInput.target:type_name -> podscale.provider.v1.Target
-	40, // 30: podscale.provider.v1.ClusterInfos.clusters:type_name -> podscale.provider.v1.ClusterInfo
-	42, // 31: podscale.provider.v1.ObjectRequest.ref:type_name -> podscale.provider.v1.ObjectRef
-	42, // 32: podscale.provider.v1.Object.ref:type_name -> podscale.provider.v1.ObjectRef
-	44, // 33: podscale.provider.v1.Objects.objects:type_name -> podscale.provider.v1.Object
-	20, // 34: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
-	3,  // 35: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
-	7,  // 36: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
-	9,  // 37: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
-	10, // 38: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
-	11, // 39: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
-	12, // 40: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
-	54, // 41: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
-	14, // 42: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
-	14, // 43: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
-	22, // 44: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
-	23, // 45: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
-	14, // 46: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
-	2,  // 47: podscale.provider.v1.Provider.ReadArchive:input_type -> podscale.provider.v1.Archive
-	1,  // 48: podscale.provider.v1.Provider.Companions:input_type -> podscale.provider.v1.Data
-	14, // 49: podscale.provider.v1.Provider.Restore:input_type -> podscale.provider.v1.Spec
-	33, // 50: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
-	35, // 51: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
-	36, // 52: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
-	54, // 53: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
-	37, // 54: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
-	54, // 55: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
-	54, // 56: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
-	1,  // 57: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
-	38, // 58: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
-	39, // 59: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
-	54, // 60: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
-	54, // 61: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
-	54, // 62: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
-	43, // 63: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
-	43, // 64: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
-	43, // 65: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
-	43, // 66: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
-	43, // 67: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
-	3,  // 68: podscale.provider.v1.Provider.Configure:output_type -> podscale.provider.v1.Config
-	8,  // 69: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
-	54, // 70: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
-	6,  // 71: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
-	4,  // 72: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
-	54, // 73: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
-	13, // 74: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
-	19, // 75: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
-	1,  // 76: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
-	26, // 77: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
-	26, // 78: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
-	28, // 79: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
-	1,  // 80: podscale.provider.v1.Provider.ReadArchive:output_type -> podscale.provider.v1.Data
-	25, // 81: podscale.provider.v1.Provider.Companions:output_type -> podscale.provider.v1.CompanionStates
-	26, // 82: podscale.provider.v1.Provider.Restore:output_type -> podscale.provider.v1.Changes
-	34, // 83: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
-	1,  // 84: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
-	1,  // 85: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
-	37, // 86: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
-	37, // 87: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
-	37, // 88: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
-	1,  // 89: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
-	54, // 90: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
-	54, // 91: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
-	54, // 92: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
-	39, // 93: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
-	1,  // 94: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
-	41, // 95: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
-	26, // 96: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
-	44, // 97: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
-	45, // 98: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
-	54, // 99: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
-	54, // 100: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
-	68, // [68:101] is the sub-list for method output_type
-	35, // [35:68] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	54, // 20: podscale.provider.v1.Shape.offered:type_name -> podscale.provider.v1.Shape.OfferedEntry
+	14, // 21: podscale.provider.v1.BootstrapRequest.spec:type_name -> podscale.provider.v1.Spec
+	24, // 22: podscale.provider.v1.CompanionStates.companions:type_name -> podscale.provider.v1.Companion
+	27, // 23: podscale.provider.v1.Changes.changes:type_name -> podscale.provider.v1.Change
+	0,  // 24: podscale.provider.v1.Changes.failure:type_name -> podscale.provider.v1.Failure
+	29, // 25: podscale.provider.v1.Diagnosis.checks:type_name -> podscale.provider.v1.Check
+	30, // 26: podscale.provider.v1.ExecStart.target:type_name -> podscale.provider.v1.Target
+	31, // 27: podscale.provider.v1.ExecInput.start:type_name -> podscale.provider.v1.ExecStart
+	32, // 28: podscale.provider.v1.ExecInput.resize:type_name -> podscale.provider.v1.TerminalSize
+	30, // 29: podscale.provider.v1.LogsRequest.target:type_name -> podscale.provider.v1.Target
+	30, // 30: podscale.provider.v1.DialInput.target:type_name -> podscale.provider.v1.Target
+	40, // 31: podscale.provider.v1.ClusterInfos.clusters:type_name -> podscale.provider.v1.ClusterInfo
+	42, // 32: podscale.provider.v1.ObjectRequest.ref:type_name -> podscale.provider.v1.ObjectRef
+	42, // 33: podscale.provider.v1.Object.ref:type_name -> podscale.provider.v1.ObjectRef
+	44, // 34: podscale.provider.v1.Objects.objects:type_name -> podscale.provider.v1.Object
+	20, // 35: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
+	3,  // 36: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
+	7,  // 37: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
+	9,  // 38: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
+	10, // 39: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
+	11, // 40: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
+	12, // 41: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
+	55, // 42: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
+	14, // 43: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
+	14, // 44: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
+	22, // 45: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
+	23, // 46: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
+	14, // 47: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
+	2,  // 48: podscale.provider.v1.Provider.ReadArchive:input_type -> podscale.provider.v1.Archive
+	1,  // 49: podscale.provider.v1.Provider.Companions:input_type -> podscale.provider.v1.Data
+	14, // 50: podscale.provider.v1.Provider.Restore:input_type -> podscale.provider.v1.Spec
+	33, // 51: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
+	35, // 52: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
+	36, // 53: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
+	55, // 54: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
+	37, // 55: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
+	55, // 56: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
+	55, // 57: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
+	1,  // 58: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
+	38, // 59: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
+	39, // 60: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
+	55, // 61: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
+	55, // 62: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
+	55, // 63: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
+	43, // 64: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
+	43, // 65: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
+	43, // 66: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
+	43, // 67: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
+	43, // 68: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
+	3,  // 69: podscale.provider.v1.Provider.Configure:output_type -> podscale.provider.v1.Config
+	8,  // 70: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
+	55, // 71: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
+	6,  // 72: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
+	4,  // 73: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
+	55, // 74: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
+	13, // 75: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
+	19, // 76: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
+	1,  // 77: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
+	26, // 78: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
+	26, // 79: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
+	28, // 80: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
+	1,  // 81: podscale.provider.v1.Provider.ReadArchive:output_type -> podscale.provider.v1.Data
+	25, // 82: podscale.provider.v1.Provider.Companions:output_type -> podscale.provider.v1.CompanionStates
+	26, // 83: podscale.provider.v1.Provider.Restore:output_type -> podscale.provider.v1.Changes
+	34, // 84: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
+	1,  // 85: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
+	1,  // 86: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
+	37, // 87: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
+	37, // 88: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
+	37, // 89: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
+	1,  // 90: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
+	55, // 91: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
+	55, // 92: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
+	55, // 93: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
+	39, // 94: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
+	1,  // 95: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
+	41, // 96: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
+	26, // 97: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
+	44, // 98: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
+	45, // 99: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
+	55, // 100: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
+	55, // 101: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
+	69, // [69:102] is the sub-list for method output_type
+	36, // [36:69] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_v1_provider_proto_init() }
@@ -3554,7 +3579,7 @@ func file_v1_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_v1_provider_proto_rawDesc), len(file_v1_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   54,
+			NumMessages:   55,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

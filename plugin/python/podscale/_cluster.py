@@ -44,6 +44,13 @@ def bundle_flag(bundle: Bundle) -> str:
     return f"--bundle={bundle.count}x" + ",".join(f"{name}={amount}" for name, amount in bundle.resources.items())
 
 
+def _absolute_kubeconfig(kubeconfig: str) -> str:
+    """Makes the path of a kubeconfig absolute, or each path if it is a list like that in KUBECONFIG."""
+    is_one_file = os.path.exists(os.path.expanduser(kubeconfig))
+    files = [kubeconfig] if is_one_file else kubeconfig.split(os.pathsep)
+    return os.pathsep.join(os.path.abspath(os.path.expanduser(file)) for file in files if file)
+
+
 class Cluster:
     """A handle on a cluster, given its cluster file or its name. The keyword arguments override the file.
 
@@ -65,7 +72,7 @@ class Cluster:
         )
         # Paths are made absolute because the program may change its working directory later.
         target = os.path.abspath(file_or_name) if is_file else str(file_or_name)
-        kubeconfig_path = os.path.abspath(os.path.expanduser(kubeconfig)) if kubeconfig else None
+        kubeconfig_path = _absolute_kubeconfig(os.fspath(kubeconfig)) if kubeconfig else None
         self._command = Command(target, name, namespace, context, kubeconfig_path)
 
     def up(self, *, timeout: float | None = DEFAULT_TIMEOUT) -> Status:

@@ -111,7 +111,8 @@ def fill_resources(config: Config, inspection: Any) -> None:
     CPU and GPU are always set, because Ray would otherwise detect those of the whole machine instead of the pod's.
     """
     for name, node_type in config["available_node_types"].items():
-        found = {resource: math.ceil(amount) for resource, amount in inspection.shapes[name].resources.items()}
+        shape = inspection.shapes[name]
+        found = {resource: math.ceil(amount) for resource, amount in (shape.offered or shape.resources).items()}
         node_type["resources"] = {"CPU": 1, "GPU": 0, **found, **(node_type["resources"] or {})}
 
 

@@ -26,6 +26,9 @@ const retryTimeout = 20 * time.Second
 // transientForbidden matches the 403 responses that last only until a controller has set up a new quota or namespace.
 var transientForbidden = regexp.MustCompile(`status unknown for quota|serviceaccount "default" not found`)
 
+// signInFailure matches the errors of client-go's exec plugins and of its oidc provider, which have no type.
+var signInFailure = regexp.MustCompile(`getting credentials|oidc: |id[-_]token|ID Token|failed to refresh token`)
+
 // Wrap prefixes err with what was being done, and gives it the kind of error, such as [provider.ErrDenied], that tells
 // the caller how to react. It returns nil for nil.
 func Wrap(err error, format string, args ...any) error {
@@ -96,7 +99,7 @@ func isTemporaryRejection(err error) bool {
 // badCredentials reports whether the server's certificate is not trusted, or a credential plugin has failed.
 func badCredentials(err error) bool {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return untrusted || code(err) == 0 && strings.Contains(err.Error(), "getting credentials")
+	return untrusted || code(err) == 0 && signInFailure.MatchString(err.Error())
 }
 
 // MayHaveSucceeded reports whether a write that failed with err could still have taken effect.

@@ -60,6 +60,7 @@ func (b Builder) build(spec provider.Spec) (*State, []provider.Problem) {
 		nodeTypes = append(nodeTypes, template.Type)
 	}
 	problems = append(problems, state.completeOwnHeadService()...)
+	problems = append(problems, state.shapeAutoscaler()...)
 	return state, append(problems, shaper.CheckTypes(nodeTypes, state.hasHead())...)
 }
 

@@ -107,6 +107,9 @@ func (s *State) grantedRules() []rbacv1.PolicyRule {
 type UserRules struct {
 	// Required and Optional apply in the cluster's namespace. podscale works without the optional ones.
 	Required, Optional []rbacv1.PolicyRule
+	// Granted are those that the cluster's Roles grant. The user needs them only in order to write and bind those
+	// Roles, for which `escalate` and `bind` do as well.
+	Granted []rbacv1.PolicyRule
 	// ClusterWide are required too, and need a ClusterRole.
 	ClusterWide []rbacv1.PolicyRule
 }
@@ -139,14 +142,17 @@ func (s *State) UserRules() UserRules {
 			rules.Required = append(rules.Required, manage)
 		}
 	}
-	rules.Required = append(rules.Required, splitByResource(s.grantedRules())...)
+	rules.Granted = splitByResource(s.grantedRules())
+
+	// Behind a proxy that refuses SPDY, exec and port-forward use WebSocket, which starts with a GET.
+	rules.Optional = []rbacv1.PolicyRule{rule("", "pods/exec", "get"), rule("", "pods/portforward", "get")}
 
 	// The user grants the autoscaler its rights on events, and so must have them too.
 	if s.Spec.Autoscaler != nil {
-		rules.Required = append(rules.Required, rule("", "events", "create", "watch"))
-		rules.Optional = []rbacv1.PolicyRule{rule("", "events", "list", "deletecollection")}
+		rules.Granted = append(rules.Granted, rule("", "events", "create", "watch"))
+		rules.Optional = append(rules.Optional, rule("", "events", "list", "deletecollection"))
 	} else {
-		rules.Optional = []rbacv1.PolicyRule{rule("", "events", "create", "list", "watch", "deletecollection")}
+		rules.Optional = append(rules.Optional, rule("", "events", "create", "list", "watch", "deletecollection"))
 	}
 	return rules
 }

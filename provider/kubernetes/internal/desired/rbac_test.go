@@ -75,7 +75,8 @@ func TestUserRulesNameEachKindOnce(t *testing.T) {
 	} {
 		rules := build(t, specOf(block)).UserRules()
 		expectList(t, describeRules(rules.Required), slices.Concat(always, more)...)
-		expectList(t, describeRules(rules.Optional), "events: create list watch deletecollection")
+		expectList(t, describeRules(rules.Optional), "pods/exec: get", "pods/portforward: get",
+			"events: create list watch deletecollection")
 		expectList(t, describeRules(rules.ClusterWide))
 	}
 }
@@ -86,8 +87,8 @@ volumes: {shared: {nfs: {server: nfs, path: /}, mount_path: /shared}}
 companions: {cache: {image: redis, rules: [{apiGroups: [''], resources: [nodes, endpoints], verbs: [get]}]}}`)
 	spec.Autoscaler = &provider.Autoscaler{}
 	rules := build(t, spec).UserRules()
-	required := describeRules(rules.Required)
-	expectList(t, required[len(required)-3:], "nodes: get", "endpoints: get", "events: create watch")
-	expectList(t, describeRules(rules.Optional), "events: list deletecollection")
+	expectList(t, describeRules(rules.Granted), "nodes: get", "endpoints: get", "events: create watch")
+	expectList(t, describeRules(rules.Optional), "pods/exec: get", "pods/portforward: get",
+		"events: list deletecollection")
 	expectList(t, describeRules(rules.ClusterWide), "persistentvolumes: get list create patch delete")
 }

@@ -25,6 +25,8 @@ type State struct {
 	Mode   Mode
 	// Blueprints has one entry for each of Spec.Templates.
 	Blueprints []*podshape.Blueprint
+	// autoscalerPod is the pod that the autoscaler runs in, if Spec has one.
+	autoscalerPod *corev1.Pod
 
 	// The fields below are facts from the API server, which a caller that has a connection fills in.
 	// The state is usable without them.
@@ -167,7 +169,7 @@ func (s *State) CompanionSamples() []*apply.Object {
 		if companion.Template == nil {
 			continue
 		}
-		pod := companion.Template.DeepCopy()
+		pod := companion.FinalPod()
 		pod.Name = companion.ObjectName + "-sample"
 		pod.GenerateName = ""
 		samples = append(samples, s.own(podshape.CompanionComponent, pod))

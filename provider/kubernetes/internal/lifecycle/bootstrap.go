@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,7 +36,11 @@ func (m *Manager) Bootstrap(
 	}
 	// Nothing is written until the API server has accepted every object in a dry run, now or in an earlier bootstrap.
 	if options.DryRun {
-		return b.dryRun(ctx)
+		changes, err := b.dryRun(ctx)
+		for _, refusal := range b.unjudged {
+			client.Log.Warn(refusal)
+		}
+		return changes, err
 	}
 	if !b.alreadyChecked() {
 		if _, err := b.dryRun(ctx); err != nil {
@@ -70,6 +75,8 @@ type bootstrap struct {
 	kinds []apply.Kind
 	// annotations are to be written on the record.
 	annotations map[string]string
+	// unjudged are the refusals of the dry run that the real run may not meet.
+	unjudged []string
 }
 
 // planBootstrap reads what exists, checks that the state can be applied to it, and computes the objects.
@@ -91,10 +98,14 @@ func planBootstrap(
 		return nil, err
 	}
 	loadAnnotations(state, record)
+	fitted, err := fitCompanions(ctx, client, state)
+	if err != nil {
+		return nil, err
+	}
 	state.PreferredMachines = preferredMachines(ctx, client, state)
 
 	objects := state.Objects(newToken())
-	samples := slices.Concat(state.NodeSamples(), state.CompanionSamples())
+	samples := slices.Concat(state.NodeSamples(), state.CompanionSamples(), state.AutoscalerSamples())
 	kinds := apply.Union(apply.ParseKinds(record.Annotations[store.AnnotationKinds]), apply.KindsOf(objects, samples))
 	return &bootstrap{
 		client:          client,
@@ -106,6 +117,7 @@ func planBootstrap(
 		annotations: map[string]string{
 			store.AnnotationKinds:             apply.FormatKinds(kinds),
 			store.AnnotationChecked:           apply.Fingerprint(objects, samples),
+			store.AnnotationFitted:            strings.Join(fitted, ","),
 			store.AnnotationObject:            state.Mode.Object().Name,
 			store.AnnotationRestorable:        apply.Fingerprint(state.RestorableObjects()),
 			store.AnnotationPreferredMachines: store.FormatPairs(state.PreferredMachines),

@@ -51,6 +51,9 @@ func (s *Shaper) Blueprint(template provider.Template) (*Blueprint, []provider.P
 	if config == nil {
 		return nil, problems
 	}
+	shape.Offered = Offered(config.Pod)
+	shape.DeviceClaims = deviceClaims(config.Pod)
+	s.fitNodeToCloud(config, template, role)
 	s.addUnhashed(config.Pod, template)
 	return &Blueprint{
 		Pod:      config.Pod,

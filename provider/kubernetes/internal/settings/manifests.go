@@ -122,6 +122,9 @@ func (p *Parsed) addOtherManifest(r *report, path []string, node *yaml.Node) {
 	if typed, err := scheme.Scheme.New(kind); err == nil {
 		goType = reflect.TypeOf(typed)
 		r.decode(path, node, typed)
+		if claim, isClaim := typed.(*corev1.PersistentVolumeClaim); isClaim {
+			checkClaimClass(r, path, claim)
+		}
 	}
 	object := &unstructured.Unstructured{}
 	text, _ := json.Marshal(document.CoerceTo(node, goType))
