@@ -37,9 +37,11 @@ type HeadStatus struct {
 	ID    string         `json:"id,omitempty"`
 	Type  string         `json:"type"`
 	State provider.State `json:"state,omitempty"`
-	// Ready says that Ray or Dask answers on the head.
-	Ready   bool     `json:"ready"`
-	Setback *Setback `json:"setback,omitempty"`
+	// Ready says that Ray or Dask answers on the head, and can take a job.
+	Ready bool `json:"ready"`
+	// NeedsToken says that Ray refuses a client that has no token.
+	NeedsToken bool     `json:"needsToken,omitempty"`
+	Setback    *Setback `json:"setback,omitempty"`
 }
 
 // TypeStatus counts the workers of one type. A multi-host slice is one worker.
@@ -121,11 +123,12 @@ func publicStatus(s report.Status) Status {
 	}
 	if h := s.Head; h != nil {
 		status.Head = &HeadStatus{
-			ID:      h.ID,
-			Type:    h.Type,
-			State:   h.State,
-			Ready:   h.Ready,
-			Setback: (*Setback)(h.Setback),
+			ID:         h.ID,
+			Type:       h.Type,
+			State:      h.State,
+			Ready:      h.Ready,
+			NeedsToken: h.NeedsToken,
+			Setback:    (*Setback)(h.Setback),
 		}
 	}
 	if s.Types != nil {

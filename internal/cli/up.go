@@ -98,6 +98,11 @@ func (a *app) howToConnect(status autoscaler.Status, file string) string {
 			{"run a job", a.commandLine("exec", file, "-- python - < job.py")},
 			{"dashboard and `ray job`", a.commandLine("forward", file, "8265")},
 		}
+		if status.Head != nil && status.Head.NeedsToken {
+			printToken := a.commandLine("exec", file, "-- ray get-auth-token")
+			export := "export RAY_AUTH_MODE=token RAY_AUTH_TOKEN=$(" + printToken + ")"
+			hints = append(hints, []string{"a client's token", export})
+		}
 	case config.Dask:
 		hints = [][]string{{`Client("127.0.0.1:8786"), dashboard`, a.commandLine("forward", file, "8786 8787")}}
 	case config.None:

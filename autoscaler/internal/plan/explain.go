@@ -143,7 +143,7 @@ func (k *packing) shortfallReason(short shortfall) Reason {
 	}
 	switch {
 	case k.isInfeasible(s):
-		reason.Message += "fits no type: no worker type has " + Describe(s.Request)
+		reason.Message += "fits no type: no worker type has " + Describe(s.Request) + k.acceleratorHint(s.Request)
 	case len(s.pools) == 0:
 		reason.Message += "waits for a node that is in use, since it fits no type of worker"
 	default:

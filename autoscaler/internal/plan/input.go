@@ -34,6 +34,8 @@ type Type struct {
 	Head      bool
 	Resources Resources // of one host
 	Labels    map[string]string
+	// SliceResource names one of the Resources that only one host of a slice has.
+	SliceResource string
 	// Revision identifies the current template. Workers with another revision are replaced.
 	Revision string
 

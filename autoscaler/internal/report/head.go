@@ -35,14 +35,15 @@ func describeHead(p *pass.Pass, nodes *tracker.Nodes) headReport {
 		joined := nodes.State(head.ID).WasMember || p.Spec.Framework == nil || len(t.Start.Resources) == 0
 		r.status.ID = head.ID
 		r.status.State = head.State
-		r.status.Ready = head.Ready && p.Input.Demand.Known && joined && staying
+		r.status.Ready = head.Ready && p.Input.Demand.Known && joined && staying && awaited(p) == ""
+		r.status.NeedsToken = p.Contact != nil && p.Contact.LastSnapshot.NeedsToken
 	}
 	if !r.status.Ready {
 		if code, message := headObstacle(p, t.Name); code != "" {
 			r.stuck = true
 			r.explain(code, message)
 		} else if staying {
-			r.explainSlowStart(nodes.State(head.ID).FirstSeen, p.Now)
+			r.explainSlowStart(nodes.State(head.ID).FirstSeen, p.Now, awaited(p))
 		}
 	}
 	if staying && p.Spec.HeadChanged(*head) {
@@ -52,13 +53,26 @@ func describeHead(p *pass.Pass, nodes *tracker.Nodes) headReport {
 	return r
 }
 
+// awaited names what a head that answers has yet to start before it can take a job, or returns "".
+func awaited(p *pass.Pass) string {
+	if p.Snapshot == nil || !p.Spec.HeadType().Start.TakesJobs {
+		return ""
+	}
+	return p.Snapshot.Awaited
+}
+
 func (r *headReport) explain(code plan.Code, message string) {
 	r.reasons = append(r.reasons, Reason{Code: string(code), Type: r.status.Type, Message: pass.Clip(message)})
 }
 
-func (r *headReport) explainSlowStart(firstSeen, now time.Time) {
+func (r *headReport) explainSlowStart(firstSeen, now time.Time, awaited string) {
 	if slowAt := firstSeen.Add(slowHead); now.Before(slowAt) {
 		r.changesAt = slowAt
+		return
+	}
+	if awaited != "" {
+		r.explain(plan.AwaitingHead, "the head "+r.status.ID+" cannot take a job, since "+awaited+" has not started; "+
+			"`podscale logs` shows what it is doing")
 		return
 	}
 	r.explain(plan.AwaitingHead, "the head "+r.status.ID+" is still not ready, so no worker can join; "+

@@ -32,11 +32,12 @@ type Status struct {
 
 // Head describes the head.
 type Head struct {
-	ID      string         `json:"id,omitempty"`
-	Type    string         `json:"type"`
-	State   provider.State `json:"state,omitempty"`
-	Ready   bool           `json:"ready"`
-	Setback *Setback       `json:"setback,omitempty"`
+	ID         string         `json:"id,omitempty"`
+	Type       string         `json:"type"`
+	State      provider.State `json:"state,omitempty"`
+	Ready      bool           `json:"ready"`
+	NeedsToken bool           `json:"needsToken,omitempty"`
+	Setback    *Setback       `json:"setback,omitempty"`
 }
 
 // Type counts the workers of one node type.

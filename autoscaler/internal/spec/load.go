@@ -3,6 +3,7 @@ package spec
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/podscale/podscale/autoscaler/internal/framework"
@@ -104,6 +105,9 @@ func (c *Cluster) start(t config.NodeType, shape provider.Shape) framework.Start
 	start := framework.Start{Resources: framework.Resources(t, shape), Labels: t.Labels}
 	if c.Framework != nil {
 		start = c.Framework.Start(c.File, t, shape)
+	}
+	if !c.Mode.OperatorManaged() {
+		maps.Copy(start.Process.Aliases, start.HostAliases)
 	}
 	framework.Prepare(&start.Process, c.File, t, c.Files)
 

@@ -92,7 +92,7 @@ func startScript(role provider.Role, commands []string, sharedShell bool) string
 		start = startHead
 		processes = "raylet gcs_server"
 	}
-	prologue := useV2 + framework.ExitOnTerm + moreFiles
+	prologue := useV2 + framework.ExitOnTerm + moreFiles + offerToken
 	if len(commands) == 0 {
 		return prologue + metricsFlag + wait + start
 	}

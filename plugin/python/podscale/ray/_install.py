@@ -17,6 +17,7 @@ PLUGIN_VARIABLE = "PODSCALE_HEAD_PLUGIN"
 # An autoscaler may be running from the old copy, so the new copy is unpacked beside it and then replaces it, instead
 # of overwriting its files.
 UNPACK = f"""set -e
+[ -w ~ ] || {{ echo "user $(id -u) cannot write to its home, $HOME" >&2; exit 1; }}
 rm -rf {FOLDER}.new && mkdir {FOLDER}.new && tar -xzof - -C {FOLDER}.new
 echo "$1" > {FOLDER}.new/digest
 rm -rf {FOLDER} && mv {FOLDER}.new {FOLDER}

@@ -37,7 +37,7 @@ func (s *State) autoscalerRules() []rbacv1.PolicyRule {
 		s.componentRule(apply.Lease, names.ComponentLock, "get", "update"),
 		rule("", "events", "create", "watch"),
 	)
-	if s.needsToken() {
+	if s.hasToken() {
 		rules = append(rules, s.componentRule(apply.Secret, podshape.TokenComponent, "get"))
 	}
 	if s.Spec.Autoscaler.Exec {
@@ -130,7 +130,7 @@ func (s *State) UserRules() UserRules {
 		covered = append(covered, kind)
 	}
 
-	kinds := apply.KindsOf(s.Objects(""), s.NodeSamples())
+	kinds := s.RequiredKinds()
 	if len(s.Spec.Templates) == 0 { // No cluster file was given, so assume a cluster with a head.
 		kinds = append(kinds, apply.Service)
 	}
@@ -153,6 +153,9 @@ func (s *State) UserRules() UserRules {
 		rules.Optional = append(rules.Optional, rule("", "events", "list", "deletecollection"))
 	} else {
 		rules.Optional = append(rules.Optional, rule("", "events", "create", "list", "watch", "deletecollection"))
+	}
+	if s.WantsOptionalToken() && !slices.Contains(kinds, apply.Secret) {
+		rules.Optional = append(rules.Optional, TokenRule())
 	}
 	return rules
 }

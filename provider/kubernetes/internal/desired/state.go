@@ -31,6 +31,8 @@ type State struct {
 	// The fields below are facts from the API server, which a caller that has a connection fills in.
 	// The state is usable without them.
 
+	// TokenRefused says that the cluster goes without an optional token, because its Secret cannot be made.
+	TokenRefused bool
 	// ServedKinds says where the server serves the kinds that are not among [apply.Kinds].
 	ServedKinds map[schema.GroupVersionKind]apply.Kind
 	// PreferredMachines maps a companion's name to the machine that its pods should prefer.
@@ -57,9 +59,8 @@ func (s *State) storeObjects(token string) []*apply.Object {
 		s.own(names.ComponentStatus, &corev1.ConfigMap{}),
 		s.own(names.ComponentLock, &coordinationv1.Lease{}),
 	}
-	if s.needsToken() {
-		secret := &corev1.Secret{Data: map[string][]byte{podshape.TokenKey: []byte(token)}}
-		objects = append(objects, s.own(podshape.TokenComponent, secret))
+	if s.hasToken() {
+		objects = append(objects, s.TokenSecret(token))
 	}
 	if len(s.Spec.Templates) > 0 {
 		for _, secret := range s.Shaper.FileSecrets(s.Spec.Templates[0].Process.Files, s.Spec.Files) {
@@ -105,10 +106,6 @@ func (s *State) ownAll(component string, typed []settings.Object) []*apply.Objec
 // tags returns the tags that mark an object as a component of the cluster.
 func (s *State) tags(component string) map[string]string {
 	return map[string]string{provider.TagCluster: string(s.Shaper.Cluster), names.LabelComponent: component}
-}
-
-func (s *State) needsToken() bool {
-	return slices.ContainsFunc(s.Spec.Templates, func(t provider.Template) bool { return t.Process.TokenEnv != "" })
 }
 
 // headIndex returns the index of the head's template, or -1.

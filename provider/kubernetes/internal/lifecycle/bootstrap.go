@@ -97,6 +97,10 @@ func planBootstrap(
 	if err := errors.Join(checkMode(ctx, state, record, driver), checkExistingClaims(ctx, client, state)); err != nil {
 		return nil, err
 	}
+	state.TokenRefused, err = tokenRefused(ctx, client, state, exists)
+	if err != nil {
+		return nil, err
+	}
 	loadAnnotations(state, record)
 	fitted, err := fitCompanions(ctx, client, state)
 	if err != nil {
@@ -106,7 +110,8 @@ func planBootstrap(
 
 	objects := state.Objects(newToken())
 	samples := slices.Concat(state.NodeSamples(), state.CompanionSamples(), state.AutoscalerSamples())
-	kinds := apply.Union(apply.ParseKinds(record.Annotations[store.AnnotationKinds]), apply.KindsOf(objects, samples))
+	earlierKinds := apply.ParseKinds(record.Annotations[store.AnnotationKinds])
+	kinds := apply.Union(earlierKinds, state.RequiredKinds(), apply.KindsOf(samples))
 	return &bootstrap{
 		client:          client,
 		namespaceExists: exists,

@@ -45,6 +45,11 @@ func (m *Manager) Diagnose(ctx context.Context, spec provider.Spec) (provider.Di
 		return diagnosis, err
 	}
 
+	// A bootstrap would leave an optional token out of the autoscaler's Role, if the user has no right to it.
+	state.TokenRefused, err = tokenRefused(ctx, client, state, false)
+	if err != nil {
+		return diagnosis, err
+	}
 	verdict, err := tryRoles(ctx, client, state)
 	if err != nil {
 		return diagnosis, err

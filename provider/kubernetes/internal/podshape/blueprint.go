@@ -46,6 +46,8 @@ func (s *Shaper) Blueprint(template provider.Template) (*Blueprint, []provider.P
 		return nil, problems
 	}
 	shape := describe(config)
+	shape.CPULimit = cpuLimit(config.Pod)
+	describeAccelerator(&shape, config.Pod, max(template.Hosts, 1))
 	config, patchProblems := s.finishPatches(config, template, role)
 	problems = append(problems, patchProblems...)
 	if config == nil {
