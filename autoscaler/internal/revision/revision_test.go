@@ -63,6 +63,8 @@ var notReplacing = []string{
 	"Cluster.LaunchRate", "Cluster.AutoscalerImage",
 	"NodeType.MinWorkers", "NodeType.MaxWorkers", "NodeType.Priority",
 	"NodeType.IdleTimeout", "NodeType.ScheduleTimeout", "NodeType.StartTimeout",
+	// This one does, but importing a RayCluster sets it, and the nodes that a release made from one must stay.
+	"Cluster.SharedShell",
 }
 
 func TestEveryKeyOfTheFileIsKnownToReplaceNodesOrNot(t *testing.T) {
