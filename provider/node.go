@@ -88,6 +88,10 @@ type Fault struct {
 	Kind FaultKind `json:"kind"`
 	// Message is the back end's own explanation.
 	Message string `json:"message"`
+	// Output is the end of what the failed process wrote, if the back end reports that with the node. It can hold
+	// secrets. If Message quotes it, then Summary is the message without the quote, and only Summary may be stored.
+	Output  string `json:"-"`
+	Summary string `json:"-"`
 }
 
 // FaultKind classifies a fault. Later releases may add kinds.

@@ -43,7 +43,18 @@ func (s *State) autoscalerRules() []rbacv1.PolicyRule {
 	if s.Spec.Autoscaler.Exec {
 		rules = append(rules, rule("", "pods/exec", "create"))
 	}
-	return slices.Concat(rules, s.attachmentRules(), s.restoreRules(), s.grantedRules())
+	evidence := slices.DeleteFunc(s.EvidenceRules(), func(r rbacv1.PolicyRule) bool {
+		return slices.Contains(s.Ungrantable, r.Resources[0])
+	})
+	return slices.Concat(rules, evidence, s.attachmentRules(), s.restoreRules(), s.grantedRules())
+}
+
+// EvidenceRules allows keeping the logs of the nodes that are lost. An autoscaler works without them.
+func (s *State) EvidenceRules() []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{
+		rule("", "pods/log", "get"),
+		s.componentRule(apply.Secret, names.ComponentEvidence, "get", "create", "patch"),
+	}
 }
 
 // nodeManagerRules returns the minimal rules with which Ray's own autoscaler works. It needs to read the record in
@@ -156,6 +167,13 @@ func (s *State) UserRules() UserRules {
 	}
 	if s.WantsOptionalToken() && !slices.Contains(kinds, apply.Secret) {
 		rules.Optional = append(rules.Optional, TokenRule())
+	}
+	if !slices.Contains(kinds, apply.Secret) {
+		evidence := kindRule(apply.Secret, "get", "create", "patch", "delete")
+		if s.Shaper.Cluster != "" {
+			evidence = onlyNamed(evidence, s.Shaper.Cluster.Own(names.ComponentEvidence))
+		}
+		rules.Optional = append(rules.Optional, evidence)
 	}
 	return rules
 }

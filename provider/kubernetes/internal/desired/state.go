@@ -39,6 +39,8 @@ type State struct {
 	PreferredMachines map[string]string
 	// JobRuns maps the name of each Job that was started before to its [names.AnnotationRun] at that time.
 	JobRuns map[string]string
+	// Ungrantable names the resources of those [State.EvidenceRules] that the user lacks, and so cannot grant.
+	Ungrantable []string
 }
 
 // Objects lists what the cluster needs apart from its nodes, in the order of creation. The record comes first.

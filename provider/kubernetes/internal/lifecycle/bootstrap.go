@@ -107,6 +107,7 @@ func planBootstrap(
 		return nil, err
 	}
 	state.PreferredMachines = preferredMachines(ctx, client, state)
+	state.Ungrantable = ungrantable(ctx, client, state)
 
 	objects := state.Objects(newToken())
 	samples := slices.Concat(state.NodeSamples(), state.CompanionSamples(), state.AutoscalerSamples())

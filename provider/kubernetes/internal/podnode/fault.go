@@ -97,7 +97,7 @@ func containerFault(status corev1.ContainerStatus) *provider.Fault {
 		return &provider.Fault{Kind: provider.OutOfMemory, Message: fmt.Sprintf("container %s: OOMKilled", status.Name)}
 	case ended.ExitCode != 0:
 		summary := fmt.Sprintf("container %s exited with code %d", status.Name, ended.ExitCode)
-		return newFault(provider.Crash, summary, lastLine(ended.Message))
+		return crashFault(summary, ended)
 	}
 	return nil
 }
@@ -122,6 +122,17 @@ func newFault(kind provider.FaultKind, summary, detail string) *provider.Fault {
 		return &provider.Fault{Kind: kind, Message: summary}
 	}
 	return &provider.Fault{Kind: kind, Message: summary + ": " + detail}
+}
+
+// crashFault quotes a container's termination message. That is the end of the container's log, unless the runtime
+// could not start the process and says why.
+func crashFault(summary string, ended *corev1.ContainerStateTerminated) *provider.Fault {
+	fault := newFault(provider.Crash, summary, lastLine(ended.Message))
+	if ended.Reason != "StartError" && ended.Reason != "ContainerCannotRun" && ended.Message != "" {
+		fault.Output = ended.Message
+		fault.Summary = summary
+	}
+	return fault
 }
 
 var colorCodes = regexp.MustCompile("\x1b\\[[0-9;]*m")
