@@ -21,6 +21,14 @@ type Status struct {
 	// Settled says that nothing is left to launch or remove at this moment.
 	Settled bool `json:"settled"`
 
+	// AsOf is when the counts and the demand were current. It and the next two are filled in by [Cluster.Status] only.
+	AsOf time.Time `json:"asOf,omitzero"`
+	// LastReport is when a leader last stored a status, if none leads now. The setbacks, and the losses that are not
+	// FoundNow, are as they were then. It is zero if that time is not known.
+	LastReport time.Time `json:"lastReport,omitzero"`
+	// Detached says that an autoscaler is meant to run inside the cluster, whether or not it does.
+	Detached bool `json:"detached,omitempty"`
+
 	Head    *HeadStatus  `json:"head,omitempty"`
 	Types   []TypeStatus `json:"types"`
 	Demand  []Demand     `json:"demand,omitempty"`
@@ -101,6 +109,14 @@ type Loss struct {
 	Code    string    `json:"code"`
 	Message string    `json:"message"`
 	At      time.Time `json:"at"`
+	// FoundNow says that no leader has seen this loss. At is then when this call found it, and not when it happened.
+	FoundNow bool `json:"foundNow,omitempty"`
+
+	// Cause and LastLines come from the node's [Evidence], and can hold secrets. They are filled in by
+	// [Cluster.Status] and [Cluster.Up] only. NoLog says why the log could not be read or kept.
+	Cause     string `json:"cause,omitempty"`
+	LastLines string `json:"lastLines,omitempty"`
+	NoLog     string `json:"noLog,omitempty"`
 }
 
 // Type returns the status of a node type. It is zero if there is no such type.
@@ -155,7 +171,15 @@ func publicStatus(s report.Status) Status {
 		status.Reasons = append(status.Reasons, Reason(reason))
 	}
 	for _, loss := range s.Losses {
-		status.Losses = append(status.Losses, Loss(loss))
+		status.Losses = append(status.Losses, Loss{
+			Node:     loss.Node,
+			Type:     loss.Type,
+			Code:     loss.Code,
+			Message:  loss.Message,
+			At:       loss.At,
+			FoundNow: loss.FoundNow,
+			NoLog:    loss.NoLog,
+		})
 	}
 	return status
 }

@@ -91,30 +91,3 @@ func attachTerminal(ctx context.Context, request *provider.ExecRequest) (restore
 	request.Resize = sizes
 	return func() { _ = term.Restore(terminal, before) }, nil
 }
-
-func (a *app) logs() *cobra.Command {
-	var request provider.LogsRequest
-	command := &cobra.Command{
-		Use:   "logs CLUSTER",
-		Short: "Print the output of the head or another node",
-		Args:  argCount(1, 1),
-		Example: "  podscale logs train --tail 50\n" +
-			"  podscale logs train -f --node train-cpu-0a1b2c3d4e\n" +
-			"  podscale logs train --companion redis",
-	}
-	command.Flags().BoolVarP(&request.Follow, "follow", "f", false, "keep printing new output")
-	command.Flags().IntVar(&request.Tail, "tail", 0, "start this many `lines` before the end")
-	flags := addTargetFlags(command)
-	command.RunE = a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
-		target, err := flags.resolve(ctx, cluster)
-		if err == nil {
-			request.Target = target
-			err = cluster.Provider().Logs(ctx, request, os.Stdout)
-		}
-		if request.Follow && ctx.Err() != nil { // Ctrl-C is the normal way to end --follow.
-			return nil
-		}
-		return err
-	})
-	return command
-}

@@ -19,6 +19,8 @@ type Status struct {
 	Leader      string `json:"leader,omitempty"`
 	Autoscaling bool   `json:"autoscaling"`
 	Settled     bool   `json:"settled"`
+	// ReportedAt is when the status was stored. It is zero in one that an older podscale wrote.
+	ReportedAt time.Time `json:"reportedAt,omitzero"`
 
 	Head    *Head          `json:"head,omitempty"`
 	Types   []Type         `json:"types"`

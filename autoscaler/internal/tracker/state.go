@@ -26,6 +26,8 @@ type NodeState struct {
 	Drain DrainState
 	// RetryTerminateAt is when a termination that failed may be tried again.
 	RetryTerminateAt time.Time
+	// HoldUntil is how long the node must stay at least, so that its log can still be read.
+	HoldUntil time.Time
 	// Explained says that the node's end is no new loss: podscale removes it, or has already recorded the loss.
 	Explained bool
 	// Evacuated says that the framework has been told that the node is terminating.

@@ -9,6 +9,7 @@ from typing import Literal, Union
 
 from podscale._command import Command
 from podscale._errors import InvalidError
+from podscale._evidence import Evidence, read_evidence
 from podscale._status import Status, read_status
 
 Size = Union[int, tuple[int, int], Literal["auto"]]
@@ -115,6 +116,13 @@ class Cluster:
     def status(self) -> Status:
         """Returns the cluster's current status."""
         return read_status(self._command.run("status"))
+
+    def evidence(self, node: str = "") -> Evidence:
+        """Returns what was kept of a lost node or, with no node, of the head that was lost last.
+
+        The last few losses of each type are kept. For any other node it raises `NotFoundError`.
+        """
+        return read_evidence(self._command.run("logs", ["--lost", f"--node={node}"]))
 
     def down(self, *, volumes: bool = False, timeout: float | None = DEFAULT_TIMEOUT) -> None:
         """Removes everything that the cluster owns. Stored data is removed only if `volumes` is set.
