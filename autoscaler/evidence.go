@@ -94,12 +94,17 @@ func (c *Cluster) addLogs(ctx context.Context, status *Status) {
 			loss.setLog(entries[j])
 		case loss.FoundNow:
 			// No leader has seen this node fail, so it is still there.
-			node, _ := c.provider.Get(ctx, loss.Node)
-			loss.setLog(evidence.Complete(evidence.Entry{Code: loss.Code}, node, provider.Output{}))
+			c.addReportedLines(ctx, loss)
 		case loss.NoLog == "" && err != nil:
 			loss.NoLog = err.Error()
 		}
 	}
+}
+
+// addReportedLines takes the few lines that the back end reports with a failed node that still exists.
+func (c *Cluster) addReportedLines(ctx context.Context, loss *Loss) {
+	node, _ := c.provider.Get(ctx, loss.Node)
+	loss.setLog(evidence.Complete(evidence.Entry{Code: loss.Code}, node, provider.Output{}))
 }
 
 func (l *Loss) setLog(entry evidence.Entry) {
@@ -117,10 +122,14 @@ func (c *Cluster) withHeadsLog(ctx context.Context, err error, status Status) er
 	if head == nil || head.Ready || ctx.Err() != nil {
 		return err
 	}
+	ctx, cancel := context.WithTimeout(ctx, evidenceTimeout)
+	defer cancel()
 	c.addLogs(ctx, &status)
 	loss, found := status.lossBehind(head.Type, head.Setback)
-	if !found {
-		return err
+	if !found && head.ID != "" {
+		// A head that is restarted in place can crash again and again without being lost.
+		loss.Node = head.ID
+		c.addReportedLines(ctx, &loss)
 	}
 	return fmt.Errorf("%w%s", err, loss.describeLog())
 }

@@ -150,3 +150,22 @@ func TestWithNoLeaderAFailureWhoseBackoffHasEndedIsGivenAsPast(t *testing.T) {
 	equal(t, "the first reason", status.Reasons[0].Code, codeNoAutoscaler)
 	equal(t, "the last report is an hour old", status.AsOf.Sub(status.LastReport).Truncate(time.Hour), time.Hour)
 }
+
+func TestAnUpThatLeadsShowsItsHeadsLogEvenIfItCannotStoreIt(t *testing.T) {
+	r := newRig(t, elastic)
+	r.script.away = true
+	r.serveLogs()
+	r.proxy.Inject(aboutSecrets, sandbox.Always, sandbox.Answer(403, "not for you"))
+	ended := make(chan error, 1)
+	go func() { ended <- r.Up(t.Context(), UpOptions{}) }()
+	var head string
+	for range 2 { // A first crash is tried again.
+		head = r.awaitPods("", 1)[0]
+		r.await("a running head", func(s Status) bool { return s.Head.ID == head && s.Head.State == provider.Running })
+		r.crash(head)
+	}
+	want := "the head cannot start: node " + head + " failed: container main exited with code 3\n" +
+		"the end of the log of " + head + ":\n  | I am " + head + "\n  | ValueError: password=hunter2\n  | bye\n" +
+		"cause: ValueError: password=hunter2"
+	equal(t, "the error", fmt.Sprint(<-ended), want)
+}

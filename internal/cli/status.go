@@ -141,7 +141,8 @@ func (a *app) redrawStatus(target string) showStatus {
 	var history view.History
 	return func(status autoscaler.Status, outage error) error {
 		var text string
-		if v := a.clusterView(target); outage != nil {
+		v := a.clusterView(target)
+		if outage != nil {
 			text = v.OutOfDate(status, outage)
 		} else {
 			history.Add(status)

@@ -56,13 +56,15 @@ func TestAFailedHeadAndAWorkerThatRanOutOfMemoryLeaveTheirLogs(t *testing.T) {
 	})
 	u.kubectl("wait", "--for=delete", "pod/"+id, "--timeout=2m")
 	contains(t, u.run("logs", "d", "--node", id), "OOMKilled", "exit code: 137", "\nfilling memory")
-	contains(t, u.run("status", "d"), "OOMKilled", "| filling memory",
-		"podscale logs d -n "+u.namespace+" --node "+id)
+	contains(t, u.run("status", "d"), "OOMKilled", "| filling memory", "podscale logs d -n "+u.namespace+" --node "+id)
 
 	open := u.kubectl("get", "configmaps,events", "-o", "yaml") + u.kubectl("logs", "deployment/podscale-d-autoscaler")
 	for _, words := range []string{"no licence", "filling memory", "failed with code 7"} {
 		equal(t, words+" is outside the Secret", strings.Contains(open, words), false)
 	}
+
+	u.kubectl("scale", "deployment/podscale-d-autoscaler", "--replicas=0")
+	u.awaitWords("d", "the autoscaler inside the cluster is down")
 	u.downLeavesNothing("d")
 }
 
