@@ -11,6 +11,7 @@ import (
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/test/sandbox"
@@ -27,9 +28,8 @@ const (
 func (r *rig) serveLogs() {
 	r.proxy.Inject(getLog, sandbox.Always, func(w http.ResponseWriter, request *http.Request, upstream http.Handler) {
 		pod := path.Base(path.Dir(request.URL.Path))
-		deleted, err := r.box.TryKubectl("", "-n", r.namespace, "get", "pod", pod,
-			"-o", "jsonpath={.metadata.deletionTimestamp}")
-		if err != nil || deleted != "" {
+		live, err := r.box.Client.CoreV1().Pods(r.namespace).Get(request.Context(), pod, metav1.GetOptions{})
+		if err != nil || live.DeletionTimestamp != nil {
 			sandbox.Answer(404, "the pod has gone")(w, request, upstream)
 			return
 		}

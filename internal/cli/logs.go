@@ -21,7 +21,7 @@ func (a *app) logs() *cobra.Command {
 		Use:   "logs CLUSTER",
 		Short: "Print the output of the head or another node",
 		Args:  argCount(1, 1),
-		Long: "Print the output of the head or another node. For a node that was lost, print what podscale has kept:\n" +
+		Long: "Print the output of the head or another node. For a node that was lost, print what was kept:\n" +
 			"the reason, the exit code and the end of its log.",
 		Example: "  podscale logs train --tail 50\n" +
 			"  podscale logs train -f --node train-cpu-0a1b2c3d4e\n" +
@@ -30,7 +30,7 @@ func (a *app) logs() *cobra.Command {
 	}
 	command.Flags().BoolVarP(&request.Follow, "follow", "f", false, "keep printing new output")
 	command.Flags().IntVar(&request.Tail, "tail", 0, "start this many `lines` before the end")
-	command.Flags().BoolVar(&lost, "lost", false, "print only what was kept of --node, or of the head that was lost last")
+	command.Flags().BoolVar(&lost, "lost", false, "print only what was kept of --node, or of the last lost head")
 	flags := addTargetFlags(command)
 	command.MarkFlagsMutuallyExclusive("lost", "companion")
 	command.RunE = a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {

@@ -49,14 +49,15 @@ func causeOfStep(output []provider.OutputLine, found []finding, failure string) 
 		}
 	}
 	for _, line := range slices.Backward(output) {
-		if text := strings.TrimSpace(line.Text); text != "" {
+		// An interactive shell prints one of these words when a command exits it.
+		if text := strings.TrimSpace(line.Text); text != "" && text != "logout" && text != "exit" {
 			return failure + ": " + text
 		}
 	}
 	return failure
 }
 
-// lastFailure returns the last run of errors with no long pause in it. Consequences count only if there is nothing else.
+// lastFailure returns the last run of errors with no long pause in it. Consequences count only as a last resort.
 func lastFailure(found []finding) []finding {
 	causes := slices.DeleteFunc(slices.Clone(found), func(f finding) bool { return f.severity == consequence })
 	if len(causes) > 0 {

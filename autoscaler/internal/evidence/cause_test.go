@@ -96,13 +96,16 @@ func TestTheCauseIsNeitherAnOldErrorNorAConsequence(t *testing.T) {
 			want: "Failed to start preload: redis.exceptions.AuthFailed: no",
 		},
 		"an exception that was handled, and one that was not": {
-			log: dask + "a task failed\n" + traceback + "KeyError: 1\n" + traceback + "MemoryError\n", want: "MemoryError",
+			log:  dask + "a task failed\n" + traceback + "KeyError: 1\n" + traceback + "MemoryError\n",
+			want: "MemoryError",
 		},
 		"an exception from a handler": {
-			log: traceback + "KeyError: 'a'\n" + during + "ValueError: a is missing\n", want: "ValueError: a is missing",
+			log:  traceback + "KeyError: 'a'\n" + during + "ValueError: a is missing\n",
+			want: "ValueError: a is missing",
 		},
 		"a wrapped exception without a message": {
-			log: traceback + "TimeoutError\n" + from + "OSError: no answer in 30 s\n", want: "OSError: no answer in 30 s",
+			log:  traceback + "TimeoutError\n" + from + "OSError: no answer in 30 s\n",
+			want: "OSError: no answer in 30 s",
 		},
 		"a program that is missing": {
 			log: "bash: line 3: exec: ray: not found\n", want: "bash: line 3: exec: ray: not found",
@@ -114,7 +117,7 @@ func TestTheCauseIsNeitherAnOldErrorNorAConsequence(t *testing.T) {
 			want: "setup command 1 failed with code 1: ERROR: No matching distribution found for torhc",
 		},
 		"a setup command with words of its own": {
-			log: "ERROR: pip's dependency resolver does not know\nthe licence has run out\n" +
+			log: "ERROR: pip's dependency resolver does not know\nthe licence has run out\nlogout\n" +
 				"podscale: setup command 2 failed with code 7\n",
 			want: "setup command 2 failed with code 7: the licence has run out",
 		},

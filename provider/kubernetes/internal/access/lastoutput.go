@@ -20,7 +20,7 @@ import (
 const (
 	// linePart is how many bytes of a long line's start, and at most how many of its end, are kept.
 	linePart = 1024
-	// logsAreGone begins what the kubelet sends, with status 200, in place of the log of a container that it has removed.
+	// logsAreGone begins what the kubelet sends, with status 200, in place of the log of a removed container.
 	logsAreGone = "unable to retrieve container logs for "
 )
 
