@@ -41,7 +41,7 @@ func TestAFailedHeadAndAWorkerThatRanOutOfMemoryLeaveTheirLogs(t *testing.T) {
 	failed := u.try(append(detach, u.file(smallDask+`setup_commands: ["printf 'no %s\\n' licence; exit 7"]`))...)
 	equal(t, "the exit code of up", failed.code, 1)
 	contains(t, failed.stderr, "| no licence\n", "cause: setup command 1 failed with code 7: no licence")
-	contains(t, u.run("logs", "d", "--lost"), "exit code: 7", "\nno licence\n")
+	contains(t, u.run("logs", "d", "--lost"), "exit code: 7", "\nno licence")
 
 	u.run(append(detach, u.file(smallDask))...)
 	u.python("d", fillMemory)

@@ -28,9 +28,9 @@ var stepFailed = regexp.MustCompile(`^podscale: \w+ command \d+ failed with code
 // arrives only when it exits. The first error seldom is either, since a process outlives most of its errors.
 func findCause(lines []provider.OutputLine, ended time.Time) string {
 	found := findErrors(lines)
-	for i, line := range slices.Backward(lines) {
+	for _, line := range slices.Backward(lines) {
 		if stepFailed.MatchString(line.Text) {
-			return causeOfStep(lines[:i], found, line.Text)
+			return causeOfStep(lines, found, line.Text)
 		}
 	}
 	if ended.IsZero() && len(lines) > 0 {
@@ -41,6 +41,7 @@ func findCause(lines []provider.OutputLine, ended time.Time) string {
 }
 
 // causeOfStep takes the last error, because the log begins with the output of the commands that succeeded.
+// It also looks past the line about the failure, since a log can have standard output later than standard error.
 func causeOfStep(output []provider.OutputLine, found []finding, failure string) string {
 	failure = strings.TrimPrefix(failure, "podscale: ")
 	for _, f := range slices.Backward(found) {
@@ -49,8 +50,10 @@ func causeOfStep(output []provider.OutputLine, found []finding, failure string) 
 		}
 	}
 	for _, line := range slices.Backward(output) {
+		text := strings.TrimSpace(line.Text)
 		// An interactive shell prints one of these words when a command exits it.
-		if text := strings.TrimSpace(line.Text); text != "" && text != "logout" && text != "exit" {
+		isFarewell := text == "logout" || text == "exit"
+		if text != "" && !isFarewell && !stepFailed.MatchString(text) {
 			return failure + ": " + text
 		}
 	}

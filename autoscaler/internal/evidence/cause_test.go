@@ -121,6 +121,10 @@ func TestTheCauseIsNeitherAnOldErrorNorAConsequence(t *testing.T) {
 				"podscale: setup command 2 failed with code 7\n",
 			want: "setup command 2 failed with code 7: the licence has run out",
 		},
+		"standard output that arrives last": {
+			log:  "logout\npodscale: setup command 1 failed with code 7\nno licence\n",
+			want: "setup command 1 failed with code 7: no licence",
+		},
 		"a silent setup command": {
 			log: "podscale: setup command 1 failed with code 1\n", want: "setup command 1 failed with code 1",
 		},
