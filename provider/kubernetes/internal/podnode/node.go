@@ -67,6 +67,9 @@ func From(pod *corev1.Pod) provider.Node {
 		node.Ready = condition(pod, corev1.PodReady).Status == corev1.ConditionTrue
 	}
 	node.Fault = fault(pod, main)
+	if node.Fault != nil && node.Fault.Kind == provider.OutOfMemory && ended != nil {
+		node.Fault.Output = ended.Message
+	}
 	return node
 }
 
