@@ -31,6 +31,32 @@ func (c *Cluster) Validate(ctx context.Context) ([]config.Problem, error) {
 	return cluster.Warnings, err
 }
 
+// Mount says how much one entry of file_mounts holds, without what rsync_exclude and rsync_filter leave out.
+type Mount struct {
+	// Remote is the path on each node, and Local the path on this machine, both as the file has them.
+	Remote string `json:"remote"`
+	Local  string `json:"local"`
+	// Files counts files and symbolic links, but not folders. Bytes is their size before compression.
+	Files int   `json:"files"`
+	Bytes int64 `json:"bytes"`
+}
+
+// Mounts measures the file mounts of the cluster's file, in the file's order. It works offline.
+func (c *Cluster) Mounts() ([]Mount, error) {
+	if err := c.needFile(); err != nil {
+		return nil, err
+	}
+	var mounts []Mount
+	for i, mount := range c.file.FileMounts {
+		files, size, err := spec.MeasureMount(c.file, i)
+		if err != nil {
+			return nil, config.Problems{c.file.Problem([]string{"file_mounts", mount.Remote}, "%v", err)}
+		}
+		mounts = append(mounts, Mount{Remote: mount.Remote, Local: mount.Local, Files: files, Bytes: size})
+	}
+	return mounts, nil
+}
+
 // RenderOptions adjusts [Cluster.Render].
 type RenderOptions struct {
 	// AutoscalerImage, if set, includes the objects that [UpOptions.Detach] adds.

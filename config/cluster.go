@@ -61,6 +61,8 @@ type Cluster struct {
 	FileMounts []FileMount
 	// MountExcludes holds the patterns of rsync_exclude, which leave files out of FileMounts.
 	MountExcludes []string
+	// MountFilters holds the names in rsync_filter. Files with those names list further patterns for their folder.
+	MountFilters []string
 
 	// Warnings lists the keys that were translated from another format or have no effect.
 	Warnings []Problem

@@ -67,6 +67,9 @@ func Parse(path string, text []byte, options Options) (*Cluster, error) {
 		return nil, r.errors.Err()
 	}
 	r.read(options.Name)
+	if !options.Stored { // A running cluster's mounts are packed already.
+		r.checkMountPatterns()
+	}
 	r.Warnings = Problems(r.Warnings).Warnings()
 	return r.Cluster, r.errors.Err()
 }

@@ -19,7 +19,8 @@ type File struct {
 	NodeTypes       map[string]NodeType `json:"available_node_types" doc:"The kinds of node, by name."`
 
 	FileMounts     map[string]string `json:"file_mounts" doc:"Files and folders for every node: the path there, and the path here."`
-	Exclude        []string          `json:"rsync_exclude" doc:"Patterns to leave out of file_mounts."`
+	Exclude        []string          `json:"rsync_exclude" doc:"Patterns to leave out of file_mounts, as rsync reads them."`
+	FilterFiles    []string          `json:"rsync_filter" doc:"Names of files, such as .gitignore, that list patterns to leave out of their folder."`
 	Initialization []string          `json:"initialization_commands" doc:"Commands that every node runs first."`
 	Setup          []string          `json:"setup_commands" doc:"Commands that every node runs before it starts."`
 	HeadSetup      []string          `json:"head_setup_commands" doc:"Commands that the head runs after setup_commands."`

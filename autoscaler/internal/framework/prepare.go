@@ -10,7 +10,8 @@ import (
 )
 
 // unpackFiles extracts the archive of the file mounts into a temporary directory. It also defines the shell function
-// `place INDEX DESTINATION NAME`, which copies one mount from there to its destination.
+// `place INDEX DESTINATION NAME`, which copies one mount from there to its destination. The archive lacks a mount
+// of a single file that rsync_exclude leaves out.
 const unpackFiles = `unwritable() {
   set -- "$1 as user $(id -u)"
   [ -w ~ ] || set -- "$1, who cannot write to its home, $HOME"
@@ -19,6 +20,7 @@ const unpackFiles = `unwritable() {
 files=$(mktemp -d) || unwritable "${TMPDIR:-/tmp}"
 cat ` + provider.FilesDir + `/[0-9]* | tar -xzmof - -C "$files" || exit
 place() {
+  [ -e "$files/$1" ] || return 0
   case $2 in "~" | "~/"*) set -- "$1" "$HOME${2#"~"}" "$3" ;; /*) ;; *) set -- "$1" "$HOME/$2" "$3" ;; esac
   if [ -d "$files/$1" ]; then mkdir -p "$2" && cp -RPf "$files/$1/." "$2"
   else case $2 in */) set -- "$1" "$2$3" ;; esac; mkdir -p "${2%/*}/" && cp -f "$files/$1" "$2"

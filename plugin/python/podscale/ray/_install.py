@@ -36,7 +36,7 @@ def install(shell: Shell) -> None:
             f"{plugin} is built for {built_for}, and the head runs {platform}; "
             f"set {PLUGIN_VARIABLE} to the {_programs.PLUGIN} that `GOOS=linux GOARCH={architecture} make build` gives"
         )
-    entries = list(walk(_programs.PACKAGE, "podscale/", Excludes().within("podscale/", ["__pycache__", "/bin"])))
+    entries = list(walk(_programs.PACKAGE, "podscale/", Excludes().within("podscale/", b"__pycache__\n/bin")))
     entries.append((plugin, "podscale/bin/" + _programs.PLUGIN))
     digest = hashlib.sha256()
     for path, name in entries:
