@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/podscale/podscale/autoscaler"
+	"github.com/podscale/podscale/internal/stoppable"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -52,13 +54,31 @@ func (a *app) exec() *cobra.Command {
 			}
 			defer restore()
 		}
-		code, err := cluster.Provider().Exec(ctx, request)
-		if err == nil && code != 0 {
-			return exitCode(code)
-		}
-		return err
+		return a.runStoppable(ctx, cluster.Provider(), request)
 	})
 	return command
+}
+
+// runStoppable runs a command that SIGINT and SIGTERM stop, and returns its exit code as an error.
+func (a *app) runStoppable(ctx context.Context, access provider.Access, request provider.ExecRequest) error {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	defer signal.Stop(signals)
+	// Those signals cancel ctx, but the connection is still needed after them. A hang-up leaves the command running.
+	connected, release := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGHUP)
+	defer release()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	code, err := stoppable.Run(connected, access, request, signals)
+	if errors.Is(err, stoppable.ErrLeftRunning) {
+		a.log.Warn(err)
+		return exitCode(code)
+	}
+	if err == nil && code != 0 {
+		return exitCode(code)
+	}
+	return err
 }
 
 // isRedirected reports whether a standard stream is a pipe or a file, and not a terminal or /dev/null.
