@@ -232,6 +232,7 @@ linters:
             - "!${base-path}/provider/kubernetes/internal/{settings,apply}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/podnode$
+            - pkg: github.com/podscale/podscale/provider/kubernetes/internal/podevents$
   exclusions:
     presets: [std-error-handling]
     rules:

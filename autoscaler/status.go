@@ -100,7 +100,9 @@ type Reason struct {
 	Source string `json:"source,omitempty"`
 }
 
-func (r Reason) String() string { return report.Reason(r).String() }
+func (r Reason) String() string {
+	return report.Reason{Type: r.Type, Message: r.Message, Source: r.Source}.String()
+}
 
 // Loss is a node that failed or went away although podscale had not removed it.
 type Loss struct {
@@ -168,7 +170,8 @@ func publicStatus(s report.Status) Status {
 		status.Demand = append(status.Demand, Demand(demand))
 	}
 	for _, reason := range s.Reasons {
-		status.Reasons = append(status.Reasons, Reason(reason))
+		public := Reason{Code: reason.Code, Type: reason.Type, Message: reason.Message, Source: reason.Source}
+		status.Reasons = append(status.Reasons, public)
 	}
 	for _, loss := range s.Losses {
 		status.Losses = append(status.Losses, Loss{

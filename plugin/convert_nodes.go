@@ -24,10 +24,11 @@ func toNode(n provider.Node) *wire.Node {
 	}
 	if n.Fault != nil {
 		node.Fault = &wire.Fault{
-			Kind:    string(n.Fault.Kind),
-			Message: n.Fault.Message,
-			Output:  []byte(n.Fault.Output),
-			Summary: n.Fault.Summary,
+			Kind:     string(n.Fault.Kind),
+			Message:  n.Fault.Message,
+			Output:   []byte(n.Fault.Output),
+			Summary:  n.Fault.Summary,
+			Retrying: n.Fault.Retrying,
 		}
 	}
 	return node
@@ -53,10 +54,11 @@ func fromNode(n *wire.Node) provider.Node {
 	}
 	if n.Fault != nil {
 		node.Fault = &provider.Fault{
-			Kind:    provider.FaultKind(n.Fault.Kind),
-			Message: n.Fault.Message,
-			Output:  string(n.Fault.Output),
-			Summary: n.Fault.Summary,
+			Kind:     provider.FaultKind(n.Fault.Kind),
+			Message:  n.Fault.Message,
+			Output:   string(n.Fault.Output),
+			Summary:  n.Fault.Summary,
+			Retrying: n.Fault.Retrying,
 		}
 	}
 	return node

@@ -51,6 +51,10 @@ type Node struct {
 	ID, Type, Slice, Revision string
 	State                     provider.State
 	Fault                     *provider.Fault
+	// FaultSince is when the node was first seen with this kind of fault.
+	FaultSince time.Time
+	// UncreatedSince is when the node was requested, if it has a machine but no process yet. Otherwise it is zero.
+	UncreatedSince time.Time
 	// Placed says that the node has a machine, and MachineComing that one is being provisioned for it.
 	Placed, MachineComing bool
 	// Manual marks a node that a user created by hand. It can hold demand, but is never removed.

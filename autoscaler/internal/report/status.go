@@ -80,6 +80,9 @@ type Reason struct {
 	Type    string `json:"type,omitempty"`
 	Message string `json:"message"`
 	Source  string `json:"source,omitempty"`
+
+	// passing is as in [plan.Reason]. It need not be stored, since the conditions that it decides are.
+	passing bool
 }
 
 func (r Reason) String() string {

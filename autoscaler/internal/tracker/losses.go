@@ -87,7 +87,10 @@ func (l *Losses) findLost(p *pass.Pass) []lostNode {
 	types := typesByName(p.Input.Types)
 	for i := range p.Nodes {
 		node := &p.Input.Nodes[i]
-		failure, _ := plan.NodeFailure(node, types[node.Type], p.Input.Demand.Known, p.Now)
+		failure, recheck := plan.NodeFailure(node, types[node.Type], p.Input.Demand.Known, p.Now)
+		if node.Head {
+			p.WakeAt(recheck) // The planner watches only the workers' deadlines.
+		}
 		if failure != nil && !node.Orphan {
 			lost = append(lost, lostNode{l.nodes.State(node.ID), *failure})
 		}

@@ -35,6 +35,7 @@ type NodeState struct {
 
 	// waitingSince is when the node began its present wait: for a machine, to join, or to come back.
 	waitingSince time.Time
+	fault        faultClock
 	seenAlive    bool
 	// listed is true only during a pass, for the nodes that the pass has found.
 	listed bool

@@ -390,11 +390,13 @@ func (x *Node) GetTagsLike() uint32 {
 }
 
 type Fault struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
-	Output        []byte                 `protobuf:"bytes,3,opt,name=output,proto3" json:"output,omitempty"`
-	Summary       string                 `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Kind    string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Message string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	Output  []byte                 `protobuf:"bytes,3,opt,name=output,proto3" json:"output,omitempty"`
+	Summary string                 `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
+	// The back end keeps trying, and may well succeed without anyone's help.
+	Retrying      bool `protobuf:"varint,5,opt,name=retrying,proto3" json:"retrying,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -455,6 +457,13 @@ func (x *Fault) GetSummary() string {
 		return x.Summary
 	}
 	return ""
+}
+
+func (x *Fault) GetRetrying() bool {
+	if x != nil {
+		return x.Retrying
+	}
+	return false
 }
 
 type Nodes struct {
@@ -3311,12 +3320,13 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
 	"\n" +
-	"_exit_code\"g\n" +
+	"_exit_code\"\x83\x01\n" +
 	"\x05Fault\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
 	"\x06output\x18\x03 \x01(\fR\x06output\x12\x18\n" +
-	"\asummary\x18\x04 \x01(\tR\asummary\"9\n" +
+	"\asummary\x18\x04 \x01(\tR\asummary\x12\x1a\n" +
+	"\bretrying\x18\x05 \x01(\bR\bretrying\"9\n" +
 	"\x05Nodes\x120\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x1a.podscale.provider.v1.NodeR\x05nodes\"\x89\x02\n" +
 	"\rCreateRequest\x12\x0e\n" +

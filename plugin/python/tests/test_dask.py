@@ -111,7 +111,8 @@ def test_it_goes_even_after_the_kubeconfig_context_has_changed(real_pods, namesp
 
 def test_a_cluster_that_cannot_start_says_why_and_leaves_nothing(real_pods, namespace):
     with pytest.raises(podscale.Error, match="the head cannot start.*no-such-image"):
-        KubeCluster(image="localhost/no-such-image", requests=SMALL, namespace=namespace)
+        # The name is invalid, because a registry that does not answer is tried for a minute and a half.
+        KubeCluster(image="localhost/no-such-image::1", requests=SMALL, namespace=namespace)
     with pytest.raises(podscale.InvalidError, match="memry: unknown key; did you mean memory"):
         KubeCluster(memry="1Gi", namespace=namespace)
     assert namespace.owned() == []
