@@ -60,5 +60,10 @@ func TestAStatusWithNoAutoscalerReadsEventsAlsoInTheLastReleasesHost(t *testing.
 	releasedHost := u.withPrograms(mixPrograms(t, sandbox.ReleasePrograms(t), u.bin))
 	contains(t, releasedHost.run("status", "c"), `configmap "absent" not found`)
 	releasedHost.run("scale", "c", "w=2") // It leads for a moment, and must not take the new kind of fault as fatal.
+
+	u.box.SetStatus(t, u.namespace, pods[1], `{"containerStatuses": [{"name": "main",
+		"state": {"waiting": {"reason": "ErrImagePull", "message": "pull QPS exceeded"}}}]}`)
+	contains(t, u.run("status", "c"), "1 node not starting yet", "pull QPS exceeded")
+	u.run("scale", "c", "w=2")
 	equal(t, "the pods", fmt.Sprint(u.pods(workers)), fmt.Sprint(pods))
 }
