@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/podscale/podscale/autoscaler"
 	"github.com/podscale/podscale/test/sandbox"
 )
 
@@ -193,4 +194,44 @@ func TestARayClusterThatIsNowRefusedSaysWhyAndCanBeTakenDown(t *testing.T) {
 	running.abandon()
 	equal(t, "the nodes", u.nodeUIDs(), before)
 	u.downLeavesNothing(file)
+}
+
+const protectedManifest = `
+apiVersion: ray.io/v1
+kind: RayCluster
+metadata: {name: guarded}
+spec:
+  authOptions: {}
+  enableInTreeAutoscaling: true
+  headGroupSpec:
+    rayStartParams: {num-cpus: "0"}
+    template: &template
+      spec:
+        containers:
+          - name: ray
+            image: %q
+            command: ["export GREETING=hello && cd /tmp"]
+            resources: {requests: {cpu: 10m, memory: 64Mi}, limits: {cpu: 1, memory: 3Gi}}
+  workerGroupSpecs: [{groupName: cpu, maxReplicas: 1, template: *template}]
+`
+
+// callsThroughTheService runs a task, and then calls the dashboard through KubeRay's Service with and without a token.
+const callsThroughTheService = joinRay + `
+import os, subprocess, urllib.error, urllib.request
+say(ray.get(ray.remote(lambda: os.environ["GREETING"]).remote()))
+def code(headers):
+    try:
+        request = urllib.request.Request("http://guarded-head-svc:8265/api/jobs/", headers=headers)
+        return urllib.request.urlopen(request).status
+    except urllib.error.HTTPError as error:
+        return error.code
+token = subprocess.check_output(["ray", "get-auth-token"], text=True).strip()
+say(code({}), code({"Authorization": "Bearer " + token}))`
+
+func TestARayClusterWithAuthOptionsScalesAndRefusesACallWithNoToken(t *testing.T) {
+	u := onNode(t)
+	u.up(u.file(fmt.Sprintf(protectedManifest, sandbox.RayImage)))
+	equal(t, "the task's answer and the dashboard's", u.python("guarded", callsThroughTheService), "hello\n401 200")
+	u.await("guarded", "a worker", func(s autoscaler.Status) bool { return s.Type("cpu").Running == 1 })
+	u.downLeavesNothing("guarded")
 }
