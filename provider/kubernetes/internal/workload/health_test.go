@@ -151,7 +151,8 @@ func TestAFaultThatMayPassDoesNotMakeAWorkloadFailing(t *testing.T) {
 	} {
 		nodes := []provider.Node{{State: provider.Pending, Fault: &c.fault}}
 		starting := provider.Companion{Condition: provider.CompanionStarting}
-		if got := withPodProblems(starting, pods, nodes, pods[0].CreationTimestamp.Add(c.age)); got.Condition != c.want {
+		got := withPodProblems(starting, pods, nodes, pods[0].CreationTimestamp.Add(c.age))
+		if got.Condition != c.want {
 			t.Errorf("%+v after %s: got %+v", c.fault, c.age, got)
 		}
 	}
