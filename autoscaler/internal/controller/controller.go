@@ -32,7 +32,7 @@ type Config struct {
 	Evidence *evidence.Archive
 }
 
-// Hooks hear what a controller does. Each may be nil, and none may block.
+// Hooks are callbacks for what a controller does. Each may be nil, and none may block.
 type Hooks struct {
 	// Started is called once the record has been read, and Leading when the lock is taken and when it is given up.
 	Started func()
