@@ -74,6 +74,7 @@ func TestDoctorPassesExactlyWhenADetachedDryRunDoes(t *testing.T) {
 		{"the printed Role", plain, detached, true},
 		{"the Role printed for no file", plain, nobody.printedRole("doctor", "-d"), true},
 		{"no WebSocket", plain, without("get", "pods/exec"), true},
+		{"no Secret for the evidence", plain, without("create", "secrets"), true},
 		{"less than the autoscaler gets", plain, noEvents, false},
 		{"that and escalate", plain, slices.Concat(noEvents, onRoles("escalate")), false},
 		{"that and bind", plain, slices.Concat(noEvents, onRoles("bind")), false},

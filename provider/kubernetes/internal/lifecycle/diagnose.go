@@ -50,6 +50,7 @@ func (m *Manager) Diagnose(ctx context.Context, spec provider.Spec) (provider.Di
 	if err != nil {
 		return diagnosis, err
 	}
+	state.Ungrantable = ungrantable(ctx, client, state)
 	verdict, err := tryRoles(ctx, client, state)
 	if err != nil {
 		return diagnosis, err
