@@ -62,6 +62,48 @@ func TestWhatProtectsOrLimitsARayClusterIsRefusedUnlessItIsHonoured(t *testing.T
 	}
 }
 
+func TestWhatIsOnlyNowRefusedDoesNotStopARunningCluster(t *testing.T) {
+	for _, m := range []manifest{
+		{spec: "newGuard: {}"},
+		{metadata: "labels: {kueue.x-k8s.io/queue-name: q}"},
+		{after: "---\nkind: LocalQueue"},
+		{container: "args: [ray start --head --block]"},
+		{container: "args: [ray start --head --dashboard-host=0.0.0.0 --include-dashboard=off]"},
+		{container: "args: [ray start --head --dashboard-host=0.0.0.0 --num-cpus=0]"},
+		{head: "rayStartParams: {num-cpus: $CPUS}"},
+	} {
+		if _, err := config.Parse("c.yaml", []byte(m.String()), config.Options{}); err == nil {
+			t.Errorf("%s\nis not refused", m)
+		}
+		if _, err := config.Parse("c.yaml", []byte(m.String()), config.Options{Stored: true}); err != nil {
+			t.Errorf("%s\nis refused as a stored file: %v", m, err)
+		}
+	}
+}
+
+func TestAPolicyThatFollowsARenamedClusterGetsANameOfItsOwn(t *testing.T) {
+	const file = `
+apiVersion: ray.io/v1
+kind: RayCluster
+metadata: {name: a}
+spec: {headGroupSpec: {template: {spec: {containers: [{name: ray, image: ray}]}}}}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: closed}
+spec: {podSelector: {matchLabels: {ray.io/cluster: a}}}
+`
+	for name, renamed := range map[string]bool{"a": false, "b": true} {
+		cluster, err := config.Parse("c.yaml", []byte(file), config.Options{Name: name})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if strings.Contains(string(cluster.Provider), "closed-"+name) != renamed {
+			t.Errorf("as %s, the provider block is\n%s", name, cluster.Provider)
+		}
+	}
+}
+
 func TestAFieldThatAsksForNothingGetsNoMessage(t *testing.T) {
 	m := manifest{
 		spec: "suspend: false, tlsOptions: {enabled: false}, networkPolicy: null, " +

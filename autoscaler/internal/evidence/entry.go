@@ -67,7 +67,7 @@ func merge(entries, added []Entry) []Entry {
 // update takes in a second look at a node. That may know the reason better, but may have come too late for the log.
 func update(first, second Entry) Entry {
 	result := second
-	if second.NoLog != "" && len(first.Log) > len(second.Log) {
+	if second.NoLog != "" && (first.NoLog == "" && first.Log != "" || len(first.Log) > len(second.Log)) {
 		result = first
 		result.ExitCode = cmp.Or(second.ExitCode, first.ExitCode)
 	}

@@ -37,6 +37,8 @@ func TestASecondLookAtANodeLosesNothing(t *testing.T) {
 	late := Entry{Node: "n", Code: "crash", ExitCode: new(3), NoLog: "gone"}
 	passtest.Equal(t, "a better reason", update(first, late),
 		Entry{Node: "n", Code: "crash", ExitCode: new(3), Log: "all of it\n"})
+	tooLate := Entry{Node: "n", Code: "deleted", Log: first.Log, NoLog: "gone"}
+	passtest.Equal(t, "a late look that finds the same lines", update(first, tooLate), first)
 	passtest.Equal(t, "a look at its slice", update(first, Entry{Node: "n", Code: string(plan.BrokenSlice)}).Code,
 		"deleted")
 }

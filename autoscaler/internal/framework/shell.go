@@ -72,7 +72,8 @@ func sharedSteps(what string, commands []string) string {
 		fmt.Fprintf(&script, "podscale_step='%s %d'\neval %s\n", what, i+1, shell.Word(command))
 		script.WriteString("podscale_code=$?; [ $podscale_code = 0 ] || exit $podscale_code\n")
 	}
-	script.WriteString("trap - EXIT; set +eu\n")
+	// A trace that a command has turned on would print the cluster's token, which later lines handle.
+	script.WriteString("trap - EXIT; set +euxv\n")
 	return script.String()
 }
 

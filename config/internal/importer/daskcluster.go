@@ -41,7 +41,10 @@ func (im *importer) convertDaskCluster(manifest *yaml.Node, others []*yaml.Node)
 		case "DaskWorkerGroup", "DaskAutoscaler":
 			c.addObject(object)
 		case "Service", "NetworkPolicy", "PodDisruptionBudget":
-			c.followName(doc.Get(object, "spec"))
+			renamed := c.followName(doc.Get(object, "spec"))
+			if renamed {
+				renamePolicy(object, c.clusterName())
+			}
 			fallthrough
 		default:
 			unused = append(unused, object)

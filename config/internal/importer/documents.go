@@ -46,7 +46,7 @@ func (im *importer) addManifests(root *yaml.Node, others []*yaml.Node) *yaml.Nod
 		case meantKind(kind) != "":
 			im.fail(key, "unknown kind %q; did you mean %s?", kind, meantKind(kind))
 		case guards(object):
-			im.refuse(key, "podscale does not make this %s, and the cluster must not run without it; "+
+			im.refuseUnlessStored(key, "podscale does not make this %s, and the cluster must not run without it; "+
 				"apply it with kubectl, and take it out of this file", kind)
 		default:
 			im.warn(key, "has no effect: podscale does not make this %s; apply it with kubectl if the cluster needs it",
@@ -72,6 +72,16 @@ func (im *importer) prepareManifest(root, object, kindKey *yaml.Node) {
 		im.warn(kindKey, "translated: it is made and removed with the cluster, and holds for the whole namespace")
 	}
 	im.upgradeRBAC(object)
+}
+
+// renamePolicy is for an object whose selectors have followed the cluster to a new name. It gives a policy a new name
+// too, since the original may exist, would be left alone as someone else's, and would not select this cluster's pods.
+func renamePolicy(object *yaml.Node, cluster string) {
+	kind := doc.Text(object, "kind")
+	name := doc.Get(object, "metadata", "name")
+	if name != nil && (kind == "NetworkPolicy" || kind == "PodDisruptionBudget") {
+		name.SetString(name.Value + "-" + cluster)
+	}
 }
 
 // standIn removes the Service that the conversion generated under the name of one of the file's own.

@@ -60,7 +60,10 @@ func (im *importer) convertRayCluster(manifest *yaml.Node, others []*yaml.Node) 
 	c.addWorkerGroups(spec, autoscaled)
 	c.addHeadlessService()
 	for _, object := range others {
-		c.followName(doc.Get(object, "spec"))
+		renamed := c.followName(doc.Get(object, "spec"))
+		if renamed {
+			renamePolicy(object, c.name)
+		}
 	}
 	c.settle(spec, raySpec)
 	c.settle(labels, rayLabels)

@@ -175,6 +175,8 @@ func (c *rayConverter) settle(node *yaml.Node, section string) {
 		case field.class != 0 && asksNothing(value, field.inert):
 		case field.class == rayLost:
 			c.warn(key, "has no effect: %s", field.reason)
+		case field.class == rayRefused && (section == rayLabels || section == rayAnnotations):
+			c.refuseUnlessStored(key, "is not supported: %s", field.reason)
 		case field.class == rayRefused:
 			c.refuse(key, "is not supported: %s", field.reason)
 		case section == rayLabels || section == rayAnnotations:
@@ -185,7 +187,7 @@ func (c *rayConverter) settle(node *yaml.Node, section string) {
 			if !strings.Contains(hint, "did you mean") {
 				hint = "; it may protect or limit the cluster, so podscale does not ignore it. Remove it to run without"
 			}
-			c.refuse(key, "unknown key%s", hint)
+			c.refuseUnlessStored(key, "unknown key%s", hint)
 		}
 	}
 }

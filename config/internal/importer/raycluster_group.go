@@ -27,7 +27,11 @@ var (
 	deviceName = regexp.MustCompile(`.gpu$|^nvidia\.com/mig-`)
 	// guardInCommand matches what a command that starts Ray may do to protect it.
 	guardInCommand = regexp.MustCompile(`\bRAY_(AUTH_|USE_TLS|TLS_)|` +
-		`--dashboard-host[= ]+["']?(127\.|localhost)|--include-dashboard[= ]+["']?(?i:false)`)
+		`--dashboard-host[= ]+["']?(127\.|localhost|::1\b)|--include-dashboard[= ]+["']?(?i:false|f|0|no|n|off)\b`)
+	// limitInCommand matches the flags with which a command that starts Ray limits what the node offers or uses.
+	limitInCommand = regexp.MustCompile(`--(num-cpus|num-gpus|memory|object-store-memory|resources)\b`)
+	// openDashboard matches a flag that opens the dashboard to other pods. Without one, Ray keeps it on loopback.
+	openDashboard = regexp.MustCompile(`--dashboard-host[= ]+["']?(0\.0\.0\.0|::(\s|["']|$)|\$[({]?\w*IP)`)
 	// podAddress matches a variable that, by its name, holds the pod's own address.
 	podAddress = regexp.MustCompile(`^\$[({]?\w*IP\w*[)}]?$`)
 )
@@ -80,17 +84,19 @@ func (c *rayConverter) convertCommand(pod, setupOwner *yaml.Node, setupKey strin
 	dropCommand(main)
 	command := shellLine(words)
 	startsRay := rayStart.MatchString(command) || strings.Contains(command, "KUBERAY_GEN_RAY_START_CMD")
+	ownStart := rayStart.FindString(command)
+	closesDashboard := strings.Contains(ownStart, "--head") && !openDashboard.MatchString(ownStart)
 	switch {
-	case startsRay && guardInCommand.MatchString(command):
-		c.refuse(key, "is not supported: podscale starts Ray itself, so Ray would lose the protection that this "+
-			"command gives it; move its variables to env, and its flags to rayStartParams")
+	case startsRay && (guardInCommand.MatchString(command) || closesDashboard || limitInCommand.MatchString(ownStart)):
+		c.refuseUnlessStored(key, "is not supported: podscale starts Ray itself, so Ray would lose the protection or "+
+			"the limits that this command gives it; move its variables to env, and its flags to rayStartParams")
 		return
 	case startsRay:
 		c.warn(key, "has no effect: podscale starts Ray itself; put what else it does in %s", setupKey)
 		return
 	case overwrites:
-		c.refuse(key, "is not supported: %s says that this command starts Ray, and podscale starts Ray itself; "+
-			"keep only what comes before `ray start`, and remove the annotation", overwriteAnnotation)
+		c.refuseUnlessStored(key, "is not supported: %s says that this command starts Ray, and podscale starts Ray "+
+			"itself; keep only what comes before `ray start`, and remove the annotation", overwriteAnnotation)
 	default:
 		c.warn(key, "translated to %s, which run in the shell that then starts Ray", setupKey)
 	}
@@ -120,7 +126,10 @@ func (c *rayConverter) convertStartParam(nodeType, key *yaml.Node, value string)
 	case slices.Contains([]string{"block", "head", "address", "no-monitor", "node-ip-address"}, key.Value):
 		c.warn(key, "has no effect: podscale sets it")
 	case needsShell && !podAddress.MatchString(value) && (flag == "--dashboard-host" || flag == "--include-dashboard"):
-		c.refuse(key, "is not supported: its value needs a shell, and without it the dashboard is open to all pods")
+		c.refuseUnlessStored(key,
+			"is not supported: its value needs a shell, and without it the dashboard is open to all pods")
+	case needsShell && limitInCommand.MatchString(flag):
+		c.refuseUnlessStored(key, "is not supported: its value needs a shell, and without it the limit is lost")
 	case needsShell:
 		c.warn(key, "has no effect: its value needs a shell, so Ray starts without this flag")
 	case key.Value == "labels":

@@ -113,6 +113,13 @@ head_start_ray_commands: [M=4, ray start --n=$N$M]`, "", "flags=start --n=34\n")
 	}
 }
 
+func TestATraceThatASetupCommandTurnsOnEndsWithTheSetup(t *testing.T) {
+	output := newNode(t).prints(shared+`setup_commands: ["set -x; echo traced"]`+"\n"+ownCommands, "", "echo traced")
+	if strings.Contains(output, "auth_token") {
+		t.Errorf("the lines that handle the token were traced:\n%s", output)
+	}
+}
+
 func TestAFailingCommandEndsTheNodeWithItsNumberAndCode(t *testing.T) {
 	n := newNode(t)
 	for _, mode := range []string{"", shared} {

@@ -54,8 +54,15 @@ func Wrap(err error, format string, args ...any) error {
 		return provider.Errorf(kind,
 			"%s: the API server does not accept these credentials; sign in again: %w", doing, err)
 	}
+	if code(err) != 0 && strings.Contains(err.Error(), "fsGroup") {
+		return provider.Errorf(kind, "%s: %w; %s", doing, err, fsGroupAdvice)
+	}
 	return provider.Errorf(kind, "%s: %w", doing, err)
 }
+
+// fsGroupAdvice is for a namespace that refuses fixed ids, as OpenShift's do.
+const fsGroupAdvice = "podscale gives an fsGroup to pods that write to its claims; to remove that, add " +
+	"{replace_nodes: false, patch: {spec: {securityContext: {fsGroup: null}}}} to provider.patches"
 
 func kindOf(err error) error {
 	switch {
@@ -99,6 +106,9 @@ func isTemporaryRejection(err error) bool {
 // badCredentials reports whether the server's certificate is not trusted, or a credential plugin has failed.
 func badCredentials(err error) bool {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	if transport, ok := errors.AsType[*url.Error](err); ok {
+		err = transport.Err // The URL holds users' names, which must not be taken for a message.
+	}
 	return untrusted || code(err) == 0 && signInFailure.MatchString(err.Error())
 }
 
