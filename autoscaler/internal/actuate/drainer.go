@@ -43,7 +43,7 @@ func (d *Drainer) drain(p *pass.Pass) {
 	for _, removal := range p.Plan.Drains {
 		for _, id := range removal.IDs {
 			state := d.nodes.State(id)
-			state.Step = plan.Draining
+			state.Phase = plan.Draining
 			state.Drain.Cause = removal.Cause
 			asked[state] = state.Handles
 			allHandles = append(allHandles, state.Handles...)
@@ -88,10 +88,10 @@ func findRefusal(handles []string, refusals map[string]string, err error) (refus
 func applyDrainResult(state *tracker.NodeState, refusal string, refused bool, now time.Time) {
 	state.Drain.Refusal = refusal
 	if !refused {
-		state.Step = plan.Drained
+		state.Phase = plan.Drained
 		return
 	}
-	state.Step = plan.Steady
+	state.Phase = plan.Steady
 	state.Drain.Cause = ""
 	state.Drain.Refusals++
 	state.Drain.RetryAt = now.Add(min(time.Second<<min(state.Drain.Refusals, 4), longestDrainPause))

@@ -75,8 +75,8 @@ func adopt(node *plan.Node, t *spec.NodeType) {
 }
 
 func markLaunching(node *plan.Node) {
-	if node.Step == plan.Steady {
-		node.Step = plan.Launching
+	if node.Phase == plan.Steady {
+		node.Phase = plan.Launching
 	}
 }
 
@@ -93,7 +93,7 @@ func addPlaceholderNodes(p *pass.Pass, launcher *Launcher, listed func(*launch) 
 				Revision: launch.request.Tags[spec.TagRevision],
 				Head:     launch.request.Template.Role == provider.Head,
 				State:    provider.Pending,
-				Step:     plan.Launching,
+				Phase:    plan.Launching,
 				Since:    p.Now,
 			})
 		}

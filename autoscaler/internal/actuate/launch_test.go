@@ -87,7 +87,7 @@ func (f fixture) requestInFlight() map[string]string {
 func countLaunching(p *pass.Pass) int {
 	count := 0
 	for _, node := range p.Input.Nodes {
-		if node.Step == plan.Launching {
+		if node.Phase == plan.Launching {
 			count++
 		}
 	}

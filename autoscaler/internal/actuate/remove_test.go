@@ -45,10 +45,10 @@ func TestOnlyAWorkerWhoseDrainIsAcceptedIsMarkedDrained(t *testing.T) {
 	f.Framework.Refusals = map[string]string{"process-b": "it has a task"}
 	p := f.carryOut(plan.Plan{Drains: removals(plan.Idle, "a", "b")})
 	passtest.Equal(t, "removals in flight", p.RemovalsInFlight, 1)
-	passtest.Equal(t, "a's step meanwhile", f.nodes.State("a").Step, plan.Draining)
+	passtest.Equal(t, "a's step meanwhile", f.nodes.State("a").Phase, plan.Draining)
 	f.Finish(t.Context(), p)
-	passtest.Equal(t, "a's step", f.nodes.State("a").Step, plan.Drained)
-	passtest.Equal(t, "b's step", f.nodes.State("b").Step, plan.Steady)
+	passtest.Equal(t, "a's step", f.nodes.State("a").Phase, plan.Drained)
+	passtest.Equal(t, "b's step", f.nodes.State("b").Phase, plan.Steady)
 	passtest.Equal(t, "b's refusal", f.nodes.State("b").Drain.Refusal, "it has a task")
 	passtest.Equal(t, "terminated", f.provider.terminated, nil)
 
@@ -66,7 +66,7 @@ func TestADrainThatKeepsFailingIsRetriedEverMoreSlowly(t *testing.T) {
 		p := f.carryOut(plan.Plan{Drains: removals(plan.Idle, "a")})
 		passtest.Equal(t, "the status is held", p.HoldStatusUntil.After(f.Now), i > 0)
 		f.Finish(t.Context(), p)
-		passtest.Equal(t, "the step", f.nodes.State("a").Step, plan.Steady)
+		passtest.Equal(t, "the step", f.nodes.State("a").Phase, plan.Steady)
 		passtest.Equal(t, "the delay", f.nodes.State("a").Drain.RetryAt.Sub(f.Now), seconds*time.Second)
 	}
 	passtest.Equal(t, "the hold afterwards", f.carryOut(plan.Plan{}).HoldStatusUntil, time.Time{})
@@ -100,7 +100,7 @@ func TestAFailedTerminationIsReportedAndRetriedAfterAPause(t *testing.T) {
 	f.Finish(t.Context(), f.carryOut(planned))
 	p := f.carryOut(planned)
 	passtest.Equal(t, "the error", p.TerminateErr, provider.ErrDenied)
-	passtest.Equal(t, "the step", f.nodes.State("a").Step, plan.Steady)
+	passtest.Equal(t, "the step", f.nodes.State("a").Phase, plan.Steady)
 	passtest.Equal(t, "tasks during the pause", len(p.Tasks), 0)
 	passtest.Equal(t, "the wake time", p.Wake, f.Now.Add(terminatePause))
 	f.Step(terminatePause)

@@ -78,7 +78,7 @@ func (t *Terminator) debounceRemovals(p *pass.Pass) []plan.Removal {
 // and those whose logs are being saved.
 func (t *Terminator) Terminate(p *pass.Pass, removals []plan.Removal) {
 	var ids []string
-	stepsBefore := map[*tracker.NodeState]plan.Step{}
+	phasesBefore := map[*tracker.NodeState]plan.Phase{}
 	counts := map[string]int{}
 	for _, removal := range removals {
 		first := t.nodes.State(removal.IDs[0])
@@ -93,8 +93,8 @@ func (t *Terminator) Terminate(p *pass.Pass, removals []plan.Removal) {
 		counts[fmt.Sprintf("of type %s (%s)", removal.Type, cause)]++
 		for _, id := range removal.IDs {
 			state := t.nodes.State(id)
-			stepsBefore[state] = state.Step
-			state.Step = plan.Leaving
+			phasesBefore[state] = state.Phase
+			state.Phase = plan.Leaving
 			state.Explained = true
 		}
 		ids = append(ids, removal.IDs...)
@@ -108,7 +108,7 @@ func (t *Terminator) Terminate(p *pass.Pass, removals []plan.Removal) {
 	t.inFlight++
 	p.Start(pass.Task{Graceful: true, Run: func(ctx context.Context, send func(pass.Result)) {
 		err := t.provider.Terminate(ctx, ids...)
-		send(func(p *pass.Pass) { t.finish(p, stepsBefore, err) })
+		send(func(p *pass.Pass) { t.finish(p, phasesBefore, err) })
 	}})
 }
 
@@ -124,7 +124,7 @@ func (t *Terminator) notBefore(removal plan.Removal) time.Time {
 }
 
 // finish puts the nodes back as they were if the call failed, so that a later plan removes them again.
-func (t *Terminator) finish(p *pass.Pass, stepsBefore map[*tracker.NodeState]plan.Step, err error) {
+func (t *Terminator) finish(p *pass.Pass, phasesBefore map[*tracker.NodeState]plan.Phase, err error) {
 	t.inFlight--
 	t.lastErr = err
 	p.NodesChanged = true
@@ -132,8 +132,8 @@ func (t *Terminator) finish(p *pass.Pass, stepsBefore map[*tracker.NodeState]pla
 		return
 	}
 	t.log.Warn(err)
-	for state, step := range stepsBefore {
-		state.Step = step
+	for state, phase := range phasesBefore {
+		state.Phase = phase
 		state.RetryTerminateAt = p.Now.Add(terminatePause)
 	}
 }

@@ -89,10 +89,10 @@ func TestTheRequestIsAFloorBesideTheFrameworksOwn(t *testing.T) {
 	floors := append(make([]plan.Floor, 0, 2), plan.Floor{Source: "ray"})
 	request := passtest.StepFunc(func(p *pass.Pass) { p.Record.Request = []record.Bundle{{Count: 2}} })
 	ofRequest := plan.Floor{Source: report.RequestSource, Requests: []plan.Request{{Count: 2}}}
-	got := w.Run(request, desiredState{}).Input.Demand
+	got := w.Run(request, planInput{}).Input.Demand
 	passtest.Equal(t, "with no answer from the head", got, plan.Demand{Floors: []plan.Floor{ofRequest}})
 	w.Snapshot = &framework.Snapshot{Demand: plan.Demand{Known: true, Floors: floors}}
-	got = w.Run(request, desiredState{}).Input.Demand
+	got = w.Run(request, planInput{}).Input.Demand
 	passtest.Equal(t, "with one", got, plan.Demand{Known: true, Floors: []plan.Floor{floors[0], ofRequest}})
 	passtest.Equal(t, "the spare room of the snapshot's own list", floors[:2][1], plan.Floor{})
 }

@@ -9,12 +9,12 @@ import (
 	"github.com/podscale/podscale/autoscaler/internal/tracker"
 )
 
-// desiredState is the step that gives the planner the node types, their limits and the demand.
-type desiredState struct {
+// planInput is the step that gives the planner the node types, their limits and the demand.
+type planInput struct {
 	backoffs tracker.Backoffs
 }
 
-func (s desiredState) Run(p *pass.Pass) {
+func (s planInput) Run(p *pass.Pass) {
 	p.Input = plan.Input{
 		Types:          p.Spec.PlanTypes(p.Record.Pins),
 		MaxWorkers:     p.Spec.File.MaxWorkers,

@@ -57,7 +57,7 @@ func (s *steps) forReconcile(cluster *spec.Cluster) []pass.Step {
 			s.drainer,          // Ask the framework to release the workers that should go.
 			s.terminator,       // Terminate those that it has released, and those that hold no work.
 			s.evacuator,        // Warn the framework of workers that are being preempted.
-			head.Reporter{Session: s.session, Nodes: s.nodes}, // Tell the framework what is pending.
+			head.StatusSender{Session: s.session, Nodes: s.nodes}, // Tell the framework what is pending.
 			s.reporter, // Publish the status.
 		},
 	)
@@ -66,7 +66,7 @@ func (s *steps) forReconcile(cluster *spec.Cluster) []pass.Step {
 // planning lists the steps that lead to a plan. They change nothing outside this process.
 func (s *steps) planning(mode modeSteps) []pass.Step {
 	return []pass.Step{
-		desiredState{s.backoffs},             // Take the limits from the file and the pins, and add up the demand.
+		planInput{s.backoffs},                // Take the limits from the file and the pins, and add up the demand.
 		s.nodes,                              // Update what is known about each node.
 		s.losses,                             // Record the nodes that were lost, and back off their types.
 		mode.awaitHead,                       // Hold launches back until there is a head to join.

@@ -30,7 +30,7 @@ func (g Gate) Run(p *pass.Pass) {
 // since they might join that one, or if their own command exits when no head answers.
 func (g Gate) mustAwaitHead(p *pass.Pass) bool {
 	head := p.Head
-	if head == nil || head.ID == p.Record.ReplaceHead || g.Nodes.State(head.ID).Step == plan.Leaving {
+	if head == nil || head.ID == p.Record.ReplaceHead || g.Nodes.State(head.ID).Phase == plan.Leaving {
 		return true
 	}
 	if head.Ready {

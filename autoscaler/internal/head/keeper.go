@@ -41,7 +41,7 @@ func (k Keeper) removeUnwanted(p *pass.Pass) {
 			continue
 		}
 		state := k.Nodes.State(node.ID)
-		if state.Step == plan.Leaving || k.Launcher.IsLaunching(node) {
+		if state.Phase == plan.Leaving || k.Launcher.IsLaunching(node) {
 			continue
 		}
 		if cause := removalCause(p, node, state); cause != "" {

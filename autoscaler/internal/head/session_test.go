@@ -102,7 +102,7 @@ func TestTheFrameworkGetsEachReportOnce(t *testing.T) {
 		s.Backoffs["w"] = quota
 		s.Backoffs["slice"] = plan.Backoff{Code: plan.Deleted}
 		for range 3 {
-			s.Run(nodes, Reporter{Session: s.session, Nodes: nodes})
+			s.Run(nodes, StatusSender{Session: s.session, Nodes: nodes})
 			s.poll(2 * reportPeriod)
 		}
 		want := framework.Report{Pending: s.Nodes[2:], Backoff: map[string]plan.Backoff{"w": quota}}

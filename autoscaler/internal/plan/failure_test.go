@@ -137,7 +137,7 @@ func TestSlicesAndUnfinishedDrains(t *testing.T) {
 			types: []Type{slice},
 			nodes: [][]Node{
 				nodes(3, slice, "expired", inSlice, func(n *Node) {
-					n.Step = Drained
+					n.Phase = Drained
 					n.Member.Dead = true
 				}),
 				nodes(1, slice, "busy", inSlice),

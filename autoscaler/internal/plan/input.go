@@ -69,22 +69,22 @@ type Node struct {
 	// WasMember says that the framework has reported the node at some time.
 	WasMember bool
 
-	Step Step
+	Phase Phase
 	// Refusal is why the node's last drain failed, and RetryDrain is when it may be tried again.
 	Refusal    string
 	RetryDrain time.Time
 }
 
-// Step is the action that the controller has under way on a node.
-type Step int
+// Phase is the action that the controller has under way on a node.
+type Phase int
 
 // The steps.
 const (
-	Steady    Step = iota // nothing is under way
-	Launching             // its create request has not finished
-	Draining              // a drain has been requested
-	Drained               // the drain was accepted
-	Leaving               // it is being terminated
+	Steady    Phase = iota // nothing is under way
+	Launching              // its create request has not finished
+	Draining               // a drain has been requested
+	Drained                // the drain was accepted
+	Leaving                // it is being terminated
 )
 
 // Member is a node as its framework sees it.

@@ -88,7 +88,7 @@ func (p *planner) removeAboveTypeMaximum(pool *pool) {
 	}
 	pool.shrink(func(w *worker, remaining int) bool {
 		switch {
-		case pool.Force && remaining-manual > pool.Max && !w.manual && !w.hasStep(Launching):
+		case pool.Force && remaining-manual > pool.Max && !w.manual && !w.hasPhase(Launching):
 			p.terminate(w, Surplus)
 		case remaining > pool.Max && w.removable:
 			p.remove(w, Surplus)

@@ -39,8 +39,8 @@ type worker struct {
 	bins             []*bin
 }
 
-func (w *worker) hasStep(step Step) bool {
-	return slices.ContainsFunc(w.hosts, func(n *Node) bool { return n.Step == step })
+func (w *worker) hasPhase(phase Phase) bool {
+	return slices.ContainsFunc(w.hosts, func(n *Node) bool { return n.Phase == phase })
 }
 
 func count(workers []*worker, matches func(*worker) bool) int {
@@ -137,17 +137,17 @@ func (p *planner) classify(w *worker) {
 	w.manual = first.Manual
 	w.outdated = !first.Manual && first.Revision != w.pool.Revision
 	cause := p.removalCause(w)
-	drainBegan := w.hasStep(Drained) || len(w.hosts) > 1 && slices.ContainsFunc(w.hosts, mayHaveBeenDrained)
+	drainBegan := w.hasPhase(Drained) || len(w.hosts) > 1 && slices.ContainsFunc(w.hosts, mayHaveBeenDrained)
 	switch {
-	case w.hasStep(Leaving) || w.hasStep(Draining):
+	case w.hasPhase(Leaving) || w.hasPhase(Draining):
 		// Wait for the call that is under way.
-	case drainBegan && !w.manual && !w.hasStep(Launching):
+	case drainBegan && !w.manual && !w.hasPhase(Launching):
 		p.finishDrain(w)
 	case cause != "" && w.manual:
 		return
 	case cause != "":
 		// Wait for its create request to end, since a retry of that request could bring the worker back.
-		if !w.hasStep(Launching) {
+		if !w.hasPhase(Launching) {
 			p.terminate(w, cause)
 		}
 	case !slices.ContainsFunc(w.hosts, closing):
@@ -181,7 +181,7 @@ func (p *planner) removalCause(w *worker) Code {
 			return failure.Code
 		}
 	}
-	if len(w.hosts) < w.pool.Hosts && !w.outdated && !w.hasStep(Launching) {
+	if len(w.hosts) < w.pool.Hosts && !w.outdated && !w.hasPhase(Launching) {
 		return BrokenSlice
 	}
 	return ""
@@ -194,13 +194,13 @@ func (p *planner) finishDrain(w *worker) {
 	for _, host := range w.hosts {
 		failure, recheck := NodeFailure(host, w.pool.Type, p.Demand.Known, p.Now)
 		p.wakeAt(recheck)
-		if host.Step != Drained && host.State == provider.Running && !host.Orphan && failure == nil {
+		if host.Phase != Drained && host.State == provider.Running && !host.Orphan && failure == nil {
 			undrained = append(undrained, host)
 		}
 	}
 	if len(undrained) == 0 {
 		cause := BrokenSlice
-		if w.hasStep(Drained) {
+		if w.hasPhase(Drained) {
 			cause = DrainAccepted
 		}
 		p.terminate(w, cause)
@@ -228,7 +228,7 @@ func (p *planner) assess(w *worker) {
 		if hostStage == idle {
 			w.idleFor = min(w.idleFor, host.Member.IdleFor)
 		}
-		if hostStage == busy || hostStage == starting || host.Step == Launching {
+		if hostStage == busy || hostStage == starting || host.Phase == Launching {
 			w.removable = false
 		}
 		if w.removable && p.Now.Before(host.RetryDrain) {
@@ -258,7 +258,7 @@ func stageOf(n *Node, t *Type, now time.Time) (_ stage, recheck time.Time) {
 		return starting, recheck
 	case n.Placed:
 		return scheduled, recheck
-	case n.Step == Launching:
+	case n.Phase == Launching:
 		return unscheduled, recheck
 	}
 	limit := t.ScheduleTimeout

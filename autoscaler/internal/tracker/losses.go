@@ -111,7 +111,7 @@ func (l *Losses) recordLosses(lost []lostNode, now time.Time) []plan.Reason {
 		state, reason := node.state, node.reason
 		// A node that was already terminating when first seen may have been removed by an earlier autoscaler.
 		maybeRemoved := reason.Code == plan.Deleted && !state.seenAlive
-		if state.Explained || state.Step != plan.Steady || maybeRemoved {
+		if state.Explained || state.Phase != plan.Steady || maybeRemoved {
 			continue
 		}
 		state.Explained = true

@@ -132,7 +132,7 @@ func planNode(node provider.Node, state *NodeState, member *framework.Member, he
 		Orphan:        isOrphan(node, head),
 		Since:         state.waitingSince,
 		WasMember:     state.WasMember,
-		Step:          state.Step,
+		Phase:         state.Phase,
 		Refusal:       state.Drain.Refusal,
 		RetryDrain:    state.Drain.RetryAt,
 	}

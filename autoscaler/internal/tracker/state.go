@@ -21,8 +21,8 @@ type NodeState struct {
 	// Handles are the framework's names for the node's live processes.
 	Handles []string
 
-	// Step is how far the node's removal has come.
-	Step  plan.Step
+	// Phase is how far the node's removal has come.
+	Phase plan.Phase
 	Drain DrainState
 	// RetryTerminateAt is when a termination that failed may be tried again.
 	RetryTerminateAt time.Time

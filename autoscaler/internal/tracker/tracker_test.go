@@ -117,7 +117,7 @@ func TestANodeThatWasExpectedToGoIsNoLoss(t *testing.T) {
 	}
 	f.Nodes[0].State = provider.Terminating
 	f.pass()
-	f.nodes.State("removed").Step = plan.Leaving
+	f.nodes.State("removed").Phase = plan.Leaving
 	f.Nodes = nil
 	f.pass()
 	passtest.Equal(t, "losses", f.lossCodes(), []string{"manual deleted"})

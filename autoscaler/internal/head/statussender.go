@@ -12,14 +12,14 @@ import (
 // maxReported bounds the pending nodes in one report.
 const maxReported = 1000
 
-// Reporter is the step that tells the framework about pending nodes and failures, for its own status to show.
-type Reporter struct {
+// StatusSender is the step that tells the framework about pending nodes and failures, for its own status to show.
+type StatusSender struct {
 	Session *Session
 	Nodes   *tracker.Nodes
 }
 
 // Run leaves the report with the session, which sends it after its next poll.
-func (r Reporter) Run(p *pass.Pass) {
+func (r StatusSender) Run(p *pass.Pass) {
 	if r.Session.current == nil || !p.Input.Demand.Known {
 		return
 	}
