@@ -21,6 +21,13 @@ esac
 { read -r podscale_host </proc/sys/kernel/hostname; } 2>/dev/null
 `
 
+// checkVariables ends a shell that has dropped variables with names such as a.b, as dash does. The command is then
+// run directly, so that it gets them.
+const checkVariables = `podscale_odd() { grep -Ec '^[[:alnum:]_]*[.-][[:alnum:]_.-]*='; }
+podscale_given=$({ tr '\n\000' ' \n' </proc/$$/environ | podscale_odd; } 2>/dev/null)
+[ "${podscale_given:-0}" = 0 ] || [ "$(env | podscale_odd)" -ge "$podscale_given" ] || exit 127
+`
+
 // process identifies a running command.
 type process struct{ id, host string }
 
@@ -58,7 +65,7 @@ func (l *launch) runInShell(ctx context.Context, sizes *sizeRelay) (int, error) 
 	defer cancel()
 	request := l.request
 	marker := "podscale-" + rand.Text()
-	script := checkProgram + `echo "` + marker + ` $$ $podscale_host"` + "\n"
+	script := checkProgram + checkVariables + `echo "` + marker + ` $$ $podscale_host"` + "\n"
 	request.Stdout = &afterMarker{marker: marker, out: request.Stdout, found: func(rest string) {
 		l.process.id, l.process.host, _ = strings.Cut(rest, " ")
 		close(l.started)

@@ -235,3 +235,19 @@ func TestARayClusterWithAuthOptionsScalesAndRefusesACallWithNoToken(t *testing.T
 	u.await("guarded", "a worker", func(s autoscaler.Status) bool { return s.Type("cpu").Running == 1 })
 	u.downLeavesNothing("guarded")
 }
+
+func TestUpRefusesToLeaveAHeadOpenThatTheFileAsksToProtect(t *testing.T) {
+	u := onNode(t)
+	protected := fmt.Sprintf(protectedManifest, sandbox.RayImage)
+	first := u.start("up", u.file(strings.Replace(protected, "authOptions: {}", "", 1)), "--no-autoscale")
+	sandbox.Eventually(t, func() error {
+		return unless(u.try("exec", "guarded", "--", "true").code == 0, "the head does not run yet")
+	})
+	first.abandon()
+
+	refused := u.try("up", u.file(protected), "--no-autoscale")
+	equal(t, "the exit code", refused.code, 2)
+	contains(t, refused.stderr, "sets RAY_AUTH_MODE", "--restart-head")
+	u.run("up", u.file(protected), "--restart-head", "--dry-run")
+	u.downLeavesNothing("guarded")
+}

@@ -39,7 +39,9 @@ type Start struct {
 	NeedsReadyHead bool
 	// NeedsExec says that a session with a head of this type needs to run commands on it.
 	NeedsExec bool
-	Problems  []config.Problem
+	// Protection names a variable with which the file turns on a protection that a running head must have too.
+	Protection string
+	Problems   []config.Problem
 }
 
 // Session communicates with the framework on one head. It is safe for concurrent use.

@@ -46,6 +46,9 @@ func giveToken(start *framework.Start, shape provider.Shape) {
 	default:
 		start.Process.OptionalTokenEnv = "PODSCALE_TOKEN"
 	}
+	if sets("RAY_AUTH_MODE") {
+		start.Protection = "RAY_AUTH_MODE"
+	}
 	// A session reads a token of the user's from the head.
 	start.NeedsExec = sets("RAY_AUTH_MODE") || sets("RAY_AUTH_TOKEN") || sets("RAY_AUTH_TOKEN_PATH") || sets("*")
 }
