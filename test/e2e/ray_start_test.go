@@ -124,6 +124,15 @@ func TestAUserWithNoRightsOnSecretsRunsRayWithoutAToken(t *testing.T) {
 	equal(t, "the token is made beyond the quota", strings.Contains(admin.run(dryRun...), secret), false)
 }
 
+func TestAnOptionalTokenLeavesAQuotasRoomToTheFileMounts(t *testing.T) {
+	u := onControlPlane(t)
+	u.box.Quota(t, u.namespace, "secrets=1")
+	mounts := "\nfile_mounts: {/code: " + u.file("some code") + "}\n"
+	u.start("up", "--no-autoscale", u.file(fmt.Sprintf(oneRayType, "rayproject/ray:2.54.0", "")+mounts)).
+		await("launching the head")
+	contains(t, u.kubectl("get", "secrets", "-o", "name"), "podscale-r-files-")
+}
+
 func TestValidateWarnsOfAHeadWhoseCPULimitIsTooLow(t *testing.T) {
 	u := onControlPlane(t)
 	for size, warns := range map[string]bool{"cpu: 200m": true, "cpu: 500m": false, "requests: {cpu: 200m}": false} {

@@ -69,6 +69,8 @@ type bootstrap struct {
 	record *corev1.ConfigMap
 	// objects are to be applied. The first is the record, which owns the others.
 	objects []*apply.Object
+	// optionalToken names the Secret among objects that the cluster can do without, if there is one.
+	optionalToken string
 	// samples are pods, and their attachments, that are only submitted in the dry run.
 	samples []*apply.Object
 	// kinds are those that the cluster has now or has had before.
@@ -118,6 +120,7 @@ func planBootstrap(
 		namespaceExists: exists,
 		record:          record,
 		objects:         objects,
+		optionalToken:   optionalTokenName(state),
 		samples:         samples,
 		kinds:           kinds,
 		annotations: map[string]string{
@@ -173,13 +176,13 @@ func (b *bootstrap) write(ctx context.Context) ([]provider.Change, error) {
 	if err := store.Annotate(ctx, b.client, record, b.annotations); err != nil {
 		return changes, err
 	}
-	applied, err := applyOwned(ctx, b.client, record, b.objects[1:])
+	applied, err := applyOwned(ctx, b.client, record, b.objects[1:], b.optionalToken)
 	return append(changes, applied...), err
 }
 
 // applyOwned applies objects with the record as their owner, and stores on the record which Jobs have been started.
 func applyOwned(
-	ctx context.Context, client *kube.Client, record metav1.Object, objects []*apply.Object,
+	ctx context.Context, client *kube.Client, record metav1.Object, objects []*apply.Object, optionalToken string,
 ) ([]provider.Change, error) {
 	setOwners(objects, apply.OwnedBy(apply.ConfigMap, record))
 	saveRuns := func(runs map[string]string) error {
@@ -189,8 +192,11 @@ func applyOwned(
 	currentRuns := map[string]string{}
 
 	var changes []provider.Change
-	for _, object := range objects {
+	for _, object := range afterOtherSecrets(objects, optionalToken) {
 		change, live, err := client.Applier.Apply(ctx, object)
+		if errors.Is(err, provider.ErrNoCapacity) && isSecret(object, optionalToken) {
+			continue
+		}
 		if err != nil {
 			return changes, err
 		}
