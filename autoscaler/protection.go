@@ -21,7 +21,7 @@ func (c *Cluster) checkHeadIsProtected(ctx context.Context, cluster *spec.Cluste
 	// Only the head itself can tell, because its image or an envFrom may have set the variable.
 	code, err := c.provider.Exec(ctx, provider.ExecRequest{
 		Target:  provider.Target{Node: head.ID},
-		Command: []string{"printenv", t.Start.Protection},
+		Command: []string{"sh", "-c", `test -n "$` + t.Start.Protection + `"`},
 	})
 	if err != nil {
 		c.log.Warnf("cannot check that the running head has %s; if it does not, pass --restart-head: %v",
