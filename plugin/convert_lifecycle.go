@@ -71,9 +71,6 @@ func toProcess(p provider.Process) *wire.Process {
 		SharedMemory: p.SharedMemory,
 		RunOnce:      p.RunOnce,
 		ManagesNodes: p.ManagesNodes,
-
-		OptionalTokenEnv: p.OptionalTokenEnv,
-		MetricsPort:      int32(p.MetricsPort),
 	}
 }
 
@@ -91,9 +88,6 @@ func fromProcess(p *wire.Process) provider.Process {
 		SharedMemory: p.GetSharedMemory(),
 		RunOnce:      p.GetRunOnce(),
 		ManagesNodes: p.GetManagesNodes(),
-
-		OptionalTokenEnv: p.GetOptionalTokenEnv(),
-		MetricsPort:      int(p.GetMetricsPort()),
 	}
 }
 
@@ -122,33 +116,11 @@ func fromInspection(i *wire.Inspection) provider.Inspection {
 }
 
 func toShape(s provider.Shape) *wire.Shape {
-	return &wire.Shape{
-		Resources:    s.Resources,
-		Revision:     s.Revision,
-		Command:      s.Command,
-		Args:         s.Args,
-		Env:          s.Env,
-		CpuLimit:     s.CPULimit,
-		Accelerator:  s.Accelerator,
-		TpuSlice:     s.TPUSlice,
-		Offered:      s.Offered,
-		DeviceClaims: s.DeviceClaims,
-	}
+	return &wire.Shape{Resources: s.Resources, Revision: s.Revision, Command: s.Command, Args: s.Args, Env: s.Env}
 }
 
 func fromShape(s *wire.Shape) provider.Shape {
-	return provider.Shape{
-		Resources:    s.Resources,
-		Revision:     s.Revision,
-		Command:      s.Command,
-		Args:         s.Args,
-		Env:          s.Env,
-		CPULimit:     s.CpuLimit,
-		Accelerator:  s.Accelerator,
-		TPUSlice:     s.TpuSlice,
-		Offered:      s.Offered,
-		DeviceClaims: s.DeviceClaims,
-	}
+	return provider.Shape{Resources: s.Resources, Revision: s.Revision, Command: s.Command, Args: s.Args, Env: s.Env}
 }
 
 func toProblem(p provider.Problem) *wire.Problem {

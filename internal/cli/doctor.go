@@ -13,17 +13,16 @@ import (
 )
 
 func (a *app) doctor() *cobra.Command {
-	var options autoscaler.DiagnoseOptions
-	command := &cobra.Command{
+	return &cobra.Command{
 		Use:   "doctor [FILE]",
 		Short: "Check the connection and your rights",
 		Args:  argCount(0, 1),
 		Long: "Check the connection and your rights: those that any cluster needs, or those of a file.\n" +
 			"If any is missing, print the Role that would do.",
 		Example: "  podscale doctor -n ml\n" +
-			"  podscale doctor -d cluster.yaml",
+			"  podscale doctor cluster.yaml",
 		RunE: a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
-			diagnosis, err := cluster.DiagnoseWith(ctx, options)
+			diagnosis, err := cluster.Diagnose(ctx)
 			if err != nil {
 				return err
 			}
@@ -35,8 +34,6 @@ func (a *app) doctor() *cobra.Command {
 			return errors.Join(checkErr, printErr)
 		}),
 	}
-	command.Flags().BoolVarP(&options.Detach, "detach", "d", false, "also check the rights that up --detach needs")
-	return command
 }
 
 func isFailure(check provider.Check) bool { return !check.OK && !check.Optional }

@@ -12,11 +12,10 @@ import (
 
 // memoryStore is the state that exists between a cluster's bootstrap and its teardown.
 type memoryStore struct {
-	created  time.Time
-	record   provider.Record
-	status   []byte
-	leader   string
-	evidence []byte
+	created time.Time
+	record  provider.Record
+	status  []byte
+	leader  string
 }
 
 func (c *memoryCluster) Bootstrap(

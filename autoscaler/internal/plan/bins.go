@@ -42,7 +42,6 @@ func (p *planner) newBins(w *worker) []*bin {
 		}
 		copy(b.free, b.total)
 	}
-	p.keepOneSliceResource(w, bins)
 	return bins
 }
 

@@ -64,7 +64,6 @@ func (n *Nodes) track(node provider.Node, now time.Time) *NodeState {
 	if node.Machine != state.Last.Machine {
 		state.waitingSince = now
 	}
-	state.fault.observe(node.Fault, now)
 	state.Last = node
 	state.listed = true
 	state.seenAlive = state.seenAlive || node.Alive()
@@ -124,7 +123,6 @@ func planNode(node provider.Node, state *NodeState, member *framework.Member, he
 		Revision:      revision,
 		State:         node.State,
 		Fault:         node.Fault,
-		FaultSince:    state.fault.since,
 		Placed:        node.Machine != "",
 		MachineComing: node.MachineComing,
 		Head:          node.Role() == provider.Head,
@@ -135,9 +133,6 @@ func planNode(node provider.Node, state *NodeState, member *framework.Member, he
 		Phase:         state.Phase,
 		Refusal:       state.Drain.Refusal,
 		RetryDrain:    state.Drain.RetryAt,
-	}
-	if state.Last.State == provider.Pending && result.Placed {
-		result.UncreatedSince = node.Created
 	}
 	if member != nil {
 		result.Member = &member.Member

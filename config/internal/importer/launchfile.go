@@ -27,10 +27,8 @@ func (im *importer) convertLaunchFile(root *yaml.Node) *yaml.Node {
 	if !im.options.ForRay {
 		im.drop(root, "file_mounts reach each node when it starts",
 			"cluster_synced_files", "file_mounts_sync_continuously")
+		im.drop(root, "list what to leave out in rsync_exclude", "rsync_filter")
 		im.drop(root, "it is for Ray's own launcher", "metadata", "no_restart")
-	}
-	if im.options.Stored { // The mounts are packed already, and an earlier podscale accepted any value here.
-		doc.Take(root, "rsync_filter")
 	}
 	im.drop(root, "workers follow demand", "autoscaling_mode", "target_utilization_fraction")
 	im.drop(root, "use min_workers, or `podscale scale`", "initial_workers")
@@ -52,7 +50,7 @@ func (im *importer) convertLaunchFile(root *yaml.Node) *yaml.Node {
 			if name.Value == doc.Text(root, "head_node_type") {
 				startKey = "head_start_ray_commands"
 			}
-			copyResourceFlags(root, startKey, nodeType)
+			copyResourceFlags(doc.Get(root, startKey), nodeType)
 		}
 	}
 	if isRay {
@@ -82,7 +80,7 @@ func (im *importer) convertIdleSeconds(nodeType *yaml.Node) {
 	if key == nil {
 		return
 	}
-	setDefaultFrom(nodeType, "idle_timeout_minutes", seconds/60, key)
+	setDefault(nodeType, "idle_timeout_minutes", seconds/60)
 	if !im.options.ForRay {
 		im.warn(key, "translated to idle_timeout_minutes")
 	}

@@ -55,8 +55,6 @@ type Client struct {
 
 	// Writes is shared by all calls that write many objects at once.
 	Writes *WriteLimiter
-	// Log takes warnings for the user.
-	Log logrus.FieldLogger
 
 	dialer *connrotation.Dialer
 }
@@ -110,7 +108,6 @@ func newClient(target Target, cluster names.Cluster, log logrus.FieldLogger) (*C
 		StreamingDynamic: streamingDynamic,
 		Config:           config,
 		Writes:           newWriteLimiter(maxWritesInFlight),
-		Log:              log,
 		dialer:           dialer,
 	}, nil
 }
