@@ -95,6 +95,7 @@ linters:
             - "!${base-path}/autoscaler/internal/controller/*.go"
           deny:
             - pkg: github.com/podscale/podscale/autoscaler/internal/actuate$
+            - pkg: github.com/podscale/podscale/autoscaler/internal/evidence$
             - pkg: github.com/podscale/podscale/autoscaler/internal/head$
             - pkg: github.com/podscale/podscale/autoscaler/internal/report$
         host-tracker:
@@ -103,7 +104,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,head,report}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,report}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/autoscaler/internal/tracker$
         host-pass:
@@ -112,7 +113,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,head,report}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,report}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,pass/passtest}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/autoscaler/internal/pass$
@@ -122,7 +123,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,head,report}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,report}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
           deny:
@@ -133,7 +134,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,head,report}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,report}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
             - "!${base-path}/autoscaler/internal/spec/*.go"
@@ -146,7 +147,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,head,report}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,report}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
             - "!${base-path}/autoscaler/internal/spec/*.go"
@@ -231,6 +232,7 @@ linters:
             - "!${base-path}/provider/kubernetes/internal/{settings,apply}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/podnode$
+            - pkg: github.com/podscale/podscale/provider/kubernetes/internal/podevents$
   exclusions:
     presets: [std-error-handling]
     rules:

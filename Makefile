@@ -70,6 +70,7 @@ test-e2e:
 
 test-python: $(SANDBOX)
 	@$(SANDBOX) -install python
+	@$(SANDBOX) -install rsync
 	$(SANDBOX) plugin/python/tests/run.sh $(PYTEST_FLAGS)
 
 # This tests the last commit, not the working tree.

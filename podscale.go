@@ -41,6 +41,9 @@ type Options struct {
 	Provider string
 	// Log receives progress, scaling decisions and the plugin's log. The default is logrus' standard logger.
 	Log *logrus.Logger
+	// ForDown opens a file in spite of the keys that are refused as [config.Problem.Unsupported], so that a cluster
+	// which an earlier podscale started from it can be taken down. Such a handle must not bring the cluster up.
+	ForDown bool
 }
 
 // Open returns a handle on a cluster, given the path of its file or its name. It does not contact the cluster. If
@@ -61,6 +64,8 @@ func Open(ctx context.Context, fileOrName string, options Options) (*autoscaler.
 		}
 		// Go on despite any mistakes, so that those in the provider's keys are reported with them.
 		fileProblems, _ = errors.AsType[config.Problems](err)
+		isExcused := func(problem config.Problem) bool { return options.ForDown && problem.Unsupported }
+		fileProblems = slices.DeleteFunc(fileProblems, isExcused)
 		clusterOptions.File = file
 		providerConfig.Cluster = file.Name
 		providerConfig.Settings = file.Provider

@@ -25,6 +25,11 @@ func (c *Cluster) bootstrap(ctx context.Context, options UpOptions) (record.Reco
 	if err != nil {
 		return record.Record{}, nil, err
 	}
+	if before.File != "" && !options.RestartHead {
+		if err := c.checkHeadIsProtected(ctx, cluster); err != nil {
+			return record.Record{}, nil, err
+		}
+	}
 	image := autoscalerImage(cluster, before, options)
 	whole, err := cluster.BootstrapSpec(image)
 	if err != nil {

@@ -1,6 +1,7 @@
 package autoscaler
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/podscale/podscale/autoscaler/internal/spec"
@@ -30,6 +31,32 @@ func (c *Cluster) Validate(ctx context.Context) ([]config.Problem, error) {
 	return cluster.Warnings, err
 }
 
+// Mount says how much one entry of file_mounts holds, without what rsync_exclude and rsync_filter leave out.
+type Mount struct {
+	// Remote is the path on each node, and Local the path on this machine, both as the file has them.
+	Remote string `json:"remote"`
+	Local  string `json:"local"`
+	// Files counts files and symbolic links, but not folders. Bytes is their size before compression.
+	Files int   `json:"files"`
+	Bytes int64 `json:"bytes"`
+}
+
+// Mounts measures the file mounts of the cluster's file, in the file's order. It works offline.
+func (c *Cluster) Mounts() ([]Mount, error) {
+	if err := c.needFile(); err != nil {
+		return nil, err
+	}
+	var mounts []Mount
+	for i, mount := range c.file.FileMounts {
+		files, size, err := spec.MeasureMount(c.file, i)
+		if err != nil {
+			return nil, config.Problems{c.file.Problem([]string{"file_mounts", mount.Remote}, "%v", err)}
+		}
+		mounts = append(mounts, Mount{Remote: mount.Remote, Local: mount.Local, Files: files, Bytes: size})
+	}
+	return mounts, nil
+}
+
 // RenderOptions adjusts [Cluster.Render].
 type RenderOptions struct {
 	// AutoscalerImage, if set, includes the objects that [UpOptions.Detach] adds.
@@ -47,10 +74,29 @@ func (c *Cluster) Render(ctx context.Context, options RenderOptions) ([]byte, er
 
 // Diagnose checks the connection, and the rights that the cluster's file needs.
 func (c *Cluster) Diagnose(ctx context.Context) (provider.Diagnosis, error) {
-	if c.file == nil {
-		return c.provider.Diagnose(ctx, provider.Spec{})
+	return c.DiagnoseWith(ctx, DiagnoseOptions{})
+}
+
+// DiagnoseOptions adjusts [Cluster.DiagnoseWith].
+type DiagnoseOptions struct {
+	// Detach also checks the rights that [UpOptions.Detach] needs. A file with an autoscaler_image implies it.
+	Detach bool
+}
+
+// DiagnoseWith is [Cluster.Diagnose] with options.
+func (c *Cluster) DiagnoseWith(ctx context.Context, options DiagnoseOptions) (provider.Diagnosis, error) {
+	var image string
+	if options.Detach {
+		image = "podscale" // The rights do not depend on the image.
 	}
-	whole, err := c.bootstrapSpec(ctx, c.file.AutoscalerImage)
+	if c.file == nil {
+		var anyCluster provider.Spec
+		if options.Detach {
+			anyCluster.Autoscaler = &provider.Autoscaler{Image: image}
+		}
+		return c.provider.Diagnose(ctx, anyCluster)
+	}
+	whole, err := c.bootstrapSpec(ctx, cmp.Or(c.file.AutoscalerImage, image))
 	if err != nil {
 		return provider.Diagnosis{}, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"k8s.io/utils/clock"
 
+	"github.com/podscale/podscale/autoscaler/internal/evidence"
 	"github.com/podscale/podscale/autoscaler/internal/framework"
 	"github.com/podscale/podscale/autoscaler/internal/framework/dask"
 	"github.com/podscale/podscale/autoscaler/internal/framework/ray"
@@ -41,6 +42,7 @@ type Cluster struct {
 	file     *config.Cluster
 	log      *logrus.Logger
 	loader   spec.Loader
+	evidence *evidence.Archive
 	clock    clock.WithDelayedExecution
 	// passFinished lets tests wait for the controller.
 	passFinished func(*pass.Pass)
@@ -59,6 +61,7 @@ func New(p provider.Provider, options Options) *Cluster {
 		file:     options.File,
 		log:      cmp.Or(options.Log, logrus.StandardLogger()),
 		loader:   spec.Loader{Name: name, Provider: p, Frameworks: frameworks},
+		evidence: evidence.NewArchive(p),
 		clock:    clock.RealClock{},
 	}
 }

@@ -45,7 +45,7 @@ func (c *Cluster) endOfRun(ctx context.Context, err error) error {
 }
 
 func (c *Cluster) controllerConfig(holderName string) controller.Config {
-	return controller.Config{Loader: c.loader, Holder: holderName, Log: c.log, Clock: c.clock}
+	return controller.Config{Loader: c.loader, Holder: holderName, Log: c.log, Clock: c.clock, Evidence: c.evidence}
 }
 
 // leaderConfig describes a controller that competes for the lock in a role: as an autoscaler, or as a call.

@@ -21,6 +21,14 @@ type Status struct {
 	// Settled says that nothing is left to launch or remove at this moment.
 	Settled bool `json:"settled"`
 
+	// AsOf is when the counts and the demand were current. It and the next two are filled in by [Cluster.Status] only.
+	AsOf time.Time `json:"asOf,omitzero"`
+	// LastReport is when a leader last stored a status, if none leads now. The setbacks, and the losses that are not
+	// FoundNow, are as they were then. It is zero if that time is not known.
+	LastReport time.Time `json:"lastReport,omitzero"`
+	// Detached says that an autoscaler is meant to run inside the cluster, whether or not it does.
+	Detached bool `json:"detached,omitempty"`
+
 	Head    *HeadStatus  `json:"head,omitempty"`
 	Types   []TypeStatus `json:"types"`
 	Demand  []Demand     `json:"demand,omitempty"`
@@ -37,9 +45,11 @@ type HeadStatus struct {
 	ID    string         `json:"id,omitempty"`
 	Type  string         `json:"type"`
 	State provider.State `json:"state,omitempty"`
-	// Ready says that Ray or Dask answers on the head.
-	Ready   bool     `json:"ready"`
-	Setback *Setback `json:"setback,omitempty"`
+	// Ready says that Ray or Dask answers on the head, and can take a job.
+	Ready bool `json:"ready"`
+	// NeedsToken says that Ray refuses a client that has no token.
+	NeedsToken bool     `json:"needsToken,omitempty"`
+	Setback    *Setback `json:"setback,omitempty"`
 }
 
 // TypeStatus counts the workers of one type. A multi-host slice is one worker.
@@ -90,7 +100,9 @@ type Reason struct {
 	Source string `json:"source,omitempty"`
 }
 
-func (r Reason) String() string { return report.Reason(r).String() }
+func (r Reason) String() string {
+	return report.Reason{Type: r.Type, Message: r.Message, Source: r.Source}.String()
+}
 
 // Loss is a node that failed or went away although podscale had not removed it.
 type Loss struct {
@@ -99,6 +111,14 @@ type Loss struct {
 	Code    string    `json:"code"`
 	Message string    `json:"message"`
 	At      time.Time `json:"at"`
+	// FoundNow says that no leader has seen this loss. At is then when this call found it, and not when it happened.
+	FoundNow bool `json:"foundNow,omitempty"`
+
+	// Cause and LastLines come from the node's [Evidence], and can hold secrets. They are filled in by
+	// [Cluster.Status] and [Cluster.Up] only. NoLog says why the log could not be read or kept.
+	Cause     string `json:"cause,omitempty"`
+	LastLines string `json:"lastLines,omitempty"`
+	NoLog     string `json:"noLog,omitempty"`
 }
 
 // Type returns the status of a node type. It is zero if there is no such type.
@@ -121,11 +141,12 @@ func publicStatus(s report.Status) Status {
 	}
 	if h := s.Head; h != nil {
 		status.Head = &HeadStatus{
-			ID:      h.ID,
-			Type:    h.Type,
-			State:   h.State,
-			Ready:   h.Ready,
-			Setback: (*Setback)(h.Setback),
+			ID:         h.ID,
+			Type:       h.Type,
+			State:      h.State,
+			Ready:      h.Ready,
+			NeedsToken: h.NeedsToken,
+			Setback:    (*Setback)(h.Setback),
 		}
 	}
 	if s.Types != nil {
@@ -149,10 +170,19 @@ func publicStatus(s report.Status) Status {
 		status.Demand = append(status.Demand, Demand(demand))
 	}
 	for _, reason := range s.Reasons {
-		status.Reasons = append(status.Reasons, Reason(reason))
+		public := Reason{Code: reason.Code, Type: reason.Type, Message: reason.Message, Source: reason.Source}
+		status.Reasons = append(status.Reasons, public)
 	}
 	for _, loss := range s.Losses {
-		status.Losses = append(status.Losses, Loss(loss))
+		status.Losses = append(status.Losses, Loss{
+			Node:     loss.Node,
+			Type:     loss.Type,
+			Code:     loss.Code,
+			Message:  loss.Message,
+			At:       loss.At,
+			FoundNow: loss.FoundNow,
+			NoLog:    loss.NoLog,
+		})
 	}
 	return status
 }

@@ -3,7 +3,9 @@ package autoscaler
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/controller"
 	"github.com/podscale/podscale/autoscaler/internal/follow"
@@ -29,10 +31,16 @@ func (c *Cluster) Status(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	status, err := c.statusOfNodes(ctx, r)
-	if err == nil && !r.Closing {
+	if err != nil {
+		return status, err
+	}
+	status.AsOf = c.clock.Now().UTC().Truncate(time.Second)
+	status.Detached = r.AutoscalerImage != ""
+	if !r.Closing {
 		c.addCompanions(ctx, r, &status)
 	}
-	return status, err
+	c.addLogs(ctx, &status)
+	return status, nil
 }
 
 func (c *Cluster) statusOfNodes(ctx context.Context, r record.Record) (Status, error) {
@@ -50,7 +58,8 @@ func (c *Cluster) statusOfNodes(ctx context.Context, r record.Record) (Status, e
 		message := "the cluster is being taken down; `podscale down` finishes that if it was cut short"
 		status.Reasons = []Reason{{Code: codeClosing, Message: message}}
 	case leader == "":
-		status.Reasons = append(status.Reasons, pendingWorkReasons(status, planned)...)
+		status.LastReport = stored.ReportedAt
+		status.Reasons = slices.Concat(pendingWorkReasons(status, planned), reasonsWithNoLeader(status))
 	}
 	return status, nil
 }
@@ -73,6 +82,27 @@ func (c *Cluster) readLatestStatus(ctx context.Context, r record.Record) (report
 // isCurrent reports whether a stored status is the present leader's, and reflects the record.
 func isCurrent(stored report.Status, leader string, r record.Record) bool {
 	return leader != "" && stored.Leader == leader && stored.Generation >= r.Generation && !r.Closing
+}
+
+// reasonsWithNoLeader returns a status's reasons without those that promise what only a leader does. A failure whose
+// back-off has ended is given as past, since nothing has tried again to see whether it still holds.
+func reasonsWithNoLeader(status Status) []Reason {
+	var reasons []Reason
+	for _, reason := range status.Reasons {
+		setback := status.Type(reason.Type).Setback
+		if status.Head != nil && status.Head.Type == reason.Type {
+			setback = status.Head.Setback
+		}
+		switch {
+		case reason.Code == string(plan.Paced):
+			continue
+		case reason.Code == string(plan.Retrying) && setback != nil:
+			at := setback.At.UTC().Format("Jan 2 15:04:05 UTC")
+			reason.Message = fmt.Sprintf("nothing is trying again after this failure of %s: %s", at, setback.Message)
+		}
+		reasons = append(reasons, reason)
+	}
+	return reasons
 }
 
 // pendingWorkReasons says what an autoscaler would do now, if there were one.

@@ -53,7 +53,7 @@ func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 	defer follower.Stop()
 	reported, err := follower.Until(startup, r.Generation, follow.Usable(began))
 	if err != nil {
-		return err
+		return c.withHeadsLog(ctx, err, publicStatus(reported))
 	}
 	follower.FlushProgress()
 	states, err := companions.AwaitAll(startup, changes)
@@ -62,6 +62,7 @@ func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 	}
 	status := publicStatus(reported)
 	status.setCompanions(states)
+	c.addLogs(ctx, &status)
 
 	anotherAutoscales := status.Autoscaling && status.Leader != ownName
 	staying := holder.IsAutoscaler(ownName) && !anotherAutoscales

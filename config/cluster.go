@@ -55,9 +55,14 @@ type Cluster struct {
 	// NodeTypes lists the node types in the file's order, including the head's.
 	NodeTypes []NodeType
 
+	// SharedShell says that a node's setup commands and its start run in one shell, as setup_shell: shared asks.
+	SharedShell bool
+
 	FileMounts []FileMount
 	// MountExcludes holds the patterns of rsync_exclude, which leave files out of FileMounts.
 	MountExcludes []string
+	// MountFilters holds the names in rsync_filter. Files with those names list further patterns for their folder.
+	MountFilters []string
 
 	// Warnings lists the keys that were translated from another format or have no effect.
 	Warnings []Problem

@@ -52,7 +52,8 @@ func (c *Cluster) WithTypesOf(object []byte) (*Cluster, error) {
 	// A live object's replicas are its current size, not a minimum. The importer reads them that way if the object
 	// has autoscaling enabled.
 	document.Set(document.Get(documents[0], "spec"), "enableInTreeAutoscaling", true)
-	imported, _ := importer.Import(documents, document.NewOrigins(nil), importer.Options{})
+	// The importer's refusals do not count here, since the operator honours those fields.
+	imported, _ := importer.Import(documents, document.NewOrigins(nil), importer.Options{Operated: true})
 	r := &reader{Cluster: &Cluster{
 		Path:     c.Path,
 		Text:     c.Text,

@@ -27,7 +27,11 @@ const (
 func (r *reader) read(name string) {
 	var f form.File
 	for _, problem := range document.Decode(r.root, &f) {
-		problem.Path = r.origins.Locate(r.root, problem.Path).Path
+		origin := r.origins.Locate(r.root, problem.Path)
+		problem.Path = origin.Path
+		if problem.Line == 0 { // The value was computed from one that the user wrote.
+			problem.Line, problem.Column = origin.Line, origin.Column
+		}
 		r.addProblems(problem)
 	}
 	r.Name = cmp.Or(name, f.Name)
@@ -37,6 +41,7 @@ func (r *reader) read(name string) {
 	r.checkName([]string{"cluster_name"}, r.Name)
 	r.readFramework(cmp.Or(f.Framework, string(Ray)))
 	r.checkAtLeast([]string{"upscaling_speed"}, valueOr(f.UpscalingSpeed, 0), 0)
+	r.readSetupShell(cmp.Or(f.SetupShell, "separate"))
 	r.readLaunchRate(f.LaunchRate)
 	r.readAbandonTimeout(f.AbandonMinutes)
 	r.ProviderType = cmp.Or(document.Text(f.Provider, "type"), "kubernetes")
@@ -62,6 +67,14 @@ func (r *reader) readFramework(name string) {
 	known := []string{string(Ray), string(Dask), string(None)}
 	if !slices.Contains(known, name) {
 		r.fail([]string{"framework"}, "unknown framework %q%s", name, document.Suggest(name, known))
+	}
+}
+
+func (r *reader) readSetupShell(value string) {
+	r.SharedShell = value == "shared"
+	known := []string{"separate", "shared"}
+	if !slices.Contains(known, value) {
+		r.fail([]string{"setup_shell"}, "unknown value %q%s", value, document.Suggest(value, known))
 	}
 }
 

@@ -22,6 +22,9 @@ const typesKey = "available_node_types"
 type Options struct {
 	// Name overrides the file's cluster_name.
 	Name string
+	// Stored says that the text is that of a cluster which runs already. Some keys that an earlier podscale accepted,
+	// and that are refused in a new file, then get only a warning.
+	Stored bool
 }
 
 // Load reads the cluster file at path, and parses it with [Parse].
@@ -57,13 +60,16 @@ func Parse(path string, text []byte, options Options) (*Cluster, error) {
 	text, problems := document.Normalize(text)
 	r := &reader{Cluster: &Cluster{Path: path, Text: text}}
 	if len(problems) == 0 {
-		problems = r.parse(importer.Options{Name: options.Name})
+		problems = r.parse(importer.Options{Name: options.Name, Stored: options.Stored})
 	}
 	r.addProblems(problems...)
 	if r.root == nil {
 		return nil, r.errors.Err()
 	}
 	r.read(options.Name)
+	if !options.Stored { // A running cluster's mounts are packed already.
+		r.checkMountPatterns()
+	}
 	r.Warnings = Problems(r.Warnings).Warnings()
 	return r.Cluster, r.errors.Err()
 }
@@ -91,12 +97,13 @@ func (r *reader) parse(options importer.Options) []document.Problem {
 func (r *reader) addProblems(problems ...document.Problem) {
 	for _, p := range problems {
 		problem := Problem{
-			File:    r.Path,
-			Line:    p.Line,
-			Column:  p.Column,
-			Key:     strings.Join(p.Path, "."),
-			Message: p.Message,
-			Warning: p.Warning,
+			File:        r.Path,
+			Line:        p.Line,
+			Column:      p.Column,
+			Key:         strings.Join(p.Path, "."),
+			Message:     p.Message,
+			Warning:     p.Warning,
+			Unsupported: p.Unsupported,
 		}
 		if p.Warning {
 			r.Warnings = append(r.Warnings, problem)

@@ -100,7 +100,7 @@ func TestEachFormatIsReadAndConvertsToAFileWithNoWarnings(t *testing.T) {
 				"scheduler 0-0 x1 map[] idle=5m0s setup=0 []\n" +
 				"worker 1-5 x1 map[CPU:1] idle=5m0s setup=0 []\n" +
 				"highmem 0-0 x1 map[MEMORY:3.2e+10] idle=5m0s setup=0 []",
-			warnings: 6,
+			warnings: 5,
 		},
 	}
 	for name, text := range sampleFiles(t) {

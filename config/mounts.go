@@ -2,12 +2,13 @@ package config
 
 import (
 	"os"
-	"path"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/podscale/podscale/internal/document"
 	"github.com/podscale/podscale/internal/form"
+	"github.com/podscale/podscale/internal/rsync"
 )
 
 // FileMount is one entry of file_mounts.
@@ -20,17 +21,26 @@ type FileMount struct {
 
 func (r *reader) readFileMounts(f form.File) {
 	r.MountExcludes = f.Exclude
+	r.MountFilters = f.FilterFiles
 	for key := range document.Entries(document.Get(r.root, "file_mounts")) {
 		if key.Value == "" || f.FileMounts[key.Value] == "" {
 			r.fail([]string{"file_mounts", key.Value}, "needs a path on the nodes and a path on this machine")
 		}
 		r.FileMounts = append(r.FileMounts, FileMount{Remote: key.Value, Local: f.FileMounts[key.Value]})
 	}
-	for _, pattern := range f.Exclude {
-		if _, err := path.Match(pattern, ""); err != nil {
-			r.fail([]string{"rsync_exclude"}, "%q is not a pattern", pattern)
+}
+
+// checkMountPatterns refuses each item of rsync_exclude and rsync_filter that cannot be honoured.
+func (r *reader) checkMountPatterns() {
+	checkItems := func(key string, check func(string) error) {
+		for i, item := range document.Items(document.Get(r.root, key)) {
+			if err := check(item.Value); err != nil {
+				r.fail([]string{key, strconv.Itoa(i)}, "%v", err)
+			}
 		}
 	}
+	checkItems("rsync_exclude", rsync.CheckExclude)
+	checkItems("rsync_filter", rsync.CheckFilterFile)
 }
 
 // LocalPath resolves a mount's path on this machine, and expands a leading ~. It looks for a relative path in the

@@ -22,6 +22,9 @@ type Problem struct {
 	Key     string `json:"key,omitempty"`
 	Message string `json:"message"`
 	Warning bool   `json:"warning,omitempty"`
+	// Unsupported marks a mistake in a key of another tool's manifest that is valid there, and that podscale refuses
+	// because it cannot honour it.
+	Unsupported bool `json:"unsupported,omitempty"`
 }
 
 // String formats the problem as FILE:LINE:COLUMN: KEY: MESSAGE, without the parts that are unknown.

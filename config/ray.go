@@ -100,6 +100,11 @@ func setTexts(node *yaml.Node, key string, texts []string) {
 func (w *rayWriter) writeTopLevel() {
 	doc.Take(w.out, "framework")
 	w.drop(nil, "launch_rate", "autoscaler_image")
+	doc.Take(w.out, "setup_shell")
+	if w.SharedShell {
+		w.warn([]string{"setup_shell"}, "has no effect under Ray's launcher, which gives each command a shell of "+
+			"its own: what a setup command exports or activates does not reach Ray")
+	}
 	// Ray counts each host of a multi-host slice as a worker.
 	maxHosts := w.MaxWorkers
 	for _, t := range w.NodeTypes {
@@ -184,7 +189,7 @@ func replaceNamespace(node *yaml.Node, from, to string) {
 func (w *rayWriter) writeStartCommands() {
 	head := doc.Strings(doc.Get(w.out, "head_start_ray_commands"))
 	workers := doc.Strings(doc.Get(w.out, "worker_start_ray_commands"))
-	const prologue = "ulimit -n 65536 2>/dev/null; "
+	const prologue = `ulimit -n 65536 2>/dev/null || ulimit -Sn "$(ulimit -Hn)"; `
 	var caseBranches string
 	for _, t := range w.NodeTypes {
 		var flags string

@@ -71,6 +71,9 @@ func toProcess(p provider.Process) *wire.Process {
 		SharedMemory: p.SharedMemory,
 		RunOnce:      p.RunOnce,
 		ManagesNodes: p.ManagesNodes,
+
+		OptionalTokenEnv: p.OptionalTokenEnv,
+		MetricsPort:      int32(p.MetricsPort),
 	}
 }
 
@@ -88,6 +91,9 @@ func fromProcess(p *wire.Process) provider.Process {
 		SharedMemory: p.GetSharedMemory(),
 		RunOnce:      p.GetRunOnce(),
 		ManagesNodes: p.GetManagesNodes(),
+
+		OptionalTokenEnv: p.GetOptionalTokenEnv(),
+		MetricsPort:      int(p.GetMetricsPort()),
 	}
 }
 
@@ -116,11 +122,33 @@ func fromInspection(i *wire.Inspection) provider.Inspection {
 }
 
 func toShape(s provider.Shape) *wire.Shape {
-	return &wire.Shape{Resources: s.Resources, Revision: s.Revision, Command: s.Command, Args: s.Args, Env: s.Env}
+	return &wire.Shape{
+		Resources:    s.Resources,
+		Revision:     s.Revision,
+		Command:      s.Command,
+		Args:         s.Args,
+		Env:          s.Env,
+		CpuLimit:     s.CPULimit,
+		Accelerator:  s.Accelerator,
+		TpuSlice:     s.TPUSlice,
+		Offered:      s.Offered,
+		DeviceClaims: s.DeviceClaims,
+	}
 }
 
 func fromShape(s *wire.Shape) provider.Shape {
-	return provider.Shape{Resources: s.Resources, Revision: s.Revision, Command: s.Command, Args: s.Args, Env: s.Env}
+	return provider.Shape{
+		Resources:    s.Resources,
+		Revision:     s.Revision,
+		Command:      s.Command,
+		Args:         s.Args,
+		Env:          s.Env,
+		CPULimit:     s.CpuLimit,
+		Accelerator:  s.Accelerator,
+		TPUSlice:     s.TpuSlice,
+		Offered:      s.Offered,
+		DeviceClaims: s.DeviceClaims,
+	}
 }
 
 func toProblem(p provider.Problem) *wire.Problem {

@@ -23,7 +23,13 @@ func toNode(n provider.Node) *wire.Node {
 		node.ExitCode = new(int32(*n.ExitCode))
 	}
 	if n.Fault != nil {
-		node.Fault = &wire.Fault{Kind: string(n.Fault.Kind), Message: n.Fault.Message}
+		node.Fault = &wire.Fault{
+			Kind:     string(n.Fault.Kind),
+			Message:  n.Fault.Message,
+			Output:   []byte(n.Fault.Output),
+			Summary:  n.Fault.Summary,
+			Retrying: n.Fault.Retrying,
+		}
 	}
 	return node
 }
@@ -47,7 +53,13 @@ func fromNode(n *wire.Node) provider.Node {
 		node.ExitCode = new(int(*n.ExitCode))
 	}
 	if n.Fault != nil {
-		node.Fault = &provider.Fault{Kind: provider.FaultKind(n.Fault.Kind), Message: n.Fault.Message}
+		node.Fault = &provider.Fault{
+			Kind:     provider.FaultKind(n.Fault.Kind),
+			Message:  n.Fault.Message,
+			Output:   string(n.Fault.Output),
+			Summary:  n.Fault.Summary,
+			Retrying: n.Fault.Retrying,
+		}
 	}
 	return node
 }

@@ -75,6 +75,12 @@ type Process struct {
 	Aliases map[string]string
 	// TokenEnv names a variable that receives the cluster's [Store.Token].
 	TokenEnv string
+	// OptionalTokenEnv is like TokenEnv, for a process that may not need the token. The variable stays unset if the
+	// cluster has none, and [Lifecycle.Bootstrap] makes one only if the back end allows it.
+	OptionalTokenEnv string
+	// MetricsPort is where the process would like to serve its metrics. Unless that port may belong to something else,
+	// the provider publishes it under the name "metrics", and confirms it in the variable PODSCALE_METRICS_PORT.
+	MetricsPort int
 	// Ports lists the process's ports. The head's are reachable at its address. A node is ready when the first port
 	// accepts connections.
 	Ports []Port
@@ -126,6 +132,16 @@ type Shape struct {
 	Command, Args []string
 	// Env names the variables that the template sets. "*" means that it also sets some whose names are not known.
 	Env []string
+	// CPULimit is the most CPUs that a node may use. It is 0 if there is no limit.
+	CPULimit float64
+	// Accelerator is the model of the node's GPUs or TPUs under Ray's name for it, such as L4 or TPU-V4, and TPUSlice
+	// is the size of its TPU slice, such as v4-16. Each is empty if the template does not determine it.
+	Accelerator, TPUSlice string
+	// Offered, unless it is empty, takes the place of Resources for planning and for starting nodes. Resources counts
+	// towards the revision of running nodes, so a provider that learns to read a size better reports it here.
+	Offered map[string]float64
+	// DeviceClaims names the template's claims on devices, whose kind and number the provider cannot tell.
+	DeviceClaims []string
 }
 
 // Problem is a mistake in a spec, or a warning about it.

@@ -88,6 +88,12 @@ type Fault struct {
 	Kind FaultKind `json:"kind"`
 	// Message is the back end's own explanation.
 	Message string `json:"message"`
+	// Output is the end of what the failed process wrote, if the back end reports that with the node. It can hold
+	// secrets. If Message quotes it, then Summary is the message without the quote, and only Summary may be stored.
+	Output  string `json:"-"`
+	Summary string `json:"-"`
+	// Retrying says that the back end keeps trying, and may well succeed without anyone's help.
+	Retrying bool `json:"retrying,omitempty"`
 }
 
 // FaultKind classifies a fault. Later releases may add kinds.
@@ -102,4 +108,8 @@ const (
 	OutOfMemory   FaultKind = "oom"
 	Evicted       FaultKind = "evicted"
 	Preempted     FaultKind = "preempted"
+	// Creating means that the node has a machine, on which its volumes or its network cannot be set up so far.
+	Creating FaultKind = "creating"
+	// MachineLost means that the node's machine does not answer. The node may still run, and the machine may come back.
+	MachineLost FaultKind = "machine-lost"
 )

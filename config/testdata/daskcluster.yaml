@@ -4,7 +4,7 @@ metadata:
   name: frames
   labels: {team: data}
 spec:
-  idleTimeout: 600
+  idleTimeout: 0
   scheduler:
     spec:
       containers: [{name: scheduler, image: "daskdev/dask:2026.8.0", args: [dask-scheduler]}]

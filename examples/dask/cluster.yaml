@@ -6,7 +6,7 @@ head_node_type: scheduler
 available_node_types:
   scheduler:
     node_config: &small
-      image: daskdev/dask:2026.8.0
+      image: ghcr.io/dask/dask:2026.8.0-py3.11 # the same Dask and Python as the client's
       cpu: 1
       memory: 1Gi
       requests: {cpu: 100m, memory: 256Mi} # so that it all fits on a laptop

@@ -15,7 +15,7 @@ def square(n: int) -> tuple[int, str]:
 
 small = {"cpu": "100m", "memory": "256Mi"}  # so that it all fits on a laptop
 with (
-    KubeCluster(image="daskdev/dask:2026.8.0", cpu=1, memory="1Gi", requests=small) as cluster,
+    KubeCluster(cpu=1, memory="1Gi", requests=small) as cluster,
     Client(cluster) as client,
 ):
     cluster.adapt(minimum=0, maximum=3)

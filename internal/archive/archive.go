@@ -23,9 +23,9 @@ func Pack(out *tar.Writer, source, name string, adjust func(*tar.Header) bool) e
 	if err != nil {
 		return err
 	}
-	return filepath.Walk(source, func(file string, info fs.FileInfo, err error) error {
-		if err != nil {
-			return err
+	return filepath.Walk(source, func(file string, info fs.FileInfo, readErr error) (err error) {
+		if info == nil {
+			return readErr
 		}
 		relative, _ := filepath.Rel(source, file)
 		header := &tar.Header{
@@ -53,6 +53,8 @@ func Pack(out *tar.Writer, source, name string, adjust func(*tar.Header) bool) e
 			keep = adjust(header)
 		}
 		switch {
+		case keep && readErr != nil: // A folder that is skipped need not be readable.
+			return readErr
 		case keep:
 			return writeEntry(out, header, file)
 		case info.IsDir():

@@ -13,16 +13,17 @@ import (
 )
 
 func (a *app) doctor() *cobra.Command {
-	return &cobra.Command{
+	var options autoscaler.DiagnoseOptions
+	command := &cobra.Command{
 		Use:   "doctor [FILE]",
 		Short: "Check the connection and your rights",
 		Args:  argCount(0, 1),
 		Long: "Check the connection and your rights: those that any cluster needs, or those of a file.\n" +
 			"If any is missing, print the Role that would do.",
 		Example: "  podscale doctor -n ml\n" +
-			"  podscale doctor cluster.yaml",
+			"  podscale doctor -d cluster.yaml",
 		RunE: a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
-			diagnosis, err := cluster.Diagnose(ctx)
+			diagnosis, err := cluster.DiagnoseWith(ctx, options)
 			if err != nil {
 				return err
 			}
@@ -34,6 +35,8 @@ func (a *app) doctor() *cobra.Command {
 			return errors.Join(checkErr, printErr)
 		}),
 	}
+	command.Flags().BoolVarP(&options.Detach, "detach", "d", false, "also check the rights that up --detach needs")
+	return command
 }
 
 func isFailure(check provider.Check) bool { return !check.OK && !check.Optional }

@@ -33,6 +33,7 @@ func (a *app) down() *cobra.Command {
 	remove := withTimeout(command, func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
 		return a.runDown(ctx, cluster, options)
 	})
+	command.PreRun = func(*cobra.Command, []string) { a.options.ForDown = true }
 	command.RunE = a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, args []string) error {
 		if !yes {
 			if err := confirmDown(ctx, cluster, options); err != nil {

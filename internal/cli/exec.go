@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/podscale/podscale/autoscaler"
+	"github.com/podscale/podscale/internal/stoppable"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -52,13 +54,31 @@ func (a *app) exec() *cobra.Command {
 			}
 			defer restore()
 		}
-		code, err := cluster.Provider().Exec(ctx, request)
-		if err == nil && code != 0 {
-			return exitCode(code)
-		}
-		return err
+		return a.runStoppable(ctx, cluster.Provider(), request)
 	})
 	return command
+}
+
+// runStoppable runs a command that SIGINT and SIGTERM stop, and returns its exit code as an error.
+func (a *app) runStoppable(ctx context.Context, access provider.Access, request provider.ExecRequest) error {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	defer signal.Stop(signals)
+	// Those signals cancel ctx, but the connection is still needed after them. A hang-up leaves the command running.
+	connected, release := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGHUP)
+	defer release()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	code, err := stoppable.Run(connected, access, request, signals)
+	if errors.Is(err, stoppable.ErrLeftRunning) {
+		a.log.Warn(err)
+		return exitCode(code)
+	}
+	if err == nil && code != 0 {
+		return exitCode(code)
+	}
+	return err
 }
 
 // isRedirected reports whether a standard stream is a pipe or a file, and not a terminal or /dev/null.
@@ -90,31 +110,4 @@ func attachTerminal(ctx context.Context, request *provider.ExecRequest) (restore
 	}()
 	request.Resize = sizes
 	return func() { _ = term.Restore(terminal, before) }, nil
-}
-
-func (a *app) logs() *cobra.Command {
-	var request provider.LogsRequest
-	command := &cobra.Command{
-		Use:   "logs CLUSTER",
-		Short: "Print the output of the head or another node",
-		Args:  argCount(1, 1),
-		Example: "  podscale logs train --tail 50\n" +
-			"  podscale logs train -f --node train-cpu-0a1b2c3d4e\n" +
-			"  podscale logs train --companion redis",
-	}
-	command.Flags().BoolVarP(&request.Follow, "follow", "f", false, "keep printing new output")
-	command.Flags().IntVar(&request.Tail, "tail", 0, "start this many `lines` before the end")
-	flags := addTargetFlags(command)
-	command.RunE = a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
-		target, err := flags.resolve(ctx, cluster)
-		if err == nil {
-			request.Target = target
-			err = cluster.Provider().Logs(ctx, request, os.Stdout)
-		}
-		if request.Follow && ctx.Err() != nil { // Ctrl-C is the normal way to end --follow.
-			return nil
-		}
-		return err
-	})
-	return command
 }

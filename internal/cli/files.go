@@ -12,6 +12,7 @@ import (
 
 	"github.com/podscale/podscale/autoscaler"
 	"github.com/podscale/podscale/config"
+	"github.com/podscale/podscale/internal/cli/view"
 )
 
 // validateAndWarn validates the cluster's file, and both logs and returns its warnings.
@@ -34,12 +35,29 @@ func (a *app) validate() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			result := map[string]any{"cluster": cluster.Name(), "warnings": orEmpty(warnings)}
+			mounts, err := cluster.Mounts()
+			if err != nil {
+				return err
+			}
+			result := map[string]any{
+				"cluster":  cluster.Name(),
+				"warnings": orEmpty(warnings),
+				"mounts":   orEmpty(mounts),
+			}
 			return a.print(result, func() string {
-				return fmt.Sprintf("the file of cluster %s is valid\n", cluster.Name())
+				return fmt.Sprintf("the file of cluster %s is valid\n", cluster.Name()) + mountLines(mounts)
 			})
 		}),
 	}
+}
+
+func mountLines(mounts []autoscaler.Mount) string {
+	var lines string
+	for _, mount := range mounts {
+		lines += fmt.Sprintf("the mount %s holds %s and %s from %s\n",
+			mount.Remote, view.Count(mount.Files, "file"), view.Count(int(mount.Bytes), "byte"), mount.Local)
+	}
+	return lines
 }
 
 func (a *app) render() *cobra.Command {

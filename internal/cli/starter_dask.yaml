@@ -7,12 +7,17 @@ provider:
   type: kubernetes
   # namespace: ml # default: the kubeconfig's
 head_node_type: scheduler
+# The image's tag must have the versions of Dask and Python that your client has.
 available_node_types:
   scheduler:
-    node_config: {image: "daskdev/dask:2026.8.0", cpu: 1, memory: 2Gi}
+    node_config: {image: "ghcr.io/dask/dask:2026.8.0-py3.11", cpu: 1, memory: 2Gi}
   cpu:
     min_workers: 0 # more come with demand
-    node_config: {image: "daskdev/dask:2026.8.0", cpu: 2, memory: 4Gi} # two threads
+    node_config:
+      image: "ghcr.io/dask/dask:2026.8.0-py3.11"
+      cpu: 2 # two threads
+      memory: 4Gi
+      # requests: {ephemeral-storage: 10Gi} # disk for spilled results; GKE Autopilot gives 1Gi without it
   # gpu: # launched only for tasks with resources={"GPU": 1}
   #   max_workers: 2
-  #   node_config: {image: "daskdev/dask:2026.8.0", cpu: 4, memory: 16Gi, gpu: 1}
+  #   node_config: {image: "ghcr.io/dask/dask:2026.8.0-py3.11", cpu: 4, memory: 16Gi, gpu: 1}

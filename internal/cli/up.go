@@ -3,7 +3,9 @@ package cli
 import (
 	"context"
 	"fmt"
+	"math"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -72,7 +74,7 @@ func (a *app) runUp(ctx context.Context, cluster *autoscaler.Cluster, file strin
 	}
 	options.Ready = func(status autoscaler.Status, willAutoscale bool) {
 		result.Status = &status
-		_ = a.print(result, func() string { return a.howToConnect(status, file) })
+		_ = a.print(result, func() string { return a.failedWorkers(status, file) + a.howToConnect(status, file) })
 		if willAutoscale {
 			a.log.Info("autoscaling; Ctrl-C stops that and leaves the cluster running")
 		} else if options.Autoscale && status.Autoscaling {
@@ -89,6 +91,20 @@ func (a *app) runUp(ctx context.Context, cluster *autoscaler.Cluster, file strin
 	return err
 }
 
+// failedWorkers returns the end of the log of one worker of each type that is short because its workers fail.
+func (a *app) failedWorkers(status autoscaler.Status, file string) string {
+	var text string
+	shown := map[string]bool{}
+	for _, loss := range slices.Backward(status.Losses) {
+		t := status.Type(loss.Type)
+		if t.Running < t.Min && t.Setback != nil && t.Setback.Code == loss.Code && !shown[t.Name] {
+			shown[t.Name] = true
+			text += fmt.Sprintf("Workers of type %s fail:\n", t.Name) + a.clusterView(file).Loss(loss, math.MaxInt)
+		}
+	}
+	return text
+}
+
 // howToConnect returns the text that `up` prints once the cluster is ready: the commands to try next.
 func (a *app) howToConnect(status autoscaler.Status, file string) string {
 	var hints [][]string
@@ -97,6 +113,11 @@ func (a *app) howToConnect(status autoscaler.Status, file string) string {
 		hints = [][]string{
 			{"run a job", a.commandLine("exec", file, "-- python - < job.py")},
 			{"dashboard and `ray job`", a.commandLine("forward", file, "8265")},
+		}
+		if status.Head != nil && status.Head.NeedsToken {
+			printToken := a.commandLine("exec", file, "-- ray get-auth-token")
+			export := "export RAY_AUTH_MODE=token RAY_AUTH_TOKEN=$(" + printToken + ")"
+			hints = append(hints, []string{"a client's token", export})
 		}
 	case config.Dask:
 		hints = [][]string{{`Client("127.0.0.1:8786"), dashboard`, a.commandLine("forward", file, "8786 8787")}}

@@ -22,6 +22,8 @@ func positionOf(node *yaml.Node) position { return position{node.Line, node.Colu
 type pathElement struct {
 	parent *pathElement
 	name   string
+	// isLeaf says that the user wrote a plain value here, under which there can be no key.
+	isLeaf bool
 }
 
 // NewOrigins returns the origins of the keys in text. It does not parse the text until the first lookup.
@@ -39,7 +41,8 @@ func NewOrigins(text []byte) Origins {
 // indexKeys records the path of each key under node. A key that aliases repeat keeps its first path.
 func indexKeys(index map[position]*pathElement, node *yaml.Node, parent *pathElement) {
 	for key, value := range Entries(node) {
-		element := &pathElement{parent, key.Value}
+		isLeaf := value.Kind == yaml.ScalarNode && !IsNull(value)
+		element := &pathElement{parent: parent, name: key.Value, isLeaf: isLeaf}
 		if at := positionOf(key); index[at] == nil {
 			index[at] = element
 		}
@@ -47,7 +50,7 @@ func indexKeys(index map[position]*pathElement, node *yaml.Node, parent *pathEle
 	}
 	for i, item := range Items(node) {
 		if len(item.Content) > 0 {
-			indexKeys(index, item, &pathElement{parent, strconv.Itoa(i)})
+			indexKeys(index, item, &pathElement{parent: parent, name: strconv.Itoa(i)})
 		}
 	}
 }
@@ -76,9 +79,27 @@ func (o Origins) Locate(root *yaml.Node, path []string) Problem {
 			continue
 		}
 		problem.Line, problem.Column = key.Line, key.Column
-		if origin := o.Of(key); inMap && origin != nil {
-			problem.Path = slices.Concat(origin, path[i+1:])
+		if origin, found := o.originOf(key, inMap); found {
+			problem.Path = origin
+			if !inMap || !o.index()[positionOf(key)].isLeaf {
+				problem.Path = slices.Concat(origin, path[i+1:])
+			}
 		}
 	}
 	return problem
+}
+
+// originOf returns the path in the user's text of a map's key, or of a list's item that is a map. Such an item may
+// have been a document of its own, whose path is empty.
+func (o Origins) originOf(anchor *yaml.Node, isKey bool) (path []string, found bool) {
+	if isKey {
+		path = o.Of(anchor)
+		return path, path != nil
+	}
+	for key := range Entries(anchor) {
+		if path := o.Of(key); path != nil {
+			return path[:len(path)-1], true
+		}
+	}
+	return nil, false
 }

@@ -34,6 +34,8 @@ type Problem struct {
 	Line, Column int // 0 if only the path is known
 	Message      string
 	Warning      bool
+	// Unsupported marks a mistake in a key that is valid, but that podscale cannot honour.
+	Unsupported bool
 }
 
 // At returns a problem at a node's line and column. It copies path.

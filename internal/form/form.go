@@ -19,11 +19,13 @@ type File struct {
 	NodeTypes       map[string]NodeType `json:"available_node_types" doc:"The kinds of node, by name."`
 
 	FileMounts     map[string]string `json:"file_mounts" doc:"Files and folders for every node: the path there, and the path here."`
-	Exclude        []string          `json:"rsync_exclude" doc:"Patterns to leave out of file_mounts."`
+	Exclude        []string          `json:"rsync_exclude" doc:"Patterns to leave out of file_mounts, as rsync reads them."`
+	FilterFiles    []string          `json:"rsync_filter" doc:"Names of files, such as .gitignore, that list patterns to leave out of their folder."`
 	Initialization []string          `json:"initialization_commands" doc:"Commands that every node runs first."`
 	Setup          []string          `json:"setup_commands" doc:"Commands that every node runs before it starts."`
 	HeadSetup      []string          `json:"head_setup_commands" doc:"Commands that the head runs after setup_commands."`
 	WorkerSetup    []string          `json:"worker_setup_commands" doc:"Commands that workers run after setup_commands."`
+	SetupShell     string            `json:"setup_shell" doc:"Whether each setup command gets a shell of its own, or all share one with the node's start. Default: separate." enum:"separate,shared"`
 	HeadStart      []string          `json:"head_start_ray_commands" doc:"Commands that start Ray on the head, in place of podscale's."`
 	WorkerStart    []string          `json:"worker_start_ray_commands" doc:"Commands that start Ray on workers, in place of podscale's."`
 }

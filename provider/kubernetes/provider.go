@@ -25,18 +25,20 @@ import (
 type podProvider struct {
 	provider.Pinner
 	provider.NodeProvider
-	provider.Access
 	provider.Objects
+	*access.Access      // Exec, Logs, Dial, LastOutput
 	desired.Builder     // Inspect, Render
 	*lifecycle.Manager  // Bootstrap, Teardown, Diagnose, Clusters
 	*lifecycle.Restorer // Restore
 	*workload.Reporter  // Companions
-	*store.Store        // the record, the status, notices, the token and the file mounts
+	*store.Store        // the record, the status, notices, the token, the file mounts and the evidence
 	*store.Election     // Lead, Leader
 
 	connector *kube.Connector
 	backend   *backend.Lazy
 }
+
+var _ provider.EvidenceKeeper = (*podProvider)(nil)
 
 // Open makes a provider for a cluster. It contacts nothing until a call needs it.
 // It logs through logrus' standard logger.

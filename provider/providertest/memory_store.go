@@ -12,10 +12,11 @@ import (
 
 // memoryStore is the state that exists between a cluster's bootstrap and its teardown.
 type memoryStore struct {
-	created time.Time
-	record  provider.Record
-	status  []byte
-	leader  string
+	created  time.Time
+	record   provider.Record
+	status   []byte
+	leader   string
+	evidence []byte
 }
 
 func (c *memoryCluster) Bootstrap(

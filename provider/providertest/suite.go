@@ -36,6 +36,7 @@ type Suite struct {
 func (s Suite) Run(t *testing.T) {
 	cases := maps.Clone(nodeCases)
 	maps.Copy(cases, storeCases)
+	maps.Copy(cases, evidenceCases)
 	for name := range s.Skip {
 		if cases[name] == nil {
 			t.Errorf("Skip names %q, which is no case", name)

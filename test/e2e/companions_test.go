@@ -138,7 +138,8 @@ func TestAGRPCServiceHasItsOwnClaimAndJustItsRights(t *testing.T) {
 func TestUpSaysWhyACompanionCannotRun(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ companion, words string }{
-		"image": {`{image: "nowhere:1"}`, `companion it is failing: pod .*image "nowhere:1"`},
+		// The name is invalid, because a registry that does not answer is tried for a minute and a half.
+		"image": {`{image: "nowhere::1"}`, `companion it is failing: pod .*image "nowhere::1"`},
 		"crash": {
 			`{image: "busybox:1.36", ports: [1], command: [sh, -c, "echo no config; exit 3"]}`,
 			`companion it is failing: .*exited with code 3: no config`,

@@ -196,15 +196,3 @@ func (s *Sandbox) AwaitKinds(t testing.TB, resources ...string) {
 		return err
 	})
 }
-
-// PromiseMachine posts the event with which cluster-autoscaler announces that it is starting a machine for a pod.
-func (s *Sandbox) PromiseMachine(t testing.TB, namespace, name string) {
-	t.Helper()
-	pod, err := s.Client.CoreV1().Pods(namespace).Get(t.Context(), name, metav1.GetOptions{})
-	Must(t, err)
-	_, err = s.Client.CoreV1().Events(namespace).Create(t.Context(), &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{Name: NewName()}, Reason: "TriggeredScaleUp",
-		InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: namespace, Name: name, UID: pod.UID},
-	}, metav1.CreateOptions{})
-	Must(t, err)
-}

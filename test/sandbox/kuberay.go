@@ -16,13 +16,20 @@ const kubeRayModule = "github.com/ray-project/kuberay/ray-operator"
 
 var operatorStarted = regexp.MustCompile(`(?i)Starting workers.*raycluster|raycluster.*Starting workers`)
 
+// KubeRayCRDFolder returns the folder with the CRDs of the KubeRay that test/tools/kuberay pins.
+// If the module cannot be had, the test is skipped, or fails with CI=true.
+func KubeRayCRDFolder(t testing.TB) string {
+	t.Helper()
+	module, err := install.ModuleDir(t.Context(), "kuberay", kubeRayModule)
+	need(t, err)
+	return filepath.Join(module, "config", "crd", "bases")
+}
+
 // KubeRayCRDs installs KubeRay's CRDs, without the operator. They stay until the sandbox stops.
 func (s *Sandbox) KubeRayCRDs(t testing.TB) {
 	t.Helper()
 	s.crds.Do(func() {
-		module, err := install.ModuleDir(t.Context(), "kuberay", kubeRayModule)
-		need(t, err)
-		s.Kubectl(t, "", "apply", "--server-side", "-f", filepath.Join(module, "config", "crd", "bases"))
+		s.Kubectl(t, "", "apply", "--server-side", "-f", KubeRayCRDFolder(t))
 		s.AwaitKinds(t, "rayclusters.v1.ray.io", "rayjobs.v1.ray.io", "rayservices.v1.ray.io")
 	})
 }

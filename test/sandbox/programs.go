@@ -58,6 +58,14 @@ func APIDiff(t testing.TB) string {
 	return path
 }
 
+// Rsync returns the path of the rsync that test/sandbox/rsync.yml pins.
+func Rsync(t testing.TB) string {
+	t.Helper()
+	prefix, err := install.Environment(t.Context(), filepath.Join(Root(), "test", "sandbox", "rsync.yml"))
+	need(t, err)
+	return filepath.Join(prefix, "bin", "rsync")
+}
+
 // Interpreter returns the path of the Python in the conda environment that test/sandbox/NAME.yml describes.
 // Code that starts or connects to Ray or Dask must use [Sandbox.Python] instead, which isolates its network.
 func Interpreter(t testing.TB, name string) string {

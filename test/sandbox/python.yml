@@ -4,6 +4,9 @@ channels: [conda-forge, nodefaults]
 dependencies:
   - python=3.11
   - ray-default=2.54.0
+  - pandas=2.3.3 # Ray Data needs pandas, and pyarrow with its datasets, Parquet and joins
+  - pyarrow-core=22.0.0
+  - libarrow-dataset=22.0.0
   - distributed=2026.8.0
   - redis-server=8.8.0
   - tensorboard=2.20.0

@@ -74,15 +74,16 @@ func (t *Terminator) debounceRemovals(p *pass.Pass) []plan.Removal {
 	return due
 }
 
-// Terminate starts one call that terminates the nodes of some removals. It skips those whose last attempt just failed.
+// Terminate starts one call that terminates the nodes of some removals. It skips those whose last attempt just failed,
+// and those whose logs are being saved.
 func (t *Terminator) Terminate(p *pass.Pass, removals []plan.Removal) {
 	var ids []string
 	phasesBefore := map[*tracker.NodeState]plan.Phase{}
 	counts := map[string]int{}
 	for _, removal := range removals {
 		first := t.nodes.State(removal.IDs[0])
-		if p.Now.Before(first.RetryTerminateAt) {
-			p.WakeAt(first.RetryTerminateAt)
+		if at := t.notBefore(removal); p.Now.Before(at) {
+			p.WakeAt(at)
 			continue
 		}
 		cause := t.cause(removal)
@@ -109,6 +110,17 @@ func (t *Terminator) Terminate(p *pass.Pass, removals []plan.Removal) {
 		err := t.provider.Terminate(ctx, ids...)
 		send(func(p *pass.Pass) { t.finish(p, phasesBefore, err) })
 	}})
+}
+
+// notBefore returns the earliest time at which a worker may be terminated.
+func (t *Terminator) notBefore(removal plan.Removal) time.Time {
+	at := t.nodes.State(removal.IDs[0]).RetryTerminateAt
+	for _, id := range removal.IDs {
+		if held := t.nodes.State(id).HoldUntil; held.After(at) {
+			at = held
+		}
+	}
+	return at
 }
 
 // finish puts the nodes back as they were if the call failed, so that a later plan removes them again.

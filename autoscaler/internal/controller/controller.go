@@ -11,6 +11,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"k8s.io/utils/clock"
 
+	"github.com/podscale/podscale/autoscaler/internal/evidence"
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/record"
 	"github.com/podscale/podscale/autoscaler/internal/report"
@@ -27,6 +28,8 @@ type Config struct {
 	Log    *logrus.Logger
 	Clock  clock.WithDelayedExecution
 	Hooks  Hooks
+	// Evidence takes the logs of lost nodes. If it is nil, the controller has an archive of its own.
+	Evidence *evidence.Archive
 }
 
 // Hooks are callbacks for what a controller does. Each may be nil, and none may block.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"sync/atomic"
 
+	"github.com/podscale/podscale/autoscaler/internal/evidence"
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/record"
 	"github.com/podscale/podscale/autoscaler/internal/spec"
@@ -46,6 +47,9 @@ func (in *inputs) refresh(ctx context.Context) error {
 		return err
 	}
 	shareTags(nodes)
+	for i := range nodes {
+		evidence.Unquote(&nodes[i])
+	}
 	in.nodes = nodes
 	return nil
 }

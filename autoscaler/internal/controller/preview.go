@@ -19,6 +19,7 @@ func Preview(
 	c.inputs.record = r
 	c.inputs.nodesStale.Store(true)
 	c.restoreFromStatus(stored)
+	c.steps.losses.OnlyPreview()
 	if err := c.inputs.refresh(ctx); err != nil {
 		return report.Status{}, plan.Plan{}, err
 	}

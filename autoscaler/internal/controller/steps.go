@@ -1,9 +1,11 @@
 package controller
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/podscale/podscale/autoscaler/internal/actuate"
+	"github.com/podscale/podscale/autoscaler/internal/evidence"
 	"github.com/podscale/podscale/autoscaler/internal/head"
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/report"
@@ -16,6 +18,7 @@ type steps struct {
 	backoffs   tracker.Backoffs
 	nodes      *tracker.Nodes
 	losses     *tracker.Losses
+	collector  *evidence.Collector
 	session    *head.Session
 	evacuator  head.Evacuator
 	launcher   *actuate.Launcher
@@ -29,6 +32,8 @@ func newSteps(config Config, publish func(report.Status)) *steps {
 	s := &steps{backoffs: tracker.Backoffs{}}
 	s.nodes = tracker.NewNodes(s.backoffs)
 	s.losses = tracker.NewLosses(s.nodes, s.backoffs)
+	archive := cmp.Or(config.Evidence, evidence.NewArchive(config.Provider))
+	s.collector = evidence.NewCollector(archive, s.nodes, s.losses)
 	s.session = head.NewSession(config.Provider, config.Clock, s.backoffs)
 	s.evacuator = head.Evacuator{Session: s.session, Nodes: s.nodes, Log: config.Log}
 	s.launcher = actuate.NewLauncher(config.Provider, config.Clock, s.backoffs)
@@ -46,6 +51,7 @@ func (s *steps) forReconcile(cluster *spec.Cluster) []pass.Step {
 		[]pass.Step{s.session}, // Take the head's latest answer.
 		s.planning(mode),
 		[]pass.Step{
+			s.collector,        // Save the logs of the lost nodes, before they are removed.
 			mode.reconcileHead, // Replace a head that is missing, dead or outdated.
 			s.launcher,         // Launch the planned workers.
 			s.drainer,          // Ask the framework to release the workers that should go.

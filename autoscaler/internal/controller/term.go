@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/utils/clock"
 
+	"github.com/podscale/podscale/autoscaler/internal/evidence"
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/report"
 	"github.com/podscale/podscale/autoscaler/internal/tracker"
@@ -110,6 +111,7 @@ func (c *Controller) watchNodes(ctx context.Context, send func(pass.Result)) {
 	for {
 		err := c.Provider.Watch(ctx, func(event provider.Event) {
 			if event.Deleted && event.Node.Fault != nil {
+				evidence.Unquote(&event.Node)
 				send(func(p *pass.Pass) { c.steps.losses.RecordFinalState(p, event.Node) })
 			}
 			markChanged()

@@ -81,7 +81,7 @@ func TestEachWaitAgainstEachReason(t *testing.T) {
 	beyondLimits := outcomes{"returns", "returns", "returns", "fails", false}
 	blocked := outcomes{"fails", "fails", "fails", "fails", true}
 	for code, want := range map[string]outcomes{
-		"paced": inProgress, "retrying": inProgress,
+		"paced": inProgress, "retrying": inProgress, "starting": inProgress,
 		"at-maximum": beyondLimits, "fits-no-type": beyondLimits,
 		"denied": blocked, "bad-record": blocked,
 		"busy":          {"returns", "waits", "waits", "waits", true},
@@ -91,6 +91,7 @@ func TestEachWaitAgainstEachReason(t *testing.T) {
 		"quota": heldUp, "launch-failed": heldUp, "awaiting-head": heldUp, "failed": heldUp, "notice": heldUp,
 		"exited": heldUp, "deleted": heldUp, "never-joined": heldUp, "left": heldUp, "unreachable": heldUp,
 		"unschedulable": heldUp, "gated": heldUp, "image-pull": heldUp, "crash": heldUp, "oom": heldUp,
+		"creating": heldUp, "machine-lost": heldUp,
 		"evicted": heldUp, "preempted": heldUp, "a fault of another provider": heldUp,
 	} {
 		reason := report.Reason{Code: code, Type: "w", Message: "why"}

@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"regexp"
 	"sync"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/podscale/podscale/autoscaler/internal/plan"
 	"github.com/podscale/podscale/autoscaler/internal/report"
 	"github.com/podscale/podscale/autoscaler/internal/tracker"
+	"github.com/podscale/podscale/provider"
 )
 
 // progressPeriod spaces the lines about counts, which change with every pod.
@@ -29,7 +31,7 @@ type progress struct {
 	timer   clock.Timer
 	// lastLines has the line that was last logged about each node type.
 	lastLines map[string]string
-	// lastReasons has the reasons of the last logged status, without their messages.
+	// lastReasons has the reasons of the last logged status, with only the causes of their messages.
 	lastReasons map[report.Reason]bool
 }
 
@@ -93,13 +95,24 @@ func (p *progress) logType(name, line string, empty bool) {
 func (p *progress) logReasons(status report.Status) {
 	current := map[report.Reason]bool{}
 	for _, reason := range status.Reasons {
-		key := report.Reason{Code: reason.Code, Type: reason.Type, Source: reason.Source}
+		key := report.Reason{Code: reason.Code, Type: reason.Type, Source: reason.Source, Message: causeOf(reason)}
 		if !p.lastReasons[key] && !current[key] {
 			p.log.Log(levelOf(reason, status.Leader == p.holder), reason.String())
 		}
 		current[key] = true
 	}
 	p.lastReasons = current
+}
+
+// countsAndIDs matches the words of a message that change while its cause stays the same.
+var countsAndIDs = regexp.MustCompile(`such as \S+|\S*\d\S*|\bnodes?\b`)
+
+// causeOf tells apart the causes that share a code. For a waiting pod, the telling one often comes after the first.
+func causeOf(reason report.Reason) string {
+	if kind := provider.FaultKind(reason.Code); kind != provider.Unschedulable && kind != provider.Creating {
+		return ""
+	}
+	return countsAndIDs.ReplaceAllString(reason.Message, "")
 }
 
 func levelOf(reason report.Reason, leading bool) logrus.Level {
@@ -110,7 +123,7 @@ func levelOf(reason report.Reason, leading bool) logrus.Level {
 	switch code {
 	case plan.Retrying:
 		return logrus.DebugLevel
-	case plan.Paced, plan.AwaitingHead, plan.AtMaximum, plan.Busy, plan.DrainRefused:
+	case plan.Paced, plan.Starting, plan.AwaitingHead, plan.AtMaximum, plan.Busy, plan.DrainRefused:
 		return logrus.InfoLevel
 	}
 	return logrus.WarnLevel

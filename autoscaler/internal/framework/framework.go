@@ -26,13 +26,22 @@ type Start struct {
 	// Resources and Labels are what the nodes will report once they have joined.
 	Resources plan.Resources
 	Labels    map[string]string
-	Tags      map[string]string
+	// SliceResource names one of the Resources that only one host of a slice will report.
+	SliceResource string
+	Tags          map[string]string
+	// HostAliases are further [provider.Process.Aliases] that give a node its place in its slice. An operator makes a
+	// slice's pods from one template, so its pods do not get them.
+	HostAliases map[string]string
+	// TakesJobs says that a head of this type is ready only once nothing is [Snapshot.Awaited].
+	TakesJobs bool
 	// NeedsReadyHead says that the process does not wait for the head by itself, so it must not start before the head
 	// is ready.
 	NeedsReadyHead bool
 	// NeedsExec says that a session with a head of this type needs to run commands on it.
 	NeedsExec bool
-	Problems  []config.Problem
+	// Protection names a variable with which the file turns on a protection that a running head must have too.
+	Protection string
+	Problems   []config.Problem
 }
 
 // Session communicates with the framework on one head. It is safe for concurrent use.
@@ -48,6 +57,18 @@ type Session interface {
 	Close()
 }
 
+// CapacityReporter is an optional interface for a [Session] whose framework wants to know how far the cluster can grow.
+type CapacityReporter interface {
+	// ReportCapacity is called after each answer of the head, and tells the head whatever has changed.
+	ReportCapacity(ctx context.Context, capacity Capacity) error
+}
+
+// Capacity is the cluster's node types with their current bounds, and its own maximum.
+type Capacity struct {
+	Types      []plan.Type
+	MaxWorkers int
+}
+
 // Report lists the nodes that an autoscaler is waiting for, the types that fail to launch, and the demand that it can
 // never meet.
 type Report struct {
@@ -60,6 +81,10 @@ type Report struct {
 type Snapshot struct {
 	Processes []Process
 	Demand    plan.Demand
+	// Awaited names what the head has yet to start before it can take a job. The demand is valid all the same.
+	Awaited string
+	// NeedsToken says that the head refuses a client that has no token.
+	NeedsToken bool
 }
 
 // Process is one raylet, or one Dask worker.

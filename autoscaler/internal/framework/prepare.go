@@ -9,71 +9,79 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// LoginShell is a script that defines two shell functions:
-//   - `login COMMAND ARG...` replaces the current shell with a login shell that runs COMMAND, like the shell in which
-//     Ray's launcher runs users' commands.
-//   - `step NAME COMMAND` runs COMMAND in such a shell, and exits if it fails.
-//
-// The shell is interactive because ~/.bashrc usually does nothing otherwise, and its warning that there is no
-// terminal is discarded. The image's PATH is restored, because /etc/profile may reset it.
-const LoginShell = `trap 'exit 143' TERM
-login() {
-  export PODSCALE_PATH="$PATH"
-  script='exec 2>&3 3>&-; case :$PATH: in *:"$PODSCALE_PATH":*) ;; *) PATH=$PODSCALE_PATH:$PATH ;; esac
-[ -z "$BASH_VERSION" ] || [ ! -f ~/.bashrc ] || . ~/.bashrc
-'$1
-  shift
-  command -v bash >/dev/null && exec bash --login -i -c "$script" bash "$@" 3>&2 2>/dev/null
-  exec sh -l -c "$script" sh "$@" 3>&2
-}
-step() {
-  login "$2" &
-  wait $! || { code=$?; echo "podscale: $1 failed with code $code" >&2; exit $code; }
-}
-`
-
-// Steps returns a script that runs commands in order, and needs [LoginShell] before it. Its messages identify a
-// command by its number, because the command's text may contain a secret.
-func Steps(what string, commands []string) string {
-	var script strings.Builder
-	for i, command := range commands {
-		fmt.Fprintf(&script, "step '%s %d' %s\n", what, i+1, shell.Word(command))
-	}
-	return script.String()
-}
-
 // unpackFiles extracts the archive of the file mounts into a temporary directory. It also defines the shell function
-// `place INDEX DESTINATION NAME`, which copies one mount from there to its destination.
-const unpackFiles = `files=$(mktemp -d) && cat ` + provider.FilesDir + `/[0-9]* | tar -xzmof - -C "$files" || exit
+// `place INDEX DESTINATION NAME`, which copies one mount from there to its destination. The archive lacks a mount
+// of a single file that rsync_exclude leaves out.
+const unpackFiles = `unwritable() {
+  set -- "$1 as user $(id -u)"
+  [ -w ~ ] || set -- "$1, who cannot write to its home, $HOME"
+  echo "podscale: file_mounts: cannot write $1" >&2; exit 1
+}
+files=$(mktemp -d) || unwritable "${TMPDIR:-/tmp}"
+cat ` + provider.FilesDir + `/[0-9]* | tar -xzmof - -C "$files" || exit
 place() {
+  [ -e "$files/$1" ] || return 0
   case $2 in "~" | "~/"*) set -- "$1" "$HOME${2#"~"}" "$3" ;; /*) ;; *) set -- "$1" "$HOME/$2" "$3" ;; esac
   if [ -d "$files/$1" ]; then mkdir -p "$2" && cp -RPf "$files/$1/." "$2"
   else case $2 in */) set -- "$1" "$2$3" ;; esac; mkdir -p "${2%/*}/" && cp -f "$files/$1" "$2"
-  fi || { echo "podscale: file_mounts: cannot write $2" >&2; exit 1; }
+  fi || unwritable "$2"
 }
+`
+
+// sourceFirst runs its first argument as a script. An interactive bash announces each background job and its own
+// exit, except in a file that it sources.
+const sourceFirst = `podscale_script=$1; shift
+if [ -n "$BASH_VERSION" ]; then eval '. <(printf %s "$podscale_script")'; else eval "$podscale_script"; fi`
+
+// saveCommand moves the script's arguments, which are the node's command, into variables. A setup command in the same
+// shell could otherwise change them, or take them for its own, as conda's `activate` does.
+const saveCommand = `podscale_count=0 podscale_command=
+for podscale_word; do
+  podscale_count=$((podscale_count + 1))
+  eval "podscale_$podscale_count=\$podscale_word"
+  podscale_command="$podscale_command \"\$podscale_$podscale_count\""
+done
+set --
 `
 
 // Prepare wraps a node's process in a script that first unpacks the file mounts and runs the setup commands.
 func Prepare(process *provider.Process, cluster *config.Cluster, t config.NodeType, files provider.Files) {
-	if len(cluster.FileMounts)+len(t.SetupCommands) == 0 {
+	sharesShell := cluster.SharedShell && len(t.SetupCommands)+len(t.StartCommands) > 0
+	if len(cluster.FileMounts)+len(t.SetupCommands) == 0 && !sharesShell {
 		return
 	}
-	script := LoginShell
+	script := ExitOnTerm
 	if len(cluster.FileMounts) > 0 {
 		process.Files = files
-		script += unpackFiles
-		for i, mount := range cluster.FileMounts {
-			baseName := mount.Local[strings.LastIndexByte(mount.Local, '/')+1:]
-			script += fmt.Sprintf("place %d %s %s\n", i, shell.Word(mount.Remote), shell.Word(baseName))
-		}
-		script += `rm -rf "$files"` + "\n"
+		script += placeMounts(cluster.FileMounts)
 	}
-	script += Steps("setup command", t.SetupCommands)
-	if len(t.SetupCommands) > 0 {
+	switch {
+	case sharesShell:
+		script += loginShell + "login " + shell.Word(sourceFirst) + " " + shell.Word(sharedScript(t)) + ` "$@"`
+	case len(t.SetupCommands) > 0:
 		// What the setup commands installed may be only on the PATH of a login shell.
-		script += `login 'exec "$@"' "$@"`
-	} else {
+		script += loginShell + separateSteps("setup command", t.SetupCommands) + `login 'exec "$@"' "$@"`
+	default:
 		script += `exec "$@"`
 	}
 	process.Wrapper = []string{"sh", "-c", script, "podscale"}
+}
+
+func placeMounts(mounts []config.FileMount) string {
+	script := unpackFiles
+	for i, mount := range mounts {
+		baseName := mount.Local[strings.LastIndexByte(mount.Local, '/')+1:]
+		script += fmt.Sprintf("place %d %s %s\n", i, shell.Word(mount.Remote), shell.Word(baseName))
+	}
+	return script + `rm -rf "$files"` + "\n"
+}
+
+// sharedScript returns the script of the one shell that runs a type's setup commands, and then its arguments.
+func sharedScript(t config.NodeType) string {
+	script := ExitOnTerm + saveCommand + sharedSteps("setup command", t.SetupCommands)
+	if len(t.StartCommands) > 0 {
+		// The command is `bash -c SCRIPT`. A new shell would lack the functions, and the variables not exported.
+		return script + `eval "$podscale_3"`
+	}
+	return script + `eval "exec $podscale_command"`
 }

@@ -38,6 +38,8 @@ type connection struct {
 	close    context.CancelFunc
 	// report is what the poll task should tell the framework next.
 	report atomic.Pointer[framework.Report]
+	// capacity is what the poll task should tell the framework about the cluster's limits.
+	capacity atomic.Pointer[framework.Capacity]
 	// contact is used on the controller's goroutine only.
 	contact pass.Contact
 }
@@ -68,6 +70,10 @@ func (c *connection) poll(ctx context.Context, send func(pass.Result)) {
 		began := c.clock.Now()
 		snapshot, err := c.observe(ctx)
 		delay := pollDelay(c.clock.Since(began), len(snapshot.Processes), err)
+		if err == nil {
+			// This comes first, so that a program that starts as soon as the head is ready finds the capacity there.
+			c.sendCapacity(ctx)
+		}
 		send(func(p *pass.Pass) { setSnapshot(&c.contact, snapshot, err, p.Now) })
 
 		report := c.report.Load()
@@ -87,6 +93,16 @@ func (c *connection) observe(ctx context.Context) (framework.Snapshot, error) {
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
 	return c.session.Observe(ctx)
+}
+
+func (c *connection) sendCapacity(ctx context.Context) {
+	reporter, wanted := c.session.(framework.CapacityReporter)
+	if !wanted {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, shortCallTimeout)
+	defer cancel()
+	_ = reporter.ReportCapacity(ctx, *c.capacity.Load()) // The next poll tries again.
 }
 
 func (c *connection) sendReport(ctx context.Context, report framework.Report) error {

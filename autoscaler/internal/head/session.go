@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/utils/clock"
 
+	"github.com/podscale/podscale/autoscaler/internal/framework"
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/tracker"
 	"github.com/podscale/podscale/provider"
@@ -41,6 +42,8 @@ func (s *Session) Run(p *pass.Pass) {
 		p.Start(s.current.task(s.current.poll))
 	}
 	if s.current != nil {
+		capacity := framework.Capacity{Types: p.Spec.PlanTypes(p.Record.Pins), MaxWorkers: p.Spec.File.MaxWorkers}
+		s.current.capacity.Store(&capacity)
 		setContact(p, s.current.contact)
 	}
 }

@@ -42,6 +42,7 @@ func (p *planner) newBins(w *worker) []*bin {
 		}
 		copy(b.free, b.total)
 	}
+	p.keepOneSliceResource(w, bins)
 	return bins
 }
 

@@ -1,13 +1,9 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-
-	"github.com/podscale/podscale/provider"
 )
 
 // maxObstacles is the most node types that one message about unmet demand names.
@@ -88,41 +84,6 @@ func (p *planner) tally(pool *pool, planned int) {
 	}
 }
 
-// explainStuckNodes adds one reason for each kind of problem that keeps a pool's nodes from starting or draining.
-func (p *planner) explainStuckNodes(pool *pool) {
-	examples := map[Code]*Node{}
-	counts := map[Code]int{}
-	for _, w := range pool.supply {
-		for _, host := range w.hosts {
-			var code Code
-			if host.Fault != nil {
-				code = Code(host.Fault.Kind)
-			} else if host.Refusal != "" && w.stage == idle {
-				code = DrainRefused
-			}
-			examples[code] = cmp.Or(examples[code], host)
-			counts[code]++
-		}
-	}
-	for _, code := range slices.Sorted(maps.Keys(counts)) {
-		if code == "" {
-			continue
-		}
-		node := examples[code]
-		nodes := plural(counts[code], "node")
-		switch {
-		case code == DrainRefused:
-			p.explain(pool.Name, code, "%s idle but kept, such as %s: %s", nodes, node.ID, node.Refusal)
-		case code == Code(provider.Unschedulable) && node.MachineComing:
-			p.explain(pool.Name, code, "%s unschedulable, with a machine on its way: %s", nodes, node.Fault.Message)
-		case code == Code(provider.Unschedulable) || code == Code(provider.Gated):
-			p.explain(pool.Name, code, "%s %s: %s", nodes, code, node.Fault.Message)
-		default:
-			p.explain(pool.Name, code, "%s not starting, such as %s: %s", nodes, node.ID, node.Fault.Message)
-		}
-	}
-}
-
 func (p *planner) explainBackoff(pool *pool) {
 	b := p.Backoff[pool.Name]
 	switch {
@@ -143,7 +104,7 @@ func (k *packing) shortfallReason(short shortfall) Reason {
 	}
 	switch {
 	case k.isInfeasible(s):
-		reason.Message += "fits no type: no worker type has " + Describe(s.Request)
+		reason.Message += "fits no type: no worker type has " + Describe(s.Request) + k.acceleratorHint(s.Request)
 	case len(s.pools) == 0:
 		reason.Message += "waits for a node that is in use, since it fits no type of worker"
 	default:

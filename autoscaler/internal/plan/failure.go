@@ -7,8 +7,14 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// rejoinTimeout is how long a node that had joined may be missing from the framework, as while its process restarts.
-const rejoinTimeout = time.Minute
+const (
+	// rejoinTimeout is how long a node that had joined may be missing from the framework, as while its process
+	// restarts.
+	rejoinTimeout = time.Minute
+	// PullTimeout is how long a node may fail to pull an image that seems to exist. The kubelet tries again after 10,
+	// 30 and 70 seconds.
+	PullTimeout = 90 * time.Second
+)
 
 // fatalFaults maps each kind of fault that makes a node unusable to the phrase that reports it.
 var fatalFaults = map[provider.FaultKind]string{
@@ -20,7 +26,7 @@ var fatalFaults = map[provider.FaultKind]string{
 }
 
 // NodeFailure returns the reason why a node is no longer usable, or nil if it has not failed. If the node will fail
-// unless it joins in time, recheck is that deadline. frameworkKnown is as in [Demand.Known].
+// unless it joins or gets its image in time, recheck is that deadline. frameworkKnown is as in [Demand.Known].
 func NodeFailure(n *Node, t *Type, frameworkKnown bool, now time.Time) (failure *Reason, recheck time.Time) {
 	reason := func(code Code, format string, args ...any) *Reason {
 		return &Reason{Type: n.Type, Code: code, Message: "node " + n.ID + " " + fmt.Sprintf(format, args...)}
@@ -30,6 +36,10 @@ func NodeFailure(n *Node, t *Type, frameworkKnown bool, now time.Time) (failure 
 		// The kubelet keeps retrying a container that has crashed or lacks a Secret, so such a node is given its full
 		// start timeout.
 		retried := alive(n) && (fault.Kind == provider.Crash || fault.Kind == provider.OutOfMemory)
+		if deadline := n.FaultSince.Add(PullTimeout); retriesPull(n) && now.Before(deadline) {
+			retried = true
+			recheck = deadline
+		}
 		if fatal && !retried {
 			return reason(Code(fault.Kind), "%s: %s", phrase, fault.Message), recheck
 		}
@@ -37,6 +47,8 @@ func NodeFailure(n *Node, t *Type, frameworkKnown bool, now time.Time) (failure 
 	switch {
 	case n.State == provider.Exited:
 		return reason(Exited, "exited by itself"), recheck
+	case n.State == provider.Terminating && n.Fault != nil && n.Fault.Kind == provider.MachineLost:
+		return reason(Deleted, "was deleted from outside: %s", n.Fault.Message), recheck
 	case n.State == provider.Terminating:
 		return reason(Deleted, "was deleted from outside: preempted, or removed by hand"), recheck
 	case t == nil || !n.Placed:
@@ -44,6 +56,9 @@ func NodeFailure(n *Node, t *Type, frameworkKnown bool, now time.Time) (failure 
 	case n.Head && (n.State == provider.Running || n.WasMember), !n.Head && !frameworkKnown:
 		return nil, recheck
 	case n.Member != nil && n.Member.Dead:
+		if n.Fault != nil && n.Fault.Kind == provider.MachineLost {
+			return reason(Left, "has left the cluster: %s", n.Fault.Message), recheck
+		}
 		return reason(Left, "has left the cluster: its process is dead"), recheck
 	case n.Member != nil:
 		return nil, recheck
@@ -59,10 +74,17 @@ func NodeFailure(n *Node, t *Type, frameworkKnown bool, now time.Time) (failure 
 		phrase = "has left the cluster and not come back within"
 	}
 	if deadline := n.Since.Add(limit); now.Before(deadline) {
-		return nil, deadline
+		if recheck.IsZero() || deadline.Before(recheck) {
+			recheck = deadline
+		}
+		return nil, recheck
 	}
 	if n.Fault != nil {
 		return reason(code, "%s %s: %s", phrase, limit, n.Fault.Message), recheck
 	}
 	return reason(code, "%s %s", phrase, limit), recheck
+}
+
+func retriesPull(n *Node) bool {
+	return alive(n) && n.Fault != nil && n.Fault.Kind == provider.ImagePull && n.Fault.Retrying
 }

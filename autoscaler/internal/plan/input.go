@@ -34,6 +34,8 @@ type Type struct {
 	Head      bool
 	Resources Resources // of one host
 	Labels    map[string]string
+	// SliceResource names one of the Resources that only one host of a slice has.
+	SliceResource string
 	// Revision identifies the current template. Workers with another revision are replaced.
 	Revision string
 
@@ -49,6 +51,10 @@ type Node struct {
 	ID, Type, Slice, Revision string
 	State                     provider.State
 	Fault                     *provider.Fault
+	// FaultSince is when the node was first seen with this kind of fault.
+	FaultSince time.Time
+	// UncreatedSince is when the node was requested, if it has a machine but no process yet. Otherwise it is zero.
+	UncreatedSince time.Time
 	// Placed says that the node has a machine, and MachineComing that one is being provisioned for it.
 	Placed, MachineComing bool
 	// Manual marks a node that a user created by hand. It can hold demand, but is never removed.

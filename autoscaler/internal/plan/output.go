@@ -40,6 +40,8 @@ type Reason struct {
 	Message string
 	// Source names the origin of the demand, if this reason is about unmet demand.
 	Source string
+	// Passing says that the reason is a fault that may yet clear by itself, so that it is worth waiting for.
+	Passing bool
 }
 
 // The sources of waiting work and of gangs. Each [Floor] names its own source.
@@ -59,6 +61,7 @@ const (
 	LaunchFailed  Code = "launch-failed"
 	Paced         Code = "paced"
 	Retrying      Code = "retrying"
+	Starting      Code = "starting"
 	AwaitingHead  Code = "awaiting-head"
 	Busy          Code = "busy"
 	DrainRefused  Code = "drain-refused"

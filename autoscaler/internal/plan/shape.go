@@ -187,14 +187,15 @@ func (p *planner) perHost(s *shape, pool *pool) int {
 }
 
 // utilization returns the fraction of a new worker that some bundles would use, averaged over its resources. Memory
-// that the bundles do not ask for is not counted as waste, but any other unused resource is.
+// that the bundles do not ask for is not counted as waste, nor is the name of an accelerator, but any other unused
+// resource is.
 func utilization(s *shape, pool *pool, bundles int) float64 {
 	sum := 0.0
 	kinds := 0
 	for name, amount := range pool.Resources {
 		asked := s.Resources[name]
 		isMemory := name == "memory" || name == "object_store_memory"
-		if amount > 0 && (asked > 0 || !isMemory) {
+		if amount > 0 && (asked > 0 || !isMemory && !isDetected(name)) {
 			sum += asked * float64(bundles) / (amount * float64(pool.Hosts))
 			kinds++
 		}

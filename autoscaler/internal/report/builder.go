@@ -93,6 +93,7 @@ func otherReasons(p *pass.Pass) []Reason {
 				Type:    reason.Type,
 				Message: pass.Clip(reason.Message),
 				Source:  reason.Source,
+				passing: reason.Passing,
 			})
 		}
 	}

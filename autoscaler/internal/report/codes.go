@@ -36,10 +36,12 @@ const (
 
 // effects is the only place where a reason's code decides anything about a wait. A test requires an entry for each
 // code, so a new reason cannot change a wait by accident. A code that is not listed, such as a provider's kind of
-// fault, counts as heldUp. Setbacks are not reasons: conditions.go reads their codes itself.
+// fault, counts as heldUp, unless the planner expects the fault to pass. Setbacks are not reasons: conditions.go reads
+// their codes itself.
 var effects = map[plan.Code]effect{
 	plan.Paced:        inProgress,
 	plan.Retrying:     inProgress,
+	plan.Starting:     inProgress,
 	plan.AtMaximum:    beyondLimits,
 	plan.FitsNoType:   beyondLimits,
 	plan.Busy:         busy,
@@ -60,4 +62,9 @@ var effects = map[plan.Code]effect{
 	codeNotice:        heldUp,
 }
 
-func (r Reason) effect() effect { return effects[plan.Code(r.Code)] }
+func (r Reason) effect() effect {
+	if r.passing {
+		return inProgress
+	}
+	return effects[plan.Code(r.Code)]
+}

@@ -7,6 +7,7 @@ import (
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/plan"
 	"github.com/podscale/podscale/autoscaler/internal/tracker"
+	"github.com/podscale/podscale/provider"
 )
 
 // slowHead is how long a head may take to start before the status mentions it.
@@ -35,14 +36,17 @@ func describeHead(p *pass.Pass, nodes *tracker.Nodes) headReport {
 		joined := nodes.State(head.ID).WasMember || p.Spec.Framework == nil || len(t.Start.Resources) == 0
 		r.status.ID = head.ID
 		r.status.State = head.State
-		r.status.Ready = head.Ready && p.Input.Demand.Known && joined && staying
+		r.status.Ready = head.Ready && p.Input.Demand.Known && joined && staying && awaited(p) == ""
+		r.status.NeedsToken = p.Contact != nil && p.Contact.LastSnapshot.NeedsToken
 	}
 	if !r.status.Ready {
 		if code, message := headObstacle(p, t.Name); code != "" {
 			r.stuck = true
 			r.explain(code, message)
+		} else if staying && head.State == provider.Pending && head.Machine != "" {
+			r.explainSlowCreation(head.Created, p.Now)
 		} else if staying {
-			r.explainSlowStart(nodes.State(head.ID).FirstSeen, p.Now)
+			r.explainSlowStart(nodes.State(head.ID).FirstSeen, p.Now, awaited(p))
 		}
 	}
 	if staying && p.Spec.HeadChanged(*head) {
@@ -52,13 +56,35 @@ func describeHead(p *pass.Pass, nodes *tracker.Nodes) headReport {
 	return r
 }
 
+// awaited names what a head that answers has yet to start before it can take a job, or returns "".
+func awaited(p *pass.Pass) string {
+	if p.Snapshot == nil || !p.Spec.HeadType().Start.TakesJobs {
+		return ""
+	}
+	return p.Snapshot.Awaited
+}
+
 func (r *headReport) explain(code plan.Code, message string) {
 	r.reasons = append(r.reasons, Reason{Code: string(code), Type: r.status.Type, Message: pass.Clip(message)})
 }
 
-func (r *headReport) explainSlowStart(firstSeen, now time.Time) {
+// explainSlowCreation is for a head that has no process yet, and so no log to point to.
+func (r *headReport) explainSlowCreation(created, now time.Time) {
+	if slowAt := created.Add(plan.SlowCreation); now.Before(slowAt) {
+		r.changesAt = slowAt
+		return
+	}
+	r.explain(plan.AwaitingHead, "the head "+r.status.ID+" is still starting: "+plan.NotCreatedYet)
+}
+
+func (r *headReport) explainSlowStart(firstSeen, now time.Time, awaited string) {
 	if slowAt := firstSeen.Add(slowHead); now.Before(slowAt) {
 		r.changesAt = slowAt
+		return
+	}
+	if awaited != "" {
+		r.explain(plan.AwaitingHead, "the head "+r.status.ID+" cannot take a job, since "+awaited+" has not started; "+
+			"`podscale logs` shows what it is doing")
 		return
 	}
 	r.explain(plan.AwaitingHead, "the head "+r.status.ID+" is still not ready, so no worker can join; "+
@@ -69,6 +95,9 @@ func (r *headReport) explainSlowStart(firstSeen, now time.Time) {
 func headObstacle(p *pass.Pass, headType string) (code plan.Code, message string) {
 	head, contact, backoff := p.Head, p.Contact, p.Input.Backoff[headType]
 	switch {
+	case head != nil && head.Fault != nil && head.Fault.Kind == provider.MachineLost:
+		return plan.Code(head.Fault.Kind), fmt.Sprintf("the head %s is out of reach: %s; it is replaced "+
+			"once Kubernetes evicts it, by default after 5 minutes", head.ID, head.Fault.Message)
 	case head != nil && head.Fault != nil:
 		kind := head.Fault.Kind
 		return plan.Code(kind), fmt.Sprintf("the head %s is not starting (%s): %s", head.ID, kind, head.Fault.Message)

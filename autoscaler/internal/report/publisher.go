@@ -108,7 +108,9 @@ func (p *Publisher) writeStatuses(ctx context.Context, store provider.Store, log
 		if status == nil || !needsWrite(*status, stored) {
 			return
 		}
-		data := encode(*status)
+		dated := *status
+		dated.ReportedAt = p.clock.Now().UTC().Truncate(time.Second)
+		data := encode(dated)
 		if err := store.WriteStatus(ctx, data); err != nil {
 			log.WithError(err).Debug("could not store the status")
 			p.signal()
@@ -135,9 +137,10 @@ func (p *Publisher) writeStatuses(ctx context.Context, store provider.Store, log
 // needsWrite reports whether a status says more than the stored one.
 // A call that found nothing to do does not write just to put its own name there, or to add the conditions.
 func needsWrite(status Status, stored []byte) bool {
+	var earlier Status
+	_ = json.Unmarshal(stored, &earlier)
+	status.ReportedAt = earlier.ReportedAt
 	if !status.Autoscaling && status.Settled {
-		var earlier Status
-		_ = json.Unmarshal(stored, &earlier)
 		status.Leader = earlier.Leader
 		status.Autoscaling = earlier.Autoscaling
 		if earlier.Conditions == nil {

@@ -64,7 +64,8 @@ func TestTheStatusIsWrittenAtMostOnceAPeriodAndAtTheEnd(t *testing.T) {
 		}
 		p.Close()
 		passtest.Equal(t, "writes in two and a half periods, and the last", s.writes, 4)
-		passtest.Equal(t, "the stored status", string(s.status), string(encode(Status{Generation: 24})))
+		want := Status{Generation: 24, ReportedAt: time.Now().UTC().Truncate(time.Second)}
+		passtest.Equal(t, "the stored status", string(s.status), string(encode(want)))
 	})
 }
 
@@ -96,7 +97,7 @@ func TestABackEndThatHangsDelaysCloseOnlyBriefly(t *testing.T) {
 }
 
 func TestOnlyAnAutoscalerWritesJustToNameItself(t *testing.T) {
-	stored := encode(Status{Leader: "autoscaler/old", Autoscaling: true, Settled: true})
+	stored := encode(Status{Leader: "autoscaler/old", Autoscaling: true, Settled: true, ReportedAt: passtest.Start})
 	call := Status{Leader: "call/x", Settled: true, Conditions: &Conditions{}}
 	passtest.Equal(t, "a call", needsWrite(call, stored), false)
 	withNews := Status{Leader: "call/x", Settled: true, Generation: 1}

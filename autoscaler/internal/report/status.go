@@ -19,6 +19,8 @@ type Status struct {
 	Leader      string `json:"leader,omitempty"`
 	Autoscaling bool   `json:"autoscaling"`
 	Settled     bool   `json:"settled"`
+	// ReportedAt is when the status was stored. It is zero in one that an older podscale wrote.
+	ReportedAt time.Time `json:"reportedAt,omitzero"`
 
 	Head    *Head          `json:"head,omitempty"`
 	Types   []Type         `json:"types"`
@@ -32,11 +34,12 @@ type Status struct {
 
 // Head describes the head.
 type Head struct {
-	ID      string         `json:"id,omitempty"`
-	Type    string         `json:"type"`
-	State   provider.State `json:"state,omitempty"`
-	Ready   bool           `json:"ready"`
-	Setback *Setback       `json:"setback,omitempty"`
+	ID         string         `json:"id,omitempty"`
+	Type       string         `json:"type"`
+	State      provider.State `json:"state,omitempty"`
+	Ready      bool           `json:"ready"`
+	NeedsToken bool           `json:"needsToken,omitempty"`
+	Setback    *Setback       `json:"setback,omitempty"`
 }
 
 // Type counts the workers of one node type.
@@ -77,6 +80,9 @@ type Reason struct {
 	Type    string `json:"type,omitempty"`
 	Message string `json:"message"`
 	Source  string `json:"source,omitempty"`
+
+	// passing is as in [plan.Reason]. It need not be stored, since the conditions that it decides are.
+	passing bool
 }
 
 func (r Reason) String() string {

@@ -55,6 +55,7 @@ var replacing = map[string]func(*inputs){
 // indirect lists the fields that reach the revision through the provider's shape, or through the mounted files.
 var indirect = []string{
 	"Cluster.Name", "Cluster.Provider", "Cluster.ProviderType", "NodeType.NodeConfig", "Cluster.MountExcludes",
+	"Cluster.MountFilters",
 }
 
 // notReplacing lists the fields that say nothing about how a node starts.
@@ -63,6 +64,8 @@ var notReplacing = []string{
 	"Cluster.LaunchRate", "Cluster.AutoscalerImage",
 	"NodeType.MinWorkers", "NodeType.MaxWorkers", "NodeType.Priority",
 	"NodeType.IdleTimeout", "NodeType.ScheduleTimeout", "NodeType.StartTimeout",
+	// This one does, but importing a RayCluster sets it, and the nodes that a release made from one must stay.
+	"Cluster.SharedShell",
 }
 
 func TestEveryKeyOfTheFileIsKnownToReplaceNodesOrNot(t *testing.T) {

@@ -29,6 +29,7 @@ func (c *Cluster) PlanTypes(pins map[string]record.Pin) []plan.Type {
 			Name:            t.Name,
 			Head:            t.Name == c.File.HeadType,
 			Resources:       t.Start.Resources,
+			SliceResource:   t.Start.SliceResource,
 			Labels:          t.Start.Labels,
 			Revision:        t.Revision,
 			Min:             max(bounds.Min, t.minReplicas),

@@ -2,6 +2,8 @@ package spec
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/podscale/podscale/autoscaler/internal/framework"
@@ -50,7 +52,8 @@ func (l Loader) FromFileOnline(ctx context.Context, file *config.Cluster) (*Clus
 func (l Loader) FromRecord(ctx context.Context, r record.Record) (*Cluster, error) {
 	file, err := l.ParseRecord(r)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("this podscale does not accept the file that cluster %s was started from, so it adds "+
+			"and removes no node; run `podscale up` with a corrected file, or `podscale down`:\n%w", l.Name, err)
 	}
 	cluster, err := l.load(ctx, file, r.Files)
 	if err != nil {
@@ -61,7 +64,7 @@ func (l Loader) FromRecord(ctx context.Context, r record.Record) (*Cluster, erro
 
 // ParseRecord parses the file that a record holds.
 func (l Loader) ParseRecord(r record.Record) (*config.Cluster, error) {
-	return config.Parse("the record of cluster "+l.Name, []byte(r.File), config.Options{Name: l.Name})
+	return config.Parse("the record of cluster "+l.Name, []byte(r.File), config.Options{Name: l.Name, Stored: true})
 }
 
 func (l Loader) load(ctx context.Context, file *config.Cluster, files provider.Files) (*Cluster, error) {
@@ -85,10 +88,10 @@ func (l Loader) load(ctx context.Context, file *config.Cluster, files provider.F
 	}
 	for _, t := range cluster.Types {
 		shape := inspection.Shapes[t.Name]
-		t.Start = cluster.start(t.NodeType, shape)
+		t.Start = cluster.start(t.NodeType, asOffered(shape))
 		t.Template.Process = t.Start.Process
 		t.Revision = revision.Of(file, t.NodeType, shape, files)
-		problems = append(problems, t.Start.Problems...)
+		problems = slices.Concat(problems, t.Start.Problems, checkDeviceClaims(file, t.NodeType, shape))
 	}
 	if err := problems.Err(); err != nil {
 		return nil, err
@@ -102,6 +105,9 @@ func (c *Cluster) start(t config.NodeType, shape provider.Shape) framework.Start
 	start := framework.Start{Resources: framework.Resources(t, shape), Labels: t.Labels}
 	if c.Framework != nil {
 		start = c.Framework.Start(c.File, t, shape)
+	}
+	if !c.Mode.OperatorManaged() {
+		maps.Copy(start.Process.Aliases, start.HostAliases)
 	}
 	framework.Prepare(&start.Process, c.File, t, c.Files)
 

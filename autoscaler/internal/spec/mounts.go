@@ -8,15 +8,15 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"io"
 	"io/fs"
-	"path"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/podscale/podscale/config"
 	"github.com/podscale/podscale/internal/archive"
+	"github.com/podscale/podscale/internal/rsync"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -36,23 +36,17 @@ func (b *boundedBuffer) Write(data []byte) (int, error) {
 
 // packMounts packs each mount into one archive, in a folder named by the mount's index.
 // The archive's digest is part of every node's revision, so the same files must always give the same tar stream.
-// [Loader.KeepStoredArchive] deals with differences in its compression.
+// [Loader.KeepStoredArchive] deals with differences in its compression, and with those of an older podscale.
 func packMounts(file *config.Cluster) ([]byte, provider.Files, error) {
 	if len(file.FileMounts) == 0 {
 		return nil, provider.Files{}, nil
-	}
-	adjustHeader := func(header *tar.Header) (keep bool) {
-		header.ModTime = time.Unix(1e9, 0)
-		_, name, _ := strings.Cut(header.Name, "/")
-		matches := func(pattern string) bool { return excludes(pattern, name) }
-		return name == "" || !slices.ContainsFunc(file.MountExcludes, matches)
 	}
 	var packed boundedBuffer
 	var problems config.Problems
 	compressed := gzip.NewWriter(&packed)
 	out := tar.NewWriter(compressed)
 	for i, mount := range file.FileMounts {
-		err := archive.Pack(out, file.LocalPath(mount), strconv.Itoa(i), adjustHeader)
+		err := packMount(out, file, i, func(*tar.Header) bool { return true })
 		if err == nil && i == len(file.FileMounts)-1 {
 			err = cmp.Or(out.Close(), compressed.Close())
 		}
@@ -66,27 +60,37 @@ func packMounts(file *config.Cluster) ([]byte, provider.Files, error) {
 	return packed.Bytes(), identify(packed.Bytes()), problems.Err()
 }
 
+// packMount adds the entries of one mount that rsync would copy, and that wanted accepts, to an archive.
+func packMount(out *tar.Writer, file *config.Cluster, index int, wanted func(*tar.Header) bool) error {
+	source := file.LocalPath(file.FileMounts[index])
+	filter, filterErr := rsync.NewFilter(source, file.MountExcludes, file.MountFilters)
+	packErr := archive.Pack(out, source, strconv.Itoa(index), func(header *tar.Header) (keep bool) {
+		if filterErr != nil {
+			return false
+		}
+		header.ModTime = time.Unix(1e9, 0)
+		_, name, _ := strings.Cut(header.Name, "/")
+		var excluded bool
+		excluded, filterErr = filter.Excludes(name, header.Typeflag == tar.TypeDir)
+		return filterErr == nil && !excluded && wanted(header)
+	})
+	return cmp.Or(filterErr, packErr)
+}
+
+// MeasureMount counts the files that a mount holds, symbolic links included, and adds up their sizes.
+func MeasureMount(file *config.Cluster, index int) (files int, size int64, err error) {
+	err = packMount(tar.NewWriter(io.Discard), file, index, func(header *tar.Header) bool {
+		if header.Typeflag == tar.TypeDir {
+			return true
+		}
+		files++
+		size += header.Size
+		return false // The content need not be read.
+	})
+	return files, size, err
+}
+
 func identify(archive []byte) provider.Files {
 	digest := sha256.Sum256(archive)
 	return provider.Files{Digest: hex.EncodeToString(digest[:6]), Size: len(archive)}
-}
-
-// excludes reports whether a pattern of rsync_exclude matches a file's name within its mount.
-// As in rsync, a pattern matches the end of the name, unless it begins with a slash.
-//
-// It differs from rsync in the cases that testdata/excludes.json marks. Those must stay as they are: packing other
-// files would change the archive's digest, and an upgrade would then replace running nodes.
-func excludes(pattern, name string) bool {
-	pattern = strings.TrimPrefix(pattern, "**/")
-	pattern = strings.TrimSuffix(pattern, "/**")
-	pattern = strings.TrimSuffix(pattern, "/")
-	pattern, anchored := strings.CutPrefix(pattern, "/")
-	for {
-		matched, _ := path.Match(pattern, name) // The file's loader has refused a malformed pattern.
-		_, rest, hasFolder := strings.Cut(name, "/")
-		if matched || anchored || !hasFolder {
-			return matched
-		}
-		name = rest
-	}
 }

@@ -4,10 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"os"
-	"path"
 	"path/filepath"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -74,7 +71,7 @@ func loadSamples(t *testing.T, frameworks map[config.Framework]framework.Framewo
 	for _, name := range names {
 		text, err := os.ReadFile(name)
 		must(t, err)
-		file, err := config.Parse(filepath.Join(folder, filepath.Base(name)), text, config.Options{})
+		file, err := config.Parse(filepath.Join(folder, filepath.Base(name)), text, config.Options{Stored: true})
 		must(t, err)
 		p, err := kubernetes.Open(t.Context(), provider.Config{Cluster: file.Name, Namespace: "team"})
 		must(t, err)
@@ -139,28 +136,6 @@ func TestAPinNeverExceedsTheFilesMaximum(t *testing.T) {
 	} {
 		if got := Bounds(nodeType, test.pins); got != test.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, test.want)
-		}
-	}
-}
-
-// The Python package's tests read the same cases, whose left_out and kept say what rsync does.
-func TestMountsExcludeWhatRsyncDoesButForTheMarkedCases(t *testing.T) {
-	type testCase struct {
-		Pattern string   `json:"pattern"`
-		LeftOut []string `json:"left_out"`
-		Kept    []string `json:"kept"`
-		Differ  []string `json:"file_mounts_differ"`
-	}
-	for _, test := range readJSON[[]testCase](t, "excludes.json") {
-		for _, name := range slices.Concat(test.LeftOut, test.Kept) {
-			got := false
-			// Packing skips the whole of a folder that is left out.
-			for part := strings.TrimSuffix(name, "/"); part != "."; part = path.Dir(part) {
-				got = got || excludes(test.Pattern, part)
-			}
-			if want := slices.Contains(test.LeftOut, name) != slices.Contains(test.Differ, name); got != want {
-				t.Errorf("%q leaves out %q: got %v, want %v", test.Pattern, name, got, want)
-			}
 		}
 	}
 }

@@ -1,12 +1,8 @@
 package spec
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
-	"crypto/sha256"
 	"errors"
-	"io"
 
 	"github.com/podscale/podscale/config"
 	"github.com/podscale/podscale/provider"
@@ -31,7 +27,7 @@ func (l Loader) KeepStoredArchive(
 	if err != nil {
 		return nil, err
 	}
-	if identify(archive) != stored || !bytes.Equal(contentDigest(archive), contentDigest(cluster.archive)) {
+	if identify(archive) != stored || !sameMounts(file, archive, cluster.archive) {
 		return cluster, nil
 	}
 	kept, err := l.load(ctx, file, stored)
@@ -40,17 +36,4 @@ func (l Loader) KeepStoredArchive(
 	}
 	kept.archive = archive
 	return kept.Mode.complete(ctx, l, kept)
-}
-
-// contentDigest hashes an archive without its compression. It returns nil for a damaged one.
-func contentDigest(archive []byte) []byte {
-	content, err := gzip.NewReader(bytes.NewReader(archive))
-	if err != nil {
-		return nil
-	}
-	digest := sha256.New()
-	if _, err := io.Copy(digest, content); err != nil {
-		return nil
-	}
-	return digest.Sum(nil)
 }

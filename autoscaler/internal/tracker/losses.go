@@ -21,6 +21,16 @@ type Loss struct {
 	Code    string    `json:"code"`
 	Message string    `json:"message"`
 	At      time.Time `json:"at"`
+	// NoLog says why the node's log could not be stored.
+	NoLog string `json:"noLog,omitempty"`
+	// FoundNow marks a loss that only a preview has seen. It is never stored.
+	FoundNow bool `json:"-"`
+}
+
+// NewLoss is a lost node as it was last seen, with the reason why it went.
+type NewLoss struct {
+	Node   provider.Node
+	Reason plan.Reason
 }
 
 // Losses is the step that records each lost node once, and updates its type's back-off. It runs after [Nodes].
@@ -28,6 +38,8 @@ type Losses struct {
 	nodes    *Nodes
 	backoffs Backoffs
 	recent   []Loss
+	untaken  []NewLoss
+	preview  bool
 }
 
 // NewLosses returns the step, with no loss recorded.
@@ -40,6 +52,24 @@ func (l *Losses) Recent() []Loss { return slices.Clone(l.recent) }
 
 // Restore starts from the losses that an earlier leader recorded.
 func (l *Losses) Restore(losses []Loss) { l.recent = slices.Clone(losses) }
+
+// OnlyPreview has the step mark the losses that it finds, and back off no type for them. Nobody knows when such a node
+// failed, and no leader has counted it yet.
+func (l *Losses) OnlyPreview() { l.preview = true }
+
+// TakeNew returns the losses that this process has found, or learnt more about, since the last call.
+func (l *Losses) TakeNew() []NewLoss {
+	taken := l.untaken
+	l.untaken = nil
+	return taken
+}
+
+// RecordMissingLog notes why the log of a lost node could not be stored.
+func (l *Losses) RecordMissingLog(id, why string) {
+	if i := slices.IndexFunc(l.recent, func(loss Loss) bool { return loss.Node == id }); i >= 0 {
+		l.recent[i].NoLog = why
+	}
+}
 
 type lostNode struct {
 	state  *NodeState
@@ -57,7 +87,10 @@ func (l *Losses) findLost(p *pass.Pass) []lostNode {
 	types := typesByName(p.Input.Types)
 	for i := range p.Nodes {
 		node := &p.Input.Nodes[i]
-		failure, _ := plan.NodeFailure(node, types[node.Type], p.Input.Demand.Known, p.Now)
+		failure, recheck := plan.NodeFailure(node, types[node.Type], p.Input.Demand.Known, p.Now)
+		if node.Head {
+			p.WakeAt(recheck) // The planner watches only the workers' deadlines.
+		}
 		if failure != nil && !node.Orphan {
 			lost = append(lost, lostNode{l.nodes.State(node.ID), *failure})
 		}
@@ -82,18 +115,21 @@ func (l *Losses) recordLosses(lost []lostNode, now time.Time) []plan.Reason {
 			continue
 		}
 		state.Explained = true
+		// An earlier leader that recorded this loss may have stopped before it had saved the node's log.
+		l.untaken = append(l.untaken, NewLoss{state.Last, reason})
 		if slices.ContainsFunc(l.recent, func(loss Loss) bool { return loss.Node == state.Last.ID }) {
 			continue
 		}
 		l.recent = append(l.recent, Loss{
-			Node:    state.Last.ID,
-			Type:    reason.Type,
-			Code:    string(reason.Code),
-			Message: pass.Clip(reason.Message),
-			At:      now.UTC().Truncate(time.Second),
+			Node:     state.Last.ID,
+			Type:     reason.Type,
+			Code:     string(reason.Code),
+			Message:  pass.Clip(reason.Message),
+			At:       now.UTC().Truncate(time.Second),
+			FoundNow: l.preview,
 		})
 		l.recent = l.recent[max(0, len(l.recent)-maxLosses):]
-		if state.Last.Tags[spec.TagRevision] != "" {
+		if state.Last.Tags[spec.TagRevision] != "" && !l.preview {
 			l.backoffs[reason.Type] = l.backoffs[reason.Type].After(reason, state.FirstSeen, now)
 		}
 		reasons = append(reasons, reason)
@@ -145,6 +181,7 @@ func (l *Losses) RecordFinalState(p *pass.Pass, node provider.Node) {
 		}
 		loss.Code = string(reason.Code)
 		loss.Message = pass.Clip(reason.Message)
+		l.untaken = append(l.untaken, NewLoss{node, reason})
 	}
 }
 

@@ -64,6 +64,7 @@ func (n *Nodes) track(node provider.Node, now time.Time) *NodeState {
 	if node.Machine != state.Last.Machine {
 		state.waitingSince = now
 	}
+	state.fault.observe(node.Fault, now)
 	state.Last = node
 	state.listed = true
 	state.seenAlive = state.seenAlive || node.Alive()
@@ -123,6 +124,7 @@ func planNode(node provider.Node, state *NodeState, member *framework.Member, he
 		Revision:      revision,
 		State:         node.State,
 		Fault:         node.Fault,
+		FaultSince:    state.fault.since,
 		Placed:        node.Machine != "",
 		MachineComing: node.MachineComing,
 		Head:          node.Role() == provider.Head,
@@ -133,6 +135,9 @@ func planNode(node provider.Node, state *NodeState, member *framework.Member, he
 		Phase:         state.Phase,
 		Refusal:       state.Drain.Refusal,
 		RetryDrain:    state.Drain.RetryAt,
+	}
+	if state.Last.State == provider.Pending && result.Placed {
+		result.UncreatedSince = node.Created
 	}
 	if member != nil {
 		result.Member = &member.Member

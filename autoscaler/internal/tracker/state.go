@@ -26,6 +26,8 @@ type NodeState struct {
 	Drain DrainState
 	// RetryTerminateAt is when a termination that failed may be tried again.
 	RetryTerminateAt time.Time
+	// HoldUntil is how long the node must stay at least, so that its log can still be read.
+	HoldUntil time.Time
 	// Explained says that the node's end is no new loss: podscale removes it, or has already recorded the loss.
 	Explained bool
 	// Evacuated says that the framework has been told that the node is terminating.
@@ -33,6 +35,7 @@ type NodeState struct {
 
 	// waitingSince is when the node began its present wait: for a machine, to join, or to come back.
 	waitingSince time.Time
+	fault        faultClock
 	seenAlive    bool
 	// listed is true only during a pass, for the nodes that the pass has found.
 	listed bool

@@ -55,10 +55,50 @@ func (im *importer) convertDaskPod(pod *yaml.Node) *yaml.Node {
 	im.warn(nameKey, "translated to cluster_name")
 	move(metadata, "namespace", doc.Get(root, "provider"), "namespace")
 	worker := im.daskNodeType(pod)
-	scheduler := doc.Map("node_config", schedulerPod(pod))
+	scheduler := doc.Map()
+	setFrom(scheduler, "node_config", schedulerPod(pod), doc.Key(pod, "spec"))
 	doc.Set(root, "head_node_type", "scheduler")
 	doc.Set(root, typesKey, doc.Map("scheduler", scheduler, "worker", worker))
+	if tolerations := schedulerTolerations(pod); len(tolerations) > 0 {
+		patchNewNodes(root, "scheduler", doc.Map("spec", doc.Map("tolerations", tolerations)))
+	}
 	return root
+}
+
+// patchNewNodes adds a patch that stays out of the node type's revision, so that it replaces no running node.
+func patchNewNodes(root *yaml.Node, typeName string, patch *yaml.Node) {
+	entry := doc.Map("node_type", typeName, "replace_nodes", false)
+	setFrom(entry, "patch", patch, doc.Key(doc.Get(root, typesKey, typeName), "node_config"))
+	appendTo(doc.Get(root, "provider"), "patches", entry)
+}
+
+// schedulerTolerations returns what the scheduler needs to run on the machines that a worker's pod selects. Machines
+// with accelerators are often tainted, and only a pod that asks for one is given the toleration. The selector itself
+// stays, since it may also say where the user's work is allowed to run.
+func schedulerTolerations(worker *yaml.Node) []*yaml.Node {
+	spec := doc.Get(worker, "spec")
+	required := doc.Get(spec, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+	if !hasEntries(doc.Get(spec, "nodeSelector")) && !hasEntries(required) {
+		return nil
+	}
+	tolerated := map[string]bool{}
+	for _, toleration := range doc.Items(doc.Get(spec, "tolerations")) {
+		tolerated[doc.Text(toleration, "key")] = true
+	}
+	var tolerations []*yaml.Node
+	for _, sizes := range doc.Entries(doc.Get(firstContainer(worker), "resources")) {
+		for name, size := range doc.Entries(sizes) {
+			taint := name.Value
+			if strings.HasPrefix(taint, "nvidia.com/") { // A part of a GPU has a name of its own, but not a taint.
+				taint = "nvidia.com/gpu"
+			}
+			if strings.Contains(taint, "/") && size.Value != "0" && !tolerated[taint] {
+				tolerated[taint] = true
+				tolerations = append(tolerations, doc.Map("key", taint, "operator", "Exists", "effect", "NoSchedule"))
+			}
+		}
+	}
+	return tolerations
 }
 
 // schedulerPod returns a copy of a worker's pod without its command, ports, probes and accelerators.
@@ -89,7 +129,7 @@ func (im *importer) daskNodeType(pod *yaml.Node) *yaml.Node {
 	words, _ := commandOf(main)
 	nodeType := doc.Map()
 	setDaskResources(nodeType, strings.Join(words, " "))
-	doc.Set(nodeType, "node_config", pod)
+	setFrom(nodeType, "node_config", pod, doc.Key(pod, "spec"))
 	return nodeType
 }
 

@@ -25,10 +25,14 @@ type Options struct {
 	// Name overrides the cluster's name, and selects one cluster from a file that has several. It comes from the
 	// command line, or is the name under which the file was stored.
 	Name string
+	// Stored says that a cluster has been started from the file already, perhaps by an earlier podscale.
+	Stored bool
 	// FileName is the file's base name with no extension. It is the cluster's name if a manifest has none.
 	FileName string
 	// ForRay keeps the keys that only Ray's cluster launcher uses.
 	ForRay bool
+	// Operated says that the manifest is a live object, whose operator honours what podscale would have to add.
+	Operated bool
 }
 
 type importer struct {
@@ -81,7 +85,7 @@ func (im *importer) convert(documents []*yaml.Node) *yaml.Node {
 	}
 	switch {
 	case len(clusters) == 1 && doc.Text(clusters[0], "kind") == "RayCluster":
-		return im.addManifests(im.convertRayCluster(clusters[0]), others)
+		return im.addManifests(im.convertRayCluster(clusters[0], others), others)
 	case len(clusters) == 1:
 		root, unused := im.convertDaskCluster(clusters[0], others)
 		return im.addManifests(root, unused)
@@ -111,7 +115,12 @@ func (im *importer) convert(documents []*yaml.Node) *yaml.Node {
 // report records a problem at a key. It does nothing if the key is nil, so that callers can pass the result of a
 // lookup without checking whether the key was there.
 func (im *importer) report(key *yaml.Node, warning bool, format string, args ...any) {
-	if key != nil && len(im.problems) < maxProblems {
+	// Mistakes have room of their own, so that no number of warnings can hide one.
+	room := maxProblems
+	if !warning {
+		room *= 2
+	}
+	if key != nil && len(im.problems) < room {
 		im.problems = append(im.problems, doc.Problem{
 			Path:    im.origins.Of(key),
 			Line:    key.Line,
@@ -130,6 +139,15 @@ func (im *importer) warn(key *yaml.Node, format string, args ...any) {
 // fail records a mistake at a key, unless the key is nil.
 func (im *importer) fail(key *yaml.Node, format string, args ...any) {
 	im.report(key, false, format, args...)
+}
+
+// refuse records, unless the key is nil, that a valid key asks for something that podscale cannot honour.
+func (im *importer) refuse(key *yaml.Node, format string, args ...any) {
+	count := len(im.problems)
+	im.fail(key, format, args...)
+	if len(im.problems) > count {
+		im.problems[count].Unsupported = true
+	}
 }
 
 // drop removes keys from a map, and warns that each has no effect for the given reason.
@@ -198,6 +216,13 @@ func (im *importer) takeMap(parent, parentKey *yaml.Node, name string) (key, val
 func setDefault(node *yaml.Node, key string, value any) {
 	if doc.IsNull(doc.Get(node, key)) {
 		doc.Set(node, key, value)
+	}
+}
+
+// setDefaultFrom is [setFrom] for a key that must not replace one that is there.
+func setDefaultFrom(node *yaml.Node, key string, value any, from *yaml.Node) {
+	if doc.IsNull(doc.Get(node, key)) {
+		setFrom(node, key, value, from)
 	}
 }
 

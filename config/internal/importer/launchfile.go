@@ -27,8 +27,10 @@ func (im *importer) convertLaunchFile(root *yaml.Node) *yaml.Node {
 	if !im.options.ForRay {
 		im.drop(root, "file_mounts reach each node when it starts",
 			"cluster_synced_files", "file_mounts_sync_continuously")
-		im.drop(root, "list what to leave out in rsync_exclude", "rsync_filter")
 		im.drop(root, "it is for Ray's own launcher", "metadata", "no_restart")
+	}
+	if im.options.Stored { // The mounts are packed already, and an earlier podscale accepted any value here.
+		doc.Take(root, "rsync_filter")
 	}
 	im.drop(root, "workers follow demand", "autoscaling_mode", "target_utilization_fraction")
 	im.drop(root, "use min_workers, or `podscale scale`", "initial_workers")
@@ -50,7 +52,7 @@ func (im *importer) convertLaunchFile(root *yaml.Node) *yaml.Node {
 			if name.Value == doc.Text(root, "head_node_type") {
 				startKey = "head_start_ray_commands"
 			}
-			copyResourceFlags(doc.Get(root, startKey), nodeType)
+			copyResourceFlags(root, startKey, nodeType)
 		}
 	}
 	if isRay {
@@ -80,7 +82,7 @@ func (im *importer) convertIdleSeconds(nodeType *yaml.Node) {
 	if key == nil {
 		return
 	}
-	setDefault(nodeType, "idle_timeout_minutes", seconds/60)
+	setDefaultFrom(nodeType, "idle_timeout_minutes", seconds/60, key)
 	if !im.options.ForRay {
 		im.warn(key, "translated to idle_timeout_minutes")
 	}

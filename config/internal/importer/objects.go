@@ -92,32 +92,6 @@ func (im *importer) upgradeIngress(ingress *yaml.Node) {
 	}
 }
 
-// manifestKinds are the kinds that a cluster may own and delete with itself: they hold no volumes and start no pods.
-var manifestKinds = []string{"ConfigMap", "Secret", "Service", "ServiceAccount", "Role", "RoleBinding", "Ingress"}
-
-// addManifests adds the objects that share a file with a RayCluster or DaskCluster to provider.manifests.
-func (im *importer) addManifests(root *yaml.Node, others []*yaml.Node) *yaml.Node {
-	for _, object := range others {
-		kind := doc.Text(object, "kind")
-		key := cmp.Or(doc.Key(object, "kind"), &yaml.Node{Line: object.Line})
-		if !slices.Contains(manifestKinds, kind) {
-			im.warn(key, "has no effect: podscale does not make this %s; apply it with kubectl if the cluster needs it",
-				cmp.Or(kind, "document"))
-			continue
-		}
-		switch kind {
-		case "Secret":
-			im.warn(key, "the cluster's record keeps this file, so whoever can read ConfigMaps can read this Secret; "+
-				"make it with kubectl instead")
-		case "Ingress":
-			im.upgradeIngress(object)
-		}
-		im.upgradeRBAC(object)
-		appendTo(doc.Ensure(root, "provider"), "manifests", object)
-	}
-	return root
-}
-
 // convertEnvelope converts what RayCluster and DaskCluster manifests have in common, which is everything outside their
 // spec. It returns the new cluster file, and the spec for the caller to convert.
 func (im *importer) convertEnvelope(manifest *yaml.Node, framework string) (root, specKey, spec *yaml.Node) {

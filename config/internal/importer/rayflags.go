@@ -88,19 +88,20 @@ func resourcesOf(flag, value string) *yaml.Node {
 	return doc.Value(amounts)
 }
 
-// addResources adds resources to a node type, without replacing those that it already has.
-func addResources(nodeType, resources *yaml.Node) {
+// addResources adds resources to a node type, without replacing those that it already has. from is the
+// user's key that sets them.
+func addResources(nodeType, resources, from *yaml.Node) {
 	for name, amount := range doc.Entries(resources) {
-		setDefault(doc.Ensure(nodeType, "resources"), name.Value, amount)
+		setDefaultFrom(doc.Ensure(nodeType, "resources"), name.Value, amount, from)
 	}
 }
 
-// copyResourceFlags adds the resources that the flags in a list of start commands set to a node type.
-func copyResourceFlags(commands, nodeType *yaml.Node) {
-	for _, command := range doc.Strings(commands) {
+// copyResourceFlags adds the resources that the flags in the start commands under key set to a node type.
+func copyResourceFlags(root *yaml.Node, key string, nodeType *yaml.Node) {
+	for _, command := range doc.Strings(doc.Get(root, key)) {
 		rewriteRayFlags(command, func(name, value, written string) string {
 			if isResourceFlag(name) {
-				addResources(nodeType, resourcesOf(name, value))
+				addResources(nodeType, resourcesOf(name, value), doc.Key(root, key))
 			}
 			return written
 		})

@@ -9,21 +9,19 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/podscale/podscale/autoscaler"
-	"github.com/podscale/podscale/internal/holder"
 	"github.com/podscale/podscale/provider"
 )
 
-// shownLosses is how many of the most recently lost nodes the status lists.
-const shownLosses = 5
-
 // Status formats a cluster's status.
-func (v View) Status(s autoscaler.Status) string {
+func (v View) Status(s autoscaler.Status) string { return v.headline(s) + v.figures(s) }
+
+// Watched formats a cluster's status with a chart, which comes after the lines that say who scales the cluster.
+func (v View) Watched(s autoscaler.Status, history History) string {
+	return v.headline(s) + "\n" + v.Chart(history) + "\n" + v.figures(s)
+}
+
+func (v View) figures(s autoscaler.Status) string {
 	var out strings.Builder
-	leader := "no autoscaler is running"
-	if s.Autoscaling {
-		leader = "autoscaled by " + strings.TrimPrefix(s.Leader, holder.Autoscaler+"/")
-	}
-	out.WriteString(v.wrap(fmt.Sprintf("%s (%s): %s", v.strong.Render(s.Cluster), s.Framework, leader), "") + "\n")
 	if head := s.Head; head != nil && head.ID == "" {
 		out.WriteString("head: none\n")
 	} else if head != nil {
@@ -39,19 +37,16 @@ func (v View) Status(s autoscaler.Status) string {
 	if len(s.Companions) > 0 {
 		out.WriteString("\n" + v.companionTable(s.Companions))
 	}
-	var demand, reasons, losses []string
+	var demand, reasons []string
 	for _, d := range s.Demand {
 		demand = append(demand, fmt.Sprintf("%d × %s (%s)", d.Count, d.Shape, d.Source))
 	}
 	for _, reason := range s.Reasons {
 		reasons = append(reasons, reason.String())
 	}
-	for _, loss := range s.Losses[max(0, len(s.Losses)-shownLosses):] {
-		losses = append(losses, loss.At.UTC().Format("Jan 2 15:04:05 UTC: ")+loss.Message)
-	}
 	v.section(&out, "Demand", demand, lipgloss.NewStyle())
 	v.section(&out, "Why", reasons, v.bad)
-	v.section(&out, "Lost nodes", losses, v.faint)
+	v.losses(&out, s.Losses)
 	return out.String()
 }
 
@@ -105,9 +100,14 @@ func (v View) section(out *strings.Builder, title string, entries []string, styl
 		out.WriteString("\n" + v.strong.Render(title) + "\n")
 	}
 	for _, entry := range entries {
-		for line := range strings.SplitSeq(v.wrap(printable(entry), "  "), "\n") {
-			out.WriteString("  " + style.Render(line) + "\n")
-		}
+		v.paragraph(out, "  ", entry, style)
+	}
+}
+
+// paragraph writes a text that is indented, and wrapped to fit the terminal.
+func (v View) paragraph(out *strings.Builder, indent, text string, style lipgloss.Style) {
+	for line := range strings.SplitSeq(v.wrap(printable(text), indent), "\n") {
+		out.WriteString(indent + style.Render(line) + "\n")
 	}
 }
 

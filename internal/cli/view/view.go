@@ -16,7 +16,10 @@ import (
 // View formats text for one output stream. It uses no colors or styles if that is not a terminal, or NO_COLOR is set.
 type View struct {
 	// Width is the terminal's width in columns, or 0 for no wrapping.
-	Width              int
+	Width int
+	// Command, if set, returns a podscale command for the cluster that is shown, which the user can paste.
+	Command func(verb string, args ...string) string
+
 	strong, bad, faint lipgloss.Style
 }
 

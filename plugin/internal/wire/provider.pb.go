@@ -390,9 +390,13 @@ func (x *Node) GetTagsLike() uint32 {
 }
 
 type Fault struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Kind    string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Message string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	Output  []byte                 `protobuf:"bytes,3,opt,name=output,proto3" json:"output,omitempty"`
+	Summary string                 `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
+	// The back end keeps trying, and may well succeed without anyone's help.
+	Retrying      bool `protobuf:"varint,5,opt,name=retrying,proto3" json:"retrying,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -439,6 +443,27 @@ func (x *Fault) GetMessage() string {
 		return x.Message
 	}
 	return ""
+}
+
+func (x *Fault) GetOutput() []byte {
+	if x != nil {
+		return x.Output
+	}
+	return nil
+}
+
+func (x *Fault) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
+func (x *Fault) GetRetrying() bool {
+	if x != nil {
+		return x.Retrying
+	}
+	return false
 }
 
 type Nodes struct {
@@ -1103,22 +1128,24 @@ func (x *Template) GetProcess() *Process {
 }
 
 type Process struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Command       []string               `protobuf:"bytes,1,rep,name=command,proto3" json:"command,omitempty"`
-	Args          []string               `protobuf:"bytes,2,rep,name=args,proto3" json:"args,omitempty"`
-	Env           map[string]string      `protobuf:"bytes,3,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	TokenEnv      string                 `protobuf:"bytes,4,opt,name=token_env,json=tokenEnv,proto3" json:"token_env,omitempty"`
-	Ports         []*Port                `protobuf:"bytes,5,rep,name=ports,proto3" json:"ports,omitempty"`
-	BeforeStop    []string               `protobuf:"bytes,6,rep,name=before_stop,json=beforeStop,proto3" json:"before_stop,omitempty"`
-	SharedMemory  bool                   `protobuf:"varint,7,opt,name=shared_memory,json=sharedMemory,proto3" json:"shared_memory,omitempty"`
-	RunOnce       bool                   `protobuf:"varint,8,opt,name=run_once,json=runOnce,proto3" json:"run_once,omitempty"`
-	Aliases       map[string]string      `protobuf:"bytes,9,rep,name=aliases,proto3" json:"aliases,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Wrapper       []string               `protobuf:"bytes,10,rep,name=wrapper,proto3" json:"wrapper,omitempty"`
-	FilesDigest   string                 `protobuf:"bytes,11,opt,name=files_digest,json=filesDigest,proto3" json:"files_digest,omitempty"`
-	FilesSize     int64                  `protobuf:"varint,12,opt,name=files_size,json=filesSize,proto3" json:"files_size,omitempty"`
-	ManagesNodes  bool                   `protobuf:"varint,13,opt,name=manages_nodes,json=managesNodes,proto3" json:"manages_nodes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	Command          []string               `protobuf:"bytes,1,rep,name=command,proto3" json:"command,omitempty"`
+	Args             []string               `protobuf:"bytes,2,rep,name=args,proto3" json:"args,omitempty"`
+	Env              map[string]string      `protobuf:"bytes,3,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	TokenEnv         string                 `protobuf:"bytes,4,opt,name=token_env,json=tokenEnv,proto3" json:"token_env,omitempty"`
+	Ports            []*Port                `protobuf:"bytes,5,rep,name=ports,proto3" json:"ports,omitempty"`
+	BeforeStop       []string               `protobuf:"bytes,6,rep,name=before_stop,json=beforeStop,proto3" json:"before_stop,omitempty"`
+	SharedMemory     bool                   `protobuf:"varint,7,opt,name=shared_memory,json=sharedMemory,proto3" json:"shared_memory,omitempty"`
+	RunOnce          bool                   `protobuf:"varint,8,opt,name=run_once,json=runOnce,proto3" json:"run_once,omitempty"`
+	Aliases          map[string]string      `protobuf:"bytes,9,rep,name=aliases,proto3" json:"aliases,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Wrapper          []string               `protobuf:"bytes,10,rep,name=wrapper,proto3" json:"wrapper,omitempty"`
+	FilesDigest      string                 `protobuf:"bytes,11,opt,name=files_digest,json=filesDigest,proto3" json:"files_digest,omitempty"`
+	FilesSize        int64                  `protobuf:"varint,12,opt,name=files_size,json=filesSize,proto3" json:"files_size,omitempty"`
+	ManagesNodes     bool                   `protobuf:"varint,13,opt,name=manages_nodes,json=managesNodes,proto3" json:"manages_nodes,omitempty"`
+	OptionalTokenEnv string                 `protobuf:"bytes,14,opt,name=optional_token_env,json=optionalTokenEnv,proto3" json:"optional_token_env,omitempty"`
+	MetricsPort      int32                  `protobuf:"varint,15,opt,name=metrics_port,json=metricsPort,proto3" json:"metrics_port,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Process) Reset() {
@@ -1242,6 +1269,20 @@ func (x *Process) GetManagesNodes() bool {
 	return false
 }
 
+func (x *Process) GetOptionalTokenEnv() string {
+	if x != nil {
+		return x.OptionalTokenEnv
+	}
+	return ""
+}
+
+func (x *Process) GetMetricsPort() int32 {
+	if x != nil {
+		return x.MetricsPort
+	}
+	return 0
+}
+
 type Port struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1355,12 +1396,18 @@ func (x *Inspection) GetObject() *ObjectRef {
 }
 
 type Shape struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Resources     map[string]float64     `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
-	Revision      string                 `protobuf:"bytes,2,opt,name=revision,proto3" json:"revision,omitempty"`
-	Command       []string               `protobuf:"bytes,3,rep,name=command,proto3" json:"command,omitempty"`
-	Env           []string               `protobuf:"bytes,4,rep,name=env,proto3" json:"env,omitempty"`
-	Args          []string               `protobuf:"bytes,5,rep,name=args,proto3" json:"args,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Resources   map[string]float64     `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	Revision    string                 `protobuf:"bytes,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	Command     []string               `protobuf:"bytes,3,rep,name=command,proto3" json:"command,omitempty"`
+	Env         []string               `protobuf:"bytes,4,rep,name=env,proto3" json:"env,omitempty"`
+	Args        []string               `protobuf:"bytes,5,rep,name=args,proto3" json:"args,omitempty"`
+	CpuLimit    float64                `protobuf:"fixed64,6,opt,name=cpu_limit,json=cpuLimit,proto3" json:"cpu_limit,omitempty"`
+	Accelerator string                 `protobuf:"bytes,7,opt,name=accelerator,proto3" json:"accelerator,omitempty"`
+	TpuSlice    string                 `protobuf:"bytes,8,opt,name=tpu_slice,json=tpuSlice,proto3" json:"tpu_slice,omitempty"`
+	// Unless it is empty, this takes the place of resources, except in the revision of a node.
+	Offered       map[string]float64 `protobuf:"bytes,9,rep,name=offered,proto3" json:"offered,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	DeviceClaims  []string           `protobuf:"bytes,10,rep,name=device_claims,json=deviceClaims,proto3" json:"device_claims,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1426,6 +1473,41 @@ func (x *Shape) GetEnv() []string {
 func (x *Shape) GetArgs() []string {
 	if x != nil {
 		return x.Args
+	}
+	return nil
+}
+
+func (x *Shape) GetCpuLimit() float64 {
+	if x != nil {
+		return x.CpuLimit
+	}
+	return 0
+}
+
+func (x *Shape) GetAccelerator() string {
+	if x != nil {
+		return x.Accelerator
+	}
+	return ""
+}
+
+func (x *Shape) GetTpuSlice() string {
+	if x != nil {
+		return x.TpuSlice
+	}
+	return ""
+}
+
+func (x *Shape) GetOffered() map[string]float64 {
+	if x != nil {
+		return x.Offered
+	}
+	return nil
+}
+
+func (x *Shape) GetDeviceClaims() []string {
+	if x != nil {
+		return x.DeviceClaims
 	}
 	return nil
 }
@@ -2431,6 +2513,187 @@ func (x *LogsRequest) GetTail() int64 {
 	return 0
 }
 
+type OutputRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Lines         int64                  `protobuf:"varint,2,opt,name=lines,proto3" json:"lines,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OutputRequest) Reset() {
+	*x = OutputRequest{}
+	mi := &file_v1_provider_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OutputRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OutputRequest) ProtoMessage() {}
+
+func (x *OutputRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OutputRequest.ProtoReflect.Descriptor instead.
+func (*OutputRequest) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *OutputRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *OutputRequest) GetLines() int64 {
+	if x != nil {
+		return x.Lines
+	}
+	return 0
+}
+
+// Output has what could be found out, even if there is also a failure.
+type Output struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Container     string                 `protobuf:"bytes,1,opt,name=container,proto3" json:"container,omitempty"`
+	ExitCode      *int32                 `protobuf:"varint,2,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	Ended         int64                  `protobuf:"varint,3,opt,name=ended,proto3" json:"ended,omitempty"`
+	Lines         []*OutputLine          `protobuf:"bytes,4,rep,name=lines,proto3" json:"lines,omitempty"`
+	Failure       *Failure               `protobuf:"bytes,5,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Output) Reset() {
+	*x = Output{}
+	mi := &file_v1_provider_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Output) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Output) ProtoMessage() {}
+
+func (x *Output) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Output.ProtoReflect.Descriptor instead.
+func (*Output) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *Output) GetContainer() string {
+	if x != nil {
+		return x.Container
+	}
+	return ""
+}
+
+func (x *Output) GetExitCode() int32 {
+	if x != nil && x.ExitCode != nil {
+		return *x.ExitCode
+	}
+	return 0
+}
+
+func (x *Output) GetEnded() int64 {
+	if x != nil {
+		return x.Ended
+	}
+	return 0
+}
+
+func (x *Output) GetLines() []*OutputLine {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+func (x *Output) GetFailure() *Failure {
+	if x != nil {
+		return x.Failure
+	}
+	return nil
+}
+
+type OutputLine struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	At            int64                  `protobuf:"varint,1,opt,name=at,proto3" json:"at,omitempty"`
+	Text          []byte                 `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OutputLine) Reset() {
+	*x = OutputLine{}
+	mi := &file_v1_provider_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OutputLine) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OutputLine) ProtoMessage() {}
+
+func (x *OutputLine) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OutputLine.ProtoReflect.Descriptor instead.
+func (*OutputLine) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *OutputLine) GetAt() int64 {
+	if x != nil {
+		return x.At
+	}
+	return 0
+}
+
+func (x *OutputLine) GetText() []byte {
+	if x != nil {
+		return x.Text
+	}
+	return nil
+}
+
 type DialInput struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Target        *Target                `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
@@ -2442,7 +2705,7 @@ type DialInput struct {
 
 func (x *DialInput) Reset() {
 	*x = DialInput{}
-	mi := &file_v1_provider_proto_msgTypes[36]
+	mi := &file_v1_provider_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2454,7 +2717,7 @@ func (x *DialInput) String() string {
 func (*DialInput) ProtoMessage() {}
 
 func (x *DialInput) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[36]
+	mi := &file_v1_provider_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2467,7 +2730,7 @@ func (x *DialInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DialInput.ProtoReflect.Descriptor instead.
 func (*DialInput) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{36}
+	return file_v1_provider_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *DialInput) GetTarget() *Target {
@@ -2501,7 +2764,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_v1_provider_proto_msgTypes[37]
+	mi := &file_v1_provider_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2513,7 +2776,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[37]
+	mi := &file_v1_provider_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2526,7 +2789,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{37}
+	return file_v1_provider_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Record) GetData() []byte {
@@ -2554,7 +2817,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_v1_provider_proto_msgTypes[38]
+	mi := &file_v1_provider_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2566,7 +2829,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[38]
+	mi := &file_v1_provider_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2579,7 +2842,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{38}
+	return file_v1_provider_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Notice) GetReason() string {
@@ -2612,7 +2875,7 @@ type Holder struct {
 
 func (x *Holder) Reset() {
 	*x = Holder{}
-	mi := &file_v1_provider_proto_msgTypes[39]
+	mi := &file_v1_provider_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2624,7 +2887,7 @@ func (x *Holder) String() string {
 func (*Holder) ProtoMessage() {}
 
 func (x *Holder) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[39]
+	mi := &file_v1_provider_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2637,7 +2900,7 @@ func (x *Holder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holder.ProtoReflect.Descriptor instead.
 func (*Holder) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{39}
+	return file_v1_provider_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Holder) GetName() string {
@@ -2660,7 +2923,7 @@ type ClusterInfo struct {
 
 func (x *ClusterInfo) Reset() {
 	*x = ClusterInfo{}
-	mi := &file_v1_provider_proto_msgTypes[40]
+	mi := &file_v1_provider_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2672,7 +2935,7 @@ func (x *ClusterInfo) String() string {
 func (*ClusterInfo) ProtoMessage() {}
 
 func (x *ClusterInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[40]
+	mi := &file_v1_provider_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2685,7 +2948,7 @@ func (x *ClusterInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterInfo.ProtoReflect.Descriptor instead.
 func (*ClusterInfo) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{40}
+	return file_v1_provider_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ClusterInfo) GetName() string {
@@ -2732,7 +2995,7 @@ type ClusterInfos struct {
 
 func (x *ClusterInfos) Reset() {
 	*x = ClusterInfos{}
-	mi := &file_v1_provider_proto_msgTypes[41]
+	mi := &file_v1_provider_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2744,7 +3007,7 @@ func (x *ClusterInfos) String() string {
 func (*ClusterInfos) ProtoMessage() {}
 
 func (x *ClusterInfos) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[41]
+	mi := &file_v1_provider_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2757,7 +3020,7 @@ func (x *ClusterInfos) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterInfos.ProtoReflect.Descriptor instead.
 func (*ClusterInfos) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{41}
+	return file_v1_provider_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ClusterInfos) GetClusters() []*ClusterInfo {
@@ -2777,7 +3040,7 @@ type ObjectRef struct {
 
 func (x *ObjectRef) Reset() {
 	*x = ObjectRef{}
-	mi := &file_v1_provider_proto_msgTypes[42]
+	mi := &file_v1_provider_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2789,7 +3052,7 @@ func (x *ObjectRef) String() string {
 func (*ObjectRef) ProtoMessage() {}
 
 func (x *ObjectRef) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[42]
+	mi := &file_v1_provider_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2802,7 +3065,7 @@ func (x *ObjectRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectRef.ProtoReflect.Descriptor instead.
 func (*ObjectRef) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{42}
+	return file_v1_provider_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ObjectRef) GetKind() string {
@@ -2834,7 +3097,7 @@ type ObjectRequest struct {
 
 func (x *ObjectRequest) Reset() {
 	*x = ObjectRequest{}
-	mi := &file_v1_provider_proto_msgTypes[43]
+	mi := &file_v1_provider_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2846,7 +3109,7 @@ func (x *ObjectRequest) String() string {
 func (*ObjectRequest) ProtoMessage() {}
 
 func (x *ObjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[43]
+	mi := &file_v1_provider_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2859,7 +3122,7 @@ func (x *ObjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectRequest.ProtoReflect.Descriptor instead.
 func (*ObjectRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{43}
+	return file_v1_provider_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *ObjectRequest) GetRef() *ObjectRef {
@@ -2917,7 +3180,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_v1_provider_proto_msgTypes[44]
+	mi := &file_v1_provider_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2929,7 +3192,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[44]
+	mi := &file_v1_provider_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2942,7 +3205,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{44}
+	return file_v1_provider_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Object) GetRef() *ObjectRef {
@@ -2982,7 +3245,7 @@ type Objects struct {
 
 func (x *Objects) Reset() {
 	*x = Objects{}
-	mi := &file_v1_provider_proto_msgTypes[45]
+	mi := &file_v1_provider_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2994,7 +3257,7 @@ func (x *Objects) String() string {
 func (*Objects) ProtoMessage() {}
 
 func (x *Objects) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[45]
+	mi := &file_v1_provider_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3007,7 +3270,7 @@ func (x *Objects) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Objects.ProtoReflect.Descriptor instead.
 func (*Objects) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{45}
+	return file_v1_provider_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Objects) GetObjects() []*Object {
@@ -3057,10 +3320,13 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
 	"\n" +
-	"_exit_code\"5\n" +
+	"_exit_code\"\x83\x01\n" +
 	"\x05Fault\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"9\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
+	"\x06output\x18\x03 \x01(\fR\x06output\x12\x18\n" +
+	"\asummary\x18\x04 \x01(\tR\asummary\x12\x1a\n" +
+	"\bretrying\x18\x05 \x01(\bR\bretrying\"9\n" +
 	"\x05Nodes\x120\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x1a.podscale.provider.v1.NodeR\x05nodes\"\x89\x02\n" +
 	"\rCreateRequest\x12\x0e\n" +
@@ -3118,7 +3384,7 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x16\n" +
 	"\x06config\x18\x03 \x01(\fR\x06config\x12\x14\n" +
 	"\x05hosts\x18\x04 \x01(\x05R\x05hosts\x127\n" +
-	"\aprocess\x18\x05 \x01(\v2\x1d.podscale.provider.v1.ProcessR\aprocess\"\xdc\x04\n" +
+	"\aprocess\x18\x05 \x01(\v2\x1d.podscale.provider.v1.ProcessR\aprocess\"\xad\x05\n" +
 	"\aProcess\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\tR\acommand\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x128\n" +
@@ -3135,7 +3401,9 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\ffiles_digest\x18\v \x01(\tR\vfilesDigest\x12\x1d\n" +
 	"\n" +
 	"files_size\x18\f \x01(\x03R\tfilesSize\x12#\n" +
-	"\rmanages_nodes\x18\r \x01(\bR\fmanagesNodes\x1a6\n" +
+	"\rmanages_nodes\x18\r \x01(\bR\fmanagesNodes\x12,\n" +
+	"\x12optional_token_env\x18\x0e \x01(\tR\x10optionalTokenEnv\x12!\n" +
+	"\fmetrics_port\x18\x0f \x01(\x05R\vmetricsPort\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
@@ -3152,14 +3420,23 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x06object\x18\x03 \x01(\v2\x1f.podscale.provider.v1.ObjectRefR\x06object\x1aV\n" +
 	"\vShapesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
-	"\x05value\x18\x02 \x01(\v2\x1b.podscale.provider.v1.ShapeR\x05value:\x028\x01\"\xeb\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x1b.podscale.provider.v1.ShapeR\x05value:\x028\x01\"\xec\x03\n" +
 	"\x05Shape\x12H\n" +
 	"\tresources\x18\x01 \x03(\v2*.podscale.provider.v1.Shape.ResourcesEntryR\tresources\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x12\x18\n" +
 	"\acommand\x18\x03 \x03(\tR\acommand\x12\x10\n" +
 	"\x03env\x18\x04 \x03(\tR\x03env\x12\x12\n" +
-	"\x04args\x18\x05 \x03(\tR\x04args\x1a<\n" +
+	"\x04args\x18\x05 \x03(\tR\x04args\x12\x1b\n" +
+	"\tcpu_limit\x18\x06 \x01(\x01R\bcpuLimit\x12 \n" +
+	"\vaccelerator\x18\a \x01(\tR\vaccelerator\x12\x1b\n" +
+	"\ttpu_slice\x18\b \x01(\tR\btpuSlice\x12B\n" +
+	"\aoffered\x18\t \x03(\v2(.podscale.provider.v1.Shape.OfferedEntryR\aoffered\x12#\n" +
+	"\rdevice_claims\x18\n" +
+	" \x03(\tR\fdeviceClaims\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a:\n" +
+	"\fOfferedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"n\n" +
 	"\aProblem\x12\x1b\n" +
@@ -3229,7 +3506,22 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\vLogsRequest\x124\n" +
 	"\x06target\x18\x01 \x01(\v2\x1c.podscale.provider.v1.TargetR\x06target\x12\x16\n" +
 	"\x06follow\x18\x02 \x01(\bR\x06follow\x12\x12\n" +
-	"\x04tail\x18\x03 \x01(\x03R\x04tail\"i\n" +
+	"\x04tail\x18\x03 \x01(\x03R\x04tail\"5\n" +
+	"\rOutputRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05lines\x18\x02 \x01(\x03R\x05lines\"\xdd\x01\n" +
+	"\x06Output\x12\x1c\n" +
+	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12 \n" +
+	"\texit_code\x18\x02 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x14\n" +
+	"\x05ended\x18\x03 \x01(\x03R\x05ended\x126\n" +
+	"\x05lines\x18\x04 \x03(\v2 .podscale.provider.v1.OutputLineR\x05lines\x127\n" +
+	"\afailure\x18\x05 \x01(\v2\x1d.podscale.provider.v1.FailureR\afailureB\f\n" +
+	"\n" +
+	"_exit_code\"0\n" +
+	"\n" +
+	"OutputLine\x12\x0e\n" +
+	"\x02at\x18\x01 \x01(\x03R\x02at\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\fR\x04text\"i\n" +
 	"\tDialInput\x124\n" +
 	"\x06target\x18\x01 \x01(\v2\x1c.podscale.provider.v1.TargetR\x06target\x12\x12\n" +
 	"\x04port\x18\x02 \x01(\x05R\x04port\x12\x12\n" +
@@ -3267,7 +3559,7 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x05state\x18\x03 \x01(\tR\x05state\x12\x12\n" +
 	"\x04body\x18\x04 \x01(\fR\x04body\"A\n" +
 	"\aObjects\x126\n" +
-	"\aobjects\x18\x01 \x03(\v2\x1c.podscale.provider.v1.ObjectR\aobjects2\xf5\x12\n" +
+	"\aobjects\x18\x01 \x03(\v2\x1c.podscale.provider.v1.ObjectR\aobjects2\xcf\x14\n" +
 	"\bProvider\x12G\n" +
 	"\tConfigure\x12\x1c.podscale.provider.v1.Config\x1a\x1c.podscale.provider.v1.Config\x12S\n" +
 	"\x06Create\x12#.podscale.provider.v1.CreateRequest\x1a$.podscale.provider.v1.CreateResponse\x12K\n" +
@@ -3300,7 +3592,11 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x04Lead\x12\x1c.podscale.provider.v1.Holder\x1a\x16.google.protobuf.Empty(\x010\x01\x12>\n" +
 	"\x06Leader\x12\x16.google.protobuf.Empty\x1a\x1c.podscale.provider.v1.Holder\x12;\n" +
 	"\x05Token\x12\x16.google.protobuf.Empty\x1a\x1a.podscale.provider.v1.Data\x12F\n" +
-	"\bClusters\x12\x16.google.protobuf.Empty\x1a\".podscale.provider.v1.ClusterInfos\x12R\n" +
+	"\bClusters\x12\x16.google.protobuf.Empty\x1a\".podscale.provider.v1.ClusterInfos\x12O\n" +
+	"\n" +
+	"LastOutput\x12#.podscale.provider.v1.OutputRequest\x1a\x1c.podscale.provider.v1.Output\x12B\n" +
+	"\fReadEvidence\x12\x16.google.protobuf.Empty\x1a\x1a.podscale.provider.v1.Data\x12C\n" +
+	"\rWriteEvidence\x12\x1a.podscale.provider.v1.Data\x1a\x16.google.protobuf.Empty\x12R\n" +
 	"\fApplyObjects\x12#.podscale.provider.v1.ObjectRequest\x1a\x1d.podscale.provider.v1.Changes\x12N\n" +
 	"\tGetObject\x12#.podscale.provider.v1.ObjectRequest\x1a\x1c.podscale.provider.v1.Object\x12Q\n" +
 	"\vListObjects\x12#.podscale.provider.v1.ObjectRequest\x1a\x1d.podscale.provider.v1.Objects\x12J\n" +
@@ -3319,7 +3615,7 @@ func file_v1_provider_proto_rawDescGZIP() []byte {
 	return file_v1_provider_proto_rawDescData
 }
 
-var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 54)
+var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 58)
 var file_v1_provider_proto_goTypes = []any{
 	(*Failure)(nil),          // 0: podscale.provider.v1.Failure
 	(*Data)(nil),             // 1: podscale.provider.v1.Data
@@ -3357,133 +3653,146 @@ var file_v1_provider_proto_goTypes = []any{
 	(*ExecInput)(nil),        // 33: podscale.provider.v1.ExecInput
 	(*ExecOutput)(nil),       // 34: podscale.provider.v1.ExecOutput
 	(*LogsRequest)(nil),      // 35: podscale.provider.v1.LogsRequest
-	(*DialInput)(nil),        // 36: podscale.provider.v1.DialInput
-	(*Record)(nil),           // 37: podscale.provider.v1.Record
-	(*Notice)(nil),           // 38: podscale.provider.v1.Notice
-	(*Holder)(nil),           // 39: podscale.provider.v1.Holder
-	(*ClusterInfo)(nil),      // 40: podscale.provider.v1.ClusterInfo
-	(*ClusterInfos)(nil),     // 41: podscale.provider.v1.ClusterInfos
-	(*ObjectRef)(nil),        // 42: podscale.provider.v1.ObjectRef
-	(*ObjectRequest)(nil),    // 43: podscale.provider.v1.ObjectRequest
-	(*Object)(nil),           // 44: podscale.provider.v1.Object
-	(*Objects)(nil),          // 45: podscale.provider.v1.Objects
-	nil,                      // 46: podscale.provider.v1.Node.TagsEntry
-	nil,                      // 47: podscale.provider.v1.CreateRequest.TagsEntry
-	nil,                      // 48: podscale.provider.v1.Filter.TagsEntry
-	nil,                      // 49: podscale.provider.v1.SetTagsRequest.TagsEntry
-	nil,                      // 50: podscale.provider.v1.Process.EnvEntry
-	nil,                      // 51: podscale.provider.v1.Process.AliasesEntry
-	nil,                      // 52: podscale.provider.v1.Inspection.ShapesEntry
-	nil,                      // 53: podscale.provider.v1.Shape.ResourcesEntry
-	(*emptypb.Empty)(nil),    // 54: google.protobuf.Empty
+	(*OutputRequest)(nil),    // 36: podscale.provider.v1.OutputRequest
+	(*Output)(nil),           // 37: podscale.provider.v1.Output
+	(*OutputLine)(nil),       // 38: podscale.provider.v1.OutputLine
+	(*DialInput)(nil),        // 39: podscale.provider.v1.DialInput
+	(*Record)(nil),           // 40: podscale.provider.v1.Record
+	(*Notice)(nil),           // 41: podscale.provider.v1.Notice
+	(*Holder)(nil),           // 42: podscale.provider.v1.Holder
+	(*ClusterInfo)(nil),      // 43: podscale.provider.v1.ClusterInfo
+	(*ClusterInfos)(nil),     // 44: podscale.provider.v1.ClusterInfos
+	(*ObjectRef)(nil),        // 45: podscale.provider.v1.ObjectRef
+	(*ObjectRequest)(nil),    // 46: podscale.provider.v1.ObjectRequest
+	(*Object)(nil),           // 47: podscale.provider.v1.Object
+	(*Objects)(nil),          // 48: podscale.provider.v1.Objects
+	nil,                      // 49: podscale.provider.v1.Node.TagsEntry
+	nil,                      // 50: podscale.provider.v1.CreateRequest.TagsEntry
+	nil,                      // 51: podscale.provider.v1.Filter.TagsEntry
+	nil,                      // 52: podscale.provider.v1.SetTagsRequest.TagsEntry
+	nil,                      // 53: podscale.provider.v1.Process.EnvEntry
+	nil,                      // 54: podscale.provider.v1.Process.AliasesEntry
+	nil,                      // 55: podscale.provider.v1.Inspection.ShapesEntry
+	nil,                      // 56: podscale.provider.v1.Shape.ResourcesEntry
+	nil,                      // 57: podscale.provider.v1.Shape.OfferedEntry
+	(*emptypb.Empty)(nil),    // 58: google.protobuf.Empty
 }
 var file_v1_provider_proto_depIdxs = []int32{
-	46, // 0: podscale.provider.v1.Node.tags:type_name -> podscale.provider.v1.Node.TagsEntry
+	49, // 0: podscale.provider.v1.Node.tags:type_name -> podscale.provider.v1.Node.TagsEntry
 	5,  // 1: podscale.provider.v1.Node.fault:type_name -> podscale.provider.v1.Fault
 	4,  // 2: podscale.provider.v1.Nodes.nodes:type_name -> podscale.provider.v1.Node
 	16, // 3: podscale.provider.v1.CreateRequest.template:type_name -> podscale.provider.v1.Template
-	47, // 4: podscale.provider.v1.CreateRequest.tags:type_name -> podscale.provider.v1.CreateRequest.TagsEntry
+	50, // 4: podscale.provider.v1.CreateRequest.tags:type_name -> podscale.provider.v1.CreateRequest.TagsEntry
 	4,  // 5: podscale.provider.v1.CreateResponse.nodes:type_name -> podscale.provider.v1.Node
 	0,  // 6: podscale.provider.v1.CreateResponse.failure:type_name -> podscale.provider.v1.Failure
-	48, // 7: podscale.provider.v1.Filter.tags:type_name -> podscale.provider.v1.Filter.TagsEntry
-	49, // 8: podscale.provider.v1.SetTagsRequest.tags:type_name -> podscale.provider.v1.SetTagsRequest.TagsEntry
+	51, // 7: podscale.provider.v1.Filter.tags:type_name -> podscale.provider.v1.Filter.TagsEntry
+	52, // 8: podscale.provider.v1.SetTagsRequest.tags:type_name -> podscale.provider.v1.SetTagsRequest.TagsEntry
 	4,  // 9: podscale.provider.v1.Event.node:type_name -> podscale.provider.v1.Node
 	16, // 10: podscale.provider.v1.Spec.templates:type_name -> podscale.provider.v1.Template
 	15, // 11: podscale.provider.v1.Spec.autoscaler:type_name -> podscale.provider.v1.Autoscaler
 	17, // 12: podscale.provider.v1.Template.process:type_name -> podscale.provider.v1.Process
-	50, // 13: podscale.provider.v1.Process.env:type_name -> podscale.provider.v1.Process.EnvEntry
+	53, // 13: podscale.provider.v1.Process.env:type_name -> podscale.provider.v1.Process.EnvEntry
 	18, // 14: podscale.provider.v1.Process.ports:type_name -> podscale.provider.v1.Port
-	51, // 15: podscale.provider.v1.Process.aliases:type_name -> podscale.provider.v1.Process.AliasesEntry
-	52, // 16: podscale.provider.v1.Inspection.shapes:type_name -> podscale.provider.v1.Inspection.ShapesEntry
+	54, // 15: podscale.provider.v1.Process.aliases:type_name -> podscale.provider.v1.Process.AliasesEntry
+	55, // 16: podscale.provider.v1.Inspection.shapes:type_name -> podscale.provider.v1.Inspection.ShapesEntry
 	21, // 17: podscale.provider.v1.Inspection.problems:type_name -> podscale.provider.v1.Problem
-	42, // 18: podscale.provider.v1.Inspection.object:type_name -> podscale.provider.v1.ObjectRef
-	53, // 19: podscale.provider.v1.Shape.resources:type_name -> podscale.provider.v1.Shape.ResourcesEntry
-	14, // 20: podscale.provider.v1.BootstrapRequest.spec:type_name -> podscale.provider.v1.Spec
-	24, // 21: podscale.provider.v1.CompanionStates.companions:type_name -> podscale.provider.v1.Companion
-	27, // 22: podscale.provider.v1.Changes.changes:type_name -> podscale.provider.v1.Change
-	0,  // 23: podscale.provider.v1.Changes.failure:type_name -> podscale.provider.v1.Failure
-	29, // 24: podscale.provider.v1.Diagnosis.checks:type_name -> podscale.provider.v1.Check
-	30, // 25: podscale.provider.v1.ExecStart.target:type_name -> podscale.provider.v1.Target
-	31, // 26: podscale.provider.v1.ExecInput.start:type_name -> podscale.provider.v1.ExecStart
-	32, // 27: podscale.provider.v1.ExecInput.resize:type_name -> podscale.provider.v1.TerminalSize
-	30, // 28: podscale.provider.v1.LogsRequest.target:type_name -> podscale.provider.v1.Target
-	30, // 29: podscale.provider.v1.DialInput.target:type_name -> podscale.provider.v1.Target
-	40, // 30: podscale.provider.v1.ClusterInfos.clusters:type_name -> podscale.provider.v1.ClusterInfo
-	42, // 31: podscale.provider.v1.ObjectRequest.ref:type_name -> podscale.provider.v1.ObjectRef
-	42, // 32: podscale.provider.v1.Object.ref:type_name -> podscale.provider.v1.ObjectRef
-	44, // 33: podscale.provider.v1.Objects.objects:type_name -> podscale.provider.v1.Object
-	20, // 34: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
-	3,  // 35: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
-	7,  // 36: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
-	9,  // 37: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
-	10, // 38: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
-	11, // 39: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
-	12, // 40: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
-	54, // 41: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
-	14, // 42: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
-	14, // 43: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
-	22, // 44: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
-	23, // 45: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
-	14, // 46: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
-	2,  // 47: podscale.provider.v1.Provider.ReadArchive:input_type -> podscale.provider.v1.Archive
-	1,  // 48: podscale.provider.v1.Provider.Companions:input_type -> podscale.provider.v1.Data
-	14, // 49: podscale.provider.v1.Provider.Restore:input_type -> podscale.provider.v1.Spec
-	33, // 50: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
-	35, // 51: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
-	36, // 52: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
-	54, // 53: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
-	37, // 54: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
-	54, // 55: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
-	54, // 56: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
-	1,  // 57: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
-	38, // 58: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
-	39, // 59: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
-	54, // 60: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
-	54, // 61: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
-	54, // 62: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
-	43, // 63: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
-	43, // 64: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
-	43, // 65: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
-	43, // 66: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
-	43, // 67: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
-	3,  // 68: podscale.provider.v1.Provider.Configure:output_type -> podscale.provider.v1.Config
-	8,  // 69: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
-	54, // 70: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
-	6,  // 71: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
-	4,  // 72: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
-	54, // 73: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
-	13, // 74: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
-	19, // 75: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
-	1,  // 76: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
-	26, // 77: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
-	26, // 78: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
-	28, // 79: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
-	1,  // 80: podscale.provider.v1.Provider.ReadArchive:output_type -> podscale.provider.v1.Data
-	25, // 81: podscale.provider.v1.Provider.Companions:output_type -> podscale.provider.v1.CompanionStates
-	26, // 82: podscale.provider.v1.Provider.Restore:output_type -> podscale.provider.v1.Changes
-	34, // 83: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
-	1,  // 84: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
-	1,  // 85: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
-	37, // 86: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
-	37, // 87: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
-	37, // 88: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
-	1,  // 89: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
-	54, // 90: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
-	54, // 91: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
-	54, // 92: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
-	39, // 93: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
-	1,  // 94: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
-	41, // 95: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
-	26, // 96: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
-	44, // 97: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
-	45, // 98: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
-	54, // 99: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
-	54, // 100: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
-	68, // [68:101] is the sub-list for method output_type
-	35, // [35:68] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	45, // 18: podscale.provider.v1.Inspection.object:type_name -> podscale.provider.v1.ObjectRef
+	56, // 19: podscale.provider.v1.Shape.resources:type_name -> podscale.provider.v1.Shape.ResourcesEntry
+	57, // 20: podscale.provider.v1.Shape.offered:type_name -> podscale.provider.v1.Shape.OfferedEntry
+	14, // 21: podscale.provider.v1.BootstrapRequest.spec:type_name -> podscale.provider.v1.Spec
+	24, // 22: podscale.provider.v1.CompanionStates.companions:type_name -> podscale.provider.v1.Companion
+	27, // 23: podscale.provider.v1.Changes.changes:type_name -> podscale.provider.v1.Change
+	0,  // 24: podscale.provider.v1.Changes.failure:type_name -> podscale.provider.v1.Failure
+	29, // 25: podscale.provider.v1.Diagnosis.checks:type_name -> podscale.provider.v1.Check
+	30, // 26: podscale.provider.v1.ExecStart.target:type_name -> podscale.provider.v1.Target
+	31, // 27: podscale.provider.v1.ExecInput.start:type_name -> podscale.provider.v1.ExecStart
+	32, // 28: podscale.provider.v1.ExecInput.resize:type_name -> podscale.provider.v1.TerminalSize
+	30, // 29: podscale.provider.v1.LogsRequest.target:type_name -> podscale.provider.v1.Target
+	38, // 30: podscale.provider.v1.Output.lines:type_name -> podscale.provider.v1.OutputLine
+	0,  // 31: podscale.provider.v1.Output.failure:type_name -> podscale.provider.v1.Failure
+	30, // 32: podscale.provider.v1.DialInput.target:type_name -> podscale.provider.v1.Target
+	43, // 33: podscale.provider.v1.ClusterInfos.clusters:type_name -> podscale.provider.v1.ClusterInfo
+	45, // 34: podscale.provider.v1.ObjectRequest.ref:type_name -> podscale.provider.v1.ObjectRef
+	45, // 35: podscale.provider.v1.Object.ref:type_name -> podscale.provider.v1.ObjectRef
+	47, // 36: podscale.provider.v1.Objects.objects:type_name -> podscale.provider.v1.Object
+	20, // 37: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
+	3,  // 38: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
+	7,  // 39: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
+	9,  // 40: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
+	10, // 41: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
+	11, // 42: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
+	12, // 43: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
+	58, // 44: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
+	14, // 45: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
+	14, // 46: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
+	22, // 47: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
+	23, // 48: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
+	14, // 49: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
+	2,  // 50: podscale.provider.v1.Provider.ReadArchive:input_type -> podscale.provider.v1.Archive
+	1,  // 51: podscale.provider.v1.Provider.Companions:input_type -> podscale.provider.v1.Data
+	14, // 52: podscale.provider.v1.Provider.Restore:input_type -> podscale.provider.v1.Spec
+	33, // 53: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
+	35, // 54: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
+	39, // 55: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
+	58, // 56: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
+	40, // 57: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
+	58, // 58: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
+	58, // 59: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
+	1,  // 60: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
+	41, // 61: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
+	42, // 62: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
+	58, // 63: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
+	58, // 64: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
+	58, // 65: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
+	36, // 66: podscale.provider.v1.Provider.LastOutput:input_type -> podscale.provider.v1.OutputRequest
+	58, // 67: podscale.provider.v1.Provider.ReadEvidence:input_type -> google.protobuf.Empty
+	1,  // 68: podscale.provider.v1.Provider.WriteEvidence:input_type -> podscale.provider.v1.Data
+	46, // 69: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
+	46, // 70: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
+	46, // 71: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
+	46, // 72: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
+	46, // 73: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
+	3,  // 74: podscale.provider.v1.Provider.Configure:output_type -> podscale.provider.v1.Config
+	8,  // 75: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
+	58, // 76: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
+	6,  // 77: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
+	4,  // 78: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
+	58, // 79: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
+	13, // 80: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
+	19, // 81: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
+	1,  // 82: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
+	26, // 83: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
+	26, // 84: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
+	28, // 85: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
+	1,  // 86: podscale.provider.v1.Provider.ReadArchive:output_type -> podscale.provider.v1.Data
+	25, // 87: podscale.provider.v1.Provider.Companions:output_type -> podscale.provider.v1.CompanionStates
+	26, // 88: podscale.provider.v1.Provider.Restore:output_type -> podscale.provider.v1.Changes
+	34, // 89: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
+	1,  // 90: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
+	1,  // 91: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
+	40, // 92: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
+	40, // 93: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
+	40, // 94: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
+	1,  // 95: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
+	58, // 96: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
+	58, // 97: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
+	58, // 98: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
+	42, // 99: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
+	1,  // 100: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
+	44, // 101: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
+	37, // 102: podscale.provider.v1.Provider.LastOutput:output_type -> podscale.provider.v1.Output
+	1,  // 103: podscale.provider.v1.Provider.ReadEvidence:output_type -> podscale.provider.v1.Data
+	58, // 104: podscale.provider.v1.Provider.WriteEvidence:output_type -> google.protobuf.Empty
+	26, // 105: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
+	47, // 106: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
+	48, // 107: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
+	58, // 108: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
+	58, // 109: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
+	74, // [74:110] is the sub-list for method output_type
+	38, // [38:74] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_v1_provider_proto_init() }
@@ -3503,13 +3812,14 @@ func file_v1_provider_proto_init() {
 		(*ExecOutput_Stderr)(nil),
 		(*ExecOutput_ExitCode)(nil),
 	}
+	file_v1_provider_proto_msgTypes[37].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_v1_provider_proto_rawDesc), len(file_v1_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   54,
+			NumMessages:   58,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,39 +25,42 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Provider_Configure_FullMethodName    = "/podscale.provider.v1.Provider/Configure"
-	Provider_Create_FullMethodName       = "/podscale.provider.v1.Provider/Create"
-	Provider_Terminate_FullMethodName    = "/podscale.provider.v1.Provider/Terminate"
-	Provider_List_FullMethodName         = "/podscale.provider.v1.Provider/List"
-	Provider_Get_FullMethodName          = "/podscale.provider.v1.Provider/Get"
-	Provider_SetTags_FullMethodName      = "/podscale.provider.v1.Provider/SetTags"
-	Provider_Watch_FullMethodName        = "/podscale.provider.v1.Provider/Watch"
-	Provider_Inspect_FullMethodName      = "/podscale.provider.v1.Provider/Inspect"
-	Provider_Render_FullMethodName       = "/podscale.provider.v1.Provider/Render"
-	Provider_Bootstrap_FullMethodName    = "/podscale.provider.v1.Provider/Bootstrap"
-	Provider_Teardown_FullMethodName     = "/podscale.provider.v1.Provider/Teardown"
-	Provider_Diagnose_FullMethodName     = "/podscale.provider.v1.Provider/Diagnose"
-	Provider_ReadArchive_FullMethodName  = "/podscale.provider.v1.Provider/ReadArchive"
-	Provider_Companions_FullMethodName   = "/podscale.provider.v1.Provider/Companions"
-	Provider_Restore_FullMethodName      = "/podscale.provider.v1.Provider/Restore"
-	Provider_Exec_FullMethodName         = "/podscale.provider.v1.Provider/Exec"
-	Provider_Logs_FullMethodName         = "/podscale.provider.v1.Provider/Logs"
-	Provider_Dial_FullMethodName         = "/podscale.provider.v1.Provider/Dial"
-	Provider_ReadRecord_FullMethodName   = "/podscale.provider.v1.Provider/ReadRecord"
-	Provider_SwapRecord_FullMethodName   = "/podscale.provider.v1.Provider/SwapRecord"
-	Provider_WatchRecord_FullMethodName  = "/podscale.provider.v1.Provider/WatchRecord"
-	Provider_ReadStatus_FullMethodName   = "/podscale.provider.v1.Provider/ReadStatus"
-	Provider_WriteStatus_FullMethodName  = "/podscale.provider.v1.Provider/WriteStatus"
-	Provider_Announce_FullMethodName     = "/podscale.provider.v1.Provider/Announce"
-	Provider_Lead_FullMethodName         = "/podscale.provider.v1.Provider/Lead"
-	Provider_Leader_FullMethodName       = "/podscale.provider.v1.Provider/Leader"
-	Provider_Token_FullMethodName        = "/podscale.provider.v1.Provider/Token"
-	Provider_Clusters_FullMethodName     = "/podscale.provider.v1.Provider/Clusters"
-	Provider_ApplyObjects_FullMethodName = "/podscale.provider.v1.Provider/ApplyObjects"
-	Provider_GetObject_FullMethodName    = "/podscale.provider.v1.Provider/GetObject"
-	Provider_ListObjects_FullMethodName  = "/podscale.provider.v1.Provider/ListObjects"
-	Provider_ScaleObject_FullMethodName  = "/podscale.provider.v1.Provider/ScaleObject"
-	Provider_DeleteObject_FullMethodName = "/podscale.provider.v1.Provider/DeleteObject"
+	Provider_Configure_FullMethodName     = "/podscale.provider.v1.Provider/Configure"
+	Provider_Create_FullMethodName        = "/podscale.provider.v1.Provider/Create"
+	Provider_Terminate_FullMethodName     = "/podscale.provider.v1.Provider/Terminate"
+	Provider_List_FullMethodName          = "/podscale.provider.v1.Provider/List"
+	Provider_Get_FullMethodName           = "/podscale.provider.v1.Provider/Get"
+	Provider_SetTags_FullMethodName       = "/podscale.provider.v1.Provider/SetTags"
+	Provider_Watch_FullMethodName         = "/podscale.provider.v1.Provider/Watch"
+	Provider_Inspect_FullMethodName       = "/podscale.provider.v1.Provider/Inspect"
+	Provider_Render_FullMethodName        = "/podscale.provider.v1.Provider/Render"
+	Provider_Bootstrap_FullMethodName     = "/podscale.provider.v1.Provider/Bootstrap"
+	Provider_Teardown_FullMethodName      = "/podscale.provider.v1.Provider/Teardown"
+	Provider_Diagnose_FullMethodName      = "/podscale.provider.v1.Provider/Diagnose"
+	Provider_ReadArchive_FullMethodName   = "/podscale.provider.v1.Provider/ReadArchive"
+	Provider_Companions_FullMethodName    = "/podscale.provider.v1.Provider/Companions"
+	Provider_Restore_FullMethodName       = "/podscale.provider.v1.Provider/Restore"
+	Provider_Exec_FullMethodName          = "/podscale.provider.v1.Provider/Exec"
+	Provider_Logs_FullMethodName          = "/podscale.provider.v1.Provider/Logs"
+	Provider_Dial_FullMethodName          = "/podscale.provider.v1.Provider/Dial"
+	Provider_ReadRecord_FullMethodName    = "/podscale.provider.v1.Provider/ReadRecord"
+	Provider_SwapRecord_FullMethodName    = "/podscale.provider.v1.Provider/SwapRecord"
+	Provider_WatchRecord_FullMethodName   = "/podscale.provider.v1.Provider/WatchRecord"
+	Provider_ReadStatus_FullMethodName    = "/podscale.provider.v1.Provider/ReadStatus"
+	Provider_WriteStatus_FullMethodName   = "/podscale.provider.v1.Provider/WriteStatus"
+	Provider_Announce_FullMethodName      = "/podscale.provider.v1.Provider/Announce"
+	Provider_Lead_FullMethodName          = "/podscale.provider.v1.Provider/Lead"
+	Provider_Leader_FullMethodName        = "/podscale.provider.v1.Provider/Leader"
+	Provider_Token_FullMethodName         = "/podscale.provider.v1.Provider/Token"
+	Provider_Clusters_FullMethodName      = "/podscale.provider.v1.Provider/Clusters"
+	Provider_LastOutput_FullMethodName    = "/podscale.provider.v1.Provider/LastOutput"
+	Provider_ReadEvidence_FullMethodName  = "/podscale.provider.v1.Provider/ReadEvidence"
+	Provider_WriteEvidence_FullMethodName = "/podscale.provider.v1.Provider/WriteEvidence"
+	Provider_ApplyObjects_FullMethodName  = "/podscale.provider.v1.Provider/ApplyObjects"
+	Provider_GetObject_FullMethodName     = "/podscale.provider.v1.Provider/GetObject"
+	Provider_ListObjects_FullMethodName   = "/podscale.provider.v1.Provider/ListObjects"
+	Provider_ScaleObject_FullMethodName   = "/podscale.provider.v1.Provider/ScaleObject"
+	Provider_DeleteObject_FullMethodName  = "/podscale.provider.v1.Provider/DeleteObject"
 )
 
 // ProviderClient is the client API for Provider service.
@@ -100,6 +103,10 @@ type ProviderClient interface {
 	Leader(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*Holder, error)
 	Token(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*Data, error)
 	Clusters(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*ClusterInfos, error)
+	// These three are optional, and answer "unsupported" if the provider keeps no evidence.
+	LastOutput(ctx context.Context, in *OutputRequest, opts ...grpc.CallOption) (*Output, error)
+	ReadEvidence(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*Data, error)
+	WriteEvidence(ctx context.Context, in *Data, opts ...grpc.CallOption) (*emptypb.Empty, error)
 	ApplyObjects(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*Changes, error)
 	GetObject(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*Object, error)
 	ListObjects(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*Objects, error)
@@ -431,6 +438,36 @@ func (c *providerClient) Clusters(ctx context.Context, in *emptypb.Empty, opts .
 	return out, nil
 }
 
+func (c *providerClient) LastOutput(ctx context.Context, in *OutputRequest, opts ...grpc.CallOption) (*Output, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Output)
+	err := c.cc.Invoke(ctx, Provider_LastOutput_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) ReadEvidence(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*Data, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Data)
+	err := c.cc.Invoke(ctx, Provider_ReadEvidence_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) WriteEvidence(ctx context.Context, in *Data, opts ...grpc.CallOption) (*emptypb.Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(emptypb.Empty)
+	err := c.cc.Invoke(ctx, Provider_WriteEvidence_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *providerClient) ApplyObjects(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*Changes, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Changes)
@@ -521,6 +558,10 @@ type ProviderServer interface {
 	Leader(context.Context, *emptypb.Empty) (*Holder, error)
 	Token(context.Context, *emptypb.Empty) (*Data, error)
 	Clusters(context.Context, *emptypb.Empty) (*ClusterInfos, error)
+	// These three are optional, and answer "unsupported" if the provider keeps no evidence.
+	LastOutput(context.Context, *OutputRequest) (*Output, error)
+	ReadEvidence(context.Context, *emptypb.Empty) (*Data, error)
+	WriteEvidence(context.Context, *Data) (*emptypb.Empty, error)
 	ApplyObjects(context.Context, *ObjectRequest) (*Changes, error)
 	GetObject(context.Context, *ObjectRequest) (*Object, error)
 	ListObjects(context.Context, *ObjectRequest) (*Objects, error)
@@ -619,6 +660,15 @@ func (UnimplementedProviderServer) Token(context.Context, *emptypb.Empty) (*Data
 }
 func (UnimplementedProviderServer) Clusters(context.Context, *emptypb.Empty) (*ClusterInfos, error) {
 	return nil, status.Error(codes.Unimplemented, "method Clusters not implemented")
+}
+func (UnimplementedProviderServer) LastOutput(context.Context, *OutputRequest) (*Output, error) {
+	return nil, status.Error(codes.Unimplemented, "method LastOutput not implemented")
+}
+func (UnimplementedProviderServer) ReadEvidence(context.Context, *emptypb.Empty) (*Data, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadEvidence not implemented")
+}
+func (UnimplementedProviderServer) WriteEvidence(context.Context, *Data) (*emptypb.Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method WriteEvidence not implemented")
 }
 func (UnimplementedProviderServer) ApplyObjects(context.Context, *ObjectRequest) (*Changes, error) {
 	return nil, status.Error(codes.Unimplemented, "method ApplyObjects not implemented")
@@ -1106,6 +1156,60 @@ func _Provider_Clusters_Handler(srv interface{}, ctx context.Context, dec func(i
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Provider_LastOutput_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(OutputRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).LastOutput(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_LastOutput_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).LastOutput(ctx, req.(*OutputRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_ReadEvidence_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(emptypb.Empty)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).ReadEvidence(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_ReadEvidence_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).ReadEvidence(ctx, req.(*emptypb.Empty))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_WriteEvidence_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Data)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).WriteEvidence(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_WriteEvidence_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).WriteEvidence(ctx, req.(*Data))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Provider_ApplyObjects_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ObjectRequest)
 	if err := dec(in); err != nil {
@@ -1290,6 +1394,18 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Clusters",
 			Handler:    _Provider_Clusters_Handler,
+		},
+		{
+			MethodName: "LastOutput",
+			Handler:    _Provider_LastOutput_Handler,
+		},
+		{
+			MethodName: "ReadEvidence",
+			Handler:    _Provider_ReadEvidence_Handler,
+		},
+		{
+			MethodName: "WriteEvidence",
+			Handler:    _Provider_WriteEvidence_Handler,
 		},
 		{
 			MethodName: "ApplyObjects",

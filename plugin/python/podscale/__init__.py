@@ -18,6 +18,7 @@ from podscale._errors import (
     UnsupportedError,
     WaitTimeoutError,
 )
+from podscale._evidence import Evidence, Loss
 from podscale._status import CompanionStatus, Demand, HeadStatus, Reason, Status, TypeStatus
 
 __all__ = [
@@ -28,9 +29,11 @@ __all__ = [
     "Demand",
     "DeniedError",
     "Error",
+    "Evidence",
     "HeadStatus",
     "IndeterminateError",
     "InvalidError",
+    "Loss",
     "NoCapacityError",
     "NotFoundError",
     "Reason",

@@ -9,6 +9,7 @@ from typing import Literal, Union
 
 from podscale._command import Command
 from podscale._errors import InvalidError
+from podscale._evidence import Evidence, read_evidence
 from podscale._status import Status, read_status
 
 Size = Union[int, tuple[int, int], Literal["auto"]]
@@ -44,6 +45,13 @@ def bundle_flag(bundle: Bundle) -> str:
     return f"--bundle={bundle.count}x" + ",".join(f"{name}={amount}" for name, amount in bundle.resources.items())
 
 
+def _absolute_kubeconfig(kubeconfig: str) -> str:
+    """Makes the path of a kubeconfig absolute, or each path if it is a list like that in KUBECONFIG."""
+    is_one_file = os.path.exists(os.path.expanduser(kubeconfig))
+    files = [kubeconfig] if is_one_file else kubeconfig.split(os.pathsep)
+    return os.pathsep.join(os.path.abspath(os.path.expanduser(file)) for file in files if file)
+
+
 class Cluster:
     """A handle on a cluster, given its cluster file or its name. The keyword arguments override the file.
 
@@ -65,7 +73,7 @@ class Cluster:
         )
         # Paths are made absolute because the program may change its working directory later.
         target = os.path.abspath(file_or_name) if is_file else str(file_or_name)
-        kubeconfig_path = os.path.abspath(os.path.expanduser(kubeconfig)) if kubeconfig else None
+        kubeconfig_path = _absolute_kubeconfig(os.fspath(kubeconfig)) if kubeconfig else None
         self._command = Command(target, name, namespace, context, kubeconfig_path)
 
     def up(self, *, timeout: float | None = DEFAULT_TIMEOUT) -> Status:
@@ -108,6 +116,13 @@ class Cluster:
     def status(self) -> Status:
         """Returns the cluster's current status."""
         return read_status(self._command.run("status"))
+
+    def evidence(self, node: str = "") -> Evidence:
+        """Returns what was kept of a lost node or, with no node, of the head that was lost last.
+
+        The last few losses of each type are kept. For any other node it raises `NotFoundError`.
+        """
+        return read_evidence(self._command.run("logs", ["--lost", f"--node={node}"]))
 
     def down(self, *, volumes: bool = False, timeout: float | None = DEFAULT_TIMEOUT) -> None:
         """Removes everything that the cluster owns. Stored data is removed only if `volumes` is set.

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
+from podscale._evidence import Loss, read_loss
+
 Part = TypeVar("Part", "HeadStatus", "TypeStatus", "Demand", "Reason", "CompanionStatus")
 
 
@@ -73,7 +75,11 @@ class Reason:
 
 @dataclass(frozen=True)
 class Status:
-    """A cluster's nodes and demand, with the reasons why anything that was asked for is missing."""
+    """A cluster's nodes and demand, with the reasons why anything that was asked for is missing.
+
+    `as_of` is when the counts and the demand were current. If nothing leads the cluster, `last_report` is when its
+    losses were last recorded. Both are times in RFC 3339, or empty.
+    """
 
     cluster: str
     framework: str
@@ -84,6 +90,9 @@ class Status:
     demand: Sequence[Demand]
     reasons: Sequence[Reason]
     companions: Mapping[str, CompanionStatus]
+    losses: Sequence[Loss] = ()
+    as_of: str = ""
+    last_report: str = ""
 
 
 def read(part: type[Part], entry: Mapping[str, Any]) -> Part:
@@ -102,4 +111,7 @@ def read_status(status: Mapping[str, Any]) -> Status:
         demand=[read(Demand, entry) for entry in status.get("demand", ())],
         reasons=[read(Reason, entry) for entry in status.get("reasons", ())],
         companions={entry["name"]: read(CompanionStatus, entry) for entry in status.get("companions", ())},
+        losses=[read_loss(entry) for entry in status.get("losses", ())],
+        as_of=status.get("asOf", ""),
+        last_report=status.get("lastReport", ""),
     )

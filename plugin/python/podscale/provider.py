@@ -22,10 +22,11 @@ __all__ = ["Fault", "Node", "Provider"]
 
 @dataclass(frozen=True)
 class Fault:
-    """Why a node does not start, or why it stopped."""
+    """Why a node does not start, or why it stopped. If `retrying` is set, the fault may clear by itself."""
 
     kind: str
     message: str
+    retrying: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def _node(node: Any, earlier: Sequence[Node] = ()) -> Node:
         state=node.state,
         ready=node.ready,
         exit_code=node.exit_code if node.HasField("exit_code") else None,
-        fault=Fault(node.fault.kind, node.fault.message) if node.HasField("fault") else None,
+        fault=Fault(node.fault.kind, node.fault.message, node.fault.retrying) if node.HasField("fault") else None,
     )
 
 

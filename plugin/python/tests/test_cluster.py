@@ -44,3 +44,19 @@ def test_failures_say_what_is_in_the_way(namespace, tmp_path):
     (tmp_path / "bad.yaml").write_text("cluster_name: a\nmax_worker: 1\n")
     with pytest.raises(podscale.InvalidError, match="bad.yaml:2:1: max_worker: unknown key"):
         podscale.Cluster(tmp_path / "bad.yaml").status()
+
+
+def test_a_lost_node_leaves_its_evidence(namespace):
+    cluster = podscale.Cluster(EXAMPLES / "pods" / "cluster.yaml", namespace=namespace)
+    cluster.up()
+    cluster.scale({"worker": 1}, wait=True)
+    (node,) = namespace.workers()
+    evicted = '{"status": {"phase": "Failed", "reason": "Evicted", "message": "low on disk"}}'
+    namespace.kubectl("patch", "pod", node, "--subresource=status", "-p", evicted)
+    cluster.scale({"worker": 0}, wait=True)
+    (loss,) = cluster.status().losses
+    evidence = cluster.evidence(node)
+    assert (loss.node, loss.code, evidence.code) == (node, "evicted", "evicted")
+    assert "low on disk" in evidence.message
+    with pytest.raises(podscale.NotFoundError, match="kept nothing"):
+        cluster.evidence("another")

@@ -8,6 +8,7 @@ import urllib.request
 import uuid
 from pathlib import Path
 
+import distributed
 import pytest
 from distributed import Client
 from helpers import EXAMPLES, SMALL, descendants, eventually, is_running, run, switch_context
@@ -65,6 +66,20 @@ def test_a_pod_spec_scales_down_with_its_results_and_goes_after_an_exception(rea
     assert not [args for pid, args in descendants(os.getpid()).items() if pid not in before and "podscale" in args]
 
 
+def test_the_scheduler_has_this_python_and_tolerates_the_machines_of_gpu_workers(real_pods, namespace):
+    selector = {"kubernetes.io/os": "linux"}
+    accelerators = {"amd.com/gpu": 1}
+    with KubeCluster(
+        gpu=1, limits=accelerators, requests={**SMALL, **accelerators}, node_selector=selector, namespace=namespace
+    ):
+        (scheduler,) = namespace.pods().values()
+    spec = scheduler["spec"]
+    python = f"{sys.version_info.major}.{sys.version_info.minor}"
+    assert spec["containers"][0]["image"] == f"ghcr.io/dask/dask:{distributed.__version__}-py{python}"
+    assert spec["nodeSelector"] == selector
+    assert {"nvidia.com/gpu", "amd.com/gpu"} <= {toleration["key"] for toleration in spec["tolerations"]}
+
+
 def test_a_file_works_asynchronously(real_pods, namespace):
     async def main():
         file = EXAMPLES / "dask" / "cluster.yaml"
@@ -96,7 +111,8 @@ def test_it_goes_even_after_the_kubeconfig_context_has_changed(real_pods, namesp
 
 def test_a_cluster_that_cannot_start_says_why_and_leaves_nothing(real_pods, namespace):
     with pytest.raises(podscale.Error, match="the head cannot start.*no-such-image"):
-        KubeCluster(image="localhost/no-such-image", requests=SMALL, namespace=namespace)
+        # The name is invalid, because a registry that does not answer is tried for a minute and a half.
+        KubeCluster(image="localhost/no-such-image::1", requests=SMALL, namespace=namespace)
     with pytest.raises(podscale.InvalidError, match="memry: unknown key; did you mean memory"):
         KubeCluster(memry="1Gi", namespace=namespace)
     assert namespace.owned() == []

@@ -1,22 +1,33 @@
-"""Runs in a terminated worker's grace period, and has its results moved: a signal alone would lose them."""
+"""The pre-stop hook of a worker's pod. It has the worker's results moved, which a signal alone would lose.
+
+The user's image runs it, so it must work from Python 3.8 on.
+"""
 
 import contextlib
 import json
 import os
 import re
+import signal
 import sys
 import time
 import urllib.request
 from pathlib import Path
 
 
-def deaf() -> bool:
-    """A container's first process drops a signal that it has no handler for yet. A worker would then join, take work, and be killed."""
+def ignores_sigterm() -> bool:
+    """Says whether Dask is the container's first process, and has no handler for SIGTERM yet.
+
+    Such a process never gets the signal. The worker would go on to join and take work, and then be killed.
+    """
     status = Path("/proc/1/status").read_text()
-    return bool(re.match(r"Name:\s(dask|python)", status)) and not int(status.split("SigCgt:")[1].split()[0], 16) & 1 << 14
+    if not re.match(r"Name:\s(dask|python)", status):
+        return False
+    handled = int(status.split("SigCgt:")[1].split()[0], 16)
+    return not handled & 1 << (signal.SIGTERM - 1)
 
 
 def refused(worker: str) -> bool:
+    """Asks the scheduler to retire a worker, and says whether the worker must stay for now."""
     body = {"workers": [worker], "pod": os.environ["PODSCALE_NODE_ID"], "force": True}
     request = urllib.request.Request(
         f"http://{os.environ['PODSCALE_HEAD_ADDRESS']}:8790/workers",
@@ -27,13 +38,13 @@ def refused(worker: str) -> bool:
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
             return bool(json.load(response)["refused"])
     except OSError:
-        return False  # with no scheduler there is nothing to save
+        return False  # Without a scheduler, there are no results to save.
 
 
 # The last worker is refused until its replacement has joined.
 while refused(os.environ[sys.argv[1]]):
     time.sleep(1)
 with contextlib.suppress(OSError):
-    Path("/dev/shm/podscale-stopping").touch()  # keeps the start script from starting Dask after all
-while deaf():
+    Path("/dev/shm/podscale-stopping").touch()  # If the start script still waits, this makes it exit.
+while ignores_sigterm():
     time.sleep(0.05)

@@ -1,4 +1,7 @@
-"""Runs inside Dask's scheduler, and serves podscale the demand and a retirement that may be refused."""
+"""Runs inside Dask's scheduler. It tells podscale the demand over HTTP, and retires workers when podscale asks.
+
+The user's image runs it, so it must work from Python 3.8 on.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ import math
 import os
 import time
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dask
 from dask.utils import parse_timedelta
@@ -20,11 +23,13 @@ from tornado import web
 PORT = 8790
 UNFINISHED = {"no-worker", "queued", "processing"}
 
-Needs = tuple[tuple[str, float], ...]
+if TYPE_CHECKING:  # Python 3.8 cannot evaluate this alias.
+    # These are the resources that a task needs, as sorted pairs of a name and an amount.
+    Needs = tuple[tuple[str, float], ...]
 
 
 class Ledger(SchedulerPlugin):  # type: ignore[misc]
-    """Counts tasks as they change, so that no question makes the scheduler walk them all."""
+    """Counts unfinished tasks as their states change, so that a request need not go through all tasks."""
 
     name = "podscale"
 
@@ -45,8 +50,8 @@ class Ledger(SchedulerPlugin):  # type: ignore[misc]
 
     def count(self, key: Any, task: Any) -> None:
         if not task.loose_restrictions and (task.worker_restrictions or task.host_restrictions):
-            return  # no new worker could run it
-        # Resources bind even a task that allows other workers: one that lacks them crashes on it.
+            return  # The task is tied to certain workers, so a new one could not run it.
+        # Resources count even if the task allows other workers, because a worker that lacks them crashes on it.
         needs = tuple(sorted(task.resource_restrictions.items())) if task.resource_restrictions else ()
         self.counted[key] = (needs, task.prefix)
         self.counts[needs, task.prefix] += 1
@@ -62,7 +67,7 @@ class Ledger(SchedulerPlugin):  # type: ignore[misc]
         self.last_busy.pop(worker, None)
 
     def demand(self) -> list[dict[str, Any]]:
-        """Asks, as Dask's own Adaptive does, for the threads that would finish the work in its target duration."""
+        """Returns how many threads would finish the work in Dask's target duration, as Dask's Adaptive reckons it."""
         target = parse_timedelta(dask.config.get("distributed.adaptive.target-duration"))
         unknown = parse_timedelta(dask.config.get("distributed.scheduler.unknown-task-duration"))
         tasks: Counter[Needs] = Counter()
@@ -71,7 +76,10 @@ class Ledger(SchedulerPlugin):  # type: ignore[misc]
             each = prefix.duration_average if prefix.duration_average > 0 else max(2 * prefix.max_exec_time, unknown)
             tasks[needs] += count
             seconds[needs] = seconds.get(needs, 0) + count * each
-        return [{"resources": dict(needs), "threads": min(count, math.ceil(seconds[needs] / target))} for needs, count in tasks.items()]
+        return [
+            {"resources": dict(needs), "threads": min(count, math.ceil(seconds[needs] / target))}
+            for needs, count in tasks.items()
+        ]
 
     def describe(self, worker: Any) -> dict[str, Any]:
         now = time.monotonic()
@@ -91,14 +99,16 @@ class Ledger(SchedulerPlugin):  # type: ignore[misc]
 
 
 def work_of(worker: Any) -> str:
+    """Says what keeps a worker busy, or returns an empty string if it is idle."""
     if worker.actors:
         return "it holds an actor"
     return "it is running a task" if worker.processing else ""
 
 
 async def retire(scheduler: Any, handles: list[str], force: bool) -> dict[str, str]:
-    """Retires workers by name or host, and returns why not for those that stay."""
-    # Waiting for this lock between the check and the retirement would let a task in. It is re-entrant, and private.
+    """Retires workers by name or host. Returns the reason for each one that stays."""
+    # retire_workers waits for this lock, and a worker could be given a task meanwhile. So it is taken before the check.
+    # The lock is re-entrant. It is also private, so some versions of Dask lack it.
     lock = getattr(scheduler, "_replica_lock", None)
     async with lock("retire-workers") if callable(lock) else contextlib.AsyncExitStack():
         wanted = set(handles)
@@ -131,21 +141,24 @@ class Handler(web.RequestHandler):  # type: ignore[misc]
     async def post(self) -> None:
         request = json.loads(self.request.body)
         handles, pod = request["workers"], request.get("pod")
-        # A pod that asks for itself gives its IP, which on the host's network is also its neighbours'.
-        named = [str(w.name) for w in self.ledger.scheduler.workers.values() if pod in (w.name, str(w.name).rpartition("-")[0])]
+        # A pod that retires itself may give its IP address, which it shares with other pods on the host's network.
+        # So workers that are named after the pod come first. With several processes, a name ends in a number.
+        workers = self.ledger.scheduler.workers.values()
+        named = [str(w.name) for w in workers if pod in (w.name, str(w.name).rpartition("-")[0])]
         self.write({"refused": await retire(self.ledger.scheduler, named or handles, request["force"])})
 
 
 async def close_when_abandoned(ledger: Ledger, seconds: float) -> None:
-    """The workers end with the scheduler."""
+    """Closes the scheduler, and with it the workers, once no autoscaler has called for so many seconds."""
     while (left := ledger.last_asked + seconds - time.monotonic()) > 0:
         await asyncio.sleep(left)
-        await asyncio.sleep(1)  # a question that waited behind a busy loop is answered first
+        await asyncio.sleep(1)  # If the event loop was busy, a request may be waiting. This lets it in first.
     print(f"podscale: closing, since no autoscaler has called for {seconds:g} seconds", flush=True)
     await ledger.scheduler.close()
 
 
 def dask_setup(scheduler: Any) -> None:
+    """Dask calls this when the scheduler starts."""
     ledger = Ledger(scheduler)
     if seconds := os.environ.get("PODSCALE_ABANDON_SECONDS"):
         scheduler.loop.add_callback(close_when_abandoned, ledger, float(seconds))

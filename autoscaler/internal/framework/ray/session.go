@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,10 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/podscale/podscale/autoscaler/internal/framework"
 	"github.com/podscale/podscale/autoscaler/internal/framework/ray/gcs"
@@ -28,25 +24,23 @@ import (
 const (
 	maxReply       = 256 << 20
 	parallelDrains = 32
-	// printToken prints Ray's auth token. It looks in the same places as Ray, so it works however the head was given
-	// the token.
-	printToken = `printf %s "${RAY_AUTH_TOKEN:-$(cat "${RAY_AUTH_TOKEN_PATH:-$HOME/.ray/auth_token}")}"`
 )
 
 // session calls the autoscaler service of one head's GCS.
 type session struct {
-	access provider.Access
-	head   string
-	conn   *grpc.ClientConn
-	gcs    gcs.AutoscalerStateServiceClient
+	conn *grpc.ClientConn
+	gcs  gcs.AutoscalerStateServiceClient
+	auth authenticator
+	jobs jobsProbe
 
-	token        atomic.Value
-	stateVersion atomic.Int64
+	// state is the head's latest answer, and config is the last one that it was sent.
+	state  atomic.Pointer[gcs.State]
+	config atomic.Pointer[gcs.ClusterConfig]
 }
 
 // Connect implements [framework.Framework].
 func (Framework) Connect(p provider.Provider, head provider.Node) framework.Session {
-	s := &session{access: p, head: head.ID}
+	s := &session{auth: authenticator{provider: p, head: head.ID}}
 	port, _ := strconv.Atoi(head.Tags[tagPort])
 	dial := func(ctx context.Context, _ string) (net.Conn, error) {
 		return framework.Dial(ctx, p, head.ID, cmp.Or(port, defaultPort))
@@ -55,68 +49,42 @@ func (Framework) Connect(p provider.Provider, head provider.Node) framework.Sess
 	// NewClient fails only if its options are invalid.
 	s.conn, _ = grpc.NewClient("passthrough:///gcs",
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithUnaryInterceptor(s.authenticate),
+		grpc.WithUnaryInterceptor(s.auth.intercept),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReply)),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 20 * time.Second}),
 		grpc.WithContextDialer(dial),
 	)
 	s.gcs = gcs.NewAutoscalerStateServiceClient(s.conn)
+	s.jobs.kv = gcs.NewInternalKVGcsServiceClient(s.conn)
 	return s
 }
 
 func (s *session) Close() { _ = s.conn.Close() }
-
-// authenticate is an interceptor that adds the auth token to each call. If the GCS rejects a call as unauthenticated,
-// it reads the token from the head and tries once more.
-func (s *session) authenticate(
-	ctx context.Context,
-	method string,
-	in, out any,
-	conn *grpc.ClientConn,
-	invoke grpc.UnaryInvoker,
-	options ...grpc.CallOption,
-) error {
-	try := func() error {
-		signed := ctx
-		if token, ok := s.token.Load().(string); ok {
-			signed = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token)
-		}
-		return invoke(signed, method, in, out, conn, options...)
-	}
-	err := try()
-	if status.Code(err) == codes.Unauthenticated {
-		if err := s.loadToken(ctx); err != nil {
-			return err
-		}
-		err = try()
-	}
-	if err != nil {
-		return errors.New("asking Ray's GCS: " + status.Convert(err).Message())
-	}
-	return nil
-}
-
-func (s *session) loadToken(ctx context.Context) error {
-	var token strings.Builder
-	_, err := s.access.Exec(ctx, provider.ExecRequest{
-		Target:  provider.Target{Node: s.head},
-		Command: []string{"sh", "-c", printToken},
-		Stdout:  &token,
-	})
-	if err != nil {
-		return fmt.Errorf("reading Ray's token from the head: %w", err)
-	}
-	s.token.Store(strings.TrimSpace(token.String()))
-	return nil
-}
 
 func (s *session) Observe(ctx context.Context) (framework.Snapshot, error) {
 	reply, err := s.gcs.GetClusterResourceState(ctx, &gcs.Nothing{})
 	if err != nil {
 		return framework.Snapshot{}, err
 	}
-	s.stateVersion.Store(reply.GetState().GetVersion())
-	return snapshotOf(reply.GetState()), nil
+	s.state.Store(reply.GetState())
+	snapshot := snapshotOf(reply.GetState())
+	snapshot.Awaited = s.jobs.awaited(ctx, reply.GetState().GetRaylets())
+	snapshot.NeedsToken = s.auth.token.Load() != nil
+	return snapshot, nil
+}
+
+// ReportCapacity implements [framework.CapacityReporter].
+func (s *session) ReportCapacity(ctx context.Context, capacity framework.Capacity) error {
+	config := configOf(capacity, s.state.Load().GetRaylets())
+	if proto.Equal(config, s.config.Load()) {
+		return nil
+	}
+	_, err := s.gcs.ReportClusterConfig(ctx, &gcs.ConfigRequest{Config: config})
+	if err != nil && !errors.Is(err, errTooOld) {
+		return err
+	}
+	s.config.Store(config)
+	return nil
 }
 
 func (s *session) Drain(ctx context.Context, handles []string) (map[string]string, error) {
@@ -160,7 +128,7 @@ func (s *session) drain(
 
 func (s *session) Report(ctx context.Context, report framework.Report) error {
 	message := reportOf(report)
-	message.StateVersion = s.stateVersion.Load()
+	message.StateVersion = s.state.Load().GetVersion()
 	// The GCS drops a report whose version is lower than that of the last one. The last one may have come from another
 	// autoscaler, and the GCS does not reveal its version, so the time serves as a version that always increases.
 	message.Version = time.Now().UnixMilli()

@@ -26,6 +26,7 @@ func (Framework) Start(cluster *config.Cluster, t config.NodeType, shape provide
 	}
 	gcsPort := headPort(cluster, "--port", defaultPort)
 	resources, problems := wholeResources(cluster, t, shape)
+	addAcceleratorType(resources, shape)
 	start := framework.Start{
 		Process:   nodeProcess(cluster, t, role, resources, gcsPort),
 		Resources: resources,
@@ -33,14 +34,11 @@ func (Framework) Start(cluster *config.Cluster, t config.NodeType, shape provide
 		Tags:      nodeTags(cluster, t, role, gcsPort),
 		Problems:  append(problems, templateWarnings(cluster, t, role, shape)...),
 	}
+	start.TakesJobs = role == provider.Head && hasDashboard(t)
+	start.HostAliases = tpuIdentity(t.Hosts, resources, shape)
+	expectAccelerator(&start, shape)
 	maps.Copy(start.Labels, t.Labels)
-
-	// "*" means that the template sets variables whose names are not known, which could be any of these.
-	sets := func(name string) bool { return slices.Contains(shape.Env, name) }
-	if sets("RAY_AUTH_MODE") && !sets("RAY_AUTH_TOKEN") && !sets("RAY_AUTH_TOKEN_PATH") && !sets("*") {
-		start.Process.TokenEnv = "RAY_AUTH_TOKEN"
-	}
-	start.NeedsExec = sets("RAY_AUTH_MODE") || sets("*") // A session reads the auth token from the head.
+	giveToken(&start, shape)
 	return start
 }
 
@@ -49,12 +47,16 @@ func nodeProcess(
 	cluster *config.Cluster, t config.NodeType, role provider.Role, resources map[string]float64, gcsPort int,
 ) provider.Process {
 	headAddress := "${PODSCALE_HEAD_ADDRESS}"
+	gcsHost := headAddress
 	if role == provider.Head {
 		headAddress = "${PODSCALE_NODE_IP}"
+		// Ray turns this into the node's address, and adds the brackets that one of IPv6 needs before a port.
+		gcsHost = "localhost"
 	}
 	resourcesJSON, _ := json.Marshal(resources)
+	script := startScript(role, t.StartCommands, cluster.SharedShell)
 	process := provider.Process{
-		Command: append([]string{"bash", "-c", startScript(role, t.StartCommands), "ray"}, t.StartFlags...),
+		Command: append([]string{"bash", "-c", script, "ray"}, t.StartFlags...),
 		Env: map[string]string{
 			"RAY_NODE_TYPE_NAME":     t.Name,
 			"RAY_OVERRIDE_RESOURCES": string(resourcesJSON),
@@ -64,8 +66,9 @@ func nodeProcess(
 			"RAY_CLOUD_INSTANCE_ID": "${PODSCALE_NODE_ID}",
 			"RAY_HEAD_IP":           headAddress,
 			// Without this, a ray.init() just after the node starts would silently start a separate, local Ray.
-			"RAY_ADDRESS": headAddress + ":" + strconv.Itoa(gcsPort),
+			"RAY_ADDRESS": gcsHost + ":" + strconv.Itoa(gcsPort),
 		},
+		MetricsPort:  metricsPort(t),
 		SharedMemory: true,
 		RunOnce:      true,
 	}
@@ -116,6 +119,10 @@ func templateWarnings(
 	}
 	if role == provider.Head && slices.Contains(shape.Env, "RAY_USE_TLS") {
 		warn("podscale cannot speak TLS to Ray: with RAY_USE_TLS on, it sees no demand and removes no worker")
+	}
+	if role == provider.Head && shape.CPULimit > 0 && shape.CPULimit < leastHeadCPUs {
+		warn(fmt.Sprintf("Ray's head may not start within a limit of %v CPU, since its dashboard gets only a minute; "+
+			"allow it 1 CPU, and lower its request to save room", shape.CPULimit))
 	}
 	if len(shape.Command)+len(shape.Args) > 0 {
 		warn("its command and args have no effect: podscale starts Ray in their place")

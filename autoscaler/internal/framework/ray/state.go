@@ -18,6 +18,8 @@ const (
 	// implicitPrefix marks the resources of which every node implicitly has 1. Ray Serve uses them to spread
 	// replicas.
 	implicitPrefix = "node:__internal_implicit_resource_"
+	// headResource is a resource that only the head has.
+	headResource = "node:__internal_head__"
 	// floorSource names the demand that comes from Ray's request_resources call.
 	floorSource = "request_resources"
 )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import os
+import sys
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,6 +22,7 @@ Source = Union[str, "os.PathLike[str]", Mapping[str, Any], None]
 DEFAULT_MAX_WORKERS = 100
 # The scheduler's pod is the same as a worker's, but without these keys.
 WORKERS_ONLY = ("gpu", "limits", "command", "args")
+NVIDIA_GPU = "nvidia.com/gpu"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,11 +35,36 @@ class File:
     has_sizes: bool
 
 
+def default_image() -> str:
+    """Returns the image with this program's Dask and Python. Pickled functions break in another version of Python."""
+    return f"ghcr.io/dask/dask:{distributed.__version__}-py{sys.version_info.major}.{sys.version_info.minor}"
+
+
+def scheduler_config(worker: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the scheduler's node_config: the worker's, without its command and its accelerators."""
+    scheduler = {key: value for key, value in worker.items() if key not in WORKERS_ONLY}
+    requests, limits = worker.get("requests") or {}, worker.get("limits") or {}
+    tolerations = worker.get("tolerations") or []
+    if not (isinstance(requests, Mapping) and isinstance(limits, Mapping) and isinstance(tolerations, (list, tuple))):
+        return scheduler  # podscale reports the mistake.
+    if requests:
+        scheduler["requests"] = {name: size for name, size in requests.items() if "/" not in name}
+    # Machines with accelerators are often tainted, and only a pod that asks for one is given the toleration.
+    # The selector stays, since it may also say where the user's work is allowed to run.
+    sizes = {NVIDIA_GPU: worker.get("gpu"), **requests, **limits}
+    accelerators = [name for name, size in sizes.items() if "/" in name and size and size != "0"]
+    taints = {NVIDIA_GPU if name.startswith("nvidia.com/") else name for name in accelerators}
+    taints -= {toleration.get("key") for toleration in tolerations if isinstance(toleration, Mapping)}
+    if worker.get("node_selector") and taints:
+        added = [{"key": key, "operator": "Exists", "effect": "NoSchedule"} for key in sorted(taints)]
+        scheduler["tolerations"] = [*tolerations, *added]
+    return scheduler
+
+
 def from_keywords(node_config: Mapping[str, Any]) -> dict[str, Any]:
     """Returns a cluster file with one scheduler and one type of worker, whose pods the keywords describe."""
-    worker = {"image": f"daskdev/dask:{distributed.__version__}", "cpu": 1, "memory": "2Gi", **node_config}
-    scheduler = {key: value for key, value in worker.items() if key not in WORKERS_ONLY}
-    types = {"scheduler": {"node_config": scheduler}, "worker": {"node_config": worker}}
+    worker = {"image": default_image(), "cpu": 1, "memory": "2Gi", **node_config}
+    types = {"scheduler": {"node_config": scheduler_config(worker)}, "worker": {"node_config": worker}}
     return {
         "framework": "dask",
         "max_workers": DEFAULT_MAX_WORKERS,

@@ -35,7 +35,7 @@ class KubeCluster(Cluster):  # type: ignore[misc]
 
     source: the path of a cluster file in any supported format or of a worker's pod manifest, or either one as a dict.
         Without it, the remaining keywords (image, cpu, memory, gpu, env, ...) describe the pods, with the same keys
-        as the shorthand of a node_config.
+        as the shorthand of a node_config. The default image has this program's versions of Dask and Python.
     n_workers: the initial number of workers. If it is not given, a cluster file autoscales within its own limits.
     max_workers: the maximum number of workers over all groups. It defaults to the cluster file's, or else to 100.
     idle_timeout: how long a worker may be idle before it is removed, while the cluster adapts.

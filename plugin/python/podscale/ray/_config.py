@@ -32,6 +32,15 @@ RAY_KEYS = {
 # Ray runs its commands by exec, so the container's own command only waits. As process 1, it also reaps orphaned
 # processes.
 WAIT_COMMAND = ["bash", "-c", "trap 'exit 0' TERM; while :; do sleep 86400 & wait; done"]
+# This puts the cluster's token where Ray looks last, so that a token of the user's wins. Ray ignores it unless
+# authentication is on. The home gets only a link, since it may be a volume that other clusters share.
+OFFER_TOKEN = """if [ -n "$PODSCALE_TOKEN" ] && [ -z "$RAY_AUTH_TOKEN$RAY_AUTH_TOKEN_PATH" ]; then (
+  file=/dev/shm/podscale-token
+  (umask 077; printf %s "$PODSCALE_TOKEN" >$file) && [ ! -s ~/.ray/auth_token ] &&
+    mkdir -p ~/.ray && ln -sf $file ~/.ray/auth_token
+) 2>/dev/null; fi
+exec "$@"
+"""
 CHECK_HEAD = '"$(command -v python || echo python3)" -m podscale.ray ~/ray_bootstrap_config.yaml'
 
 
@@ -99,10 +108,21 @@ def templates(provider: Provider, types: Config) -> list[Any]:
         process.aliases["RAY_CLOUD_INSTANCE_ID"] = "${PODSCALE_NODE_ID}"
         if not shape.command and not shape.args:
             process.command.extend(WAIT_COMMAND)
-        if "RAY_AUTH_MODE" in shape.env and not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH", "*"} & set(shape.env):
-            process.token_env = "RAY_AUTH_TOKEN"
+        give_token(process, shape)
         made.append(template)
     return made
+
+
+def give_token(process: Any, shape: Any) -> None:
+    """Arranges for a node to have a token. Whether Ray checks it is up to the file, the image and Ray's version."""
+    if {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & set(shape.env):
+        return
+    # "*" means that the pod sets variables whose names are not known, which could be any of these.
+    if "RAY_AUTH_MODE" in shape.env and "*" not in shape.env:
+        process.token_env = "RAY_AUTH_TOKEN"
+    elif process.command or shape.command:  # An image's own entry point might not accept a wrapper.
+        process.optional_token_env = "PODSCALE_TOKEN"
+        process.wrapper.extend(["sh", "-c", OFFER_TOKEN, "podscale"])
 
 
 def fill_resources(config: Config, inspection: Any) -> None:
@@ -111,8 +131,13 @@ def fill_resources(config: Config, inspection: Any) -> None:
     CPU and GPU are always set, because Ray would otherwise detect those of the whole machine instead of the pod's.
     """
     for name, node_type in config["available_node_types"].items():
-        found = {resource: math.ceil(amount) for resource, amount in inspection.shapes[name].resources.items()}
-        node_type["resources"] = {"CPU": 1, "GPU": 0, **found, **(node_type["resources"] or {})}
+        shape = inspection.shapes[name]
+        found = {resource: math.ceil(amount) for resource, amount in (shape.offered or shape.resources).items()}
+        resources = {"CPU": 1, "GPU": 0, **found, **(node_type["resources"] or {})}
+        has_accelerator = shape.accelerator and (resources["GPU"] or resources.get("TPU"))
+        if has_accelerator and not any(resource.startswith("accelerator_type:") for resource in resources):
+            resources[f"accelerator_type:{shape.accelerator}"] = 1
+        node_type["resources"] = resources
 
 
 def for_head(config: Config) -> Config:

@@ -17,6 +17,7 @@ PLUGIN_VARIABLE = "PODSCALE_HEAD_PLUGIN"
 # An autoscaler may be running from the old copy, so the new copy is unpacked beside it and then replaces it, instead
 # of overwriting its files.
 UNPACK = f"""set -e
+[ -w ~ ] || {{ echo "user $(id -u) cannot write to its home, $HOME" >&2; exit 1; }}
 rm -rf {FOLDER}.new && mkdir {FOLDER}.new && tar -xzof - -C {FOLDER}.new
 echo "$1" > {FOLDER}.new/digest
 rm -rf {FOLDER} && mv {FOLDER}.new {FOLDER}
@@ -35,7 +36,7 @@ def install(shell: Shell) -> None:
             f"{plugin} is built for {built_for}, and the head runs {platform}; "
             f"set {PLUGIN_VARIABLE} to the {_programs.PLUGIN} that `GOOS=linux GOARCH={architecture} make build` gives"
         )
-    entries = list(walk(_programs.PACKAGE, "podscale/", Excludes().within("podscale/", ["__pycache__", "/bin"])))
+    entries = list(walk(_programs.PACKAGE, "podscale/", Excludes().within("podscale/", b"__pycache__\n/bin")))
     entries.append((plugin, "podscale/bin/" + _programs.PLUGIN))
     digest = hashlib.sha256()
     for path, name in entries:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import logging
 import os
 import posixpath
 import shutil
@@ -17,7 +18,11 @@ from podscale._errors import Error
 from podscale.provider import Provider
 from podscale.ray._excludes import Excludes
 
+logger = logging.getLogger(__name__)
+
 CHUNK = 256 << 10
+# Ray adds these to the head's file_mounts. No pattern may leave them out, since its autoscaler needs them.
+RAYS_OWN_FILES = ("~/ray_bootstrap_config.yaml", "~/ray_bootstrap_key.pem")
 
 # This sets $path from $1. As over SSH, a relative path starts at the home directory.
 RESOLVE_PATH = 'case $1 in /*) path=$1 ;; "~" | "~/"*) path=$HOME${1#"~"} ;; *) path=$HOME/$1 ;; esac\n'
@@ -71,7 +76,7 @@ def walk(folder: Path, prefix: str, excludes: Excludes) -> Iterator[tuple[Path, 
     """Yields every path under a folder that is not excluded, with its name in the archive."""
     for name in excludes.filter_files:
         if (folder / name).is_file():
-            excludes = excludes.within(prefix, (folder / name).read_text(errors="replace").splitlines())
+            excludes = excludes.within(prefix, (folder / name).read_bytes())
     for path in sorted(folder.iterdir()):
         is_folder = path.is_dir() and not path.is_symlink()
         if not excludes.match(prefix + path.name, is_folder):
@@ -116,10 +121,12 @@ def upload(shell: Shell, source: str, target: str, excludes: Excludes) -> None:
     given = Path(source).expanduser()
     path = given.resolve(strict=True)
     doing = f"writing {target}"
-    if not path.is_dir():
-        shell.run(doing, UNPACK_FILE, target, given.name, stdin=pack([(path, given.name)]))
-    elif os.path.basename(source) in ("", ".", ".."):
+    if os.path.basename(source) in ("", ".", "..") and path.is_dir():
         shell.run(doing, UNPACK_FOLDER, target, stdin=pack(walk(path, "", excludes)))
+    elif excludes.match(given.name, path.is_dir()) and target not in RAYS_OWN_FILES:
+        logger.warning("%s is not copied, because rsync_exclude leaves it out", source)
+    elif not path.is_dir():
+        shell.run(doing, UNPACK_FILE, target, given.name, stdin=pack([(path, given.name)]))
     else:
         entries = [(path, given.name), *walk(path, given.name + "/", excludes)]
         shell.run(doing, UNPACK_FOLDER, target, stdin=pack(entries))
@@ -149,6 +156,8 @@ def unpack(archive: tarfile.TarFile, destination: Path, *, into_folder: bool, ex
     """Extracts an archive into `destination`. Without `into_folder`, a single file becomes `destination` itself."""
     members = archive.getmembers()
     if len(members) == 1 and not into_folder and members[0].isfile() and (content := archive.extractfile(members[0])):
+        if excludes.match(posixpath.normpath(members[0].name), False):
+            return
         destination.parent.mkdir(parents=True, exist_ok=True)
         with destination.open("wb") as file:
             shutil.copyfileobj(content, file)
@@ -156,35 +165,48 @@ def unpack(archive: tarfile.TarFile, destination: Path, *, into_folder: bool, ex
         return
     for member in members:
         member.name = posixpath.normpath(member.name)
-    wanted = without_excluded(members, with_filter_files(archive, excludes))
+    wanted = without_excluded(archive, excludes)
     if not hasattr(tarfile, "tar_filter"):
         raise Error("this Python cannot unpack an archive safely; use its latest patch release")
     destination.mkdir(parents=True, exist_ok=True)
     archive.extractall(destination, wanted, filter=confine)
 
 
-def with_filter_files(archive: tarfile.TarFile, excludes: Excludes) -> Excludes:
-    """Adds the patterns from an archive's own filter files, such as .gitignore."""
-    for member in archive.getmembers():
-        if not member.isfile() or posixpath.basename(member.name) not in excludes.filter_files:
+def with_filter_files(
+    archive: tarfile.TarFile, folder: str, filters: list[tarfile.TarInfo], excludes: Excludes
+) -> Excludes:
+    """Adds the patterns of those filter files, such as .gitignore, that lie in one folder of an archive."""
+    for member in filters:
+        if posixpath.dirname(member.name) != folder:
             continue
-        if content := archive.extractfile(member):
-            folder = member.name[: member.name.rfind("/") + 1]
-            excludes = excludes.within(folder, content.read().decode(errors="replace").splitlines())
+        try:
+            content = archive.extractfile(member)
+        except (KeyError, RecursionError):
+            raise Error(f"{member.name} is a link that leads out of what is copied, so it cannot be read") from None
+        if content:
+            excludes = excludes.within(posixpath.join(folder, ""), content.read())
     return excludes
 
 
-def without_excluded(members: Iterable[tarfile.TarInfo], excludes: Excludes) -> list[tarfile.TarInfo]:
+def without_excluded(archive: tarfile.TarFile, excludes: Excludes) -> list[tarfile.TarInfo]:
     """Leaves out devices, excluded members, and everything inside an excluded folder."""
+    members = archive.getmembers()
+    filters = [member for member in members if posixpath.basename(member.name) in excludes.filter_files]
+    # These are the rules inside each folder. The top has filter files only if it is itself the folder that is copied.
+    inside = {"": excludes}
     left_out = set()
     wanted = []
     for member in members:
-        if member.name == "." or member.isdev():
-            continue
-        if posixpath.dirname(member.name) in left_out or excludes.match(member.name, member.isdir()):
+        parent = posixpath.dirname(member.name)
+        rules = inside.get(parent, excludes)
+        if member.name == ".":
+            inside[""] = with_filter_files(archive, "", filters, excludes)
+        elif member.isdev() or parent in left_out or rules.match(member.name, member.isdir()):
             left_out.add(member.name)
         else:
             wanted.append(member)
+            if member.isdir():
+                inside[member.name] = with_filter_files(archive, member.name, filters, rules)
     return wanted
 
 

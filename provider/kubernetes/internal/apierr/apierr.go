@@ -26,6 +26,9 @@ const retryTimeout = 20 * time.Second
 // transientForbidden matches the 403 responses that last only until a controller has set up a new quota or namespace.
 var transientForbidden = regexp.MustCompile(`status unknown for quota|serviceaccount "default" not found`)
 
+// signInFailure matches the errors of client-go's exec plugins and of its oidc provider, which have no type.
+var signInFailure = regexp.MustCompile(`getting credentials|oidc: |id[-_]token|ID Token|failed to refresh token`)
+
 // Wrap prefixes err with what was being done, and gives it the kind of error, such as [provider.ErrDenied], that tells
 // the caller how to react. It returns nil for nil.
 func Wrap(err error, format string, args ...any) error {
@@ -51,8 +54,15 @@ func Wrap(err error, format string, args ...any) error {
 		return provider.Errorf(kind,
 			"%s: the API server does not accept these credentials; sign in again: %w", doing, err)
 	}
+	if code(err) != 0 && strings.Contains(err.Error(), "fsGroup") {
+		return provider.Errorf(kind, "%s: %w; %s", doing, err, fsGroupAdvice)
+	}
 	return provider.Errorf(kind, "%s: %w", doing, err)
 }
+
+// fsGroupAdvice is for a namespace that refuses fixed ids, as OpenShift's do.
+const fsGroupAdvice = "podscale gives an fsGroup to pods that write to its claims; to remove that, add " +
+	"{replace_nodes: false, patch: {spec: {securityContext: {fsGroup: null}}}} to provider.patches"
 
 func kindOf(err error) error {
 	switch {
@@ -96,7 +106,10 @@ func isTemporaryRejection(err error) bool {
 // badCredentials reports whether the server's certificate is not trusted, or a credential plugin has failed.
 func badCredentials(err error) bool {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return untrusted || code(err) == 0 && strings.Contains(err.Error(), "getting credentials")
+	if transport, ok := errors.AsType[*url.Error](err); ok {
+		err = transport.Err // The URL holds users' names, which must not be taken for a message.
+	}
+	return untrusted || code(err) == 0 && signInFailure.MatchString(err.Error())
 }
 
 // MayHaveSucceeded reports whether a write that failed with err could still have taken effect.

@@ -31,10 +31,17 @@ func (a Applier) update(ctx context.Context, kind Kind, wanted, live *unstructur
 	switch {
 	case apierrors.IsInvalid(err) && kind == RoleBinding && !contains(live.Object["roleRef"], wanted.Object["roleRef"]):
 		return a.replace(ctx, kind, wanted, live) // A binding's roleRef is immutable.
+	case apierrors.IsInvalid(err) && kind == Service && isHeadless(live) != isHeadless(wanted):
+		return a.replace(ctx, kind, wanted, live) // So is whether a Service has an address.
 	case err == nil && Equivalent(updated, live):
 		return outcome{provider.Unchanged, live}, nil
 	}
 	return outcome{provider.Changed, updated}, err
+}
+
+func isHeadless(service *unstructured.Unstructured) bool {
+	address, _, _ := unstructured.NestedString(service.Object, "spec", "clusterIP")
+	return address == "None"
 }
 
 // MutableJobFields are the fields of a Job's spec that can be changed without running the Job again.
@@ -78,7 +85,7 @@ func changedJobFields(wanted, live *unstructured.Unstructured) map[string]any {
 func (a Applier) replace(ctx context.Context, kind Kind, wanted, live *unstructured.Unstructured) (outcome, error) {
 	failed := outcome{action: provider.Changed}
 	trial := wanted.DeepCopy()
-	trial.SetName(names.Hash(wanted.GetName()))
+	trial.SetName("x" + names.Hash(wanted.GetName())) // The name of a Service must start with a letter.
 	_, err := a.Client(kind).Create(ctx, trial, metav1.CreateOptions{DryRun: dryRunOption(true)})
 	// The old object may be what fills a quota, and a binding's role may not have been created yet.
 	if err != nil && !apierr.OverQuota(err) && !apierrors.IsNotFound(err) {

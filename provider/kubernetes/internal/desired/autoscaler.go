@@ -6,14 +6,17 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
+	"github.com/podscale/podscale/provider/kubernetes/internal/settings"
 )
 
 // autoscalerObjects lists the objects of whatever scales the cluster from inside. That is podscale's autoscaler with
@@ -23,7 +26,7 @@ func (s *State) autoscalerObjects() []*apply.Object {
 	usesAccount := func(b *podshape.Blueprint) bool { return b.Pod.Spec.ServiceAccountName == account }
 	switch {
 	case s.Spec.Autoscaler != nil:
-		objects := append(s.Shaper.Account(account, s.autoscalerRules()), s.autoscalerDeployment())
+		objects := append(s.autoscalerAccount(), s.autoscalerDeployment())
 		return s.ownAll(podshape.AutoscalerComponent, objects)
 	case slices.ContainsFunc(s.Blueprints, usesAccount):
 		return s.ownAll(podshape.AutoscalerComponent, s.Shaper.Account(account, s.nodeManagerRules()))
@@ -34,22 +37,51 @@ func (s *State) autoscalerObjects() []*apply.Object {
 // autoscalerName is the name of the autoscaler's Deployment and ServiceAccount.
 func (s *State) autoscalerName() string { return s.Shaper.Cluster.Own(podshape.AutoscalerComponent) }
 
-func (s *State) autoscalerDeployment() *appsv1.Deployment {
-	labels := map[string]string{
+// autoscalerAccount returns the autoscaler's ServiceAccount, Role and RoleBinding. If a patch gives its pod an account
+// of the user's, the Role is bound to that one in place of podscale's.
+func (s *State) autoscalerAccount() []settings.Object {
+	objects := s.Shaper.Account(s.autoscalerName(), s.autoscalerRules())
+	account := s.autoscalerPod.Spec.ServiceAccountName
+	for _, object := range objects {
+		if binding, isBinding := object.(*rbacv1.RoleBinding); isBinding {
+			binding.Subjects[0].Name = account
+		}
+	}
+	return objects
+}
+
+func (s *State) autoscalerSelector() map[string]string {
+	return map[string]string{
 		provider.TagCluster:  names.LabelValue(string(s.Shaper.Cluster)),
 		names.LabelComponent: podshape.AutoscalerComponent,
 	}
-	template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: s.autoscalerPod()}
+}
+
+func (s *State) autoscalerDeployment() *appsv1.Deployment {
+	template := corev1.PodTemplateSpec{ObjectMeta: s.autoscalerPod.ObjectMeta, Spec: s.autoscalerPod.Spec}
 	return &appsv1.Deployment{Spec: appsv1.DeploymentSpec{
 		Replicas:             new(int32(1)),
 		RevisionHistoryLimit: new(int32(1)),
-		Selector:             &metav1.LabelSelector{MatchLabels: labels},
-		Template:             podshape.Stamped(template),
+		Selector:             &metav1.LabelSelector{MatchLabels: s.autoscalerSelector()},
+		Template:             podshape.Stamped(*template.DeepCopy()),
 	}}
 }
 
-func (s *State) autoscalerPod() corev1.PodSpec {
-	pod := corev1.PodSpec{
+// AutoscalerSamples returns a sample of the autoscaler's pod, if it has one. See [State.CompanionSamples].
+func (s *State) AutoscalerSamples() []*apply.Object {
+	if s.Spec.Autoscaler == nil {
+		return nil
+	}
+	pod := s.autoscalerPod.DeepCopy()
+	pod.Name = s.autoscalerName() + "-sample"
+	return []*apply.Object{s.own(podshape.AutoscalerComponent, pod)}
+}
+
+// shapeAutoscaler builds the autoscaler's pod. It does so even for a spec that has no autoscaler, so that `validate`
+// finds the mistakes in its patches.
+func (s *State) shapeAutoscaler() []provider.Problem {
+	autoscaler := cmp.Or(s.Spec.Autoscaler, &provider.Autoscaler{Image: "podscale"})
+	pod := &corev1.Pod{Spec: corev1.PodSpec{
 		ServiceAccountName: s.autoscalerName(),
 		SecurityContext: &corev1.PodSecurityContext{
 			RunAsNonRoot:   new(true),
@@ -58,13 +90,17 @@ func (s *State) autoscalerPod() corev1.PodSpec {
 		Volumes: []corev1.Volume{
 			{Name: "tmp", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
 		},
-		Containers: []corev1.Container{autoscalerContainer(s.Spec.Autoscaler, s.Shaper.Namespace)},
-	}
+		Containers: []corev1.Container{autoscalerContainer(autoscaler, s.Shaper.Namespace)},
+	}}
 	// The image is pulled with the head's secrets, or with the first node type's if there is no head.
-	if len(s.Blueprints) > 0 {
-		pod.ImagePullSecrets = cmp.Or(s.HeadBlueprint(), s.Blueprints[0]).Pod.Spec.ImagePullSecrets
+	if len(s.Blueprints) > 0 && !slices.Contains(s.Blueprints, nil) {
+		pod.Spec.ImagePullSecrets = cmp.Or(s.HeadBlueprint(), s.Blueprints[0]).Pod.Spec.ImagePullSecrets
 	}
-	return pod
+	pod, problems := s.Shaper.PatchAutoscaler(pod)
+	// The labels come last, so that no patch can take the pod away from its Deployment.
+	pod.Labels = labels.Merge(pod.Labels, s.autoscalerSelector())
+	s.autoscalerPod = pod
+	return problems
 }
 
 func autoscalerContainer(autoscaler *provider.Autoscaler, namespace string) corev1.Container {

@@ -59,6 +59,8 @@ func (b Builder) build(spec provider.Spec) (*State, []provider.Problem) {
 		state.Blueprints = append(state.Blueprints, blueprint)
 		nodeTypes = append(nodeTypes, template.Type)
 	}
+	problems = append(problems, state.completeOwnHeadService()...)
+	problems = append(problems, state.shapeAutoscaler()...)
 	return state, append(problems, shaper.CheckTypes(nodeTypes, state.hasHead())...)
 }
 

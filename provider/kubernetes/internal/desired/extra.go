@@ -22,16 +22,20 @@ func (s *State) ExtraObjects() []*apply.Object {
 		// Like any other manifest, a volume or claim among the manifests may exist already as somebody else's.
 		_, isManifest := typed.(*unstructured.Unstructured)
 		object.MustOwn = !isManifest
-		objects = append(objects, object)
+		if isManifest {
+			objects = append(objects, object)
+		} else {
+			objects = append(objects, s.withoutStoodIn([]*apply.Object{object})...)
+		}
 	}
 	objects = append(objects, s.ownAll(names.ComponentManifest, s.Shaper.Objects)...)
 	for _, companion := range s.Shaper.Companions {
 		composed := s.Shaper.Compose(companion, s.PreferredMachines[companion.Name])
-		objects = append(objects, s.ownAll(podshape.CompanionComponent, composed)...)
+		objects = append(objects, s.withoutStoodIn(s.ownAll(podshape.CompanionComponent, composed))...)
 	}
 	if s.hasHead() {
 		dashboard := s.Shaper.Dashboard(s.Mode.headSelector(), s.headPorts())
-		objects = append(objects, s.ownAll(podshape.CompanionComponent, dashboard)...)
+		objects = append(objects, s.withoutStoodIn(s.ownAll(podshape.CompanionComponent, dashboard))...)
 	}
 	for _, object := range objects {
 		switch object.Kind.Name {

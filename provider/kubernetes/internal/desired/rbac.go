@@ -37,13 +37,24 @@ func (s *State) autoscalerRules() []rbacv1.PolicyRule {
 		s.componentRule(apply.Lease, names.ComponentLock, "get", "update"),
 		rule("", "events", "create", "watch"),
 	)
-	if s.needsToken() {
+	if s.hasToken() {
 		rules = append(rules, s.componentRule(apply.Secret, podshape.TokenComponent, "get"))
 	}
 	if s.Spec.Autoscaler.Exec {
 		rules = append(rules, rule("", "pods/exec", "create"))
 	}
-	return slices.Concat(rules, s.attachmentRules(), s.restoreRules(), s.grantedRules())
+	evidence := slices.DeleteFunc(s.EvidenceRules(), func(r rbacv1.PolicyRule) bool {
+		return slices.Contains(s.Ungrantable, r.Resources[0])
+	})
+	return slices.Concat(rules, evidence, s.attachmentRules(), s.restoreRules(), s.grantedRules())
+}
+
+// EvidenceRules allows keeping the logs of the nodes that are lost. An autoscaler works without them.
+func (s *State) EvidenceRules() []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{
+		rule("", "pods/log", "get"),
+		s.componentRule(apply.Secret, names.ComponentEvidence, "get", "create", "patch"),
+	}
 }
 
 // nodeManagerRules returns the minimal rules with which Ray's own autoscaler works. It needs to read the record in
@@ -107,6 +118,9 @@ func (s *State) grantedRules() []rbacv1.PolicyRule {
 type UserRules struct {
 	// Required and Optional apply in the cluster's namespace. podscale works without the optional ones.
 	Required, Optional []rbacv1.PolicyRule
+	// Granted are those that the cluster's Roles grant. The user needs them only in order to write and bind those
+	// Roles, for which `escalate` and `bind` do as well.
+	Granted []rbacv1.PolicyRule
 	// ClusterWide are required too, and need a ClusterRole.
 	ClusterWide []rbacv1.PolicyRule
 }
@@ -127,7 +141,7 @@ func (s *State) UserRules() UserRules {
 		covered = append(covered, kind)
 	}
 
-	kinds := apply.KindsOf(s.Objects(""), s.NodeSamples())
+	kinds := s.RequiredKinds()
 	if len(s.Spec.Templates) == 0 { // No cluster file was given, so assume a cluster with a head.
 		kinds = append(kinds, apply.Service)
 	}
@@ -139,14 +153,27 @@ func (s *State) UserRules() UserRules {
 			rules.Required = append(rules.Required, manage)
 		}
 	}
-	rules.Required = append(rules.Required, splitByResource(s.grantedRules())...)
+	rules.Granted = splitByResource(s.grantedRules())
+
+	// Behind a proxy that refuses SPDY, exec and port-forward use WebSocket, which starts with a GET.
+	rules.Optional = []rbacv1.PolicyRule{rule("", "pods/exec", "get"), rule("", "pods/portforward", "get")}
 
 	// The user grants the autoscaler its rights on events, and so must have them too.
 	if s.Spec.Autoscaler != nil {
-		rules.Required = append(rules.Required, rule("", "events", "create", "watch"))
-		rules.Optional = []rbacv1.PolicyRule{rule("", "events", "list", "deletecollection")}
+		rules.Granted = append(rules.Granted, rule("", "events", "create", "watch"))
+		rules.Optional = append(rules.Optional, rule("", "events", "list", "deletecollection"))
 	} else {
-		rules.Optional = []rbacv1.PolicyRule{rule("", "events", "create", "list", "watch", "deletecollection")}
+		rules.Optional = append(rules.Optional, rule("", "events", "create", "list", "watch", "deletecollection"))
+	}
+	if s.WantsOptionalToken() && !slices.Contains(kinds, apply.Secret) {
+		rules.Optional = append(rules.Optional, TokenRule())
+	}
+	if !slices.Contains(kinds, apply.Secret) {
+		evidence := kindRule(apply.Secret, "get", "create", "patch", "delete")
+		if s.Shaper.Cluster != "" {
+			evidence = onlyNamed(evidence, s.Shaper.Cluster.Own(names.ComponentEvidence))
+		}
+		rules.Optional = append(rules.Optional, evidence)
 	}
 	return rules
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
+const evidenceOfUser = "secrets/podscale-train-evidence: get create patch delete"
+
 // describeRules writes each rule as "RESOURCE[/NAME]: VERBS".
 func describeRules(rules []rbacv1.PolicyRule) []string {
 	var described []string
@@ -33,6 +35,8 @@ func TestAnAutoscalerOfPlainPodsGetsOnlyWhatItsClusterUses(t *testing.T) {
 		"events: create watch",
 		"secrets/podscale-train-token: get",
 		"pods/exec: create",
+		"pods/log: get",
+		"secrets/podscale-train-evidence: get create patch",
 		"services: get create",
 		"deployments/train-cache: get create patch",
 		"rolebindings/train-cache: get create patch",
@@ -52,6 +56,8 @@ func TestAnAutoscalerOfARayClusterCannotCreateOrDeletePods(t *testing.T) {
 		"configmaps/podscale-train-status: get patch",
 		"leases/podscale-train-lock: get update",
 		"events: create watch",
+		"pods/log: get",
+		"secrets/podscale-train-evidence: get create patch",
 	)
 }
 
@@ -75,7 +81,8 @@ func TestUserRulesNameEachKindOnce(t *testing.T) {
 	} {
 		rules := build(t, specOf(block)).UserRules()
 		expectList(t, describeRules(rules.Required), slices.Concat(always, more)...)
-		expectList(t, describeRules(rules.Optional), "events: create list watch deletecollection")
+		expectList(t, describeRules(rules.Optional), "pods/exec: get", "pods/portforward: get",
+			"events: create list watch deletecollection", evidenceOfUser)
 		expectList(t, describeRules(rules.ClusterWide))
 	}
 }
@@ -86,8 +93,8 @@ volumes: {shared: {nfs: {server: nfs, path: /}, mount_path: /shared}}
 companions: {cache: {image: redis, rules: [{apiGroups: [''], resources: [nodes, endpoints], verbs: [get]}]}}`)
 	spec.Autoscaler = &provider.Autoscaler{}
 	rules := build(t, spec).UserRules()
-	required := describeRules(rules.Required)
-	expectList(t, required[len(required)-3:], "nodes: get", "endpoints: get", "events: create watch")
-	expectList(t, describeRules(rules.Optional), "events: list deletecollection")
+	expectList(t, describeRules(rules.Granted), "nodes: get", "endpoints: get", "events: create watch")
+	expectList(t, describeRules(rules.Optional), "pods/exec: get", "pods/portforward: get",
+		"events: list deletecollection", evidenceOfUser)
 	expectList(t, describeRules(rules.ClusterWide), "persistentvolumes: get list create patch delete")
 }

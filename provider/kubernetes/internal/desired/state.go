@@ -25,26 +25,32 @@ type State struct {
 	Mode   Mode
 	// Blueprints has one entry for each of Spec.Templates.
 	Blueprints []*podshape.Blueprint
+	// autoscalerPod is the pod that the autoscaler runs in, if Spec has one.
+	autoscalerPod *corev1.Pod
 
 	// The fields below are facts from the API server, which a caller that has a connection fills in.
 	// The state is usable without them.
 
+	// TokenRefused says that the cluster goes without an optional token, because its Secret cannot be made.
+	TokenRefused bool
 	// ServedKinds says where the server serves the kinds that are not among [apply.Kinds].
 	ServedKinds map[schema.GroupVersionKind]apply.Kind
 	// PreferredMachines maps a companion's name to the machine that its pods should prefer.
 	PreferredMachines map[string]string
 	// JobRuns maps the name of each Job that was started before to its [names.AnnotationRun] at that time.
 	JobRuns map[string]string
+	// Ungrantable names the resources of those [State.EvidenceRules] that the user lacks, and so cannot grant.
+	Ungrantable []string
 }
 
 // Objects lists what the cluster needs apart from its nodes, in the order of creation. The record comes first.
 // token is the content of the token's Secret, which is used only if that Secret does not exist yet.
 func (s *State) Objects(token string) []*apply.Object {
 	objects := slices.Concat(s.storeObjects(token), s.ExtraObjects())
-	if s.hasHead() {
+	if s.hasHead() && s.ownHeadService() == nil {
 		objects = append(objects, s.own(names.ComponentHead, s.headService()))
 	}
-	return slices.Concat(objects, s.Mode.objects(s), s.autoscalerObjects())
+	return slices.Concat(objects, s.Mode.objects(s), s.withoutStoodIn(s.autoscalerObjects()))
 }
 
 // storeObjects lists the objects that hold state. They are created once, and a later bootstrap leaves them alone.
@@ -55,9 +61,8 @@ func (s *State) storeObjects(token string) []*apply.Object {
 		s.own(names.ComponentStatus, &corev1.ConfigMap{}),
 		s.own(names.ComponentLock, &coordinationv1.Lease{}),
 	}
-	if s.needsToken() {
-		secret := &corev1.Secret{Data: map[string][]byte{podshape.TokenKey: []byte(token)}}
-		objects = append(objects, s.own(podshape.TokenComponent, secret))
+	if s.hasToken() {
+		objects = append(objects, s.TokenSecret(token))
 	}
 	if len(s.Spec.Templates) > 0 {
 		for _, secret := range s.Shaper.FileSecrets(s.Spec.Templates[0].Process.Files, s.Spec.Files) {
@@ -78,7 +83,9 @@ func (s *State) own(component string, typed settings.Object) *apply.Object {
 	}
 	object := apply.From(typed)
 	object.Kind = cmp.Or(s.ServedKinds[object.GroupVersionKind()], object.Kind)
-	object.MustOwn = component != names.ComponentManifest
+	// Workers would join another cluster's head through a Service that is not this cluster's.
+	isHeadService := object.Kind == apply.Service && object.GetName() == s.Shaper.Cluster.Head()
+	object.MustOwn = component != names.ComponentManifest || isHeadService
 	tags := s.tags(component)
 	if object.Kind.ClusterWide {
 		object.SetNamespace("")
@@ -101,10 +108,6 @@ func (s *State) ownAll(component string, typed []settings.Object) []*apply.Objec
 // tags returns the tags that mark an object as a component of the cluster.
 func (s *State) tags(component string) map[string]string {
 	return map[string]string{provider.TagCluster: string(s.Shaper.Cluster), names.LabelComponent: component}
-}
-
-func (s *State) needsToken() bool {
-	return slices.ContainsFunc(s.Spec.Templates, func(t provider.Template) bool { return t.Process.TokenEnv != "" })
 }
 
 // headIndex returns the index of the head's template, or -1.
@@ -165,7 +168,7 @@ func (s *State) CompanionSamples() []*apply.Object {
 		if companion.Template == nil {
 			continue
 		}
-		pod := companion.Template.DeepCopy()
+		pod := companion.FinalPod()
 		pod.Name = companion.ObjectName + "-sample"
 		pod.GenerateName = ""
 		samples = append(samples, s.own(podshape.CompanionComponent, pod))

@@ -55,6 +55,8 @@ type Client struct {
 
 	// Writes is shared by all calls that write many objects at once.
 	Writes *WriteLimiter
+	// Log takes warnings for the user.
+	Log logrus.FieldLogger
 
 	dialer *connrotation.Dialer
 }
@@ -108,6 +110,7 @@ func newClient(target Target, cluster names.Cluster, log logrus.FieldLogger) (*C
 		StreamingDynamic: streamingDynamic,
 		Config:           config,
 		Writes:           newWriteLimiter(maxWritesInFlight),
+		Log:              log,
 		dialer:           dialer,
 	}, nil
 }

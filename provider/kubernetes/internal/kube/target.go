@@ -6,8 +6,10 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // This registers the auth providers that kubectl has, such as oidc.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -30,10 +32,7 @@ func FindTarget(config provider.Config) Target {
 	namespace, contextName, kubeconfig := settings.Connection(config.Settings)
 	contextName = cmp.Or(config.Context, contextName)
 
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = expandHome(cmp.Or(config.Kubeconfig, kubeconfig))
-	rules.WarnIfAllMissing = false
-	rules.MigrationRules = nil
+	rules := loadingRules(cmp.Or(config.Kubeconfig, kubeconfig))
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: contextName}
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 
@@ -46,6 +45,29 @@ func FindTarget(config provider.Config) Target {
 		loader:    loader,
 		config:    config,
 	}
+}
+
+// loadingRules reads the given kubeconfig, or else kubectl's default. Like KUBECONFIG, it may be a list of files.
+func loadingRules(kubeconfig string) *clientcmd.ClientConfigLoadingRules {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.WarnIfAllMissing = false
+	rules.MigrationRules = nil
+	rules.ExplicitPath = expandHome(kubeconfig)
+	files := filepath.SplitList(kubeconfig)
+	for i, file := range files {
+		files[i] = expandHome(file)
+	}
+	// A list whose files are all missing stays an error, since client-go would fall back on a pod's service account.
+	if !exists(rules.ExplicitPath) && slices.ContainsFunc(files, exists) {
+		rules.ExplicitPath = ""
+		rules.Precedence = files
+	}
+	return rules
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func expandHome(path string) string {
@@ -65,9 +87,14 @@ func (t Target) Pinned() provider.Config {
 	}
 	pinned.Namespace = t.Namespace
 	pinned.Context = t.context
-	if files := t.loader.ConfigAccess().GetLoadingPrecedence(); len(files) == 1 {
-		pinned.Kubeconfig, _ = filepath.Abs(files[0])
+	var files []string
+	for _, file := range t.loader.ConfigAccess().GetLoadingPrecedence() {
+		if file != "" {
+			absolute, _ := filepath.Abs(file)
+			files = append(files, absolute)
+		}
 	}
+	pinned.Kubeconfig = strings.Join(files, string(filepath.ListSeparator))
 	return pinned
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,7 +36,11 @@ func (m *Manager) Bootstrap(
 	}
 	// Nothing is written until the API server has accepted every object in a dry run, now or in an earlier bootstrap.
 	if options.DryRun {
-		return b.dryRun(ctx)
+		changes, err := b.dryRun(ctx)
+		for _, refusal := range b.unjudged {
+			client.Log.Warn(refusal)
+		}
+		return changes, err
 	}
 	if !b.alreadyChecked() {
 		if _, err := b.dryRun(ctx); err != nil {
@@ -64,12 +69,16 @@ type bootstrap struct {
 	record *corev1.ConfigMap
 	// objects are to be applied. The first is the record, which owns the others.
 	objects []*apply.Object
+	// optionalToken names the Secret among objects that the cluster can do without, if there is one.
+	optionalToken string
 	// samples are pods, and their attachments, that are only submitted in the dry run.
 	samples []*apply.Object
 	// kinds are those that the cluster has now or has had before.
 	kinds []apply.Kind
 	// annotations are to be written on the record.
 	annotations map[string]string
+	// unjudged are the refusals of the dry run that the real run may not meet.
+	unjudged []string
 }
 
 // planBootstrap reads what exists, checks that the state can be applied to it, and computes the objects.
@@ -90,22 +99,34 @@ func planBootstrap(
 	if err := errors.Join(checkMode(ctx, state, record, driver), checkExistingClaims(ctx, client, state)); err != nil {
 		return nil, err
 	}
+	state.TokenRefused, err = tokenRefused(ctx, client, state, exists)
+	if err != nil {
+		return nil, err
+	}
 	loadAnnotations(state, record)
+	fitted, err := fitCompanions(ctx, client, state)
+	if err != nil {
+		return nil, err
+	}
 	state.PreferredMachines = preferredMachines(ctx, client, state)
+	state.Ungrantable = ungrantable(ctx, client, state)
 
 	objects := state.Objects(newToken())
-	samples := slices.Concat(state.NodeSamples(), state.CompanionSamples())
-	kinds := apply.Union(apply.ParseKinds(record.Annotations[store.AnnotationKinds]), apply.KindsOf(objects, samples))
+	samples := slices.Concat(state.NodeSamples(), state.CompanionSamples(), state.AutoscalerSamples())
+	earlierKinds := apply.ParseKinds(record.Annotations[store.AnnotationKinds])
+	kinds := apply.Union(earlierKinds, state.RequiredKinds(), apply.KindsOf(samples))
 	return &bootstrap{
 		client:          client,
 		namespaceExists: exists,
 		record:          record,
 		objects:         objects,
+		optionalToken:   optionalTokenName(state),
 		samples:         samples,
 		kinds:           kinds,
 		annotations: map[string]string{
 			store.AnnotationKinds:             apply.FormatKinds(kinds),
 			store.AnnotationChecked:           apply.Fingerprint(objects, samples),
+			store.AnnotationFitted:            strings.Join(fitted, ","),
 			store.AnnotationObject:            state.Mode.Object().Name,
 			store.AnnotationRestorable:        apply.Fingerprint(state.RestorableObjects()),
 			store.AnnotationPreferredMachines: store.FormatPairs(state.PreferredMachines),
@@ -155,13 +176,13 @@ func (b *bootstrap) write(ctx context.Context) ([]provider.Change, error) {
 	if err := store.Annotate(ctx, b.client, record, b.annotations); err != nil {
 		return changes, err
 	}
-	applied, err := applyOwned(ctx, b.client, record, b.objects[1:])
+	applied, err := applyOwned(ctx, b.client, record, b.objects[1:], b.optionalToken)
 	return append(changes, applied...), err
 }
 
 // applyOwned applies objects with the record as their owner, and stores on the record which Jobs have been started.
 func applyOwned(
-	ctx context.Context, client *kube.Client, record metav1.Object, objects []*apply.Object,
+	ctx context.Context, client *kube.Client, record metav1.Object, objects []*apply.Object, optionalToken string,
 ) ([]provider.Change, error) {
 	setOwners(objects, apply.OwnedBy(apply.ConfigMap, record))
 	saveRuns := func(runs map[string]string) error {
@@ -171,8 +192,11 @@ func applyOwned(
 	currentRuns := map[string]string{}
 
 	var changes []provider.Change
-	for _, object := range objects {
+	for _, object := range afterOtherSecrets(objects, optionalToken) {
 		change, live, err := client.Applier.Apply(ctx, object)
+		if errors.Is(err, provider.ErrNoCapacity) && isSecret(object, optionalToken) {
+			continue
+		}
 		if err != nil {
 			return changes, err
 		}

@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -46,7 +45,23 @@ func (m *Manager) Diagnose(ctx context.Context, spec provider.Spec) (provider.Di
 		return diagnosis, err
 	}
 
+	// A bootstrap would leave an optional token out of the autoscaler's Role, if the user has no right to it.
+	state.TokenRefused, err = tokenRefused(ctx, client, state, false)
+	if err != nil {
+		return diagnosis, err
+	}
+	state.Ungrantable = ungrantable(ctx, client, state)
+	verdict, err := tryRoles(ctx, client, state)
+	if err != nil {
+		return diagnosis, err
+	}
 	rules := state.UserRules()
+	if verdict.accepted {
+		rules.Optional = append(rules.Optional, rules.Granted...)
+	} else {
+		rules.Required = slices.Concat(rules.Required, rules.Granted, verdict.namespaced)
+		rules.ClusterWide = append(rules.ClusterWide, verdict.clusterWide...)
+	}
 	var remedies []string
 	for _, role := range []userRole{
 		{kind: "Role", namespace: client.Namespace, required: rules.Required, optional: rules.Optional},
@@ -61,6 +76,7 @@ func (m *Manager) Diagnose(ctx context.Context, spec provider.Spec) (provider.Di
 			remedies = append(remedies, role.manifest())
 		}
 	}
+	diagnosis.Checks = append(diagnosis.Checks, verdict.checks...)
 	diagnosis.Remedy = strings.Join(remedies, "---\n")
 	return diagnosis, nil
 }
@@ -106,29 +122,36 @@ func (r userRole) manifest() string {
 	return string(text)
 }
 
-// missingVerbs asks the API server which of a rule's verbs the user is not allowed.
+// missingVerbs asks the API server which of a rule's verbs the user is not allowed, on any of the objects it names.
 func missingVerbs(
 	ctx context.Context, client *kube.Client, namespace string, rule rbacv1.PolicyRule,
 ) ([]string, error) {
 	reviews := client.Typed.AuthorizationV1().SelfSubjectAccessReviews()
 	resourceName, subresource, _ := strings.Cut(rule.Resources[0], "/")
+	objectNames := rule.ResourceNames
+	if len(objectNames) == 0 {
+		objectNames = []string{""}
+	}
 	var missing []string
 	for _, verb := range rule.Verbs {
-		question := &authorizationv1.SelfSubjectAccessReview{}
-		question.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
-			Namespace:   namespace,
-			Name:        cmp.Or(rule.ResourceNames...),
-			Verb:        verb,
-			Group:       rule.APIGroups[0],
-			Resource:    resourceName,
-			Subresource: subresource,
-		}
-		answer, err := reviews.Create(ctx, question, metav1.CreateOptions{})
-		if err != nil {
-			return nil, apierr.Wrap(err, "checking the right to %s %s", verb, rule.Resources[0])
-		}
-		if !answer.Status.Allowed {
-			missing = append(missing, verb)
+		for _, name := range objectNames {
+			question := &authorizationv1.SelfSubjectAccessReview{}
+			question.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
+				Namespace:   namespace,
+				Name:        name,
+				Verb:        verb,
+				Group:       rule.APIGroups[0],
+				Resource:    resourceName,
+				Subresource: subresource,
+			}
+			answer, err := reviews.Create(ctx, question, metav1.CreateOptions{})
+			if err != nil {
+				return nil, apierr.Wrap(err, "checking the right to %s %s", verb, rule.Resources[0])
+			}
+			if !answer.Status.Allowed {
+				missing = append(missing, verb)
+				break
+			}
 		}
 	}
 	return missing, nil

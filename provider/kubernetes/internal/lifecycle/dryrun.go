@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,24 +18,12 @@ import (
 // dryRun submits every object and sample to the API server in a dry run. It returns the changes that a real run
 // would make.
 func (b *bootstrap) dryRun(ctx context.Context) ([]provider.Change, error) {
-	var owners []metav1.OwnerReference
-	if b.record.UID != "" {
-		owners = apply.OwnedBy(apply.ConfigMap, b.record)
-	}
-	setOwners(b.objects[1:], owners)
-
-	applier := b.client.Applier
-	applier.DryRun = true
-	// The API server rejects everything in a namespace that does not exist, so the default namespace stands in.
-	if !b.namespaceExists {
-		applier.Namespace = metav1.NamespaceDefault
-	}
-
+	b.setKnownOwners(b.objects[1:])
 	changes := b.namespaceChanges()
 	var errs []error
 	for i, object := range slices.Concat(b.objects, b.samples) {
 		isSample := i >= len(b.objects)
-		change, _, err := applier.Apply(ctx, b.copyForDryRun(object, isSample, changes))
+		change, err := b.try(ctx, object, isSample, changes)
 		if err != nil && desired.IsData(object) && change.Action == provider.Changed {
 			err = fmt.Errorf("%w; stored data is never replaced: "+
 				"undo the change, give the volume another name, or remove it with `podscale down --volumes`", err)
@@ -56,6 +45,52 @@ func (b *bootstrap) dryRun(ctx context.Context) ([]provider.Change, error) {
 		return nil, errors.Join(errs...)
 	}
 	return changes, nil
+}
+
+// setKnownOwners makes the record the owner of objects, as a real run would, if the record exists already.
+func (b *bootstrap) setKnownOwners(objects []*apply.Object) {
+	var owners []metav1.OwnerReference
+	if b.record.UID != "" {
+		owners = apply.OwnedBy(apply.ConfigMap, b.record)
+	}
+	setOwners(objects, owners)
+}
+
+// try submits one object in a dry run, given the changes predicted so far.
+func (b *bootstrap) try(
+	ctx context.Context, object *apply.Object, isSample bool, predicted []provider.Change,
+) (provider.Change, error) {
+	applier := b.client.Applier
+	applier.DryRun = true
+	// The API server rejects everything in a namespace that does not exist, so the default namespace stands in.
+	if !b.namespaceExists {
+		applier.Namespace = metav1.NamespaceDefault
+	}
+	trial := b.copyForDryRun(object, isSample, predicted)
+	change, admitted, err := applier.Apply(ctx, trial)
+	switch {
+	case object.Kind.Group == apply.Role.Group && errors.Is(err, provider.ErrNotFound):
+		return change, b.checkBindingAhead(ctx, object, err)
+	case err != nil && accountOf(trial) != accountOf(object) && policyRefusal.MatchString(err.Error()):
+		// The policy may object only to the default account, which stood in. It will judge the real pod later.
+		b.unjudged = append(b.unjudged, fmt.Sprintf(
+			"ServiceAccount %s does not exist yet, so a pod was tried with the default one, and refused: %v",
+			accountOf(object), err))
+		return change, nil
+	case err == nil && isSample && object.Kind == apply.Pod && b.namespaceExists:
+		if warning := resizeWarning(trial.Unstructured, admitted); warning != "" {
+			b.client.Log.Warn(warning)
+		}
+	}
+	return change, err
+}
+
+// policyRefusal matches the refusals of a ValidatingAdmissionPolicy and of a webhook, such as Kyverno's.
+var policyRefusal = regexp.MustCompile(`ValidatingAdmissionPolicy .* denied request|admission webhook .* denied`)
+
+func accountOf(pod *apply.Object) string {
+	account, _, _ := unstructured.NestedString(pod.Object, "spec", "serviceAccountName")
+	return account
 }
 
 // podReferences maps the fields of a pod's spec that admission control looks up to the kinds that they refer to.
@@ -94,8 +129,6 @@ func (b *bootstrap) isHarmless(err error, object *apply.Object, isSample bool) b
 		return true // The policies and quotas of the default namespace will not apply to the cluster.
 	case isSample && errors.Is(err, provider.ErrNoCapacity):
 		return true // The autoscaler deals with a full quota.
-	case object.Kind.Group == apply.Role.Group && errors.Is(err, provider.ErrNotFound):
-		return true // This is a binding whose role the real run creates first.
 	}
 	return false
 }

@@ -5,6 +5,7 @@ package lifecycle
 import (
 	"context"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -85,6 +86,10 @@ func missingKind(kind schema.GroupVersionKind) error {
 func loadAnnotations(state *desired.State, record *corev1.ConfigMap) {
 	state.PreferredMachines = store.ParsePairs(record.Annotations[store.AnnotationPreferredMachines])
 	state.JobRuns = store.ParsePairs(record.Annotations[store.AnnotationJobRuns])
+	fitted := strings.Split(record.Annotations[store.AnnotationFitted], ",")
+	for _, companion := range state.Shaper.Companions {
+		companion.Unfitted = !slices.Contains(fitted, companion.Name)
+	}
 }
 
 // setOwners sets the owners of all objects that can have one. Stored data must outlive the record, and Kubernetes does

@@ -15,9 +15,10 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
 )
 
-// prunable selects the cluster's components, except stored data and the token, which running nodes may still need.
-const prunable = names.LabelComponent + "," +
-	names.LabelComponent + " notin (" + podshape.TokenComponent + "," + names.ComponentData + ")"
+// prunable selects the cluster's components, except stored data, the token, which running nodes may still need, and the
+// evidence, which no spec lists.
+const prunable = names.LabelComponent + "," + names.LabelComponent +
+	" notin (" + podshape.TokenComponent + "," + names.ComponentData + "," + names.ComponentEvidence + ")"
 
 // prune deletes the cluster's objects of some kinds that are not among keep, because they have left the spec.
 // It keeps the file mounts that the record still names, since an autoscaler launches nodes from the record.

@@ -54,6 +54,10 @@ func (m *Manager) Teardown(ctx context.Context, options provider.TeardownOptions
 	if err != nil {
 		return t.changes, err
 	}
+	// The evidence is still there if the user may not list Secrets. Failing this too, it goes with its owner.
+	if evidence, _ := store.GetEvidence(ctx, client); evidence != nil {
+		_ = t.delete(ctx, apply.Secret, &evidence.ObjectMeta)
+	}
 	// Events expire by themselves, so the right to delete them is optional.
 	ownEvents := metav1.ListOptions{LabelSelector: client.Cluster.Selector()}
 	_ = client.Events().DeleteCollection(ctx, metav1.DeleteOptions{}, ownEvents)

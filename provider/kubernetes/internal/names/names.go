@@ -42,6 +42,8 @@ const (
 	ComponentStatus = "status"
 	ComponentLock   = "lock"
 	ComponentHead   = "head"
+	// ComponentEvidence is the Secret with the last output of the nodes that were lost.
+	ComponentEvidence = "evidence"
 	// ComponentManifest is an object that is written out in the cluster file.
 	ComponentManifest = "file"
 	// ComponentData is a volume or a claim that outlives the cluster.

@@ -35,13 +35,15 @@ type Cache struct {
 	adapt    func(*corev1.Pod) bool
 	done     <-chan struct{}
 	running  sync.WaitGroup
+	// listed is closed once the pods have been listed, and explained once the Events of those that wait are known.
+	listed, explained chan struct{}
+	closeListed       func()
 
 	// The store's lock guards these fields.
-	watchers      map[*watcher]bool
-	watchMachines func() // starts the watch on scale-up events; nil once that has started
-	staleErr      error  // why the contents may be stale; nil if they are current
-	staleSince    time.Time
-	staleChanged  chan struct{} // closed and replaced whenever staleErr is set
+	watchers     map[*watcher]bool
+	staleErr     error // why the contents may be stale; nil if they are current
+	staleSince   time.Time
+	staleChanged chan struct{} // closed and replaced whenever staleErr is set
 }
 
 type watcher struct {
@@ -63,26 +65,24 @@ func Start(
 		selector:     selector,
 		adapt:        adapt,
 		done:         ctx.Done(),
+		listed:       make(chan struct{}),
+		explained:    make(chan struct{}),
 		watchers:     map[*watcher]bool{},
 		staleErr:     errNotListed,
 		staleChanged: make(chan struct{}),
 	}
 	c.store = newStore(c.publish)
-	c.watchMachines = func() { c.followMachines(ctx, events) }
+	c.closeListed = sync.OnceFunc(func() { close(c.listed) })
 	c.running.Go(func() { c.followPods(ctx) })
+	c.running.Go(func() { c.followEvents(ctx, events) })
 	return c
 }
 
 // Wait returns when the cache's watches have ended.
 func (c *Cache) Wait() { c.running.Wait() }
 
-// publish queues an event for every watcher. The first unschedulable node also starts the watch on scale-up events.
-// The caller holds the lock.
+// publish queues an event for every watcher. The caller holds the lock.
 func (c *Cache) publish(event provider.Event) {
-	if fault := event.Node.Fault; c.watchMachines != nil && fault != nil && fault.Kind == provider.Unschedulable {
-		c.watchMachines()
-		c.watchMachines = nil
-	}
 	for w := range c.watchers {
 		if len(w.backlog) <= maxBacklog {
 			w.backlog = append(w.backlog, event)
@@ -100,6 +100,9 @@ func (c *Cache) setStale(err error) {
 	defer c.mu.Unlock()
 	if err != nil && (c.staleErr == nil || errors.Is(c.staleErr, errNotListed)) {
 		c.staleSince = time.Now()
+	}
+	if err == nil {
+		c.closeListed()
 	}
 	c.staleErr = err
 	close(c.staleChanged)
@@ -138,7 +141,11 @@ func (c *Cache) read(ctx context.Context, visit func()) error {
 
 // Lookup returns the entry of the pod with a name, or nil.
 func (c *Cache) Lookup(ctx context.Context, name string) (entry *Entry, err error) {
-	err = c.read(ctx, func() { entry = c.view(name) })
+	lookUp := func() { entry = c.view(name) }
+	err = c.read(ctx, lookUp)
+	if entry != nil && entry.wait != nil {
+		err = c.readExplained(ctx, lookUp)
+	}
 	return entry, err
 }
 
@@ -149,7 +156,8 @@ func (c *Cache) List(ctx context.Context, filter provider.Filter) ([]provider.No
 		return nil, err
 	}
 	var entries []*Entry
-	if err := c.read(ctx, func() { c.each(func(e *Entry) { entries = append(entries, e) }) }); err != nil {
+	collect := func(e *Entry) { entries = append(entries, e) }
+	if err := c.readExplained(ctx, func() { c.each(collect) }); err != nil {
 		return nil, err
 	}
 	entries = slices.DeleteFunc(entries, func(e *Entry) bool { return !matches(e) })
@@ -179,7 +187,7 @@ func (c *Cache) ListWith(
 		entries = append(entries, e)
 		nodes = append(nodes, e.Node)
 	}
-	if err := c.read(ctx, func() { c.each(collect) }); err != nil {
+	if err := c.readExplained(ctx, func() { c.each(collect) }); err != nil {
 		return nil, err
 	}
 	entries = append(entries, more(nodes)...)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/podscale/podscale/internal/document"
 	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/podevents"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
 )
 
@@ -27,6 +28,7 @@ type Entry struct {
 	// Container is the name of the main container.
 	Container string
 
+	wait   *podevents.Wait // nil unless Events may tell why the pod has not started
 	labels labels.Set
 	fields [len(fieldNames)]string
 }
@@ -43,11 +45,13 @@ var fieldNames = [...]string{
 func NewEntry(pod *corev1.Pod) *Entry {
 	pod = new(*pod)
 	pod.Labels = sharedLabels(pod.Labels)
+	node := podnode.From(pod)
 	return &Entry{
-		Node:      podnode.From(pod),
+		Node:      node,
 		UID:       pod.UID,
 		Container: podnode.Main(pod).Name,
 		Version:   pod.ResourceVersion,
+		wait:      podevents.WaitOf(pod, node),
 		labels:    pod.Labels,
 		fields: [...]string{
 			pod.Name, pod.Namespace, pod.Spec.NodeName, string(pod.Spec.RestartPolicy), pod.Spec.SchedulerName,

@@ -15,7 +15,6 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
-	"github.com/podscale/podscale/provider/kubernetes/internal/watchloop"
 )
 
 const (
@@ -158,25 +157,4 @@ func listPage(ctx context.Context, pods corev1client.PodInterface, opts metav1.L
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	return pods.List(ctx, opts)
-}
-
-// followMachines watches for the events by which cluster-autoscaler and Karpenter announce a machine for a pod.
-// The right to read events is optional, so the watch simply ends if it is forbidden.
-func (c *Cache) followMachines(ctx context.Context, events corev1client.EventInterface) {
-	for _, reason := range []string{"TriggeredScaleUp", "Nominated"} {
-		options := metav1.ListOptions{FieldSelector: "involvedObject.kind=Pod,reason=" + reason, ResourceVersion: "0"}
-		loop := watchloop.Loop{
-			Open:      func(ctx context.Context) (watch.Interface, error) { return events.Watch(ctx, options) },
-			RetryOpen: func(err error) bool { return !apierrors.IsForbidden(err) },
-			OnEvent: func(change watch.Event) (bool, error) {
-				if event, ok := change.Object.(*corev1.Event); ok {
-					c.ExpectMachine(event.InvolvedObject.Name, event.InvolvedObject.UID)
-				}
-				return false, nil
-			},
-			Delay:          5 * time.Second,
-			DelayFromStart: true,
-		}
-		c.running.Go(func() { _ = loop.Run(ctx) })
-	}
 }

@@ -1,39 +1,45 @@
 package podcache
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/podevents"
 )
 
 // store holds the pods that the watch has reported, and an overlay of this process's own writes.
 // After a write, reads return the pod from the API server's response until the watch reaches that resource version.
 // A write never leaves the overlay because of a timeout.
 type store struct {
-	mu            sync.Mutex
-	observed      map[string]*Entry  // the pods as the watch last reported them, by name
-	seen          string             // the resource version of the watch's last event, bookmark or list
-	written       map[string]*Entry  // the pods from API responses that are newer than seen, by name
-	deleted       map[types.UID]bool // pods whose deletion the API server has accepted
-	machineComing map[types.UID]bool // pods for which a machine is being started
+	mu       sync.Mutex
+	observed map[string]*Entry  // the pods as the watch last reported them, by name
+	seen     string             // the resource version of the watch's last event, bookmark or list
+	written  map[string]*Entry  // the pods from API responses that are newer than seen, by name
+	deleted  map[types.UID]bool // pods whose deletion the API server has accepted
+	waits    *podevents.Index   // what Events say about the pods that have not started
 
+	// waitsChanged is signalled when a pod begins or ends a wait, or waits for something else.
+	waitsChanged chan struct{}
 	// changed is called, with the lock held, for each change that a reader would see.
 	changed func(event provider.Event)
 }
 
 func newStore(changed func(provider.Event)) *store {
 	return &store{
-		observed:      map[string]*Entry{},
-		written:       map[string]*Entry{},
-		deleted:       map[types.UID]bool{},
-		machineComing: map[types.UID]bool{},
-		changed:       changed,
+		observed:     map[string]*Entry{},
+		written:      map[string]*Entry{},
+		deleted:      map[types.UID]bool{},
+		waits:        podevents.NewIndex(),
+		waitsChanged: make(chan struct{}, 1),
+		changed:      changed,
 	}
 }
 
@@ -43,17 +49,17 @@ func newer(version, than string) bool {
 	return err != nil || order > 0
 }
 
+// newest returns the newest version of the pod with a name, or nil.
+func (s *store) newest(name string) *Entry { return cmp.Or(s.written[name], s.observed[name]) }
+
 // view returns the entry that readers see for a pod name, or nil.
 func (s *store) view(name string) *Entry {
-	entry := s.written[name]
-	if entry == nil {
-		entry = s.observed[name]
-	}
-	if entry == nil || !s.deleted[entry.UID] && !s.machineComing[entry.UID] {
+	entry := s.newest(name)
+	if entry == nil || !s.deleted[entry.UID] && entry.wait == nil {
 		return entry
 	}
 	marked := *entry
-	marked.Node.MachineComing = s.machineComing[entry.UID] && entry.Node.Machine == ""
+	marked.Node = s.waits.Explain(entry.Node)
 	if s.deleted[entry.UID] {
 		marked.Node.State = provider.Terminating
 		marked.Node.Ready = false
@@ -81,10 +87,27 @@ func (s *store) edit(name string, change func()) {
 	for _, entry := range held {
 		if entry != nil && !s.holds(name, entry.UID) {
 			delete(s.deleted, entry.UID)
-			delete(s.machineComing, entry.UID)
 		}
 	}
-	after := s.view(name)
+	s.trackWait(name)
+	s.publishDifference(before, s.view(name))
+}
+
+func (s *store) trackWait(name string) {
+	var wait *podevents.Wait
+	if entry := s.newest(name); entry != nil {
+		wait = entry.wait
+	}
+	isNews := s.waits.Track(name, wait, time.Now())
+	if isNews {
+		select {
+		case s.waitsChanged <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (s *store) publishDifference(before, after *Entry) {
 	replaced := before != nil && (after == nil || after.UID != before.UID)
 	if replaced {
 		s.changed(provider.Event{Node: before.Node, Deleted: true})
@@ -189,15 +212,10 @@ func (s *store) RecordWrite(pod *corev1.Pod) *Entry {
 }
 
 // MarkDeleted makes reads show the pod as terminating before the watch reports the deletion.
-func (s *store) MarkDeleted(name string, uid types.UID) { s.mark(s.deleted, name, uid) }
-
-// ExpectMachine records that a machine is being started for a pod.
-func (s *store) ExpectMachine(name string, uid types.UID) { s.mark(s.machineComing, name, uid) }
-
-func (s *store) mark(set map[types.UID]bool, name string, uid types.UID) {
+func (s *store) MarkDeleted(name string, uid types.UID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.holds(name, uid) {
-		s.edit(name, func() { set[uid] = true })
+		s.edit(name, func() { s.deleted[uid] = true })
 	}
 }

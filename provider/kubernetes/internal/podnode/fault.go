@@ -17,15 +17,18 @@ func fault(pod *corev1.Pod, main corev1.ContainerStatus) *provider.Fault {
 	if fault := disruptionFault(pod); fault != nil {
 		return fault
 	}
+	if machineIsLost(pod) {
+		return &provider.Fault{Kind: provider.MachineLost, Message: lostMachine(pod)}
+	}
 	if ended := main.State.Terminated; ended != nil && pod.DeletionTimestamp != nil && killedBySignal(ended) {
 		return nil // Deleting a pod kills its containers, which is not a fault.
 	}
-	if fault := containerFault(main); fault != nil {
+	if fault := containerFault(pod, main); fault != nil {
 		return fault
 	}
 	if main.State.Running == nil && main.State.Terminated == nil {
 		for _, status := range pod.Status.InitContainerStatuses {
-			if fault := containerFault(status); fault != nil {
+			if fault := containerFault(pod, status); fault != nil {
 				return fault
 			}
 		}
@@ -39,7 +42,7 @@ func fault(pod *corev1.Pod, main corev1.ContainerStatus) *provider.Fault {
 // SidecarFault returns the first fault among all of a pod's containers, or nil.
 func SidecarFault(pod *corev1.Pod) *provider.Fault {
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if fault := containerFault(status); fault != nil {
+		if fault := containerFault(pod, status); fault != nil {
 			return fault
 		}
 	}
@@ -63,7 +66,7 @@ func killedBySignal(ended *corev1.ContainerStateTerminated) bool {
 func disruptionFault(pod *corev1.Pod) *provider.Fault {
 	switch pod.Status.Reason {
 	case "Evicted":
-		return &provider.Fault{Kind: provider.Evicted, Message: pod.Status.Message}
+		return &provider.Fault{Kind: provider.Evicted, Message: withDiskAdvice(pod.Status.Message)}
 	case "Preempting", "Shutdown", "NodeShutdown", "Terminated", "NodeLost":
 		return &provider.Fault{Kind: provider.Preempted, Message: pod.Status.Message}
 	}
@@ -73,17 +76,19 @@ func disruptionFault(pod *corev1.Pod) *provider.Fault {
 	case c.Reason == "EvictionByEvictionAPI":
 		message := c.Message + " (its machine is being drained or preempted)"
 		return &provider.Fault{Kind: provider.Evicted, Message: message}
+	case machineIsLost(pod):
+		return newFault(provider.Preempted, lostMachine(pod), cmp.Or(c.Message, c.Reason))
 	default:
-		return &provider.Fault{Kind: provider.Preempted, Message: cmp.Or(c.Message, c.Reason)}
+		return &provider.Fault{Kind: provider.Preempted, Message: withDiskAdvice(cmp.Or(c.Message, c.Reason))}
 	}
 }
 
-func containerFault(status corev1.ContainerStatus) *provider.Fault {
+func containerFault(pod *corev1.Pod, status corev1.ContainerStatus) *provider.Fault {
 	ended := status.State.Terminated
 	if waiting := status.State.Waiting; waiting != nil {
 		switch reason := waiting.Reason; {
 		case strings.Contains(reason, "Image"), reason == "RegistryUnavailable", reason == "SignatureValidationFailed":
-			return newFault(provider.ImagePull, fmt.Sprintf("image %q: %s", status.Image, reason), waiting.Message)
+			return pullFault(status.Image, waiting)
 		case strings.HasSuffix(reason, "Error"):
 			return newFault(provider.Crash, fmt.Sprintf("container %s: %s", status.Name, reason), waiting.Message)
 		case reason == "CrashLoopBackOff":
@@ -94,10 +99,10 @@ func containerFault(status corev1.ContainerStatus) *provider.Fault {
 	case ended == nil:
 		return nil
 	case ended.Reason == "OOMKilled":
-		return &provider.Fault{Kind: provider.OutOfMemory, Message: fmt.Sprintf("container %s: OOMKilled", status.Name)}
+		return &provider.Fault{Kind: provider.OutOfMemory, Message: describeOOMKill(pod, status)}
 	case ended.ExitCode != 0:
 		summary := fmt.Sprintf("container %s exited with code %d", status.Name, ended.ExitCode)
-		return newFault(provider.Crash, summary, lastLine(ended.Message))
+		return crashFault(summary, ended)
 	}
 	return nil
 }
@@ -122,6 +127,17 @@ func newFault(kind provider.FaultKind, summary, detail string) *provider.Fault {
 		return &provider.Fault{Kind: kind, Message: summary}
 	}
 	return &provider.Fault{Kind: kind, Message: summary + ": " + detail}
+}
+
+// crashFault quotes a container's termination message. That is the end of the container's log, unless the runtime
+// could not start the process and says why.
+func crashFault(summary string, ended *corev1.ContainerStateTerminated) *provider.Fault {
+	fault := newFault(provider.Crash, summary, lastLine(ended.Message))
+	if ended.Reason != "StartError" && ended.Reason != "ContainerCannotRun" && ended.Message != "" {
+		fault.Output = ended.Message
+		fault.Summary = summary
+	}
+	return fault
 }
 
 var colorCodes = regexp.MustCompile("\x1b\\[[0-9;]*m")

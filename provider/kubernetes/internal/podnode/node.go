@@ -61,12 +61,15 @@ func From(pod *corev1.Pod) provider.Node {
 		node.State = provider.Exited
 	case main.State.Running != nil:
 		node.State = provider.Running
-		node.Ready = main.Ready
+		node.Ready = main.Ready && !machineIsLost(pod)
 	case main.Name == "" && pod.Status.Phase == corev1.PodRunning: // a virtual kubelet may report no containers
 		node.State = provider.Running
 		node.Ready = condition(pod, corev1.PodReady).Status == corev1.ConditionTrue
 	}
 	node.Fault = fault(pod, main)
+	if node.Fault != nil && node.Fault.Kind == provider.OutOfMemory && ended != nil {
+		node.Fault.Output = ended.Message
+	}
 	return node
 }
 

@@ -46,6 +46,16 @@ func (s *Shaper) Blueprint(template provider.Template) (*Blueprint, []provider.P
 		return nil, problems
 	}
 	shape := describe(config)
+	shape.CPULimit = cpuLimit(config.Pod)
+	describeAccelerator(&shape, config.Pod, max(template.Hosts, 1))
+	config, patchProblems := s.finishPatches(config, template, role)
+	problems = append(problems, patchProblems...)
+	if config == nil {
+		return nil, problems
+	}
+	shape.Offered = Offered(config.Pod)
+	shape.DeviceClaims = deviceClaims(config.Pod)
+	s.fitNodeToCloud(config, template, role)
 	s.addUnhashed(config.Pod, template)
 	return &Blueprint{
 		Pod:      config.Pod,

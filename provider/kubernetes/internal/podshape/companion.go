@@ -17,9 +17,16 @@ import (
 // Companion is a checked companion together with its finished pod.
 type Companion struct {
 	*settings.Companion
-	// Template is the pod of the companion's Deployment or Job. It is nil if the companion only has an address.
+	// Template is the pod of the companion's Deployment or Job, apart from the defaults that FinalPod adds.
+	// It is nil if the companion only has an address.
 	Template *corev1.Pod
 
+	// Unfitted leaves out the defaults that the clouds call for, such as an fsGroup. It is for a companion that runs
+	// without them since an earlier release, and that they would restart.
+	Unfitted bool
+
+	// fitted is Template with those defaults. It is nil if the companion needs none.
+	fitted *corev1.Pod
 	// runHash is a hash of what a Job does. The Job runs again when it changes.
 	runHash string
 }
@@ -44,7 +51,19 @@ func (s *Shaper) buildCompanion(checked *settings.Companion) *Companion {
 		pod.Spec.RestartPolicy = cmp.Or(pod.Spec.RestartPolicy, corev1.RestartPolicyNever)
 	}
 	s.addCompanionEnv(c)
+	c.fitted = s.fitCompanionToCloud(c)
 	return c
+}
+
+// NeedsFitting reports whether Unfitted makes a difference to the companion.
+func (c *Companion) NeedsFitting() bool { return c.fitted != nil }
+
+// FinalPod returns a copy of the pod that the companion runs.
+func (c *Companion) FinalPod() *corev1.Pod {
+	if c.NeedsFitting() && !c.Unfitted {
+		return c.fitted.DeepCopy()
+	}
+	return c.Template.DeepCopy()
 }
 
 // addCompanionEnv gives a companion's containers the addresses of the other companions and of the head,

@@ -83,7 +83,7 @@ func (s *Shaper) Account(name string, rules []rbacv1.PolicyRule) []settings.Obje
 }
 
 func (c *Companion) podTemplate(selector map[string]string, machine string) corev1.PodTemplateSpec {
-	pod := c.Template.DeepCopy()
+	pod := c.FinalPod()
 	labels := map[string]string{names.LabelComponent: CompanionComponent}
 	maps.Copy(labels, pod.Labels)
 	maps.Copy(labels, selector)

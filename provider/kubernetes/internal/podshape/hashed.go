@@ -47,7 +47,7 @@ func (s *Shaper) buildHashed(
 	annotateMainContainer(config.Pod)
 	discourageEviction(config.Pod)
 	for i, patch := range s.Settings.Patches {
-		if !patchSelects(patch, nodeType, role) {
+		if !patch.ReplacesNodes() || !patchSelects(patch, nodeType, role) {
 			continue
 		}
 		patched, err := applyPatch(config.Pod, patch.Patch)

@@ -34,6 +34,7 @@ func (s *Shaper) addUnhashed(pod *corev1.Pod, template provider.Template) {
 		s.mountFiles(pod, main, process.Files)
 	}
 	addEnv(main, s.nodeEnv(template))
+	addMetricsPort(pod, main, process.MetricsPort)
 	reportLogsOnError(main)
 	if process.RunOnce || pod.Spec.RestartPolicy == "" {
 		pod.Spec.RestartPolicy = corev1.RestartPolicyNever
@@ -126,13 +127,21 @@ func (s *Shaper) nodeEnv(template provider.Template) []corev1.EnvVar {
 		env = append(env, corev1.EnvVar{Name: name, Value: value})
 	}
 	if process.TokenEnv != "" {
-		token := &corev1.SecretKeySelector{
-			LocalObjectReference: corev1.LocalObjectReference{Name: s.Cluster.Own(TokenComponent)},
-			Key:                  TokenKey,
-		}
-		env = append(env, corev1.EnvVar{Name: process.TokenEnv, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: token}})
+		env = append(env, s.envFromToken(process.TokenEnv, nil))
+	}
+	if process.OptionalTokenEnv != "" {
+		env = append(env, s.envFromToken(process.OptionalTokenEnv, new(true)))
 	}
 	return env
+}
+
+func (s *Shaper) envFromToken(name string, optional *bool) corev1.EnvVar {
+	token := &corev1.SecretKeySelector{
+		LocalObjectReference: corev1.LocalObjectReference{Name: s.Cluster.Own(TokenComponent)},
+		Key:                  TokenKey,
+		Optional:             optional,
+	}
+	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: token}}
 }
 
 func envFromField(name, fieldPath string) corev1.EnvVar {

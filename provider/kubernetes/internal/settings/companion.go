@@ -184,13 +184,18 @@ func (p *Parsed) readCompanionPod(r *report, c *Companion) *corev1.Pod {
 		r.fail(path, "cannot stand beside the shorthand's keys, such as image; move those into it")
 	}
 	pod := p.readPod(r, path, c.Pod)
-	for key := range pod.Labels {
+	refuseReservedLabels(r, path, pod.Labels)
+	return pod
+}
+
+// refuseReservedLabels checks the labels of the pod at a path, which is no node and must not pass for one.
+func refuseReservedLabels(r *report, path []string, labels map[string]string) {
+	for key := range labels {
 		if strings.HasPrefix(key, provider.ReservedPrefix) {
 			r.fail(at(path, "metadata", "labels", key),
 				"labels that start with %s are podscale's own", provider.ReservedPrefix)
 		}
 	}
-	return pod
 }
 
 func (p *Parsed) readCompanionMounts(r *report, c *Companion, mounts *mountList, defaultPath string) {

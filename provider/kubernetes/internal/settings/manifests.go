@@ -98,7 +98,7 @@ func (p *Parsed) addCommonObject(r *report, path []string, object Object) {
 	checkKind(r, path, object.GetObjectKind().(*metav1.TypeMeta), commonKinds[kind].version.String(), kind)
 	p.checkMetadata(r, path, meta)
 	checkName(r, path, kind, meta.Name, commonKinds[kind].checkName)
-	p.reserveName(r, at(path, "metadata", "name"), meta.Name, kind)
+	p.define(r, path, schema.GroupKind{Group: commonKinds[kind].version.Group, Kind: kind}, meta.Name)
 	p.Objects = append(p.Objects, object)
 }
 
@@ -122,6 +122,9 @@ func (p *Parsed) addOtherManifest(r *report, path []string, node *yaml.Node) {
 	if typed, err := scheme.Scheme.New(kind); err == nil {
 		goType = reflect.TypeOf(typed)
 		r.decode(path, node, typed)
+		if claim, isClaim := typed.(*corev1.PersistentVolumeClaim); isClaim {
+			checkClaimClass(r, path, claim)
+		}
 	}
 	object := &unstructured.Unstructured{}
 	text, _ := json.Marshal(document.CoerceTo(node, goType))
@@ -142,7 +145,7 @@ func (p *Parsed) addOtherManifest(r *report, path []string, node *yaml.Node) {
 		Annotations: object.GetAnnotations(),
 	}
 	p.checkMetadata(r, path, &meta)
-	p.reserveName(r, at(path, "metadata", "name"), meta.Name, kind.Kind)
+	p.define(r, path, kind.GroupKind(), meta.Name)
 
 	// Drop the rest of the metadata, in case the user copied the manifest from a live object.
 	delete(object.Object, "metadata")

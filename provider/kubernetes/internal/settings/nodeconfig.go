@@ -80,6 +80,7 @@ func (p *Parsed) readBundle(r *report, root *yaml.Node) NodeConfig {
 		checkKind(r, path, &claim.TypeMeta, "v1", "PersistentVolumeClaim")
 		p.checkMetadata(r, path, &claim.ObjectMeta)
 		checkName(r, path, claim.Kind, claim.Name, allowPodName(validation.IsDNS1123Label))
+		checkClaimClass(r, path, claim)
 	}
 	return NodeConfig{
 		Pod:     pod,

@@ -9,19 +9,31 @@ import (
 	"github.com/podscale/podscale/internal/document"
 )
 
-// Patch is an entry of provider.patches. It changes the pods of all nodes, of one role or of one node type.
+// Patch is an entry of provider.patches. It changes the pods of all nodes, of one role or of one node type,
+// or else the pod of the autoscaler.
 type Patch struct {
-	Role     string     `json:"role" doc:"Only nodes of this role." enum:"head,worker"`
+	Role     string     `json:"role" doc:"Only nodes of this role, or the pod of up -d." enum:"head,worker,autoscaler"`
 	NodeType string     `json:"node_type" doc:"Only nodes of this type."`
 	Patch    *yaml.Node `json:"patch" doc:"A part of a Pod. A container with no name, or named main, is the main one."`
+
+	ReplaceNodes *bool `json:"replace_nodes" doc:"If false, running nodes stay as they are, and only new ones get the patch. Default: true."`
 }
+
+// RoleAutoscaler is the [Patch.Role] that selects the autoscaler's pod. No other patch reaches that pod.
+const RoleAutoscaler = "autoscaler"
+
+// ReplacesNodes reports whether the patch counts towards the revision of the nodes that it selects.
+func (p Patch) ReplacesNodes() bool { return p.ReplaceNodes == nil || *p.ReplaceNodes }
 
 // patchDirective is the only strategic merge directive that a patch may use. It deletes an entry or replaces a list.
 const patchDirective = "$patch"
 
 func (p *Patch) check(r *report, path []string) {
-	if roles := []string{"head", "worker"}; p.Role != "" && !slices.Contains(roles, p.Role) {
+	if roles := []string{"head", "worker", RoleAutoscaler}; p.Role != "" && !slices.Contains(roles, p.Role) {
 		r.fail(at(path, "role"), "unknown role %q%s", p.Role, document.Suggest(p.Role, roles))
+	}
+	if p.Role == RoleAutoscaler && p.NodeType != "" {
+		r.fail(at(path, "node_type"), "cannot stand beside role: autoscaler, since the autoscaler is no node")
 	}
 	path = at(path, "patch")
 	if p.Patch == nil {
@@ -35,6 +47,9 @@ func (p *Patch) check(r *report, path []string) {
 	})
 	r.failAll(problems)
 	checkLabels(r, at(path, "metadata", "labels"), pod.Labels)
+	if p.Role == RoleAutoscaler {
+		refuseReservedLabels(r, path, pod.Labels)
+	}
 	if pod.Name != "" || pod.GenerateName != "" || pod.Namespace != "" {
 		r.fail(at(path, "metadata"), "a patch cannot change a pod's name or namespace")
 	}

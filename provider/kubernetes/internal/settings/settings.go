@@ -56,6 +56,8 @@ type Parsed struct {
 	Companions []*Companion
 
 	reserved map[objectKey]bool
+	// defined has the path of each object that stands in for any that podscale would generate under its name.
+	defined map[objectKey][]string
 }
 
 // Parse reads and checks the provider block of a cluster that runs in the given namespace.
@@ -66,6 +68,7 @@ func Parse(cluster names.Cluster, namespace string, text []byte) (*Parsed, []pro
 		Cluster:   cluster,
 		Namespace: namespace,
 		reserved:  map[objectKey]bool{{kind: "Service", name: cluster.Head()}: true},
+		defined:   map[objectKey][]string{},
 	}
 	r.decode(nil, r.parse(text), &p.Settings)
 	if namespace == p.Settings.Namespace && len(validation.IsDNS1123Label(namespace)) > 0 {

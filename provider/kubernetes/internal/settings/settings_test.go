@@ -19,8 +19,7 @@ func TestMistakesAreReportedWithTheirPathAndNoPassword(t *testing.T) {
 		{`companions: {Redis: {preset: redis}}`, `companions.Redis: "Redis" is not allowed`},
 		{`companions: {a: {preset: reddis}}`, "did you mean redis?"},
 		{
-			`{companions: {a: {image: x, rules: [{resources: [pods], verbs: [get]}]}},
-  manifests: [{kind: Role, metadata: {name: train-a}}]}`,
+			`manifests: [{kind: Role, metadata: {name: train-a}}, {kind: Role, metadata: {name: train-a}}]`,
 			`already has a Role named "train-a"`,
 		},
 		{`companions: {a: {}}`, "companions.a"},

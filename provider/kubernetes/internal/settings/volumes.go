@@ -96,8 +96,33 @@ func (p *Parsed) readStorage(
 		if len(v.AccessModes) == 0 {
 			v.AccessModes = []corev1.PersistentVolumeAccessMode{defaultMode}
 		}
+		if v.NFS == nil && v.PersistentVolume == nil && v.StorageClass == nil {
+			checkDefaultClass(r, path, v.AccessModes, "storage_class")
+		}
 		p.reserveName(r, path, v.Claim, "PersistentVolumeClaim")
 		p.NewVolumes = append(p.NewVolumes, *v)
+	}
+}
+
+// checkDefaultClass warns of a claim that asks the default storage class for a volume that many machines can mount.
+// classKey is the key with which the user would name another class.
+func checkDefaultClass(r *report, path []string, modes []corev1.PersistentVolumeAccessMode, classKey string) {
+	for _, mode := range modes {
+		if mode == corev1.ReadWriteMany || mode == corev1.ReadOnlyMany {
+			r.warn(path, "asks the default storage class for %s, which the clouds' default disks refuse; "+
+				"set %s to a class of shared file systems, or use ReadWriteOnce if one machine mounts it",
+				mode, classKey)
+			return
+		}
+	}
+}
+
+// checkClaimClass is [checkDefaultClass] for a claim that the file has in full.
+func checkClaimClass(r *report, path []string, claim *corev1.PersistentVolumeClaim) {
+	spec := claim.Spec
+	namesClass := spec.StorageClassName != nil || claim.Annotations[corev1.BetaStorageClassAnnotation] != ""
+	if !namesClass && spec.VolumeName == "" && spec.Selector == nil {
+		checkDefaultClass(r, path, spec.AccessModes, "storageClassName")
 	}
 }
 

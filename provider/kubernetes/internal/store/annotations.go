@@ -31,6 +31,8 @@ const (
 	AnnotationJobRuns = provider.ReservedPrefix + "ran"
 	// AnnotationPreferredMachines maps companions to the machines that their pods prefer.
 	AnnotationPreferredMachines = provider.ReservedPrefix + "near"
+	// AnnotationFitted lists the companions that have the defaults which the clouds call for, such as an fsGroup.
+	AnnotationFitted = provider.ReservedPrefix + "fitted"
 	// AnnotationObject names the RayCluster that backs the cluster. A provider that is opened by the cluster's name
 	// alone has no settings to learn it from.
 	AnnotationObject = provider.ReservedPrefix + "raycluster"

@@ -1,5 +1,5 @@
 // Package store keeps a cluster's state in Kubernetes objects: the record and the status in a ConfigMap each, the
-// leader's lock in a Lease, the token in a Secret, and notices in events.
+// leader's lock in a Lease, the token and the evidence in a Secret each, and notices in events.
 //
 // The record is the host's description of the cluster, and is opaque here. Its ConfigMap also owns the cluster's other
 // objects, and carries the provider's own bookkeeping in annotations.

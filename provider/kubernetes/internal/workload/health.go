@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -14,8 +15,12 @@ import (
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
 	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
+	"github.com/podscale/podscale/provider/kubernetes/internal/podevents"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
 )
+
+// pullTimeout is how long a pod may fail to pull an image that seems to exist. The autoscaler gives a node as long.
+const pullTimeout = 90 * time.Second
 
 // checkHealth returns the state of a workload. It lists the pods only if the workload's status leaves questions open.
 func checkHealth(ctx context.Context, client *kube.Client, w *workload) (provider.Companion, error) {
@@ -28,7 +33,7 @@ func checkHealth(ctx context.Context, client *kube.Client, w *workload) (provide
 		return state, apierr.Wrap(err, "listing the pods of %s", w.Metadata.Name)
 	}
 	current := slices.DeleteFunc(all, func(pod corev1.Pod) bool { return !w.isCurrentPod(&pod) })
-	state = withPodProblems(state, current)
+	state = withPodProblems(state, current, readNodes(ctx, client, current), time.Now())
 	if state.Message == "" && w.isJob() && len(current) < state.Wanted {
 		state.Message = lastCreateFailure(ctx, client, w)
 		if state.Message != "" && len(current) == 0 {
@@ -61,14 +66,36 @@ func healthFromStatus(w *workload) (state provider.Companion, needsPods bool) {
 	return state, true
 }
 
+// readNodes reads pods as nodes. Of those that wait, only the oldest has its Events read, since each read costs
+// a request and the pods of one workload usually wait for the same thing.
+func readNodes(ctx context.Context, client *kube.Client, pods []corev1.Pod) []provider.Node {
+	nodes := make([]provider.Node, len(pods))
+	oldest := -1
+	for i := range pods {
+		nodes[i] = podnode.From(&pods[i])
+		waits := podevents.WaitOf(&pods[i], nodes[i]) != nil
+		if waits && (oldest < 0 || nodes[i].Created.Before(nodes[oldest].Created)) {
+			oldest = i
+		}
+	}
+	if oldest >= 0 {
+		nodes[oldest] = podevents.Explain(ctx, client.Events(), &pods[oldest], nodes[oldest])
+	}
+	return nodes
+}
+
 // withPodProblems adds the worst problem of any pod to the state's message. It changes a starting workload to a
-// failing one if a pod has a fault that waiting is unlikely to fix.
-func withPodProblems(state provider.Companion, pods []corev1.Pod) provider.Companion {
+// failing one if a pod has a fault that waiting is unlikely to fix. nodes has the same pods as nodes.
+func withPodProblems(
+	state provider.Companion, pods []corev1.Pod, nodes []provider.Node, now time.Time,
+) provider.Companion {
 	var worst string
 	for i := range pods {
-		pod := &pods[i]
-		node := podnode.From(pod)
-		fault := cmp.Or(node.Fault, podnode.SidecarFault(pod))
+		pod, node := &pods[i], nodes[i]
+		fault := node.Fault
+		if node.State != provider.Pending { // The fault of a pending node already covers what it waits for.
+			fault = cmp.Or(fault, podnode.SidecarFault(pod))
+		}
 		if fault == nil {
 			if worst == "" && node.State == provider.Running && !node.Ready {
 				worst = fmt.Sprintf("pod %s runs, and has not passed its readiness probe", pod.Name)
@@ -79,15 +106,32 @@ func withPodProblems(state provider.Companion, pods []corev1.Pod) provider.Compa
 			worst = "pod " + pod.Name + ": " + fault.Message
 		}
 		restarts := maxRestarts(pod)
-		awaitsScheduling := fault.Kind == provider.Unschedulable || fault.Kind == provider.Gated
 		firstCrash := restarts == 0 && podnode.HasExited(pod)
-		if state.Condition == provider.CompanionStarting && node.Alive() && !awaitsScheduling && !firstCrash {
+		if state.Condition == provider.CompanionStarting && node.Alive() && !mayPass(fault, pod, now) && !firstCrash {
 			state.Condition = provider.CompanionFailing
 			state.Restarts = restarts
 		}
 	}
 	state.Message = strings.Trim(state.Message+"; "+worst, "; ")
 	return state
+}
+
+// mayPass reports whether a pod's fault is one that Kubernetes may yet overcome.
+func mayPass(fault *provider.Fault, pod *corev1.Pod, now time.Time) bool {
+	switch fault.Kind {
+	case provider.Unschedulable, provider.Gated, provider.Creating, provider.MachineLost:
+		return true
+	case provider.ImagePull:
+		// The pulls began when the pod last got further, such as by getting its machine or its network.
+		began := pod.CreationTimestamp.Time
+		for _, c := range pod.Status.Conditions {
+			if c.Status == corev1.ConditionTrue && c.LastTransitionTime.After(began) {
+				began = c.LastTransitionTime.Time
+			}
+		}
+		return fault.Retrying && now.Before(began.Add(pullTimeout))
+	}
+	return false
 }
 
 // maxRestarts returns the highest restart count among a pod's containers.

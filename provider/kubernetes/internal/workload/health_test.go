@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
 	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
 )
 
 func parse[T any](t *testing.T, text string) T {
@@ -97,11 +99,13 @@ func TestOnlyALastingFaultOfAPodMakesAWorkloadFailing(t *testing.T) {
 		{"repeated crashes", []string{fmt.Sprintf(crashing, 3)}, provider.CompanionFailing, "pod p0: ", 3},
 	} {
 		var pods []corev1.Pod
+		var nodes []provider.Node
 		for i, status := range c.statuses {
 			text := fmt.Sprintf("{metadata: {name: p%d}, spec: {containers: [{name: main}]}, status: %s}", i, status)
 			pods = append(pods, parse[corev1.Pod](t, text))
+			nodes = append(nodes, podnode.From(&pods[i]))
 		}
-		got := withPodProblems(provider.Companion{Condition: provider.CompanionStarting}, pods)
+		got := withPodProblems(provider.Companion{Condition: provider.CompanionStarting}, pods, nodes, time.Now())
 		if got.Condition != c.condition || !strings.HasPrefix(got.Message, c.message) || got.Restarts != c.restarts {
 			t.Errorf("%s: got %+v", c.name, got)
 		}
@@ -128,6 +132,28 @@ func TestPodsOfAnotherTemplateAreNotCurrent(t *testing.T) {
 		w.Spec.Template = parse[corev1.PodTemplateSpec](t, c.template)
 		if got := w.isCurrentPod(parse[*corev1.Pod](t, c.pod)); got != c.want {
 			t.Errorf("pod %s of template %s: got %t", c.pod, c.template, got)
+		}
+	}
+}
+
+func TestAFaultThatMayPassDoesNotMakeAWorkloadFailing(t *testing.T) {
+	pods := []corev1.Pod{parse[corev1.Pod](t, "{metadata: {creationTimestamp: 2030-01-01T12:00:00Z}}")}
+	for _, c := range []struct {
+		fault provider.Fault
+		age   time.Duration
+		want  provider.CompanionCondition
+	}{
+		{provider.Fault{Kind: provider.ImagePull, Retrying: true}, time.Minute, provider.CompanionStarting},
+		{provider.Fault{Kind: provider.ImagePull, Retrying: true}, pullTimeout, provider.CompanionFailing},
+		{provider.Fault{Kind: provider.ImagePull}, 0, provider.CompanionFailing},
+		{provider.Fault{Kind: provider.Creating, Retrying: true}, time.Hour, provider.CompanionStarting},
+		{provider.Fault{Kind: provider.MachineLost}, time.Hour, provider.CompanionStarting},
+	} {
+		nodes := []provider.Node{{State: provider.Pending, Fault: &c.fault}}
+		starting := provider.Companion{Condition: provider.CompanionStarting}
+		got := withPodProblems(starting, pods, nodes, pods[0].CreationTimestamp.Add(c.age))
+		if got.Condition != c.want {
+			t.Errorf("%+v after %s: got %+v", c.fault, c.age, got)
 		}
 	}
 }

@@ -47,7 +47,7 @@ func run() error {
 		"conda environment `file` of the Ray and Dask image")
 	untilEOF := flag.Bool("until-eof", false, "end when standard input does")
 	only := flag.String("install", "",
-		"only install the conda environment of this `name`: kubernetes, python or linters")
+		"only install the conda environment of this `name`: kubernetes, python, rsync or linters")
 	isolate := flag.Bool("isolate", false,
 		"start nothing, and run the command in a network that reaches only the API server of KUBECONFIG")
 	flag.Func("image", "image `archive` to load into the node; may be repeated", func(path string) error {

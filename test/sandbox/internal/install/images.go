@@ -19,12 +19,15 @@ const (
 	BusyboxImage     = "busybox:1.36"
 	RayImage         = "rayproject/ray:2.54.0"
 	DaskImage        = "daskdev/dask:2026.8.0"
+	daskDefaultImage = "ghcr.io/dask/dask:2026.8.0-py3.11" // KubeCluster derives this name from python.yml's versions.
+	// tokenImage turns Ray's token authentication on by itself, as Ray does from 2.61.
+	tokenImage       = RayImage + "-token"
 	redisImage       = "redis:8.8"
 	tensorBoardImage = "tensorflow/tensorflow:2.20.0"
 )
 
 // imageRecipe must be raised whenever the code that builds the images changes, so that cached ones are rebuilt.
-const imageRecipe = "3"
+const imageRecipe = "5"
 
 // Images builds one archive with a busybox image and an image of the Python environment that a file describes.
 func Images(ctx context.Context, environment string) (string, error) {
@@ -51,9 +54,15 @@ func Images(ctx context.Context, environment string) (string, error) {
 			return err
 		}
 		// Like Ray's own image, it runs as an ordinary user.
-		large, err := image(v1.Config{Cmd: []string{"bash"}, User: "1000", WorkingDir: "/home/ray", Env: []string{
+		config := v1.Config{Cmd: []string{"bash"}, User: "1000", WorkingDir: "/home/ray", Env: []string{
 			"PATH=" + python + "/bin:/bin", "HOME=/home/ray", "RAY_USAGE_STATS_ENABLED=0",
-		}}, base, libraries)
+		}}
+		large, err := image(config, base, libraries)
+		if err != nil {
+			return err
+		}
+		config.Env = append(config.Env, "RAY_AUTH_MODE=token")
+		withToken, err := image(config, base, libraries)
 		if err != nil {
 			return err
 		}
@@ -61,6 +70,8 @@ func Images(ctx context.Context, environment string) (string, error) {
 			name.MustParseReference(BusyboxImage):     small,
 			name.MustParseReference(RayImage):         large,
 			name.MustParseReference(DaskImage):        large,
+			name.MustParseReference(daskDefaultImage): large,
+			name.MustParseReference(tokenImage):       withToken,
 			name.MustParseReference(redisImage):       large,
 			name.MustParseReference(tensorBoardImage): large,
 		})

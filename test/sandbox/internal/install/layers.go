@@ -51,6 +51,10 @@ func pythonLayer(ctx context.Context, prefix string) (v1.Layer, error) {
 		}
 	}
 	l.fail(filepath.WalkDir(prefix, func(path string, entry fs.DirEntry, err error) error {
+		// Headers and pandas' own tests are thousands of files, which every start would unpack for nothing.
+		if path == filepath.Join(prefix, "include") || strings.HasSuffix(path, "/site-packages/pandas/tests") {
+			return filepath.SkipDir
+		}
 		if err != nil || entry.IsDir() {
 			return err
 		}

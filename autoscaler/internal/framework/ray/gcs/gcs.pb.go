@@ -339,6 +339,7 @@ type Raylet struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Instance      string                 `protobuf:"bytes,2,opt,name=instance,proto3" json:"instance,omitempty"`
+	NodeType      string                 `protobuf:"bytes,3,opt,name=node_type,json=nodeType,proto3" json:"node_type,omitempty"`
 	Available     map[string]float64     `protobuf:"bytes,4,rep,name=available,proto3" json:"available,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	Total         map[string]float64     `protobuf:"bytes,5,rep,name=total,proto3" json:"total,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	GroupLabels   map[string]string      `protobuf:"bytes,6,rep,name=group_labels,json=groupLabels,proto3" json:"group_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -390,6 +391,13 @@ func (x *Raylet) GetId() []byte {
 func (x *Raylet) GetInstance() string {
 	if x != nil {
 		return x.Instance
+	}
+	return ""
+}
+
+func (x *Raylet) GetNodeType() string {
+	if x != nil {
+		return x.NodeType
 	}
 	return ""
 }
@@ -1311,6 +1319,170 @@ func (x *FailedLaunch) GetFailed() int64 {
 	return 0
 }
 
+type ConfigRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Config        *ClusterConfig         `protobuf:"bytes,1,opt,name=config,proto3" json:"config,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConfigRequest) Reset() {
+	*x = ConfigRequest{}
+	mi := &file_gcs_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConfigRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConfigRequest) ProtoMessage() {}
+
+func (x *ConfigRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gcs_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConfigRequest.ProtoReflect.Descriptor instead.
+func (*ConfigRequest) Descriptor() ([]byte, []int) {
+	return file_gcs_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ConfigRequest) GetConfig() *ClusterConfig {
+	if x != nil {
+		return x.Config
+	}
+	return nil
+}
+
+type ClusterConfig struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	MaxResources  map[string]uint64      `protobuf:"bytes,2,rep,name=max_resources,json=maxResources,proto3" json:"max_resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Groups        []*NodeGroup           `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClusterConfig) Reset() {
+	*x = ClusterConfig{}
+	mi := &file_gcs_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClusterConfig) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClusterConfig) ProtoMessage() {}
+
+func (x *ClusterConfig) ProtoReflect() protoreflect.Message {
+	mi := &file_gcs_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClusterConfig.ProtoReflect.Descriptor instead.
+func (*ClusterConfig) Descriptor() ([]byte, []int) {
+	return file_gcs_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *ClusterConfig) GetMaxResources() map[string]uint64 {
+	if x != nil {
+		return x.MaxResources
+	}
+	return nil
+}
+
+func (x *ClusterConfig) GetGroups() []*NodeGroup {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+type NodeGroup struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Resources     map[string]uint64      `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	MinCount      uint32                 `protobuf:"varint,2,opt,name=min_count,json=minCount,proto3" json:"min_count,omitempty"`
+	MaxCount      int32                  `protobuf:"varint,3,opt,name=max_count,json=maxCount,proto3" json:"max_count,omitempty"`
+	Name          string                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeGroup) Reset() {
+	*x = NodeGroup{}
+	mi := &file_gcs_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeGroup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeGroup) ProtoMessage() {}
+
+func (x *NodeGroup) ProtoReflect() protoreflect.Message {
+	mi := &file_gcs_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeGroup.ProtoReflect.Descriptor instead.
+func (*NodeGroup) Descriptor() ([]byte, []int) {
+	return file_gcs_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *NodeGroup) GetResources() map[string]uint64 {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *NodeGroup) GetMinCount() uint32 {
+	if x != nil {
+		return x.MinCount
+	}
+	return 0
+}
+
+func (x *NodeGroup) GetMaxCount() int32 {
+	if x != nil {
+		return x.MaxCount
+	}
+	return 0
+}
+
+func (x *NodeGroup) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 var File_gcs_proto protoreflect.FileDescriptor
 
 const file_gcs_proto_rawDesc = "" +
@@ -1325,10 +1497,11 @@ const file_gcs_proto_rawDesc = "" +
 	"\araylets\x18\x03 \x03(\v2\x1a.ray.rpc.autoscaler.RayletR\araylets\x12;\n" +
 	"\awaiting\x18\x04 \x03(\v2!.ray.rpc.autoscaler.CountedBundleR\awaiting\x12:\n" +
 	"\x06groups\x18\x05 \x03(\v2\".ray.rpc.autoscaler.PlacementGroupR\x06groups\x121\n" +
-	"\x06floors\x18\x06 \x03(\v2\x19.ray.rpc.autoscaler.FloorR\x06floors\"\xe4\x05\n" +
+	"\x06floors\x18\x06 \x03(\v2\x19.ray.rpc.autoscaler.FloorR\x06floors\"\x81\x06\n" +
 	"\x06Raylet\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x1a\n" +
-	"\binstance\x18\x02 \x01(\tR\binstance\x12G\n" +
+	"\binstance\x18\x02 \x01(\tR\binstance\x12\x1b\n" +
+	"\tnode_type\x18\x03 \x01(\tR\bnodeType\x12G\n" +
 	"\tavailable\x18\x04 \x03(\v2).ray.rpc.autoscaler.Raylet.AvailableEntryR\tavailable\x12;\n" +
 	"\x05total\x18\x05 \x03(\v2%.ray.rpc.autoscaler.Raylet.TotalEntryR\x05total\x12N\n" +
 	"\fgroup_labels\x18\x06 \x03(\v2+.ray.rpc.autoscaler.Raylet.GroupLabelsEntryR\vgroupLabels\x129\n" +
@@ -1428,11 +1601,28 @@ const file_gcs_proto_rawDesc = "" +
 	"\x05count\x18\x03 \x01(\x05R\x05count\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x18\n" +
 	"\astarted\x18\x05 \x01(\x03R\astarted\x12\x16\n" +
-	"\x06failed\x18\x06 \x01(\x03R\x06failed2\x92\x02\n" +
+	"\x06failed\x18\x06 \x01(\x03R\x06failed\"J\n" +
+	"\rConfigRequest\x129\n" +
+	"\x06config\x18\x01 \x01(\v2!.ray.rpc.autoscaler.ClusterConfigR\x06config\"\xe1\x01\n" +
+	"\rClusterConfig\x12X\n" +
+	"\rmax_resources\x18\x02 \x03(\v23.ray.rpc.autoscaler.ClusterConfig.MaxResourcesEntryR\fmaxResources\x125\n" +
+	"\x06groups\x18\x03 \x03(\v2\x1d.ray.rpc.autoscaler.NodeGroupR\x06groups\x1a?\n" +
+	"\x11MaxResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xe3\x01\n" +
+	"\tNodeGroup\x12J\n" +
+	"\tresources\x18\x01 \x03(\v2,.ray.rpc.autoscaler.NodeGroup.ResourcesEntryR\tresources\x12\x1b\n" +
+	"\tmin_count\x18\x02 \x01(\rR\bminCount\x12\x1b\n" +
+	"\tmax_count\x18\x03 \x01(\x05R\bmaxCount\x12\x12\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\x1a<\n" +
+	"\x0eResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x012\xe9\x02\n" +
 	"\x16AutoscalerStateService\x12V\n" +
 	"\x17GetClusterResourceState\x12\x1b.ray.rpc.autoscaler.Nothing\x1a\x1e.ray.rpc.autoscaler.StateReply\x12F\n" +
 	"\tDrainNode\x12\x19.ray.rpc.autoscaler.Drain\x1a\x1e.ray.rpc.autoscaler.DrainReply\x12X\n" +
-	"\x16ReportAutoscalingState\x12!.ray.rpc.autoscaler.ReportRequest\x1a\x1b.ray.rpc.autoscaler.NothingBDZBgithub.com/podscale/podscale/autoscaler/internal/framework/ray/gcsb\x06proto3"
+	"\x16ReportAutoscalingState\x12!.ray.rpc.autoscaler.ReportRequest\x1a\x1b.ray.rpc.autoscaler.Nothing\x12U\n" +
+	"\x13ReportClusterConfig\x12!.ray.rpc.autoscaler.ConfigRequest\x1a\x1b.ray.rpc.autoscaler.NothingBDZBgithub.com/podscale/podscale/autoscaler/internal/framework/ray/gcsb\x06proto3"
 
 var (
 	file_gcs_proto_rawDescOnce sync.Once
@@ -1447,7 +1637,7 @@ func file_gcs_proto_rawDescGZIP() []byte {
 }
 
 var file_gcs_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_gcs_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_gcs_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_gcs_proto_goTypes = []any{
 	(Raylet_Status)(0),     // 0: ray.rpc.autoscaler.Raylet.Status
 	(Term_Operator)(0),     // 1: ray.rpc.autoscaler.Term.Operator
@@ -1471,11 +1661,16 @@ var file_gcs_proto_goTypes = []any{
 	(*Report)(nil),         // 19: ray.rpc.autoscaler.Report
 	(*PendingNode)(nil),    // 20: ray.rpc.autoscaler.PendingNode
 	(*FailedLaunch)(nil),   // 21: ray.rpc.autoscaler.FailedLaunch
-	nil,                    // 22: ray.rpc.autoscaler.Raylet.AvailableEntry
-	nil,                    // 23: ray.rpc.autoscaler.Raylet.TotalEntry
-	nil,                    // 24: ray.rpc.autoscaler.Raylet.GroupLabelsEntry
-	nil,                    // 25: ray.rpc.autoscaler.Raylet.LabelsEntry
-	nil,                    // 26: ray.rpc.autoscaler.Bundle.ResourcesEntry
+	(*ConfigRequest)(nil),  // 22: ray.rpc.autoscaler.ConfigRequest
+	(*ClusterConfig)(nil),  // 23: ray.rpc.autoscaler.ClusterConfig
+	(*NodeGroup)(nil),      // 24: ray.rpc.autoscaler.NodeGroup
+	nil,                    // 25: ray.rpc.autoscaler.Raylet.AvailableEntry
+	nil,                    // 26: ray.rpc.autoscaler.Raylet.TotalEntry
+	nil,                    // 27: ray.rpc.autoscaler.Raylet.GroupLabelsEntry
+	nil,                    // 28: ray.rpc.autoscaler.Raylet.LabelsEntry
+	nil,                    // 29: ray.rpc.autoscaler.Bundle.ResourcesEntry
+	nil,                    // 30: ray.rpc.autoscaler.ClusterConfig.MaxResourcesEntry
+	nil,                    // 31: ray.rpc.autoscaler.NodeGroup.ResourcesEntry
 }
 var file_gcs_proto_depIdxs = []int32{
 	5,  // 0: ray.rpc.autoscaler.StateReply.state:type_name -> ray.rpc.autoscaler.State
@@ -1483,12 +1678,12 @@ var file_gcs_proto_depIdxs = []int32{
 	8,  // 2: ray.rpc.autoscaler.State.waiting:type_name -> ray.rpc.autoscaler.CountedBundle
 	13, // 3: ray.rpc.autoscaler.State.groups:type_name -> ray.rpc.autoscaler.PlacementGroup
 	15, // 4: ray.rpc.autoscaler.State.floors:type_name -> ray.rpc.autoscaler.Floor
-	22, // 5: ray.rpc.autoscaler.Raylet.available:type_name -> ray.rpc.autoscaler.Raylet.AvailableEntry
-	23, // 6: ray.rpc.autoscaler.Raylet.total:type_name -> ray.rpc.autoscaler.Raylet.TotalEntry
-	24, // 7: ray.rpc.autoscaler.Raylet.group_labels:type_name -> ray.rpc.autoscaler.Raylet.GroupLabelsEntry
+	25, // 5: ray.rpc.autoscaler.Raylet.available:type_name -> ray.rpc.autoscaler.Raylet.AvailableEntry
+	26, // 6: ray.rpc.autoscaler.Raylet.total:type_name -> ray.rpc.autoscaler.Raylet.TotalEntry
+	27, // 7: ray.rpc.autoscaler.Raylet.group_labels:type_name -> ray.rpc.autoscaler.Raylet.GroupLabelsEntry
 	0,  // 8: ray.rpc.autoscaler.Raylet.status:type_name -> ray.rpc.autoscaler.Raylet.Status
-	25, // 9: ray.rpc.autoscaler.Raylet.labels:type_name -> ray.rpc.autoscaler.Raylet.LabelsEntry
-	26, // 10: ray.rpc.autoscaler.Bundle.resources:type_name -> ray.rpc.autoscaler.Bundle.ResourcesEntry
+	28, // 9: ray.rpc.autoscaler.Raylet.labels:type_name -> ray.rpc.autoscaler.Raylet.LabelsEntry
+	29, // 10: ray.rpc.autoscaler.Bundle.resources:type_name -> ray.rpc.autoscaler.Bundle.ResourcesEntry
 	9,  // 11: ray.rpc.autoscaler.Bundle.placement:type_name -> ray.rpc.autoscaler.Placement
 	11, // 12: ray.rpc.autoscaler.Bundle.selectors:type_name -> ray.rpc.autoscaler.Selector
 	7,  // 13: ray.rpc.autoscaler.CountedBundle.bundle:type_name -> ray.rpc.autoscaler.Bundle
@@ -1507,17 +1702,23 @@ var file_gcs_proto_depIdxs = []int32{
 	15, // 26: ray.rpc.autoscaler.Report.infeasible_floors:type_name -> ray.rpc.autoscaler.Floor
 	20, // 27: ray.rpc.autoscaler.Report.pending:type_name -> ray.rpc.autoscaler.PendingNode
 	21, // 28: ray.rpc.autoscaler.Report.failed:type_name -> ray.rpc.autoscaler.FailedLaunch
-	3,  // 29: ray.rpc.autoscaler.AutoscalerStateService.GetClusterResourceState:input_type -> ray.rpc.autoscaler.Nothing
-	16, // 30: ray.rpc.autoscaler.AutoscalerStateService.DrainNode:input_type -> ray.rpc.autoscaler.Drain
-	18, // 31: ray.rpc.autoscaler.AutoscalerStateService.ReportAutoscalingState:input_type -> ray.rpc.autoscaler.ReportRequest
-	4,  // 32: ray.rpc.autoscaler.AutoscalerStateService.GetClusterResourceState:output_type -> ray.rpc.autoscaler.StateReply
-	17, // 33: ray.rpc.autoscaler.AutoscalerStateService.DrainNode:output_type -> ray.rpc.autoscaler.DrainReply
-	3,  // 34: ray.rpc.autoscaler.AutoscalerStateService.ReportAutoscalingState:output_type -> ray.rpc.autoscaler.Nothing
-	32, // [32:35] is the sub-list for method output_type
-	29, // [29:32] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	23, // 29: ray.rpc.autoscaler.ConfigRequest.config:type_name -> ray.rpc.autoscaler.ClusterConfig
+	30, // 30: ray.rpc.autoscaler.ClusterConfig.max_resources:type_name -> ray.rpc.autoscaler.ClusterConfig.MaxResourcesEntry
+	24, // 31: ray.rpc.autoscaler.ClusterConfig.groups:type_name -> ray.rpc.autoscaler.NodeGroup
+	31, // 32: ray.rpc.autoscaler.NodeGroup.resources:type_name -> ray.rpc.autoscaler.NodeGroup.ResourcesEntry
+	3,  // 33: ray.rpc.autoscaler.AutoscalerStateService.GetClusterResourceState:input_type -> ray.rpc.autoscaler.Nothing
+	16, // 34: ray.rpc.autoscaler.AutoscalerStateService.DrainNode:input_type -> ray.rpc.autoscaler.Drain
+	18, // 35: ray.rpc.autoscaler.AutoscalerStateService.ReportAutoscalingState:input_type -> ray.rpc.autoscaler.ReportRequest
+	22, // 36: ray.rpc.autoscaler.AutoscalerStateService.ReportClusterConfig:input_type -> ray.rpc.autoscaler.ConfigRequest
+	4,  // 37: ray.rpc.autoscaler.AutoscalerStateService.GetClusterResourceState:output_type -> ray.rpc.autoscaler.StateReply
+	17, // 38: ray.rpc.autoscaler.AutoscalerStateService.DrainNode:output_type -> ray.rpc.autoscaler.DrainReply
+	3,  // 39: ray.rpc.autoscaler.AutoscalerStateService.ReportAutoscalingState:output_type -> ray.rpc.autoscaler.Nothing
+	3,  // 40: ray.rpc.autoscaler.AutoscalerStateService.ReportClusterConfig:output_type -> ray.rpc.autoscaler.Nothing
+	37, // [37:41] is the sub-list for method output_type
+	33, // [33:37] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_gcs_proto_init() }
@@ -1531,7 +1732,7 @@ func file_gcs_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gcs_proto_rawDesc), len(file_gcs_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   24,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

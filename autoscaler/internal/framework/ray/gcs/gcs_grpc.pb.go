@@ -25,6 +25,7 @@ const (
 	AutoscalerStateService_GetClusterResourceState_FullMethodName = "/ray.rpc.autoscaler.AutoscalerStateService/GetClusterResourceState"
 	AutoscalerStateService_DrainNode_FullMethodName               = "/ray.rpc.autoscaler.AutoscalerStateService/DrainNode"
 	AutoscalerStateService_ReportAutoscalingState_FullMethodName  = "/ray.rpc.autoscaler.AutoscalerStateService/ReportAutoscalingState"
+	AutoscalerStateService_ReportClusterConfig_FullMethodName     = "/ray.rpc.autoscaler.AutoscalerStateService/ReportClusterConfig"
 )
 
 // AutoscalerStateServiceClient is the client API for AutoscalerStateService service.
@@ -34,6 +35,7 @@ type AutoscalerStateServiceClient interface {
 	GetClusterResourceState(ctx context.Context, in *Nothing, opts ...grpc.CallOption) (*StateReply, error)
 	DrainNode(ctx context.Context, in *Drain, opts ...grpc.CallOption) (*DrainReply, error)
 	ReportAutoscalingState(ctx context.Context, in *ReportRequest, opts ...grpc.CallOption) (*Nothing, error)
+	ReportClusterConfig(ctx context.Context, in *ConfigRequest, opts ...grpc.CallOption) (*Nothing, error)
 }
 
 type autoscalerStateServiceClient struct {
@@ -74,6 +76,16 @@ func (c *autoscalerStateServiceClient) ReportAutoscalingState(ctx context.Contex
 	return out, nil
 }
 
+func (c *autoscalerStateServiceClient) ReportClusterConfig(ctx context.Context, in *ConfigRequest, opts ...grpc.CallOption) (*Nothing, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Nothing)
+	err := c.cc.Invoke(ctx, AutoscalerStateService_ReportClusterConfig_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AutoscalerStateServiceServer is the server API for AutoscalerStateService service.
 // All implementations must embed UnimplementedAutoscalerStateServiceServer
 // for forward compatibility.
@@ -81,6 +93,7 @@ type AutoscalerStateServiceServer interface {
 	GetClusterResourceState(context.Context, *Nothing) (*StateReply, error)
 	DrainNode(context.Context, *Drain) (*DrainReply, error)
 	ReportAutoscalingState(context.Context, *ReportRequest) (*Nothing, error)
+	ReportClusterConfig(context.Context, *ConfigRequest) (*Nothing, error)
 	mustEmbedUnimplementedAutoscalerStateServiceServer()
 }
 
@@ -99,6 +112,9 @@ func (UnimplementedAutoscalerStateServiceServer) DrainNode(context.Context, *Dra
 }
 func (UnimplementedAutoscalerStateServiceServer) ReportAutoscalingState(context.Context, *ReportRequest) (*Nothing, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReportAutoscalingState not implemented")
+}
+func (UnimplementedAutoscalerStateServiceServer) ReportClusterConfig(context.Context, *ConfigRequest) (*Nothing, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReportClusterConfig not implemented")
 }
 func (UnimplementedAutoscalerStateServiceServer) mustEmbedUnimplementedAutoscalerStateServiceServer() {
 }
@@ -176,6 +192,24 @@ func _AutoscalerStateService_ReportAutoscalingState_Handler(srv interface{}, ctx
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AutoscalerStateService_ReportClusterConfig_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ConfigRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AutoscalerStateServiceServer).ReportClusterConfig(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AutoscalerStateService_ReportClusterConfig_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AutoscalerStateServiceServer).ReportClusterConfig(ctx, req.(*ConfigRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // AutoscalerStateService_ServiceDesc is the grpc.ServiceDesc for AutoscalerStateService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -194,6 +228,10 @@ var AutoscalerStateService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReportAutoscalingState",
 			Handler:    _AutoscalerStateService_ReportAutoscalingState_Handler,
+		},
+		{
+			MethodName: "ReportClusterConfig",
+			Handler:    _AutoscalerStateService_ReportClusterConfig_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

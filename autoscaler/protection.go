@@ -1,0 +1,36 @@
+package autoscaler
+
+import (
+	"context"
+
+	"github.com/podscale/podscale/autoscaler/internal/spec"
+	"github.com/podscale/podscale/provider"
+)
+
+// checkHeadIsProtected refuses a file that asks for a protection which the running head was started without.
+// Up would otherwise succeed and leave that head open, since it replaces a head only when told to.
+func (c *Cluster) checkHeadIsProtected(ctx context.Context, cluster *spec.Cluster) error {
+	t := cluster.HeadType()
+	if t == nil || t.Start.Protection == "" || cluster.Mode.CheckRestartHead() != nil {
+		return nil
+	}
+	head, err := c.Head(ctx)
+	if err != nil || head.State != provider.Running || !cluster.HeadChanged(head) {
+		return nil // A head that is missing or has not started is made from the new file.
+	}
+	// Only the head itself can tell, because its image or an envFrom may have set the variable.
+	code, err := c.provider.Exec(ctx, provider.ExecRequest{
+		Target:  provider.Target{Node: head.ID},
+		Command: []string{"sh", "-c", `test -n "$` + t.Start.Protection + `"`},
+	})
+	if err != nil {
+		c.log.Warnf("cannot check that the running head has %s; if it does not, pass --restart-head: %v",
+			t.Start.Protection, err)
+		return nil
+	}
+	if code == 1 {
+		return provider.Errorf(provider.ErrInvalid, "the file sets %s, and the head %s runs without it; "+
+			"pass --restart-head, which ends what runs on the cluster", t.Start.Protection, head.ID)
+	}
+	return nil
+}

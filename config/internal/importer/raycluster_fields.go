@@ -1,0 +1,243 @@
+package importer
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	doc "github.com/podscale/podscale/internal/document"
+)
+
+// rayClass says what becomes of a field of a RayCluster.
+type rayClass int
+
+const (
+	// rayTranslated means the same under podscale as under KubeRay. The converter takes it out of the manifest.
+	rayTranslated rayClass = iota + 1
+	// rayLost has no effect, and gets a warning. Nothing that protects or limits the cluster may be in this class.
+	rayLost
+	// rayRefused is a mistake.
+	rayRefused
+)
+
+// rayField is a field's class and, unless it is translated, what is lost and what to do about it.
+type rayField struct {
+	class  rayClass
+	reason string
+	// inert is the value, if there is one, with which the field asks for nothing.
+	inert string
+}
+
+const (
+	raySpec        = "spec."
+	rayHead        = "spec.headGroupSpec."
+	rayGroup       = "spec.workerGroupSpecs."
+	rayAutoscaler  = "spec.autoscalerOptions."
+	rayAuth        = "spec.authOptions."
+	rayTLS         = "spec.tlsOptions."
+	rayLabels      = "metadata.labels."
+	rayAnnotations = "metadata.annotations."
+
+	keepOperator     = "; to keep it, leave the manifest to KubeRay, and name it in provider.object"
+	noSidecar        = "it is for KubeRay's autoscaler container, and the head has none"
+	noFaultTolerance = "the head's state is not stored, so its jobs and actors are lost with it, and workers start anew"
+	noGang           = "pods are scheduled one by one, so a part of the cluster may run while the rest waits"
+	noIngress        = "no Ingress is made, so the dashboard is not reachable from outside; " +
+		"use `podscale forward`, or add an Ingress to this file"
+	noQueue = "the pods would run outside this queue and its quota; " +
+		"queue the pods themselves in each template, and remove this key" + keepOperator
+)
+
+// rayFields classifies every field of a RayCluster's spec up to KubeRay 1.7, and the labels and annotations that
+// KubeRay or its schedulers read. An entry covers all that is below it, unless that has entries of its own.
+var rayFields = map[string]rayField{
+	raySpec + "authOptions":             {class: rayTranslated},
+	raySpec + "autoscalerOptions":       {class: rayTranslated},
+	raySpec + "enableInTreeAutoscaling": {class: rayTranslated},
+	raySpec + "headGroupSpec":           {class: rayTranslated},
+	raySpec + "headServiceAnnotations":  {class: rayTranslated},
+	raySpec + "tlsOptions":              {class: rayTranslated},
+	raySpec + "workerGroupSpecs":        {class: rayTranslated},
+
+	raySpec + "gcsFaultToleranceOptions": {class: rayLost, reason: noFaultTolerance},
+	raySpec + "historyServerOptions": {
+		class: rayLost, reason: "no collector runs, so Ray's logs and events are gone with their pods",
+	},
+	raySpec + "rayVersion": {class: rayLost, reason: "the image decides Ray's version"},
+	raySpec + "upgradeStrategy": {
+		class:  rayLost,
+		reason: "after a change, `up` replaces each worker once it is idle, and the head only with --restart-head",
+	},
+	raySpec + "managedBy": {
+		class:  rayRefused,
+		reason: "another controller is to decide where and when this cluster runs, and podscale would run it here",
+		inert:  "ray.io/kuberay-operator",
+	},
+	raySpec + "networkPolicy": {
+		class:  rayRefused,
+		reason: "the pods would run with no network policy; write it as a NetworkPolicy in this file" + keepOperator,
+	},
+	raySpec + "suspend": {
+		class:  rayRefused,
+		reason: "a suspended cluster has no pods, and podscale would start them; remove this key to run it",
+		inert:  "false",
+	},
+
+	rayAuth + "mode":       {class: rayTranslated},
+	rayAuth + "secretName": {class: rayTranslated},
+	rayAuth + "enableK8sTokenAuth": {
+		class:  rayRefused,
+		reason: "podscale can give Ray a shared token, but cannot have it ask Kubernetes who may call" + keepOperator,
+		inert:  "false",
+	},
+	rayTLS + "enabled": {
+		class:  rayRefused,
+		reason: "podscale issues no certificates and cannot speak TLS to Ray, so the cluster would run unencrypted",
+		inert:  "false",
+	},
+
+	rayAutoscaler + "idleTimeoutSeconds": {class: rayTranslated},
+	rayAutoscaler + "upscalingMode":      {class: rayTranslated},
+	rayAutoscaler + "args":               {class: rayLost, reason: noSidecar},
+	rayAutoscaler + "command":            {class: rayLost, reason: noSidecar},
+	rayAutoscaler + "env":                {class: rayLost, reason: noSidecar},
+	rayAutoscaler + "envFrom":            {class: rayLost, reason: noSidecar},
+	rayAutoscaler + "image":              {class: rayLost, reason: noSidecar},
+	rayAutoscaler + "imagePullPolicy":    {class: rayLost, reason: noSidecar},
+	rayAutoscaler + "resources":          {class: rayLost, reason: noSidecar},
+	rayAutoscaler + "securityContext":    {class: rayLost, reason: noSidecar},
+	rayAutoscaler + "volumeMounts":       {class: rayLost, reason: noSidecar},
+	rayAutoscaler + "version":            {class: rayLost, reason: "podscale's autoscaler runs in place of Ray's"},
+
+	rayHead + "headService":    {class: rayTranslated},
+	rayHead + "labels":         {class: rayTranslated},
+	rayHead + "rayStartParams": {class: rayTranslated},
+	rayHead + "resources":      {class: rayTranslated},
+	rayHead + "serviceType":    {class: rayTranslated},
+	rayHead + "template":       {class: rayTranslated},
+	rayHead + "enableIngress":  {class: rayLost, reason: noIngress, inert: "false"},
+	rayHead + "ingressOptions": {class: rayLost, reason: noIngress},
+	// Manifests for KubeRay's first versions have these.
+	rayHead + "groupName": {class: rayLost, reason: "the head's type is always " + kubeRayHead},
+	rayHead + "replicas":  {class: rayLost, reason: "a cluster has one head"},
+
+	rayGroup + "groupName":          {class: rayTranslated},
+	rayGroup + "idleTimeoutSeconds": {class: rayTranslated},
+	rayGroup + "labels":             {class: rayTranslated},
+	rayGroup + "maxReplicas":        {class: rayTranslated},
+	rayGroup + "minReplicas":        {class: rayTranslated},
+	rayGroup + "numOfHosts":         {class: rayTranslated},
+	rayGroup + "priority":           {class: rayTranslated},
+	rayGroup + "rayStartParams":     {class: rayTranslated},
+	rayGroup + "replicas":           {class: rayTranslated},
+	rayGroup + "resources":          {class: rayTranslated},
+	rayGroup + "suspend":            {class: rayTranslated},
+	rayGroup + "template":           {class: rayTranslated},
+	rayGroup + "scaleStrategy": {
+		class: rayLost, reason: "the pods that it names are not removed; use `podscale nodes terminate`",
+	},
+
+	rayAnnotations + serveAnnotation:                     {class: rayTranslated},
+	rayAnnotations + overwriteAnnotation:                 {class: rayTranslated},
+	rayAnnotations + "ray.io/ft-enabled":                 {class: rayLost, reason: noFaultTolerance, inert: "false"},
+	rayAnnotations + "ray.io/external-storage-namespace": {class: rayLost, reason: noFaultTolerance},
+	rayAnnotations + "odh.ray.io/secure-trusted-network": {
+		class:  rayRefused,
+		reason: "the cluster would run without OpenShift's certificates and network policies",
+		inert:  "false",
+	},
+
+	rayLabels + "ray.io/gang-scheduling-enabled":                   {class: rayLost, reason: noGang, inert: "false"},
+	rayLabels + "ray.io/scheduler-name":                            {class: rayLost, reason: noGang},
+	rayLabels + "volcano.sh/network-topology-mode":                 {class: rayLost, reason: noGang},
+	rayLabels + "volcano.sh/network-topology-highest-tier-allowed": {class: rayLost, reason: noGang},
+	rayLabels + "yunikorn.apache.org/app-id":                       {class: rayLost, reason: noGang},
+	rayLabels + "ray.io/priority-class-name": {
+		class: rayLost, reason: "the pods get only the priorityClassName of their templates",
+	},
+	rayLabels + "kai.scheduler/queue":       {class: rayRefused, reason: noQueue},
+	rayLabels + "kueue.x-k8s.io/queue-name": {class: rayRefused, reason: noQueue},
+	rayLabels + "volcano.sh/queue-name":     {class: rayRefused, reason: noQueue},
+	rayLabels + "yunikorn.apache.org/queue": {class: rayRefused, reason: noQueue},
+	rayLabels + "kueue.x-k8s.io/max-exec-time-seconds": {
+		class: rayRefused, reason: "nothing would end the cluster after this time" + keepOperator,
+	},
+}
+
+// settle reports, each by its class, the keys that the converter has left in one of a RayCluster's maps. section is
+// the start of their entries in [rayFields].
+func (c *rayConverter) settle(node *yaml.Node, section string) {
+	for key, value := range doc.Entries(node) {
+		field := rayFields[section+key.Value]
+		switch {
+		case field.class != 0 && asksNothing(value, field.inert):
+		case field.class == rayLost:
+			c.warn(key, "has no effect: %s", field.reason)
+		case field.class == rayRefused && (section == rayLabels || section == rayAnnotations):
+			c.refuseUnlessStored(key, "is not supported: %s", field.reason)
+		case field.class == rayRefused:
+			c.refuse(key, "is not supported: %s", field.reason)
+		case section == rayLabels || section == rayAnnotations:
+			c.warn(key, "has no effect: no RayCluster object is made to carry it, and KubeRay gives it to no pod")
+		default:
+			// A field that is newer than this table may ask for protection, as most of the recent ones do.
+			hint := doc.Suggest(key.Value, rayFieldNames(section))
+			if !strings.Contains(hint, "did you mean") {
+				hint = "; it may protect or limit the cluster, so podscale does not ignore it. Remove it to run without"
+			}
+			c.refuseUnlessStored(key, "unknown key%s", hint)
+		}
+	}
+}
+
+func asksNothing(value *yaml.Node, inert string) bool {
+	if inert == "false" {
+		var on bool
+		return len(doc.Decode(value, &on)) == 0 && !on
+	}
+	return doc.IsNull(value) || inert != "" && value.Value == inert
+}
+
+func rayFieldNames(section string) []string {
+	var names []string
+	for path := range rayFields {
+		if name, found := strings.CutPrefix(path, section); found && !strings.Contains(name, ".") {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// takeSection removes an optional key whose value must be a map. The value is nil if there is no valid one.
+func (c *rayConverter) takeSection(parent *yaml.Node, name string) (key, value *yaml.Node) {
+	key, value = doc.Take(parent, name)
+	switch {
+	case doc.IsNull(value):
+		return key, nil
+	case value.Kind != yaml.MappingNode:
+		c.fail(key, "expected a map")
+		return key, nil
+	}
+	return key, value
+}
+
+// takeSwitch removes an optional key whose value must be true or false.
+func (c *rayConverter) takeSwitch(parent *yaml.Node, name string) (on bool, key *yaml.Node) {
+	key, value := doc.Take(parent, name)
+	if !doc.IsNull(value) && len(doc.Decode(value, &on)) > 0 {
+		c.fail(key, "expected true or false")
+	}
+	return on, key
+}
+
+// takeChoice removes an optional key whose value must be one of the choices. The first is the default.
+func (c *rayConverter) takeChoice(parent *yaml.Node, name string, choices ...string) string {
+	key, value := doc.Take(parent, name)
+	choice := cmp.Or(doc.Text(value), choices[0])
+	if !slices.Contains(choices, choice) || value != nil && value.Kind != yaml.ScalarNode {
+		c.fail(key, "unknown value %q%s", doc.Text(value), doc.Suggest(choice, choices))
+	}
+	return choice
+}
