@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/follow"
-	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -36,7 +36,7 @@ func (c *Cluster) awaitNoLeader(ctx context.Context) {
 		if leader, err := c.provider.Leader(ctx); err != nil || leader == "" {
 			return
 		}
-		if !pass.Sleep(ctx, c.clock, follow.StatusPoll/2) {
+		if !pause.On(ctx, c.clock, follow.StatusPoll/2) {
 			return
 		}
 	}

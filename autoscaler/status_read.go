@@ -9,11 +9,11 @@ import (
 
 	"github.com/podscale/podscale/autoscaler/internal/controller"
 	"github.com/podscale/podscale/autoscaler/internal/follow"
-	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/plan"
 	"github.com/podscale/podscale/autoscaler/internal/record"
 	"github.com/podscale/podscale/autoscaler/internal/report"
 	"github.com/podscale/podscale/internal/holder"
+	"github.com/podscale/podscale/internal/pause"
 )
 
 // The codes of the reasons that a reader adds to the leader's. They are never stored, and no wait sees them.
@@ -73,7 +73,7 @@ func (c *Cluster) readLatestStatus(ctx context.Context, r record.Record) (report
 		if err != nil || isCurrent(stored, leader, r) || !mayCatchUp {
 			return stored, leader, err
 		}
-		if !pass.Sleep(ctx, c.clock, follow.StatusPoll) {
+		if !pause.On(ctx, c.clock, follow.StatusPoll) {
 			return stored, leader, nil
 		}
 	}

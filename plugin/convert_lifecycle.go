@@ -74,6 +74,7 @@ func toProcess(p provider.Process) *wire.Process {
 
 		OptionalTokenEnv: p.OptionalTokenEnv,
 		MetricsPort:      int32(p.MetricsPort),
+		StartCheck:       p.StartCheck,
 	}
 }
 
@@ -94,6 +95,7 @@ func fromProcess(p *wire.Process) provider.Process {
 
 		OptionalTokenEnv: p.GetOptionalTokenEnv(),
 		MetricsPort:      int(p.GetMetricsPort()),
+		StartCheck:       p.GetStartCheck(),
 	}
 }
 

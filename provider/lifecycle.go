@@ -84,6 +84,8 @@ type Process struct {
 	// Ports lists the process's ports. The head's are reachable at its address. A node is ready when the first port
 	// accepts connections.
 	Ports []Port
+	// StartCheck is a command that succeeds once the process has started. The node is not ready before that.
+	StartCheck []string
 	// BeforeStop is a command that runs when the node is terminated, before the process is signalled.
 	BeforeStop []string
 	// SharedMemory asks for a /dev/shm as large as the node's memory.

@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -22,7 +20,7 @@ available_node_types:
     node_config: &pod
       image: %s
       memory: 3Gi
-      requests: {cpu: 200m, memory: 64Mi}
+      requests: {cpu: 10m, memory: 64Mi}
       env: {RAY_DASHBOARD_STARTUP_TIMEOUT_S: 300, RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT: 300}
   work: {max_workers: 1, resources: {CPU: 3}, node_config: *pod}
 %s`
@@ -68,20 +66,6 @@ head_setup_commands: [httpd -p 0.0.0.0:8265, mkdir -p ~/.ray && echo mine >~/.ra
 worker_setup_commands: [export GREETING=hello]`)))
 
 	up.await("podscale-r-lock")
-
-	t.Log("meanwhile, a node that runs as a user who cannot write to the image's home")
-	mount := filepath.Join(t.TempDir(), "data")
-	must(t, os.WriteFile(mount, []byte("x"), 0o600))
-	u.start("up", "--metrics-address=0", u.file(`
-cluster_name: stranger
-framework: none
-head_node_type: head
-file_mounts: {~/data: `+mount+`}
-provider: {patches: [{patch: {spec: {securityContext: {runAsUser: 54321, runAsGroup: 0}}}}]}
-available_node_types: {head: {node_config: {image: "rayproject/ray:2.54.0", command: [sleep, "600"]}}}`)).
-		await("cannot write /home/ray/data as user 54321, who cannot write to its home, /home/ray")
-	u.run("down", "stranger", "--yes")
-
 	sandbox.Eventually(t, func() error {
 		r := u.try("exec", "r", "--", "cat", "/tmp/ray/ray_current_cluster")
 		return unless(r.code == 0, "`ray start` has not finished: %s", r.stderr)
@@ -91,6 +75,42 @@ say(ray.get(ray.remote(lambda: __import__("os").environ["GREETING"]).remote()))`
 	equal(t, "the user's own token", u.run("exec", "r", "--", "ray", "get-auth-token"), "mine")
 	u.awaitWords("r", "cannot take a job, since Ray's dashboard has not started")
 	equal(t, "up has said that the cluster is up", strings.Contains(up.String(), "is up"), false)
+}
+
+func TestUpWithNoFrameworkWaitsForTheMountsAndTheSetup(t *testing.T) {
+	u := onNode(t)
+	const plain = `
+cluster_name: plain
+framework: none
+head_node_type: head
+available_node_types: {head: {node_config: {image: "rayproject/ray:2.54.0", command: [sleep, "600"]}}}
+`
+	for keys, want := range map[string]string{
+		`file_mounts: {~/data: ` + u.file("x") + `}
+provider: {patches: [{patch: {spec: {securityContext: {runAsUser: 54321, runAsGroup: 0}}}}]}`: "" +
+			"cannot write /home/ray/data as user 54321, who cannot write to its home, /home/ray",
+		`setup_commands: ["sleep 3; echo no licence; exit 7"]`: "setup command 1 failed with code 7: no licence",
+	} {
+		failed := u.try("up", "--no-autoscale", u.file(plain+keys))
+		equal(t, "the exit code of up", failed.code, 1)
+		contains(t, failed.stderr, want)
+		u.run("down", "plain", "--yes")
+	}
+	u.run("up", "--no-autoscale", u.file(plain+`setup_commands: ["sleep 3; echo done >/tmp/setup"]`))
+	equal(t, "what the setup wrote", u.run("exec", "plain", "--", "cat", "/tmp/setup"), "done")
+}
+
+// Ray's client server gives up on a raylet that comes late, and the head then ends just after all else has started.
+func TestUpDoesNotCallAHeadReadyThatIsAboutToEnd(t *testing.T) {
+	u := onNode(t)
+	// The client server also dies if its port is taken, which spares the test those 30 seconds.
+	up := u.start("up", "--no-autoscale", u.file(fmt.Sprintf(oneRayType, "rayproject/ray:2.54.0",
+		"head_setup_commands: [httpd -p 10001]")))
+	up.await("failed: container main exited with code 1")
+	equal(t, "up has said that the head is ready", strings.Contains(up.String(), "is ready"), false)
+	u.awaitWords("r", "cause: Some Ray subprocesses exited unexpectedly: ray_client_server")
+	up.abandon()
+	u.downLeavesNothing("r")
 }
 
 func TestAUserWithNoRightsOnSecretsRunsRayWithoutAToken(t *testing.T) {

@@ -164,6 +164,7 @@ ray.kill(ray.get_actor("zoned"))`)
 	head := u.pods(ofType("head"))[0]
 	u.try("exec", "r", "--", "sh", "-c", "kill -9 $(pidof gcs_server)")
 	u.awaitWords("r", "node "+head+" failed: container main exited with code 1")
+	u.awaitWords("r", "gcs_server [exit code=-9]")
 	u.await("r", "workers on a new head", func(s autoscaler.Status) bool {
 		return s.Head.Ready && s.Head.ID != head && s.Type("plain").Running == 1
 	})

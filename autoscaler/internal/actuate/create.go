@@ -8,6 +8,7 @@ import (
 
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/spec"
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -28,7 +29,7 @@ func createWithRetry(
 		if !errors.Is(err, provider.ErrIndeterminate) || attempt == createAttempts {
 			return nodes, err
 		}
-		if !pass.Sleep(ctx, clock, pass.RetryPause) {
+		if !pause.On(ctx, clock, pass.RetryPause) {
 			return nodes, err
 		}
 	}
@@ -58,7 +59,7 @@ func (m ManualLaunch) Create(ctx context.Context, p provider.NodeProvider, clock
 			budget, growsAt := pacer.budget(*rate)
 			batch = min(left, budget/m.Type.Hosts)
 			if batch == 0 {
-				if !pass.Sleep(ctx, clock, growsAt.Sub(clock.Now())) {
+				if !pause.On(ctx, clock, growsAt.Sub(clock.Now())) {
 					return made, ctx.Err()
 				}
 				continue

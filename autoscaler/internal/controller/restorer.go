@@ -11,6 +11,7 @@ import (
 
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/spec"
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -28,7 +29,7 @@ type restorer struct {
 
 // run is the restorer's task.
 func (r *restorer) run(ctx context.Context, send func(pass.Result)) {
-	for delay := pass.RetryPause; pass.Sleep(ctx, r.clock, delay); delay = restorePeriod {
+	for delay := pass.RetryPause; pause.On(ctx, r.clock, delay); delay = restorePeriod {
 		cluster := r.restoreSpec()
 		if cluster == nil {
 			continue

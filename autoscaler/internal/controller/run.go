@@ -8,6 +8,7 @@ import (
 
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -35,7 +36,7 @@ func (c *Controller) Run(ctx context.Context) error {
 	defer stop(nil)
 	watching.Go(func() { stop(c.watchRecord(ctx)) })
 
-	for delay := time.Duration(0); pass.Sleep(ctx, c.Clock, delay); delay = pass.RetryPause / 4 {
+	for delay := time.Duration(0); pause.On(ctx, c.Clock, delay); delay = pass.RetryPause / 4 {
 		err := c.Provider.Lead(ctx, c.Holder, func(term context.Context) {
 			call(c.Hooks.Leading, true)
 			defer call(c.Hooks.Leading, false)
@@ -60,7 +61,7 @@ func (c *Controller) watchRecord(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var hasWorked, hasWarned bool
-	for delay := time.Duration(0); pass.Sleep(ctx, c.Clock, delay); delay = pass.RetryPause {
+	for delay := time.Duration(0); pause.On(ctx, c.Clock, delay); delay = pass.RetryPause {
 		err := c.Provider.WatchRecord(ctx, func(stored provider.Record) {
 			switch r, err := record.Decode(stored.Data); {
 			case err != nil:

@@ -12,6 +12,7 @@ import (
 	"github.com/podscale/podscale/autoscaler/internal/report"
 	"github.com/podscale/podscale/autoscaler/internal/tracker"
 	"github.com/podscale/podscale/internal/holder"
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -117,7 +118,7 @@ func (c *Controller) watchNodes(ctx context.Context, send func(pass.Result)) {
 			markChanged()
 		})
 		markChanged() // The next list shows whether the nodes can still be read.
-		if !pass.Sleep(ctx, c.Clock, pass.RetryPause) {
+		if !pause.On(ctx, c.Clock, pass.RetryPause) {
 			return
 		}
 		c.Log.WithError(err).Debug("watching the nodes again")

@@ -92,8 +92,16 @@ func describe(failure []finding) string {
 		return strings.TrimRight(failure[worst-1].text, ":. ") + ": " + cause.text
 	case cause.severity == consequence && len(failure) > 1 && strings.HasSuffix(cause.text, ":"):
 		// Ray lists the processes that have died under a heading.
-		return cause.text + " " + failure[1].text
+		return cause.text + " " + failure[1].text + explainExit(failure[1].text)
 	default:
 		return cause.text
 	}
+}
+
+// explainExit adds the usual cause of a Ray process's exit, for one that writes its error only to a file in the pod.
+func explainExit(process string) string {
+	if process == "ray_client_server [exit code=1]" {
+		return "; it gives up if the dashboard takes over 30 seconds to start, as on a head with too little CPU"
+	}
+	return ""
 }

@@ -76,6 +76,11 @@ func TestTheCauseIsNeitherAnOldErrorNorAConsequence(t *testing.T) {
 			log:  "0s " + ray + "an old error\n1h " + died,
 			want: "Some Ray subprocesses exited unexpectedly: raylet [exit code=-9]",
 		},
+		"a client server that gave up": {
+			log: strings.Replace(died, "raylet [exit code=-9]", "ray_client_server [exit code=1]", 1),
+			want: "Some Ray subprocesses exited unexpectedly: ray_client_server [exit code=1]; " +
+				"it gives up if the dashboard takes over 30 seconds to start, as on a head with too little CPU",
+		},
 		"an error before that list": {log: ray + "The disk is full\n" + died, want: "The disk is full"},
 		"the later of two failures": {
 			log: "0s " + dask + "first\n2m " + dask + "second\n" + dask + "third\n", want: "second",

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/podscale/podscale/autoscaler/internal/pass"
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -54,7 +55,7 @@ func (c Companions) AwaitServices(ctx context.Context) {
 		if first {
 			c.Log.Info("waiting for the companions that nodes may need")
 		}
-		if !pass.Sleep(ctx, c.Clock, StatusPoll) {
+		if !pause.On(ctx, c.Clock, StatusPoll) {
 			return
 		}
 	}
@@ -93,7 +94,7 @@ func (c Companions) AwaitAll(ctx context.Context, changes []provider.Change) ([]
 		if len(obstacles) == 0 {
 			return states, nil
 		}
-		pass.Sleep(ctx, c.Clock, 2*StatusPoll)
+		pause.On(ctx, c.Clock, 2*StatusPoll)
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/controller"
-	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/report"
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -69,7 +69,7 @@ func start(ctx context.Context, config controller.Config) (*Follower, context.Co
 
 // pollStored takes a stored status only from another process that still holds the lock.
 func (f *Follower) pollStored(ctx context.Context, config controller.Config) {
-	for pass.Sleep(ctx, config.Clock, StatusPoll) {
+	for pause.On(ctx, config.Clock, StatusPoll) {
 		if f.leading.Load() {
 			continue
 		}

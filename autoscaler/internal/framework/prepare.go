@@ -44,6 +44,16 @@ done
 set --
 `
 
+const (
+	// preparedFile marks a node whose file mounts and setup commands are done. Its folder is the one that is writable
+	// in nearly every container. It may be the machine's own, so the name is the node's.
+	preparedFile = `"/dev/shm/podscale-prepared-$PODSCALE_NODE_ID"`
+	// The file outlives a container that is restarted in place.
+	markUnprepared = "rm -f " + preparedFile + " 2>/dev/null\n"
+	markPrepared   = "true 2>/dev/null >" + preparedFile + "\n"
+	isPrepared     = "[ -e " + preparedFile + " ] || [ ! -w /dev/shm ]"
+)
+
 // Prepare wraps a node's process in a script that first unpacks the file mounts and runs the setup commands.
 func Prepare(process *provider.Process, cluster *config.Cluster, t config.NodeType, files provider.Files) {
 	sharesShell := cluster.SharedShell && len(t.SetupCommands)+len(t.StartCommands) > 0
@@ -51,18 +61,25 @@ func Prepare(process *provider.Process, cluster *config.Cluster, t config.NodeTy
 		return
 	}
 	script := ExitOnTerm
+	finish := ""
+	// A framework tells when its node has started. Without one, a node would be ready while its setup can still fail.
+	if cluster.Framework == config.None {
+		script += markUnprepared
+		finish = markPrepared
+		process.StartCheck = []string{"sh", "-c", isPrepared}
+	}
 	if len(cluster.FileMounts) > 0 {
 		process.Files = files
 		script += placeMounts(cluster.FileMounts)
 	}
 	switch {
 	case sharesShell:
-		script += loginShell + "login " + shell.Word(sourceFirst) + " " + shell.Word(sharedScript(t)) + ` "$@"`
+		script += loginShell + "login " + shell.Word(sourceFirst) + " " + shell.Word(sharedScript(t, finish)) + ` "$@"`
 	case len(t.SetupCommands) > 0:
 		// What the setup commands installed may be only on the PATH of a login shell.
-		script += loginShell + separateSteps("setup command", t.SetupCommands) + `login 'exec "$@"' "$@"`
+		script += loginShell + separateSteps("setup command", t.SetupCommands) + finish + `login 'exec "$@"' "$@"`
 	default:
-		script += `exec "$@"`
+		script += finish + `exec "$@"`
 	}
 	process.Wrapper = []string{"sh", "-c", script, "podscale"}
 }
@@ -76,9 +93,10 @@ func placeMounts(mounts []config.FileMount) string {
 	return script + `rm -rf "$files"` + "\n"
 }
 
-// sharedScript returns the script of the one shell that runs a type's setup commands, and then its arguments.
-func sharedScript(t config.NodeType) string {
-	script := ExitOnTerm + saveCommand + sharedSteps("setup command", t.SetupCommands)
+// sharedScript returns the script of the one shell that runs a type's setup commands, then finish, and then its
+// arguments.
+func sharedScript(t config.NodeType, finish string) string {
+	script := ExitOnTerm + saveCommand + sharedSteps("setup command", t.SetupCommands) + finish
 	if len(t.StartCommands) > 0 {
 		// The command is `bash -c SCRIPT`. A new shell would lack the functions, and the variables not exported.
 		return script + `eval "$podscale_3"`

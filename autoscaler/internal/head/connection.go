@@ -10,6 +10,7 @@ import (
 
 	"github.com/podscale/podscale/autoscaler/internal/framework"
 	"github.com/podscale/podscale/autoscaler/internal/pass"
+	"github.com/podscale/podscale/internal/pause"
 )
 
 const (
@@ -83,7 +84,7 @@ func (c *connection) poll(ctx context.Context, send func(pass.Result)) {
 				reported = report
 			}
 		}
-		if !pass.Sleep(ctx, c.clock, delay) {
+		if !pause.On(ctx, c.clock, delay) {
 			return
 		}
 	}

@@ -9,8 +9,6 @@ import (
 	"context"
 	"time"
 
-	"k8s.io/utils/clock"
-
 	"github.com/podscale/podscale/autoscaler/internal/framework"
 	"github.com/podscale/podscale/autoscaler/internal/plan"
 	"github.com/podscale/podscale/autoscaler/internal/record"
@@ -92,10 +90,14 @@ func (a *Actions) Announce(notice provider.Notice) { a.Notices = append(a.Notice
 func (a *Actions) Start(task Task) { a.Tasks = append(a.Tasks, task) }
 
 // WakeAt asks for another pass no later than t. A zero time asks for nothing.
-func (a *Actions) WakeAt(t time.Time) {
-	if !t.IsZero() && (a.Wake.IsZero() || t.Before(a.Wake)) {
-		a.Wake = t
+func (a *Actions) WakeAt(t time.Time) { a.Wake = Earliest(a.Wake, t) }
+
+// Earliest returns the earlier of two times, where zero means never.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
 	}
+	return a
 }
 
 // Task is slow work that runs in a goroutine of its own, so it must not touch any step's state.
@@ -109,19 +111,6 @@ type Task struct {
 // Result applies a task's outcome to a step's state. It runs on the controller's goroutine before the steps of the
 // next pass, and may use only that pass's Now and Actions.
 type Result func(p *Pass)
-
-// Sleep waits on a clock. It reports whether the whole span has passed, rather than ctx having ended.
-func Sleep(ctx context.Context, clock clock.Clock, span time.Duration) bool {
-	if span <= 0 {
-		return ctx.Err() == nil
-	}
-	select {
-	case <-clock.After(span):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
 
 // RetryPause spaces the attempts to reach something that is unavailable.
 const RetryPause = time.Second

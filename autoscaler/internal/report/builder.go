@@ -40,7 +40,7 @@ func (b Builder) Build(p *pass.Pass) (status Status, changesAt time.Time) {
 
 	status.Settled = isSettled(p, head.stuck)
 	status.Conditions = deriveConditions(status)
-	return status, earliest(head.changesAt, stoppingChangesAt)
+	return status, pass.Earliest(head.changesAt, stoppingChangesAt)
 }
 
 // staleStatus is for a pass that could not read the record or the nodes. It keeps the last counts, and says why.
@@ -131,12 +131,4 @@ func demandOf(demand plan.Demand) []Demand {
 		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Shape, b.Shape))
 	})
 	return all[:min(len(all), maxEntries)]
-}
-
-// earliest returns the earlier of two times, where zero means never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }

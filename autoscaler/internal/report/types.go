@@ -29,7 +29,7 @@ func countStopping(nodes []provider.Node, now time.Time) (counts map[string]int,
 			if !now.Before(overdueAt) {
 				continue
 			}
-			changesAt = earliest(changesAt, overdueAt)
+			changesAt = pass.Earliest(changesAt, overdueAt)
 		}
 		if w := (worker{node.Type(), cmp.Or(node.Tags[provider.TagSlice], node.ID)}); !seen[w] {
 			seen[w] = true

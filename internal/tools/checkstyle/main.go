@@ -63,7 +63,7 @@ func problemOf(node ast.Node) string {
 		}
 	case *ast.BinaryExpr:
 		if isPause(node.X) || isPause(node.Y) {
-			return "pause.For sleeps, so it must not be one part of a larger condition"
+			return "a pause sleeps, so it must not be one part of a larger condition"
 		}
 	}
 	return ""
@@ -96,5 +96,5 @@ func isPause(expression ast.Expr) bool {
 		expression = negation.X
 	}
 	call, ok := expression.(*ast.CallExpr)
-	return ok && types.ExprString(call.Fun) == "pause.For"
+	return ok && slices.Contains([]string{"pause.For", "pause.On"}, types.ExprString(call.Fun))
 }

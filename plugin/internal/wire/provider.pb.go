@@ -1144,6 +1144,7 @@ type Process struct {
 	ManagesNodes     bool                   `protobuf:"varint,13,opt,name=manages_nodes,json=managesNodes,proto3" json:"manages_nodes,omitempty"`
 	OptionalTokenEnv string                 `protobuf:"bytes,14,opt,name=optional_token_env,json=optionalTokenEnv,proto3" json:"optional_token_env,omitempty"`
 	MetricsPort      int32                  `protobuf:"varint,15,opt,name=metrics_port,json=metricsPort,proto3" json:"metrics_port,omitempty"`
+	StartCheck       []string               `protobuf:"bytes,16,rep,name=start_check,json=startCheck,proto3" json:"start_check,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
@@ -1281,6 +1282,13 @@ func (x *Process) GetMetricsPort() int32 {
 		return x.MetricsPort
 	}
 	return 0
+}
+
+func (x *Process) GetStartCheck() []string {
+	if x != nil {
+		return x.StartCheck
+	}
+	return nil
 }
 
 type Port struct {
@@ -3384,7 +3392,7 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x16\n" +
 	"\x06config\x18\x03 \x01(\fR\x06config\x12\x14\n" +
 	"\x05hosts\x18\x04 \x01(\x05R\x05hosts\x127\n" +
-	"\aprocess\x18\x05 \x01(\v2\x1d.podscale.provider.v1.ProcessR\aprocess\"\xad\x05\n" +
+	"\aprocess\x18\x05 \x01(\v2\x1d.podscale.provider.v1.ProcessR\aprocess\"\xce\x05\n" +
 	"\aProcess\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\tR\acommand\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x128\n" +
@@ -3403,7 +3411,9 @@ const file_v1_provider_proto_rawDesc = "" +
 	"files_size\x18\f \x01(\x03R\tfilesSize\x12#\n" +
 	"\rmanages_nodes\x18\r \x01(\bR\fmanagesNodes\x12,\n" +
 	"\x12optional_token_env\x18\x0e \x01(\tR\x10optionalTokenEnv\x12!\n" +
-	"\fmetrics_port\x18\x0f \x01(\x05R\vmetricsPort\x1a6\n" +
+	"\fmetrics_port\x18\x0f \x01(\x05R\vmetricsPort\x12\x1f\n" +
+	"\vstart_check\x18\x10 \x03(\tR\n" +
+	"startCheck\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +

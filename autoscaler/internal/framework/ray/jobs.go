@@ -6,13 +6,14 @@ import (
 	"errors"
 	"regexp"
 	"slices"
-	"sync/atomic"
+	"sync"
+	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/framework/ray/gcs"
 	"github.com/podscale/podscale/config"
 )
 
-// leastHeadCPUs is about what the head needs to start the dashboard's processes in the minute that Ray allows.
+// leastHeadCPUs is about what the head needs to start its processes in the 30 seconds that Ray allows.
 const leastHeadCPUs = 0.5
 
 // dashboardOff matches the flag that turns the dashboard off, with any of the words that Ray reads as false.
@@ -20,20 +21,45 @@ var dashboardOff = regexp.MustCompile(`(?i)--include-dashboard[= ]+["']?(false|f
 
 func hasDashboard(head config.NodeType) bool { return !dashboardOff.MatchString(commandLines(head)) }
 
+// clientServerWait is how long a head that has just started is watched for its client server, which it may not have.
+// Ray needs about a second to notice that one of its processes has died.
+const clientServerWait = 10 * time.Second
+
 // jobsProbe finds out whether a head can take a job. The dashboard and the head's agent each leave their address in
 // the GCS once they serve, or once they have found that the image lacks their packages.
 type jobsProbe struct {
 	kv gcs.InternalKVGcsServiceClient
-	// passed spares the calls once both have started.
-	passed atomic.Bool
+
+	mu sync.Mutex
+	// lastStarting is when the head was last seen without its dashboard, its raylet or its agent.
+	lastStarting time.Time
+	// passed spares the calls once all has started.
+	passed bool
 }
 
 // awaited names what the head has yet to start, or returns "" if it can take a job.
 func (j *jobsProbe) awaited(ctx context.Context, raylets []*gcs.Raylet) string {
-	if j.passed.Load() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.passed {
 		return ""
 	}
-	if !j.has(ctx, "dashboard") {
+	if missing := j.missingService(ctx, raylets); missing != "" {
+		j.lastStarting = time.Now()
+		return missing
+	}
+	// The client server gives up if the raylet takes 30 seconds to come. Ray notices that only when all else has
+	// started, and then ends the head. A client server that lives leaves a heartbeat.
+	if time.Since(j.lastStarting) < clientServerWait && !j.has(ctx, "healthcheck", "ray_client_server") {
+		return "Ray's client server"
+	}
+	j.passed = true
+	return ""
+}
+
+func (j *jobsProbe) missingService(ctx context.Context, raylets []*gcs.Raylet) string {
+	const namespace = "dashboard"
+	if !j.has(ctx, namespace, "dashboard") {
 		return "Ray's dashboard"
 	}
 	i := slices.IndexFunc(raylets, func(raylet *gcs.Raylet) bool {
@@ -44,15 +70,16 @@ func (j *jobsProbe) awaited(ctx context.Context, raylets []*gcs.Raylet) string {
 	}
 	// Older versions of Ray use the second key.
 	id := hex.EncodeToString(raylets[i].Id)
-	if !j.has(ctx, "DASHBOARD_AGENT_ADDR_NODE_ID_PREFIX:"+id) && !j.has(ctx, "DASHBOARD_AGENT_PORT_PREFIX:"+id) {
-		return "Ray's job agent"
+	for _, prefix := range []string{"DASHBOARD_AGENT_ADDR_NODE_ID_PREFIX:", "DASHBOARD_AGENT_PORT_PREFIX:"} {
+		if j.has(ctx, namespace, prefix+id) {
+			return ""
+		}
 	}
-	j.passed.Store(true)
-	return ""
+	return "Ray's job agent"
 }
 
-// has reports whether the dashboard's part of the store has a key. If the GCS cannot be asked at all, it has.
-func (j *jobsProbe) has(ctx context.Context, key string) bool {
-	reply, err := j.kv.InternalKVGet(ctx, &gcs.Key{Key: []byte(key), Namespace: []byte("dashboard")})
+// has reports whether the GCS's store has a key. If the GCS cannot be asked at all, it has.
+func (j *jobsProbe) has(ctx context.Context, namespace, key string) bool {
+	reply, err := j.kv.InternalKVGet(ctx, &gcs.Key{Key: []byte(key), Namespace: []byte(namespace)})
 	return len(reply.GetValue()) > 0 || errors.Is(err, errTooOld)
 }

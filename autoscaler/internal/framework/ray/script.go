@@ -43,6 +43,8 @@ ulimit -Sn 1048576 2>/dev/null || ulimit -Sn "$(ulimit -Hn)"
   else set -- --metrics-export-port="$PODSCALE_METRICS_PORT" "$@"; fi
 fi
 `
+	// unbuffered keeps Ray's last words. It names the process that has died, and then exits without flushing its output.
+	unbuffered = "export PYTHONUNBUFFERED=\"${PYTHONUNBUFFERED-1}\"\n"
 	// startHead binds the dashboard to every address of the family that the node's own address has.
 	startHead = `case $PODSCALE_NODE_IP in *:*) everywhere=:: ;; *) everywhere=0.0.0.0 ;; esac
 exec ray start --head --block --no-monitor --port="$PODSCALE_GCS_PORT" ` +
@@ -94,7 +96,7 @@ func startScript(role provider.Role, commands []string, sharedShell bool) string
 	}
 	prologue := useV2 + framework.ExitOnTerm + moreFiles + offerToken
 	if len(commands) == 0 {
-		return prologue + metricsFlag + wait + start
+		return prologue + metricsFlag + wait + unbuffered + start
 	}
 	// --no-monitor keeps the head from starting Ray's own autoscaler.
 	var unmonitored []string

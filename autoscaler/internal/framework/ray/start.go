@@ -121,7 +121,7 @@ func templateWarnings(
 		warn("podscale cannot speak TLS to Ray: with RAY_USE_TLS on, it sees no demand and removes no worker")
 	}
 	if role == provider.Head && shape.CPULimit > 0 && shape.CPULimit < leastHeadCPUs {
-		warn(fmt.Sprintf("Ray's head may not start within a limit of %v CPU, since its dashboard gets only a minute; "+
+		warn(fmt.Sprintf("Ray's head may not start within a limit of %v CPU, since Ray gives it only 30 seconds; "+
 			"allow it 1 CPU, and lower its request to save room", shape.CPULimit))
 	}
 	if len(shape.Command)+len(shape.Args) > 0 {

@@ -3,6 +3,7 @@ package podshape
 import (
 	"cmp"
 	"maps"
+	"math"
 	"path"
 	"regexp"
 	"slices"
@@ -45,6 +46,9 @@ func (s *Shaper) addUnhashed(pod *corev1.Pod, template provider.Template) {
 	if len(process.Ports) > 0 && main.ReadinessProbe == nil {
 		main.ReadinessProbe = tcpReadinessProbe(intstr.FromInt(process.Ports[0].Number))
 	}
+	if len(process.StartCheck) > 0 && main.StartupProbe == nil {
+		main.StartupProbe = patientStartupProbe(process.StartCheck)
+	}
 	if len(process.BeforeStop) > 0 {
 		hook := &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: slices.Clone(process.BeforeStop)}}
 		main.Lifecycle = cmp.Or(main.Lifecycle, &corev1.Lifecycle{})
@@ -86,6 +90,16 @@ func tcpReadinessProbe(port intstr.IntOrString) *corev1.Probe {
 		PeriodSeconds:    1,
 		TimeoutSeconds:   5,
 		FailureThreshold: 30,
+	}
+}
+
+// patientStartupProbe returns a probe that never gives up, since the autoscaler has its own limit on a node's start.
+func patientStartupProbe(command []string) *corev1.Probe {
+	return &corev1.Probe{
+		ProbeHandler:     corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: slices.Clone(command)}},
+		PeriodSeconds:    1,
+		TimeoutSeconds:   5,
+		FailureThreshold: math.MaxInt32,
 	}
 }
 
