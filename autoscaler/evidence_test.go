@@ -169,3 +169,12 @@ func TestAnUpThatLeadsShowsItsHeadsLogEvenIfItCannotStoreIt(t *testing.T) {
 		"cause: ValueError: password=hunter2"
 	equal(t, "the error", fmt.Sprint(<-ended), want)
 }
+
+func TestAStatusWithNoLossReadsNoSecret(t *testing.T) {
+	r := newRig(t, oneWorker)
+	must(t, r.Up(t.Context(), UpOptions{}))
+	before := r.proxy.Count(aboutSecrets)
+	_, err := r.Status(t.Context())
+	must(t, err)
+	equal(t, "the requests for Secrets", r.proxy.Count(aboutSecrets), before)
+}

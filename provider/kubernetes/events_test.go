@@ -112,3 +112,22 @@ func TestTheEventsOfARayClustersPodsAreReadToo(t *testing.T) {
 	r.box.PodEvent(t, r.namespace, pods[0].Name, "FailedAttachVolume", "the disk is in use")
 	r.awaitFault(pods[0].Name, provider.Creating, "FailedAttachVolume: the disk is in use")
 }
+
+func TestAskingAgainAndAgainAboutACompanionSeldomListsEvents(t *testing.T) {
+	r := newRig(t)
+	settings := []byte(`manifests: [{apiVersion: apps/v1, kind: Deployment, metadata: {name: db}, spec: {
+  selector: {matchLabels: {app: db}}, template: {metadata: {labels: {app: db}},
+  spec: {nodeSelector: {pool: none}, containers: [{name: main, image: busybox}]}}}}]`)
+	_, err := r.Bootstrap(t.Context(), provider.Spec{Settings: settings}, provider.BootstrapOptions{})
+	must(t, err)
+	lists := func() int {
+		_, err := r.Companions(t.Context(), settings)
+		must(t, err)
+		return r.proxy.Count(`^GET .*/events$`)
+	}
+	sandbox.Eventually(t, func() error { return sandbox.Unless(lists() > 0, "no Events have been listed") })
+	sandbox.Eventually(t, func() error {
+		first, second := lists(), lists()
+		return sandbox.Unless(first == second, "each call lists the Events")
+	})
+}

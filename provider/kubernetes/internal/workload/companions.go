@@ -19,6 +19,7 @@ import (
 type Reporter struct {
 	connector *kube.Connector
 	builder   desired.Builder
+	events    eventCache
 }
 
 // NewReporter returns the reporter for the connector's cluster.
@@ -79,5 +80,5 @@ func (r *Reporter) healthOf(ctx context.Context, object *apply.Object) (provider
 	case err != nil:
 		return provider.Companion{}, apierr.Wrap(err, "reading %s", object.Kind.Describe(object.GetName()))
 	}
-	return checkHealth(ctx, client, read(live))
+	return checkHealth(ctx, client, &r.events, read(live))
 }

@@ -23,7 +23,7 @@ import (
 const pullTimeout = 90 * time.Second
 
 // checkHealth returns the state of a workload. It lists the pods only if the workload's status leaves questions open.
-func checkHealth(ctx context.Context, client *kube.Client, w *workload) (provider.Companion, error) {
+func checkHealth(ctx context.Context, client *kube.Client, cache *eventCache, w *workload) (provider.Companion, error) {
 	state, needsPods := healthFromStatus(w)
 	if !needsPods {
 		return state, nil
@@ -33,9 +33,10 @@ func checkHealth(ctx context.Context, client *kube.Client, w *workload) (provide
 		return state, apierr.Wrap(err, "listing the pods of %s", w.Metadata.Name)
 	}
 	current := slices.DeleteFunc(all, func(pod corev1.Pod) bool { return !w.isCurrentPod(&pod) })
-	state = withPodProblems(state, current, readNodes(ctx, client, current), time.Now())
+	events := cachedEvents{EventInterface: client.Events(), cache: cache}
+	state = withPodProblems(state, current, readNodes(ctx, events, current), time.Now())
 	if state.Message == "" && w.isJob() && len(current) < state.Wanted {
-		state.Message = lastCreateFailure(ctx, client, w)
+		state.Message = lastCreateFailure(ctx, events, w)
 		if state.Message != "" && len(current) == 0 {
 			state.Condition = provider.CompanionFailing
 		}
@@ -68,7 +69,7 @@ func healthFromStatus(w *workload) (state provider.Companion, needsPods bool) {
 
 // readNodes reads pods as nodes. Of those that wait, only the oldest has its Events read, since each read costs
 // a request and the pods of one workload usually wait for the same thing.
-func readNodes(ctx context.Context, client *kube.Client, pods []corev1.Pod) []provider.Node {
+func readNodes(ctx context.Context, events cachedEvents, pods []corev1.Pod) []provider.Node {
 	nodes := make([]provider.Node, len(pods))
 	oldest := -1
 	for i := range pods {
@@ -79,7 +80,7 @@ func readNodes(ctx context.Context, client *kube.Client, pods []corev1.Pod) []pr
 		}
 	}
 	if oldest >= 0 {
-		nodes[oldest] = podevents.Explain(ctx, client.Events(), &pods[oldest], nodes[oldest])
+		nodes[oldest] = podevents.Explain(ctx, events, &pods[oldest], nodes[oldest])
 	}
 	return nodes
 }
@@ -144,9 +145,9 @@ func maxRestarts(pod *corev1.Pod) int {
 }
 
 // lastCreateFailure returns why a Job could not create a pod, or "". Only the Job's events have this, not its status.
-func lastCreateFailure(ctx context.Context, client *kube.Client, job *workload) string {
+func lastCreateFailure(ctx context.Context, client cachedEvents, job *workload) string {
 	selector := "reason=FailedCreate,involvedObject.uid=" + string(job.Metadata.UID)
-	events, err := client.Events().List(ctx, metav1.ListOptions{FieldSelector: selector})
+	events, err := client.List(ctx, metav1.ListOptions{FieldSelector: selector})
 	if err != nil || len(events.Items) == 0 {
 		return ""
 	}

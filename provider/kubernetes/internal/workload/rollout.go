@@ -18,8 +18,9 @@ const rolloutPollInterval = 300 * time.Millisecond
 // AwaitRollout waits until a Deployment's newest pods are ready. It fails as soon as it is clear that they cannot be.
 func AwaitRollout(ctx context.Context, client *kube.Client, name string) error {
 	reason := "its pod has not started"
+	var events eventCache
 	err := poll.Until(ctx, rolloutPollInterval, func(ctx context.Context) (bool, error) {
-		state, err := deploymentHealth(ctx, client, name)
+		state, err := deploymentHealth(ctx, client, &events, name)
 		reason = cmp.Or(state.Message, reason)
 		if err == nil && state.Condition == provider.CompanionFailing {
 			err = fmt.Errorf("deployment/%s cannot start: %s", name, reason)
@@ -32,10 +33,12 @@ func AwaitRollout(ctx context.Context, client *kube.Client, name string) error {
 	return err
 }
 
-func deploymentHealth(ctx context.Context, client *kube.Client, name string) (provider.Companion, error) {
+func deploymentHealth(
+	ctx context.Context, client *kube.Client, events *eventCache, name string,
+) (provider.Companion, error) {
 	live, err := client.Get(ctx, apply.Deployment, name)
 	if err != nil {
 		return provider.Companion{}, apierr.Wrap(err, "waiting for deployment/%s", name)
 	}
-	return checkHealth(ctx, client, read(live))
+	return checkHealth(ctx, client, events, read(live))
 }
