@@ -146,10 +146,26 @@ func (a *app) howToConnect(status autoscaler.Status, file string) string {
 func (a *app) remindStillRunning(ctx context.Context, cluster *autoscaler.Cluster, target string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
 	defer cancel()
-	left := "its nodes"
+	left := "its nodes running"
 	if nodes, err := cluster.Provider().List(ctx, provider.Filter{}); err == nil {
-		left = view.Count(len(nodes), "node")
+		left = describeNodesLeft(nodes)
 	}
-	a.log.Infof("cluster %s is still there, with %s running; `%s` removes it",
+	a.log.Infof("cluster %s is still there, with %s; `%s` removes it",
 		cluster.Name(), left, a.commandLine("down", target))
+}
+
+// describeNodesLeft counts the nodes that run, and those that have yet to.
+func describeNodesLeft(nodes []provider.Node) string {
+	counts := map[provider.State]int{}
+	for _, node := range nodes {
+		counts[node.State]++
+	}
+	running, pending := counts[provider.Running], counts[provider.Pending]
+	switch {
+	case pending == 0:
+		return view.Count(running, "node") + " running"
+	case running == 0:
+		return view.Count(pending, "node") + " pending"
+	}
+	return fmt.Sprintf("%s running and %d pending", view.Count(running, "node"), pending)
 }
