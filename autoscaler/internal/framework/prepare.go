@@ -9,8 +9,11 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
+// LeftOutSuffix follows a mount's index in the name of an entry of the archive, to say that the mount is left out.
+const LeftOutSuffix = ".left-out"
+
 // unpackFiles extracts the archive of the file mounts into a temporary directory. It also defines the shell function
-// `place INDEX DESTINATION NAME`, which copies one mount from there to its destination. The archive lacks a mount
+// `place INDEX DESTINATION NAME`, which copies one mount from there to its destination. It skips a mount
 // of a single file that rsync_exclude leaves out.
 const unpackFiles = `unwritable() {
   set -- "$1 as user $(id -u)"
@@ -20,7 +23,7 @@ const unpackFiles = `unwritable() {
 files=$(mktemp -d) || unwritable "${TMPDIR:-/tmp}"
 cat ` + provider.FilesDir + `/[0-9]* | tar -xzmof - -C "$files" || exit
 place() {
-  [ -e "$files/$1" ] || return 0
+  [ ! -e "$files/$1` + LeftOutSuffix + `" ] || return 0
   case $2 in "~" | "~/"*) set -- "$1" "$HOME${2#"~"}" "$3" ;; /*) ;; *) set -- "$1" "$HOME/$2" "$3" ;; esac
   if [ -d "$files/$1" ]; then mkdir -p "$2" && cp -RPf "$files/$1/." "$2"
   else case $2 in */) set -- "$1" "$2$3" ;; esac; mkdir -p "${2%/*}/" && cp -f "$files/$1" "$2"

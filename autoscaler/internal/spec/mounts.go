@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/podscale/podscale/autoscaler/internal/framework"
 	"github.com/podscale/podscale/config"
 	"github.com/podscale/podscale/internal/archive"
 	"github.com/podscale/podscale/internal/rsync"
@@ -46,7 +47,14 @@ func packMounts(file *config.Cluster) ([]byte, provider.Files, error) {
 	compressed := gzip.NewWriter(&packed)
 	out := tar.NewWriter(compressed)
 	for i, mount := range file.FileMounts {
-		err := packMount(out, file, i, func(*tar.Header) bool { return true })
+		leftOut := true
+		err := packMount(out, file, i, func(*tar.Header) bool {
+			leftOut = false
+			return true
+		})
+		if err == nil && leftOut {
+			err = packStandIn(out, i)
+		}
 		if err == nil && i == len(file.FileMounts)-1 {
 			err = cmp.Or(out.Close(), compressed.Close())
 		}
@@ -58,6 +66,18 @@ func packMounts(file *config.Cluster) ([]byte, provider.Files, error) {
 		}
 	}
 	return packed.Bytes(), identify(packed.Bytes()), problems.Err()
+}
+
+// packStandIn adds an empty file for a mount that is left out, and a mark that tells a node to skip it. The autoscaler
+// may still be of the first release, whose nodes do not start unless the archive has something for every mount.
+func packStandIn(out *tar.Writer, index int) error {
+	for _, suffix := range []string{"", framework.LeftOutSuffix} {
+		header := &tar.Header{Name: strconv.Itoa(index) + suffix, Mode: 0o644, ModTime: time.Unix(1e9, 0)}
+		if err := out.WriteHeader(header); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // packMount adds the entries of one mount that rsync would copy, and that wanted accepts, to an archive.

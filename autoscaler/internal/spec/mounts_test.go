@@ -33,7 +33,7 @@ rsync_exclude: [project, "*.[!p]*g"]
 rsync_filter: [.gitignore]`)
 	entries, err := readEntries(archive)
 	must(t, err)
-	want := []string{"0", "0/.git", "0/.gitignore", "0/main.py", "2"}
+	want := []string{"0", "0/.git", "0/.gitignore", "0/main.py", "1", "1.left-out", "2"}
 	if got := slices.Sorted(maps.Keys(entries)); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
