@@ -25,12 +25,18 @@ func (c *Cluster) bootstrap(ctx context.Context, options UpOptions) (record.Reco
 	if err != nil {
 		return record.Record{}, nil, err
 	}
-	if before.File != "" && !options.RestartHead {
-		if err := c.checkHeadIsProtected(ctx, cluster); err != nil {
+	image := autoscalerImage(cluster, before, options)
+	leaderStays := before.AutoscalerImage == "" || image == before.AutoscalerImage
+	if before.File != "" && leaderStays {
+		if err := c.checkLeaderProtects(ctx); err != nil {
 			return record.Record{}, nil, err
 		}
 	}
-	image := autoscalerImage(cluster, before, options)
+	if before.File != "" && !options.RestartHead {
+		if err := c.checkHeadIsProtected(ctx, cluster, options.DryRun); err != nil {
+			return record.Record{}, nil, err
+		}
+	}
 	whole, err := cluster.BootstrapSpec(image)
 	if err != nil {
 		return record.Record{}, nil, err

@@ -6,6 +6,7 @@ import (
 	"github.com/podscale/podscale/autoscaler/internal/follow"
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/autoscaler/internal/spec"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -14,7 +15,7 @@ import (
 func (c *Cluster) companionsOf(r record.Record) follow.Companions {
 	companions := follow.Companions{Provider: c.provider, Log: c.log, Clock: c.clock}
 	if file, err := c.loader.ParseRecord(r); err == nil {
-		companions.Settings = file.Provider
+		companions.Settings = spec.WithoutTranslatedPatches(file) // Those are only for nodes.
 	}
 	return companions
 }

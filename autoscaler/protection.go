@@ -3,13 +3,15 @@ package autoscaler
 import (
 	"context"
 
+	"github.com/podscale/podscale/autoscaler/internal/report"
 	"github.com/podscale/podscale/autoscaler/internal/spec"
+	"github.com/podscale/podscale/internal/holder"
 	"github.com/podscale/podscale/provider"
 )
 
 // checkHeadIsProtected refuses a file that asks for a protection which the running head was started without.
 // Up would otherwise succeed and leave that head open, since it replaces a head only when told to.
-func (c *Cluster) checkHeadIsProtected(ctx context.Context, cluster *spec.Cluster) error {
+func (c *Cluster) checkHeadIsProtected(ctx context.Context, cluster *spec.Cluster, dryRun bool) error {
 	t := cluster.HeadType()
 	if t == nil || t.Start.Protection == "" || cluster.Mode.CheckRestartHead() != nil {
 		return nil
@@ -32,5 +34,26 @@ func (c *Cluster) checkHeadIsProtected(ctx context.Context, cluster *spec.Cluste
 		return provider.Errorf(provider.ErrInvalid, "the file sets %s, and the head %s runs without it; "+
 			"pass --restart-head, which ends what runs on the cluster", t.Start.Protection, head.ID)
 	}
-	return nil
+	if code != 0 || dryRun || !cluster.Protections.Token {
+		return nil
+	}
+	// The autoscaler cannot ask the head, and halts unless it is told.
+	return c.provider.SetTags(ctx, head.ID, map[string]string{spec.TagProtection: t.Start.Protection})
+}
+
+// checkLeaderProtects refuses a file whose protection the autoscaler that leads, and will stay, is too old to honour.
+// That one reads the stored file by itself. It would start an open head, or workers that a policy cuts off.
+func (c *Cluster) checkLeaderProtects(ctx context.Context) error {
+	protection := spec.ProtectionsOf(c.file).Name()
+	if protection == "" {
+		return nil
+	}
+	stored, leader, err := report.Read(ctx, c.provider)
+	// Only the first release stores a status without its time.
+	if err != nil || !holder.IsAutoscaler(leader) || stored.Leader != leader || !stored.ReportedAt.IsZero() {
+		return err
+	}
+	return provider.Errorf(provider.ErrInvalid, "the autoscaler %s is of an earlier podscale, which ignores the "+
+		"file's %s; stop it, or replace it with `podscale up -d --autoscaler-image` and this version's image",
+		leader, protection)
 }

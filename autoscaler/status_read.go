@@ -57,6 +57,8 @@ func (c *Cluster) statusOfNodes(ctx context.Context, r record.Record) (Status, e
 	case r.Closing:
 		message := "the cluster is being taken down; `podscale down` finishes that if it was cut short"
 		status.Reasons = []Reason{{Code: codeClosing, Message: message}}
+	case leader == "" && preview.Conditions.Blocked != "": // To start an autoscaler would not help.
+		status.LastReport = stored.ReportedAt
 	case leader == "":
 		status.LastReport = stored.ReportedAt
 		status.Reasons = slices.Concat(pendingWorkReasons(status, planned), reasonsWithNoLeader(status))
@@ -116,7 +118,10 @@ func pendingWorkReasons(status Status, planned plan.Plan) []Reason {
 			work = append(work, fmt.Sprintf("launches %d more of type %s", missing, t.Name))
 		}
 	}
-	if n := len(planned.Drains) + len(planned.Terminations); n > 0 {
+	switch n := len(planned.Drains) + len(planned.Terminations); {
+	case n == 1:
+		work = append(work, "removes 1 that is idle, surplus or dead")
+	case n > 1:
 		work = append(work, fmt.Sprintf("removes %d that are idle, surplus or dead", n))
 	}
 	if len(work) == 0 {

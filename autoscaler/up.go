@@ -56,6 +56,11 @@ func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 		return c.withHeadsLog(ctx, err, publicStatus(reported))
 	}
 	follower.FlushProgress()
+	if detached { // Only now does it show which podscale the image holds.
+		if err := c.checkLeaderProtects(startup); err != nil {
+			return err
+		}
+	}
 	states, err := companions.AwaitAll(startup, changes)
 	if err != nil {
 		return err

@@ -12,12 +12,16 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/podscale/podscale/autoscaler/internal/evidence"
+	"github.com/podscale/podscale/autoscaler/internal/head"
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/record"
 	"github.com/podscale/podscale/autoscaler/internal/report"
 	"github.com/podscale/podscale/autoscaler/internal/spec"
 	"github.com/podscale/podscale/provider"
 )
+
+// haltedPeriod is how often a halted controller looks again, since nothing tells it when the token has been made.
+const haltedPeriod = 5 * time.Second
 
 // Config is what a controller works with.
 type Config struct {
@@ -71,7 +75,13 @@ func (c *Controller) reconcile(ctx context.Context) (wake time.Time) {
 	c.inputs.fill(p)
 	p.Now = c.Clock.Now() // The refresh may have taken long.
 	if err == nil {
-		for _, step := range c.steps.forReconcile(p.Spec) {
+		p.Halted = head.MissingProtection(ctx, p, c.Provider)
+		steps := c.steps.forReconcile(p.Spec)
+		if p.Halted != "" {
+			steps = c.steps.forHalt(p.Spec)
+			p.WakeAt(p.Now.Add(haltedPeriod))
+		}
+		for _, step := range steps {
 			step.Run(p)
 			c.carryOut(p)
 		}

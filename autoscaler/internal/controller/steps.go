@@ -63,6 +63,11 @@ func (s *steps) forReconcile(cluster *spec.Cluster) []pass.Step {
 	)
 }
 
+// forHalt lists the steps of a pass that only reports.
+func (s *steps) forHalt(cluster *spec.Cluster) []pass.Step {
+	return slices.Concat([]pass.Step{s.session}, s.planning(s.forMode(cluster)), []pass.Step{s.reporter})
+}
+
 // planning lists the steps that lead to a plan. They change nothing outside this process.
 func (s *steps) planning(mode modeSteps) []pass.Step {
 	return []pass.Step{

@@ -83,7 +83,7 @@ func TestEachWaitAgainstEachReason(t *testing.T) {
 	for code, want := range map[string]outcomes{
 		"paced": inProgress, "retrying": inProgress, "starting": inProgress,
 		"at-maximum": beyondLimits, "fits-no-type": beyondLimits,
-		"denied": blocked, "bad-record": blocked,
+		"denied": blocked, "bad-record": blocked, "unprotected": blocked,
 		"busy":          {"returns", "waits", "waits", "waits", true},
 		"drain-refused": {"returns", "waits", "returns", "waits", true},
 		"head-changed":  {"returns", "returns", "returns", "waits", false},

@@ -41,6 +41,8 @@ type Pass struct {
 
 // Observed is what the steps before the planner have found out.
 type Observed struct {
+	// Halted says why nothing may be launched or removed. The steps that act are then left out.
+	Halted string
 	// Contact is nil while there is no session with a head.
 	Contact *Contact
 	// Snapshot is the head's view of the cluster. It is nil unless the head has answered recently.

@@ -16,6 +16,8 @@ import (
 // maxEntries bounds each list in the stored status.
 const maxEntries = 100
 
+const untilMended = "nothing is launched or removed until this is mended: "
+
 // Builder makes the status of a pass. It only reads.
 type Builder struct {
 	Cluster string
@@ -34,6 +36,10 @@ func (b Builder) Build(p *pass.Pass) (status Status, changesAt time.Time) {
 	head := describeHead(p, b.Nodes)
 	status.Head = head.status
 	status.Reasons = slices.Concat(head.reasons, otherReasons(p))
+	if p.Halted != "" {
+		// The other reasons would promise what is not going to happen.
+		status.Reasons = []Reason{{Code: codeUnprotected, Message: untilMended + p.Halted}}
+	}
 
 	stopping, stoppingChangesAt := countStopping(p.Nodes, p.Now)
 	status.Types = describeTypes(p, stopping)
@@ -56,7 +62,7 @@ func (b Builder) staleStatus(p *pass.Pass, last Status, err error) Status {
 	case errors.Is(err, provider.ErrDenied):
 		code = codeDenied
 	}
-	message := "nothing is launched or removed until this is mended: " + err.Error()
+	message := untilMended + err.Error()
 	status.Reasons = []Reason{{Code: code, Message: pass.Clip(message)}}
 	status.Conditions = deriveConditions(status)
 	return status

@@ -7,6 +7,7 @@ const (
 	codeUnreachable = "unreachable"
 	codeHeadChanged = "head-changed"
 	codeBadRecord   = "bad-record"
+	codeUnprotected = "unprotected"
 	codeNotice      = "notice"
 	codeDenied      = "denied"
 )
@@ -48,6 +49,7 @@ var effects = map[plan.Code]effect{
 	plan.DrainRefused: drainRefused,
 	codeDenied:        blocking,
 	codeBadRecord:     blocking,
+	codeUnprotected:   blocking,
 	codeHeadChanged:   advice,
 
 	plan.Quota:        heldUp,

@@ -36,6 +36,8 @@ type Cluster struct {
 	// Files identifies the packed file mounts.
 	Files    provider.Files
 	Warnings []config.Problem
+	// Protections is empty unless the file is another tool's manifest.
+	Protections Protections
 
 	// archive holds the packed file mounts. It is empty in a cluster that was loaded from the record.
 	archive []byte
@@ -50,6 +52,8 @@ type NodeType struct {
 
 	// minReplicas is the minimum of the type's group in a RayCluster. The operator replaces any worker below it.
 	minReplicas int
+	// labels are those of the type's patches, if the plugin is too old to apply these.
+	labels map[string]string
 }
 
 // Type returns the node type of a name, or nil.
@@ -136,7 +140,11 @@ func (c *Cluster) autoscaler(image string) *provider.Autoscaler {
 // CreateRequest returns a request, with a new id, for some workers of a type. A slice counts as one worker.
 func (c *Cluster) CreateRequest(t *NodeType, workers int, tags map[string]string) provider.CreateRequest {
 	allTags := map[string]string{}
+	maps.Copy(allTags, t.labels)
 	maps.Copy(allTags, t.Start.Tags)
+	if c.Protections.Token && t == c.HeadType() {
+		allTags[TagProtection] = t.Start.Protection
+	}
 	maps.Copy(allTags, tags)
 	return provider.CreateRequest{
 		ID:       strings.ToLower(rand.Text()[:16]),

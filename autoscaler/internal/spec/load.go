@@ -69,6 +69,7 @@ func (l Loader) ParseRecord(r record.Record) (*config.Cluster, error) {
 
 func (l Loader) load(ctx context.Context, file *config.Cluster, files provider.Files) (*Cluster, error) {
 	cluster := &Cluster{File: file, Files: files, Framework: l.Frameworks[file.Framework]}
+	cluster.Protections = ProtectionsOf(file)
 	for _, t := range file.NodeTypes {
 		template := provider.Template{Type: t.Name, Role: provider.Worker, Config: t.NodeConfig, Hosts: t.Hosts}
 		if t.Name == file.HeadType {
@@ -77,6 +78,12 @@ func (l Loader) load(ctx context.Context, file *config.Cluster, files provider.F
 		cluster.Types = append(cluster.Types, &NodeType{NodeType: t, Template: template})
 	}
 	inspection, err := l.Provider.Inspect(ctx, cluster.NodeSpec())
+	var labels map[string]map[string]string
+	if err == nil && refusesTranslatedPatches(file, inspection) {
+		file, labels = forOldPlugin(file)
+		cluster.File = file
+		inspection, err = l.Provider.Inspect(ctx, cluster.NodeSpec())
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +97,7 @@ func (l Loader) load(ctx context.Context, file *config.Cluster, files provider.F
 		shape := inspection.Shapes[t.Name]
 		t.Start = cluster.start(t.NodeType, asOffered(shape))
 		t.Template.Process = t.Start.Process
+		t.labels = labels[t.Name]
 		t.Revision = revision.Of(file, t.NodeType, shape, files)
 		problems = slices.Concat(problems, t.Start.Problems, checkDeviceClaims(file, t.NodeType, shape))
 	}

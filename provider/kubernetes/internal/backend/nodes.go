@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -21,6 +22,10 @@ type Nodes struct {
 	connector *kube.Connector
 	builder   desired.Builder
 	source    Source
+
+	labelling sync.Mutex
+	// labelledFor is the provider block whose labels the running nodes have been given.
+	labelledFor string
 }
 
 // NewNodes returns the node calls for the backend that source provides.
@@ -45,7 +50,22 @@ func (n *Nodes) Create(ctx context.Context, request provider.CreateRequest) ([]p
 	if err != nil || request.Count == 0 {
 		return nil, err
 	}
+	n.labelRunningNodes(ctx, request.Settings)
 	return backend.Create(ctx, CreateRequest{CreateRequest: request, Blueprint: blueprint, Owners: owners})
+}
+
+// labelRunningNodes is for an autoscaler that takes over an earlier podscale's cluster with no bootstrap.
+func (n *Nodes) labelRunningNodes(ctx context.Context, settings []byte) {
+	n.labelling.Lock()
+	defer n.labelling.Unlock()
+	client, err := n.connector.ForCluster()
+	if err != nil || n.labelledFor == string(settings) {
+		return
+	}
+	state, err := n.builder.Build(provider.Spec{Settings: settings})
+	if err == nil && AddMissingLabels(ctx, client, n.source, state.Shaper) {
+		n.labelledFor = string(settings)
+	}
 }
 
 func (n *Nodes) owners(ctx context.Context) ([]metav1.OwnerReference, error) {

@@ -47,6 +47,10 @@ func (m *Manager) Bootstrap(
 			return nil, err
 		}
 	}
+	if store.IsBootstrapped(b.record) {
+		// This comes first, so that a new policy finds the labels by which it selects.
+		backend.AddMissingLabels(ctx, client, m.backend, state.Shaper)
+	}
 	changes, err := b.write(ctx)
 	if err != nil {
 		return changes, err
