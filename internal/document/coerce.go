@@ -11,6 +11,10 @@ import (
 // it keeps nulls and unknown keys. Like [Decode], it converts each scalar to the type of its field, so that 1.10
 // stays "1.10" where t has a string.
 func CoerceTo(node *yaml.Node, t reflect.Type) any {
+	if t != nil && isIntOrString(t) {
+		value, _ := intOrString(node)
+		return value
+	}
 	if IsNull(node) || t == nil || reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()) {
 		return Plain(node)
 	}

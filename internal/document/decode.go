@@ -107,7 +107,16 @@ func (d *decoder) decodeScalar(node *yaml.Node, target reflect.Value, path []str
 
 // decodeJSON fills a type that has its own UnmarshalJSON, such as a Kubernetes quantity.
 func (d *decoder) decodeJSON(node *yaml.Node, target json.Unmarshaler, path []string) {
-	encoded, err := json.Marshal(Plain(node))
+	value := Plain(node)
+	if isIntOrString(reflect.TypeOf(target).Elem()) {
+		var ok bool
+		value, ok = intOrString(node)
+		if !ok {
+			d.fail(node, path, "expected a whole number, a port's name or a percentage, found %s", describeNode(node))
+			return
+		}
+	}
+	encoded, err := json.Marshal(value)
 	if hugeExponent.MatchString(strings.TrimSpace(node.Value)) {
 		err = strconv.ErrRange
 	} else if err == nil {
