@@ -106,8 +106,8 @@ func describeOutput(t *testing.T, programs, label string, args ...string) []stri
 	return valueFacts(label+": ", value)
 }
 
-// The loader accepts keys that the schema lacks: those of Ray's older files, those of other tools' manifests, and the
-// long form of a companion's ports. The files in testdata/unlisted use all of them.
+// The loader accepts keys that the schema does not check: those of Ray's older files, those of other tools' manifests,
+// and the long form of a companion's ports. The files in testdata/unlisted use all of them.
 func TestKeysOutsideTheSchemaKeepTheirMeaning(t *testing.T) {
 	release := sandbox.ReleasePrograms(t)
 	files, err := filepath.Glob("testdata/unlisted/*.yaml")

@@ -43,7 +43,7 @@ func generate() []byte {
 type definitions map[string]schema
 
 // ofRawField returns the schema of a field that is kept as a YAML node and decoded later, so that its Go type
-// says nothing about it. The key is STRUCT.FIELD.
+// says nothing about it. For a list of nodes it is the schema of an item. The key is STRUCT.FIELD.
 func (d definitions) ofRawField(key string) schema {
 	anyOf := func(types ...reflect.Type) schema {
 		var options []any
@@ -61,8 +61,8 @@ func (d definitions) ofRawField(key string) schema {
 	case "Bundle.pod", "CompanionSpec.pod":
 		return anyOf(short, pod)
 	case "CompanionSpec.ports":
-		port := anyOf(reflect.TypeFor[int32](), reflect.TypeFor[settings.Port]())
-		return schema{"type": []string{"array", "null"}, "items": port}
+		// The released schema accepts any item, and must not become stricter. Editors still offer the long form's keys.
+		return anyOf(reflect.TypeFor[int32](), reflect.TypeFor[settings.Port](), reflect.TypeFor[yaml.Node]())
 	case "Shorthand.env":
 		return anyOf(reflect.TypeFor[map[string]string](), reflect.TypeFor[[]corev1.EnvVar]())
 	}
@@ -105,8 +105,11 @@ func (d definitions) properties(t reflect.Type) schema {
 	properties := schema{}
 	for name, field := range document.Fields(t) {
 		property := d.of(field.Type)
-		if field.Type == reflect.TypeFor[*yaml.Node]() {
+		switch field.Type {
+		case reflect.TypeFor[*yaml.Node]():
 			property = d.ofRawField(t.Name() + "." + name)
+		case reflect.TypeFor[[]*yaml.Node]():
+			property["items"] = d.ofRawField(t.Name() + "." + name)
 		}
 		if text := field.Tag.Get("doc"); text != "" {
 			property["description"] = text

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -41,6 +42,18 @@ func TestTheCommittedSchemaIsCurrentAndAgreesWithTheLoader(t *testing.T) {
 	} {
 		if validate([]byte(bad)) == nil {
 			t.Errorf("the schema accepts %s", bad)
+		}
+	}
+}
+
+func TestTheSchemaDescribesTheLongFormOfACompanionsPorts(t *testing.T) {
+	documents, _ := document.Parse(generate())
+	definitions := document.Get(documents[0], "definitions")
+	item := document.Get(definitions, "internal.CompanionSpec", "properties", "ports", "items")
+	name := strings.TrimPrefix(document.Text(item, "anyOf", "1", "$ref"), "#/definitions/")
+	for _, key := range []string{"name", "port", "protocol", "app_protocol"} {
+		if document.Text(definitions, name, "properties", key, "description") == "" {
+			t.Errorf("the schema does not describe %s", key)
 		}
 	}
 }
