@@ -252,7 +252,11 @@ func (w *rayWriter) writeNodeType(t NodeType) {
 		}
 		setTexts(out, "worker_setup_commands", own)
 	}
-	doc.Set(out, "node_config", doc.Get(old, "node_config"))
+	nodeConfig := doc.Get(old, "node_config")
+	if doc.IsNull(nodeConfig) { // Patches may supply the whole pod, and Ray's schema still needs a map here.
+		nodeConfig = doc.Map()
+	}
+	doc.Set(out, "node_config", nodeConfig)
 	key := doc.Set(doc.Get(w.out, typesKey), t.Name, out)
 	key.Tag = "!!str" // Quote a name that looks like a number.
 }

@@ -81,3 +81,18 @@ func TestOnlyARayFileIsConvertedForRay(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestATypeWithNoNodeConfigGetsAnEmptyOneForRay(t *testing.T) {
+	const start = `
+cluster_name: c
+provider: {patches: [{patch: {spec: {containers: [{image: ray}]}}}]}
+head_node_type: head
+available_node_types:
+  head: `
+	for _, nodeType := range []string{"", "{}", "{node_config: null}"} {
+		text, _ := convertForRay(t, start+nodeType, config.RayOptions{})
+		if !strings.Contains(text, "node_config: {}") {
+			t.Errorf("%q gives\n%s", nodeType, text)
+		}
+	}
+}
