@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/podscale/podscale/config/internal/importer"
 	"github.com/podscale/podscale/internal/document"
@@ -129,6 +130,12 @@ func (r *reader) fail(path []string, format string, args ...any) {
 	r.errors = append(r.errors, problem)
 }
 
+func (r *reader) warn(path []string, format string, args ...any) {
+	warning := r.Problem(path, format, args...)
+	warning.Warning = true
+	r.Warnings = append(r.Warnings, warning)
+}
+
 func (r *reader) checkAtLeast(path []string, value, minimum float64) {
 	if value < minimum {
 		r.fail(path, "must be at least %v, not %v", minimum, value)
@@ -154,6 +161,10 @@ func (r *reader) checkName(path []string, name string) {
 		r.fail(path, "the name is past the limit of 253 characters")
 	case strings.ContainsFunc(name, unicode.IsControl):
 		r.fail(path, "the name %q has a control character", name)
+	case !norm.NFC.IsNormalString(name):
+		// The name is kept as it is, because a running cluster's objects are named after it.
+		r.warn(path, "the name %+q stores its letters in another way than a keyboard types them, "+
+			"so the same name in a command would not find it; type it again", name)
 	}
 }
 

@@ -38,6 +38,7 @@ func (r *reader) readNodeType(name string, given form.NodeType, clusterMax *int,
 	}
 	for resource, amount := range t.Resources {
 		r.checkAtLeast(typePath(name, "resources", resource), amount, 0)
+		r.checkBytes(typePath(name, "resources", resource), amount)
 	}
 
 	if name == r.HeadType {
@@ -50,6 +51,15 @@ func (r *reader) readNodeType(name string, given form.NodeType, clusterMax *int,
 	t.MaxWorkers = valueOr(given.MaxWorkers, r.inheritedMaxWorkers(t, clusterMax))
 	r.checkWorkerLimits(t)
 	return t
+}
+
+// checkBytes warns of a resource that counts bytes, and is so small that it must have been meant in another unit.
+func (r *reader) checkBytes(path []string, amount float64) {
+	const leastBytes = 1 << 20
+	name := path[len(path)-1]
+	if (name == "memory" || name == "object_store_memory") && amount > 0 && amount < leastBytes {
+		r.warn(path, "means %v bytes; write the whole number of bytes, such as 4000000000", amount)
+	}
 }
 
 // workerLimit returns how many workers of a type fit within the limit on a cluster's nodes.

@@ -36,6 +36,7 @@ func (l Loader) FromFile(ctx context.Context, file *config.Cluster) (*Cluster, e
 		return nil, err
 	}
 	cluster.archive = archive
+	cluster.Warnings = config.Problems(slices.Concat(cluster.Warnings, checkExcludes(file))).Warnings()
 	return cluster, nil
 }
 

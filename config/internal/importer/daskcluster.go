@@ -34,7 +34,9 @@ func (im *importer) convertDaskCluster(manifest *yaml.Node, others []*yaml.Node)
 	move(spec, "annotations", c.inherited, "annotations")
 	c.addScheduler(c.takeMap(spec, specKey, "scheduler"))
 	workerKey, worker := c.takeMap(spec, specKey, "worker")
-	c.addWorkers("worker", c.clusterName()+defaultGroupSuffix, nil, workerKey, worker)
+	defaultGroup := c.clusterName() + defaultGroupSuffix
+	c.checkGroupLabel(cmp.Or(doc.Key(root, "cluster_name"), workerKey), defaultGroup)
+	c.addWorkers("worker", defaultGroup, nil, workerKey, worker)
 	var unused []*yaml.Node
 	for _, object := range others {
 		switch doc.Text(object, "kind") {
@@ -112,6 +114,7 @@ func (c *daskConverter) addWorkerGroup(kindKey, object *yaml.Node) {
 			"so its workers would run twice; take it out of this file, or give it another name")
 	}
 	workerKey, worker := c.takeMap(doc.Get(object, "spec"), doc.Key(object, "spec"), "worker")
+	c.checkGroupLabel(nameKey, name)
 	c.addWorkers(name, name, metadata, cmp.Or(workerKey, nameKey), worker)
 	note := ""
 	if hasEntries(doc.Get(c.inherited, "annotations")) {
@@ -150,7 +153,7 @@ func (c *daskConverter) addNodeType(typeName, component string, groupKey, group 
 	c.inheritMetadata(pod)
 	// The Service in the manifest selects pods by these labels, which the operator would have added.
 	labels := doc.Ensure(pod, "metadata", "labels")
-	doc.Set(labels, daskClusterLabel, c.clusterName())
+	setFrom(labels, daskClusterLabel, c.clusterName(), doc.Key(c.root, "cluster_name"))
 	doc.Set(labels, daskComponentLabel, component)
 	nodeType := c.daskNodeType(pod)
 	setFrom(c.types, typeName, nodeType, groupKey)

@@ -91,6 +91,14 @@ func setDaskLabel(metadata *yaml.Node, label, name string) {
 	}
 }
 
+// checkGroupLabel warns, at the key that names a group, if [setDaskLabel] cannot give its pods that name.
+func (c *daskConverter) checkGroupLabel(key *yaml.Node, name string) {
+	if len(validation.IsValidLabelValue(name)) > 0 {
+		c.warn(key, "the pods of the group %q get no label %s, so no selector finds them by it; %s",
+			name, daskGroupLabel, labelValueRule)
+	}
+}
+
 // addOperatorPatch gives a node type's pods what the operator would add to them, without replacing those that run.
 func (c *daskConverter) addOperatorPatch(typeName string, metadata *yaml.Node, containers []*yaml.Node) {
 	pod := doc.Get(c.types, typeName, "node_config")

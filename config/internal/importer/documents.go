@@ -2,14 +2,11 @@ package importer
 
 import (
 	"cmp"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/unicode/norm"
 
 	doc "github.com/podscale/podscale/internal/document"
 )
@@ -43,8 +40,7 @@ func (im *importer) addManifests(root *yaml.Node, others []*yaml.Node) *yaml.Nod
 		case slices.Contains(manifestKinds, kind), isPolicy && group == apiGroup(object):
 			im.prepareManifest(root, object, key)
 			appendTo(doc.Ensure(root, "provider"), "manifests", object)
-		case meantKind(kind) != "":
-			im.fail(key, "unknown kind %q; did you mean %s?", kind, meantKind(kind))
+		case !im.checkKind(object):
 		case guards(object):
 			im.refuseUnlessStored(key, "podscale does not make this %s, and the cluster must not run without it; "+
 				"apply it with kubectl, and take it out of this file", kind)
@@ -99,19 +95,6 @@ func (im *importer) standIn(root, service, kindKey *yaml.Node) {
 		doc.Take(doc.Get(root, "provider"), "services")
 	}
 	im.warn(kindKey, "translated: it stands in, as it is written, for the Service %s that the manifest would get", name)
-}
-
-// meantKind returns the kind that podscale reads of which a kind is another spelling, or "". It allows only for
-// letter case, width and punctuation, because many real kinds differ from another by a few letters.
-func meantKind(kind string) string {
-	plain := strings.TrimFunc(norm.NFKC.String(kind), func(r rune) bool { return !unicode.IsLetter(r) })
-	operators := []string{"RayCluster", "DaskCluster", "DaskWorkerGroup", "DaskAutoscaler"}
-	for _, known := range slices.Concat(manifestKinds, operators, slices.Collect(maps.Keys(policyGroups))) {
-		if kind != known && strings.EqualFold(plain, known) {
-			return known
-		}
-	}
-	return ""
 }
 
 func apiGroup(object *yaml.Node) string {

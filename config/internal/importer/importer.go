@@ -92,6 +92,8 @@ func (im *importer) convert(documents []*yaml.Node) *yaml.Node {
 	case len(documents) == 0:
 		im.fail(&yaml.Node{}, "is empty (`podscale init` writes a starter)")
 		return nil
+	case !im.checkKindsWithoutCluster(documents):
+		return nil
 	}
 	first := documents[0]
 	kind := doc.Text(first, "kind")

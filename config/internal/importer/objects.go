@@ -104,6 +104,10 @@ func (im *importer) convertEnvelope(manifest *yaml.Node, framework string) (root
 		"framework", framework,
 		"provider", doc.Map("type", "kubernetes"),
 	)
+	if doc.IsNull(doc.Get(metadata, "name")) && im.options.Name == "" {
+		im.warn(kindKey, "this %s has no metadata.name, so it is named %q, after its file",
+			kind.Value, im.options.FileName)
+	}
 	move(metadata, "name", root, "cluster_name")
 	move(metadata, "namespace", doc.Get(root, "provider"), "namespace")
 	specKey, spec = im.takeMap(manifest, kindKey, "spec")

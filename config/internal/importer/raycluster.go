@@ -106,6 +106,10 @@ func (c *rayConverter) addWorkerGroups(spec *yaml.Node, autoscaled bool) {
 			c.fail(cmp.Or(nameKey, groupsKey), "each group needs a groupName of its own")
 			continue
 		}
+		if label := asLabel(name.Value); label != name.Value {
+			c.warn(nameKey, "its pods have %q in the label %s, so no selector finds them by this name; %s",
+				label, rayGroupLabel, labelValueRule)
+		}
 		podLabels := doc.Clone(doc.Get(group, "labels"))
 		nodeType := c.convertGroupSize(group, autoscaled)
 		move(group, "priority", nodeType, "priority")

@@ -22,6 +22,10 @@ const (
 	appNameLabel       = "app.kubernetes.io/name"
 )
 
+// labelValueRule ends a warning about a name that cannot be a label's value.
+const labelValueRule = "choose a name of up to 63 ASCII letters, digits, '-', '_' and '.', " +
+	"with a letter or a digit at each end"
+
 var (
 	headAddressVariables = []string{"RAY_IP", "FQ_RAY_IP"}
 	notInLabel           = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)

@@ -60,7 +60,7 @@ func (p *Parsed) readObjects(r *report) {
 		if object := newCommonObject(node); object != nil {
 			r.decode(path, node, object)
 			p.addCommonObject(r, path, object)
-		} else {
+		} else if checkManifestKind(r, path, node) {
 			p.addOtherManifest(r, path, node)
 		}
 	}
@@ -85,6 +85,8 @@ func (p *Parsed) addCommonObject(r *report, path []string, object Object) {
 	switch object := object.(type) {
 	case *corev1.Secret:
 		moveStringData(object)
+	case *corev1.Service:
+		p.checkSelector(r, path, object)
 	case *rbacv1.RoleBinding:
 		for i := range object.Subjects {
 			if subject := &object.Subjects[i]; subject.Kind == rbacv1.ServiceAccountKind {

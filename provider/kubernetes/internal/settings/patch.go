@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"reflect"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -46,6 +47,7 @@ func (p *Patch) check(r *report, path []string) {
 		return problem.Path[len(problem.Path)-1] == patchDirective
 	})
 	r.failAll(problems)
+	checkUnits(r, path, p.Patch, reflect.TypeFor[corev1.Pod]())
 	checkLabels(r, at(path, "metadata", "labels"), pod.Labels)
 	if p.Role == RoleAutoscaler {
 		refuseReservedLabels(r, path, pod.Labels)

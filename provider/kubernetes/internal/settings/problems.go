@@ -2,6 +2,7 @@ package settings
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -60,9 +61,10 @@ func (r *report) parse(text []byte) *yaml.Node {
 	return documents[0]
 }
 
-// decode stores the node at a path in target, and reports unknown keys and values of the wrong type.
+// decode stores the node at a path in target, and reports unknown keys, values of the wrong type and doubtful units.
 func (r *report) decode(path []string, node *yaml.Node, target any) {
 	r.failAll(document.Decode(node, target, path...))
+	checkUnits(r, path, node, reflect.TypeOf(target))
 }
 
 // Err joins the problems that are not warnings into one [provider.ErrInvalid]. It returns nil if there are none.
