@@ -43,7 +43,7 @@ ulimit -Sn 1048576 2>/dev/null || ulimit -Sn "$(ulimit -Hn)"
   else set -- --metrics-export-port="$PODSCALE_METRICS_PORT" "$@"; fi
 fi
 `
-	// unbuffered keeps Ray's last words. It names the process that has died, and then exits without flushing its output.
+	// unbuffered keeps Ray's last words. Ray names the process that has died, and exits without flushing its output.
 	unbuffered = "export PYTHONUNBUFFERED=\"${PYTHONUNBUFFERED-1}\"\n"
 	// startHead binds the dashboard to every address of the family that the node's own address has.
 	startHead = `case $PODSCALE_NODE_IP in *:*) everywhere=:: ;; *) everywhere=0.0.0.0 ;; esac
