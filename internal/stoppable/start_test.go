@@ -21,7 +21,8 @@ func (l local) Exec(ctx context.Context, request provider.ExecRequest) (int, err
 	cmd := exec.CommandContext(ctx, request.Command[0], request.Command[1:]...)
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), l.variable}
 	cmd.Stdout = request.Stdout
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	err := cmd.Run()
+	if cmd.ProcessState == nil {
 		return 0, err
 	}
 	return cmd.ProcessState.ExitCode(), nil
