@@ -18,6 +18,9 @@ const (
 	// TagUnmade marks a placeholder: a pending node that has been requested from an operator but does not exist yet.
 	// Its id is temporary.
 	TagUnmade = ReservedPrefix + "unmade"
+	// TagWithdrawable marks a worker that cannot join a head that has barred it. Where an operator makes the nodes from
+	// templates of its own, the provider gives this tag to exactly those that have the variable [WithdrawableEnv].
+	TagWithdrawable = ReservedPrefix + "withdrawable"
 	// TagNotice holds a message about the cluster, which the cluster's status displays.
 	TagNotice = ReservedPrefix + "notice"
 )

@@ -25,6 +25,7 @@ import (
 type podProvider struct {
 	provider.Pinner
 	provider.NodeProvider
+	provider.UnplacedTerminator
 	provider.Objects
 	*access.Access      // Exec, Logs, Dial, LastOutput
 	desired.Builder     // Inspect, Render
@@ -48,9 +49,10 @@ func Open(_ context.Context, config provider.Config) (provider.Provider, error) 
 	connector := kube.NewConnector(target, cluster, logrus.StandardLogger())
 	builder := desired.Builder{Cluster: cluster, Namespace: target.Namespace, DefaultSettings: config.Settings}
 	lazy := backend.NewLazy(connector, builder, driverFor)
+	nodes := backend.NewNodes(connector, builder, lazy)
 	return &podProvider{
 		Pinner:       target,
-		NodeProvider: backend.NewNodes(connector, builder, lazy),
+		NodeProvider: nodes,
 		Access:       access.New(connector, lazy),
 		Objects:      custom.New(connector),
 		Builder:      builder,
@@ -62,6 +64,8 @@ func Open(_ context.Context, config provider.Config) (provider.Provider, error) 
 		Election:  store.NewElection(connector, lazy.CatchUp),
 		connector: connector,
 		backend:   lazy,
+
+		UnplacedTerminator: nodes,
 	}, nil
 }
 

@@ -93,6 +93,20 @@ var nodeCases = map[string]func(*fixture){
 			c.Errorf("got slices %v", sizes)
 		}
 	},
+	"ANodeWithAMachineIsNotTerminatedAsUnplaced": func(c *fixture) {
+		terminator, ok := c.Provider.(provider.UnplacedTerminator)
+		if !ok {
+			c.Skip("the provider is no UnplacedTerminator")
+		}
+		id := c.create(1, nil)[0]
+		c.eventually("the node is ready", func() bool { return c.get(id).Ready })
+		placed, err := terminator.TerminateUnplaced(c.ctx, id, "no-such-node", "not/a name")
+		c.must(err)
+		if !slices.Equal(placed, []string{id}) {
+			c.Errorf("got the placed nodes %v, want only %s", placed, id)
+		}
+		c.wantListed(provider.Filter{}, id)
+	},
 	"TerminatedNodesAreUnlistedAtOnce": func(c *fixture) {
 		made := c.create(3, nil)
 		c.must(c.Terminate(c.ctx, made[0], made[1]))

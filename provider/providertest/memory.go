@@ -143,6 +143,13 @@ func (c *memoryCluster) Terminate(_ context.Context, ids ...string) error {
 	return nil
 }
 
+// TerminateUnplaced implements [provider.UnplacedTerminator]. Every node here has a machine from the start.
+func (c *memoryCluster) TerminateUnplaced(_ context.Context, ids ...string) ([]string, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return c.nodes[id].ID == "" }), nil
+}
+
 // fieldsOf returns the pod fields by which a field selector can select a node.
 func fieldsOf(node provider.Node) fields.Set {
 	return fields.Set{

@@ -683,6 +683,50 @@ func (x *TerminateRequest) GetIds() []string {
 	return nil
 }
 
+type PlacedNodes struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ids           []string               `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PlacedNodes) Reset() {
+	*x = PlacedNodes{}
+	mi := &file_v1_provider_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlacedNodes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlacedNodes) ProtoMessage() {}
+
+func (x *PlacedNodes) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlacedNodes.ProtoReflect.Descriptor instead.
+func (*PlacedNodes) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *PlacedNodes) GetIds() []string {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
 type Filter struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Tags          map[string]string      `protobuf:"bytes,1,rep,name=tags,proto3" json:"tags,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -695,7 +739,7 @@ type Filter struct {
 
 func (x *Filter) Reset() {
 	*x = Filter{}
-	mi := &file_v1_provider_proto_msgTypes[10]
+	mi := &file_v1_provider_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -707,7 +751,7 @@ func (x *Filter) String() string {
 func (*Filter) ProtoMessage() {}
 
 func (x *Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[10]
+	mi := &file_v1_provider_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -720,7 +764,7 @@ func (x *Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Filter.ProtoReflect.Descriptor instead.
 func (*Filter) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{10}
+	return file_v1_provider_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Filter) GetTags() map[string]string {
@@ -760,7 +804,7 @@ type GetRequest struct {
 
 func (x *GetRequest) Reset() {
 	*x = GetRequest{}
-	mi := &file_v1_provider_proto_msgTypes[11]
+	mi := &file_v1_provider_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -772,7 +816,7 @@ func (x *GetRequest) String() string {
 func (*GetRequest) ProtoMessage() {}
 
 func (x *GetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[11]
+	mi := &file_v1_provider_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -785,7 +829,7 @@ func (x *GetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRequest.ProtoReflect.Descriptor instead.
 func (*GetRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{11}
+	return file_v1_provider_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetRequest) GetId() string {
@@ -805,7 +849,7 @@ type SetTagsRequest struct {
 
 func (x *SetTagsRequest) Reset() {
 	*x = SetTagsRequest{}
-	mi := &file_v1_provider_proto_msgTypes[12]
+	mi := &file_v1_provider_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +861,7 @@ func (x *SetTagsRequest) String() string {
 func (*SetTagsRequest) ProtoMessage() {}
 
 func (x *SetTagsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[12]
+	mi := &file_v1_provider_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +874,7 @@ func (x *SetTagsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetTagsRequest.ProtoReflect.Descriptor instead.
 func (*SetTagsRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{12}
+	return file_v1_provider_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SetTagsRequest) GetId() string {
@@ -858,7 +902,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_v1_provider_proto_msgTypes[13]
+	mi := &file_v1_provider_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -870,7 +914,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[13]
+	mi := &file_v1_provider_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -883,7 +927,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{13}
+	return file_v1_provider_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Event) GetNode() *Node {
@@ -920,7 +964,7 @@ type Spec struct {
 
 func (x *Spec) Reset() {
 	*x = Spec{}
-	mi := &file_v1_provider_proto_msgTypes[14]
+	mi := &file_v1_provider_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -932,7 +976,7 @@ func (x *Spec) String() string {
 func (*Spec) ProtoMessage() {}
 
 func (x *Spec) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[14]
+	mi := &file_v1_provider_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -945,7 +989,7 @@ func (x *Spec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spec.ProtoReflect.Descriptor instead.
 func (*Spec) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{14}
+	return file_v1_provider_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Spec) GetSettings() []byte {
@@ -995,7 +1039,7 @@ type Autoscaler struct {
 
 func (x *Autoscaler) Reset() {
 	*x = Autoscaler{}
-	mi := &file_v1_provider_proto_msgTypes[15]
+	mi := &file_v1_provider_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1007,7 +1051,7 @@ func (x *Autoscaler) String() string {
 func (*Autoscaler) ProtoMessage() {}
 
 func (x *Autoscaler) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[15]
+	mi := &file_v1_provider_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1020,7 +1064,7 @@ func (x *Autoscaler) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Autoscaler.ProtoReflect.Descriptor instead.
 func (*Autoscaler) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{15}
+	return file_v1_provider_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Autoscaler) GetImage() string {
@@ -1064,7 +1108,7 @@ type Template struct {
 
 func (x *Template) Reset() {
 	*x = Template{}
-	mi := &file_v1_provider_proto_msgTypes[16]
+	mi := &file_v1_provider_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1076,7 +1120,7 @@ func (x *Template) String() string {
 func (*Template) ProtoMessage() {}
 
 func (x *Template) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[16]
+	mi := &file_v1_provider_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1089,7 +1133,7 @@ func (x *Template) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Template.ProtoReflect.Descriptor instead.
 func (*Template) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{16}
+	return file_v1_provider_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Template) GetType() string {
@@ -1151,7 +1195,7 @@ type Process struct {
 
 func (x *Process) Reset() {
 	*x = Process{}
-	mi := &file_v1_provider_proto_msgTypes[17]
+	mi := &file_v1_provider_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1163,7 +1207,7 @@ func (x *Process) String() string {
 func (*Process) ProtoMessage() {}
 
 func (x *Process) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[17]
+	mi := &file_v1_provider_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1176,7 +1220,7 @@ func (x *Process) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Process.ProtoReflect.Descriptor instead.
 func (*Process) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{17}
+	return file_v1_provider_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Process) GetCommand() []string {
@@ -1301,7 +1345,7 @@ type Port struct {
 
 func (x *Port) Reset() {
 	*x = Port{}
-	mi := &file_v1_provider_proto_msgTypes[18]
+	mi := &file_v1_provider_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1313,7 +1357,7 @@ func (x *Port) String() string {
 func (*Port) ProtoMessage() {}
 
 func (x *Port) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[18]
+	mi := &file_v1_provider_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1326,7 +1370,7 @@ func (x *Port) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Port.ProtoReflect.Descriptor instead.
 func (*Port) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{18}
+	return file_v1_provider_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Port) GetName() string {
@@ -1354,7 +1398,7 @@ type Inspection struct {
 
 func (x *Inspection) Reset() {
 	*x = Inspection{}
-	mi := &file_v1_provider_proto_msgTypes[19]
+	mi := &file_v1_provider_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1366,7 +1410,7 @@ func (x *Inspection) String() string {
 func (*Inspection) ProtoMessage() {}
 
 func (x *Inspection) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[19]
+	mi := &file_v1_provider_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1379,7 +1423,7 @@ func (x *Inspection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspection.ProtoReflect.Descriptor instead.
 func (*Inspection) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{19}
+	return file_v1_provider_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Inspection) GetShapes() map[string]*Shape {
@@ -1422,7 +1466,7 @@ type Shape struct {
 
 func (x *Shape) Reset() {
 	*x = Shape{}
-	mi := &file_v1_provider_proto_msgTypes[20]
+	mi := &file_v1_provider_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1434,7 +1478,7 @@ func (x *Shape) String() string {
 func (*Shape) ProtoMessage() {}
 
 func (x *Shape) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[20]
+	mi := &file_v1_provider_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1447,7 +1491,7 @@ func (x *Shape) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shape.ProtoReflect.Descriptor instead.
 func (*Shape) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{20}
+	return file_v1_provider_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Shape) GetResources() map[string]float64 {
@@ -1532,7 +1576,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_v1_provider_proto_msgTypes[21]
+	mi := &file_v1_provider_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1544,7 +1588,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[21]
+	mi := &file_v1_provider_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1557,7 +1601,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{21}
+	return file_v1_provider_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Problem) GetNodeType() string {
@@ -1598,7 +1642,7 @@ type BootstrapRequest struct {
 
 func (x *BootstrapRequest) Reset() {
 	*x = BootstrapRequest{}
-	mi := &file_v1_provider_proto_msgTypes[22]
+	mi := &file_v1_provider_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1610,7 +1654,7 @@ func (x *BootstrapRequest) String() string {
 func (*BootstrapRequest) ProtoMessage() {}
 
 func (x *BootstrapRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[22]
+	mi := &file_v1_provider_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1623,7 +1667,7 @@ func (x *BootstrapRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BootstrapRequest.ProtoReflect.Descriptor instead.
 func (*BootstrapRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{22}
+	return file_v1_provider_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *BootstrapRequest) GetSpec() *Spec {
@@ -1649,7 +1693,7 @@ type TeardownRequest struct {
 
 func (x *TeardownRequest) Reset() {
 	*x = TeardownRequest{}
-	mi := &file_v1_provider_proto_msgTypes[23]
+	mi := &file_v1_provider_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1661,7 +1705,7 @@ func (x *TeardownRequest) String() string {
 func (*TeardownRequest) ProtoMessage() {}
 
 func (x *TeardownRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[23]
+	mi := &file_v1_provider_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1674,7 +1718,7 @@ func (x *TeardownRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TeardownRequest.ProtoReflect.Descriptor instead.
 func (*TeardownRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{23}
+	return file_v1_provider_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *TeardownRequest) GetVolumes() bool {
@@ -1701,7 +1745,7 @@ type Companion struct {
 
 func (x *Companion) Reset() {
 	*x = Companion{}
-	mi := &file_v1_provider_proto_msgTypes[24]
+	mi := &file_v1_provider_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1713,7 +1757,7 @@ func (x *Companion) String() string {
 func (*Companion) ProtoMessage() {}
 
 func (x *Companion) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[24]
+	mi := &file_v1_provider_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1726,7 +1770,7 @@ func (x *Companion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Companion.ProtoReflect.Descriptor instead.
 func (*Companion) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{24}
+	return file_v1_provider_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Companion) GetName() string {
@@ -1801,7 +1845,7 @@ type CompanionStates struct {
 
 func (x *CompanionStates) Reset() {
 	*x = CompanionStates{}
-	mi := &file_v1_provider_proto_msgTypes[25]
+	mi := &file_v1_provider_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1813,7 +1857,7 @@ func (x *CompanionStates) String() string {
 func (*CompanionStates) ProtoMessage() {}
 
 func (x *CompanionStates) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[25]
+	mi := &file_v1_provider_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1826,7 +1870,7 @@ func (x *CompanionStates) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompanionStates.ProtoReflect.Descriptor instead.
 func (*CompanionStates) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{25}
+	return file_v1_provider_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *CompanionStates) GetCompanions() []*Companion {
@@ -1847,7 +1891,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_v1_provider_proto_msgTypes[26]
+	mi := &file_v1_provider_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1859,7 +1903,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[26]
+	mi := &file_v1_provider_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1872,7 +1916,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{26}
+	return file_v1_provider_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Changes) GetChanges() []*Change {
@@ -1900,7 +1944,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_v1_provider_proto_msgTypes[27]
+	mi := &file_v1_provider_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1912,7 +1956,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[27]
+	mi := &file_v1_provider_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1925,7 +1969,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{27}
+	return file_v1_provider_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Change) GetKind() string {
@@ -1959,7 +2003,7 @@ type Diagnosis struct {
 
 func (x *Diagnosis) Reset() {
 	*x = Diagnosis{}
-	mi := &file_v1_provider_proto_msgTypes[28]
+	mi := &file_v1_provider_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1971,7 +2015,7 @@ func (x *Diagnosis) String() string {
 func (*Diagnosis) ProtoMessage() {}
 
 func (x *Diagnosis) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[28]
+	mi := &file_v1_provider_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1984,7 +2028,7 @@ func (x *Diagnosis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diagnosis.ProtoReflect.Descriptor instead.
 func (*Diagnosis) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{28}
+	return file_v1_provider_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Diagnosis) GetChecks() []*Check {
@@ -2013,7 +2057,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_v1_provider_proto_msgTypes[29]
+	mi := &file_v1_provider_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2025,7 +2069,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[29]
+	mi := &file_v1_provider_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2038,7 +2082,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{29}
+	return file_v1_provider_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Check) GetName() string {
@@ -2080,7 +2124,7 @@ type Target struct {
 
 func (x *Target) Reset() {
 	*x = Target{}
-	mi := &file_v1_provider_proto_msgTypes[30]
+	mi := &file_v1_provider_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2092,7 +2136,7 @@ func (x *Target) String() string {
 func (*Target) ProtoMessage() {}
 
 func (x *Target) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[30]
+	mi := &file_v1_provider_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2105,7 +2149,7 @@ func (x *Target) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Target.ProtoReflect.Descriptor instead.
 func (*Target) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{30}
+	return file_v1_provider_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Target) GetNode() string {
@@ -2141,7 +2185,7 @@ type ExecStart struct {
 
 func (x *ExecStart) Reset() {
 	*x = ExecStart{}
-	mi := &file_v1_provider_proto_msgTypes[31]
+	mi := &file_v1_provider_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2153,7 +2197,7 @@ func (x *ExecStart) String() string {
 func (*ExecStart) ProtoMessage() {}
 
 func (x *ExecStart) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[31]
+	mi := &file_v1_provider_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2166,7 +2210,7 @@ func (x *ExecStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecStart.ProtoReflect.Descriptor instead.
 func (*ExecStart) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{31}
+	return file_v1_provider_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ExecStart) GetTarget() *Target {
@@ -2207,7 +2251,7 @@ type TerminalSize struct {
 
 func (x *TerminalSize) Reset() {
 	*x = TerminalSize{}
-	mi := &file_v1_provider_proto_msgTypes[32]
+	mi := &file_v1_provider_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2219,7 +2263,7 @@ func (x *TerminalSize) String() string {
 func (*TerminalSize) ProtoMessage() {}
 
 func (x *TerminalSize) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[32]
+	mi := &file_v1_provider_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2232,7 +2276,7 @@ func (x *TerminalSize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TerminalSize.ProtoReflect.Descriptor instead.
 func (*TerminalSize) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{32}
+	return file_v1_provider_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *TerminalSize) GetWidth() uint32 {
@@ -2264,7 +2308,7 @@ type ExecInput struct {
 
 func (x *ExecInput) Reset() {
 	*x = ExecInput{}
-	mi := &file_v1_provider_proto_msgTypes[33]
+	mi := &file_v1_provider_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2276,7 +2320,7 @@ func (x *ExecInput) String() string {
 func (*ExecInput) ProtoMessage() {}
 
 func (x *ExecInput) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[33]
+	mi := &file_v1_provider_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2289,7 +2333,7 @@ func (x *ExecInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecInput.ProtoReflect.Descriptor instead.
 func (*ExecInput) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{33}
+	return file_v1_provider_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ExecInput) GetInput() isExecInput_Input {
@@ -2377,7 +2421,7 @@ type ExecOutput struct {
 
 func (x *ExecOutput) Reset() {
 	*x = ExecOutput{}
-	mi := &file_v1_provider_proto_msgTypes[34]
+	mi := &file_v1_provider_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2389,7 +2433,7 @@ func (x *ExecOutput) String() string {
 func (*ExecOutput) ProtoMessage() {}
 
 func (x *ExecOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[34]
+	mi := &file_v1_provider_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2402,7 +2446,7 @@ func (x *ExecOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecOutput.ProtoReflect.Descriptor instead.
 func (*ExecOutput) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{34}
+	return file_v1_provider_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ExecOutput) GetOutput() isExecOutput_Output {
@@ -2472,7 +2516,7 @@ type LogsRequest struct {
 
 func (x *LogsRequest) Reset() {
 	*x = LogsRequest{}
-	mi := &file_v1_provider_proto_msgTypes[35]
+	mi := &file_v1_provider_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2484,7 +2528,7 @@ func (x *LogsRequest) String() string {
 func (*LogsRequest) ProtoMessage() {}
 
 func (x *LogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[35]
+	mi := &file_v1_provider_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2497,7 +2541,7 @@ func (x *LogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsRequest.ProtoReflect.Descriptor instead.
 func (*LogsRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{35}
+	return file_v1_provider_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *LogsRequest) GetTarget() *Target {
@@ -2531,7 +2575,7 @@ type OutputRequest struct {
 
 func (x *OutputRequest) Reset() {
 	*x = OutputRequest{}
-	mi := &file_v1_provider_proto_msgTypes[36]
+	mi := &file_v1_provider_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2543,7 +2587,7 @@ func (x *OutputRequest) String() string {
 func (*OutputRequest) ProtoMessage() {}
 
 func (x *OutputRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[36]
+	mi := &file_v1_provider_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2556,7 +2600,7 @@ func (x *OutputRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputRequest.ProtoReflect.Descriptor instead.
 func (*OutputRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{36}
+	return file_v1_provider_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *OutputRequest) GetId() string {
@@ -2587,7 +2631,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_v1_provider_proto_msgTypes[37]
+	mi := &file_v1_provider_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2599,7 +2643,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[37]
+	mi := &file_v1_provider_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2612,7 +2656,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{37}
+	return file_v1_provider_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Output) GetContainer() string {
@@ -2660,7 +2704,7 @@ type OutputLine struct {
 
 func (x *OutputLine) Reset() {
 	*x = OutputLine{}
-	mi := &file_v1_provider_proto_msgTypes[38]
+	mi := &file_v1_provider_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2672,7 +2716,7 @@ func (x *OutputLine) String() string {
 func (*OutputLine) ProtoMessage() {}
 
 func (x *OutputLine) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[38]
+	mi := &file_v1_provider_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2685,7 +2729,7 @@ func (x *OutputLine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputLine.ProtoReflect.Descriptor instead.
 func (*OutputLine) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{38}
+	return file_v1_provider_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *OutputLine) GetAt() int64 {
@@ -2713,7 +2757,7 @@ type DialInput struct {
 
 func (x *DialInput) Reset() {
 	*x = DialInput{}
-	mi := &file_v1_provider_proto_msgTypes[39]
+	mi := &file_v1_provider_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2725,7 +2769,7 @@ func (x *DialInput) String() string {
 func (*DialInput) ProtoMessage() {}
 
 func (x *DialInput) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[39]
+	mi := &file_v1_provider_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2738,7 +2782,7 @@ func (x *DialInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DialInput.ProtoReflect.Descriptor instead.
 func (*DialInput) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{39}
+	return file_v1_provider_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *DialInput) GetTarget() *Target {
@@ -2772,7 +2816,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_v1_provider_proto_msgTypes[40]
+	mi := &file_v1_provider_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2784,7 +2828,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[40]
+	mi := &file_v1_provider_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2797,7 +2841,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{40}
+	return file_v1_provider_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Record) GetData() []byte {
@@ -2825,7 +2869,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_v1_provider_proto_msgTypes[41]
+	mi := &file_v1_provider_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2837,7 +2881,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[41]
+	mi := &file_v1_provider_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2850,7 +2894,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{41}
+	return file_v1_provider_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Notice) GetReason() string {
@@ -2883,7 +2927,7 @@ type Holder struct {
 
 func (x *Holder) Reset() {
 	*x = Holder{}
-	mi := &file_v1_provider_proto_msgTypes[42]
+	mi := &file_v1_provider_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2895,7 +2939,7 @@ func (x *Holder) String() string {
 func (*Holder) ProtoMessage() {}
 
 func (x *Holder) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[42]
+	mi := &file_v1_provider_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2908,7 +2952,7 @@ func (x *Holder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holder.ProtoReflect.Descriptor instead.
 func (*Holder) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{42}
+	return file_v1_provider_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Holder) GetName() string {
@@ -2931,7 +2975,7 @@ type ClusterInfo struct {
 
 func (x *ClusterInfo) Reset() {
 	*x = ClusterInfo{}
-	mi := &file_v1_provider_proto_msgTypes[43]
+	mi := &file_v1_provider_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2943,7 +2987,7 @@ func (x *ClusterInfo) String() string {
 func (*ClusterInfo) ProtoMessage() {}
 
 func (x *ClusterInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[43]
+	mi := &file_v1_provider_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2956,7 +3000,7 @@ func (x *ClusterInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterInfo.ProtoReflect.Descriptor instead.
 func (*ClusterInfo) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{43}
+	return file_v1_provider_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ClusterInfo) GetName() string {
@@ -3003,7 +3047,7 @@ type ClusterInfos struct {
 
 func (x *ClusterInfos) Reset() {
 	*x = ClusterInfos{}
-	mi := &file_v1_provider_proto_msgTypes[44]
+	mi := &file_v1_provider_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3015,7 +3059,7 @@ func (x *ClusterInfos) String() string {
 func (*ClusterInfos) ProtoMessage() {}
 
 func (x *ClusterInfos) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[44]
+	mi := &file_v1_provider_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3028,7 +3072,7 @@ func (x *ClusterInfos) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterInfos.ProtoReflect.Descriptor instead.
 func (*ClusterInfos) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{44}
+	return file_v1_provider_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ClusterInfos) GetClusters() []*ClusterInfo {
@@ -3048,7 +3092,7 @@ type ObjectRef struct {
 
 func (x *ObjectRef) Reset() {
 	*x = ObjectRef{}
-	mi := &file_v1_provider_proto_msgTypes[45]
+	mi := &file_v1_provider_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3060,7 +3104,7 @@ func (x *ObjectRef) String() string {
 func (*ObjectRef) ProtoMessage() {}
 
 func (x *ObjectRef) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[45]
+	mi := &file_v1_provider_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3073,7 +3117,7 @@ func (x *ObjectRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectRef.ProtoReflect.Descriptor instead.
 func (*ObjectRef) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{45}
+	return file_v1_provider_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *ObjectRef) GetKind() string {
@@ -3105,7 +3149,7 @@ type ObjectRequest struct {
 
 func (x *ObjectRequest) Reset() {
 	*x = ObjectRequest{}
-	mi := &file_v1_provider_proto_msgTypes[46]
+	mi := &file_v1_provider_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3117,7 +3161,7 @@ func (x *ObjectRequest) String() string {
 func (*ObjectRequest) ProtoMessage() {}
 
 func (x *ObjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[46]
+	mi := &file_v1_provider_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3130,7 +3174,7 @@ func (x *ObjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectRequest.ProtoReflect.Descriptor instead.
 func (*ObjectRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{46}
+	return file_v1_provider_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *ObjectRequest) GetRef() *ObjectRef {
@@ -3188,7 +3232,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_v1_provider_proto_msgTypes[47]
+	mi := &file_v1_provider_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3200,7 +3244,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[47]
+	mi := &file_v1_provider_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3213,7 +3257,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{47}
+	return file_v1_provider_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Object) GetRef() *ObjectRef {
@@ -3253,7 +3297,7 @@ type Objects struct {
 
 func (x *Objects) Reset() {
 	*x = Objects{}
-	mi := &file_v1_provider_proto_msgTypes[48]
+	mi := &file_v1_provider_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3265,7 +3309,7 @@ func (x *Objects) String() string {
 func (*Objects) ProtoMessage() {}
 
 func (x *Objects) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[48]
+	mi := &file_v1_provider_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3278,7 +3322,7 @@ func (x *Objects) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Objects.ProtoReflect.Descriptor instead.
 func (*Objects) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{48}
+	return file_v1_provider_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Objects) GetObjects() []*Object {
@@ -3350,6 +3394,8 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x05nodes\x18\x01 \x03(\v2\x1a.podscale.provider.v1.NodeR\x05nodes\x127\n" +
 	"\afailure\x18\x02 \x01(\v2\x1d.podscale.provider.v1.FailureR\afailure\"$\n" +
 	"\x10TerminateRequest\x12\x10\n" +
+	"\x03ids\x18\x01 \x03(\tR\x03ids\"\x1f\n" +
+	"\vPlacedNodes\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\"\xdd\x01\n" +
 	"\x06Filter\x12:\n" +
 	"\x04tags\x18\x01 \x03(\v2&.podscale.provider.v1.Filter.TagsEntryR\x04tags\x12%\n" +
@@ -3569,7 +3615,7 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x05state\x18\x03 \x01(\tR\x05state\x12\x12\n" +
 	"\x04body\x18\x04 \x01(\fR\x04body\"A\n" +
 	"\aObjects\x126\n" +
-	"\aobjects\x18\x01 \x03(\v2\x1c.podscale.provider.v1.ObjectR\aobjects2\xcf\x14\n" +
+	"\aobjects\x18\x01 \x03(\v2\x1c.podscale.provider.v1.ObjectR\aobjects2\xaf\x15\n" +
 	"\bProvider\x12G\n" +
 	"\tConfigure\x12\x1c.podscale.provider.v1.Config\x1a\x1c.podscale.provider.v1.Config\x12S\n" +
 	"\x06Create\x12#.podscale.provider.v1.CreateRequest\x1a$.podscale.provider.v1.CreateResponse\x12K\n" +
@@ -3582,7 +3628,8 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x06Render\x12\x1a.podscale.provider.v1.Spec\x1a\x1a.podscale.provider.v1.Data\x12R\n" +
 	"\tBootstrap\x12&.podscale.provider.v1.BootstrapRequest\x1a\x1d.podscale.provider.v1.Changes\x12P\n" +
 	"\bTeardown\x12%.podscale.provider.v1.TeardownRequest\x1a\x1d.podscale.provider.v1.Changes\x12G\n" +
-	"\bDiagnose\x12\x1a.podscale.provider.v1.Spec\x1a\x1f.podscale.provider.v1.Diagnosis\x12H\n" +
+	"\bDiagnose\x12\x1a.podscale.provider.v1.Spec\x1a\x1f.podscale.provider.v1.Diagnosis\x12^\n" +
+	"\x11TerminateUnplaced\x12&.podscale.provider.v1.TerminateRequest\x1a!.podscale.provider.v1.PlacedNodes\x12H\n" +
 	"\vReadArchive\x12\x1d.podscale.provider.v1.Archive\x1a\x1a.podscale.provider.v1.Data\x12O\n" +
 	"\n" +
 	"Companions\x12\x1a.podscale.provider.v1.Data\x1a%.podscale.provider.v1.CompanionStates\x12D\n" +
@@ -3625,7 +3672,7 @@ func file_v1_provider_proto_rawDescGZIP() []byte {
 	return file_v1_provider_proto_rawDescData
 }
 
-var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 58)
+var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
 var file_v1_provider_proto_goTypes = []any{
 	(*Failure)(nil),          // 0: podscale.provider.v1.Failure
 	(*Data)(nil),             // 1: podscale.provider.v1.Data
@@ -3637,169 +3684,172 @@ var file_v1_provider_proto_goTypes = []any{
 	(*CreateRequest)(nil),    // 7: podscale.provider.v1.CreateRequest
 	(*CreateResponse)(nil),   // 8: podscale.provider.v1.CreateResponse
 	(*TerminateRequest)(nil), // 9: podscale.provider.v1.TerminateRequest
-	(*Filter)(nil),           // 10: podscale.provider.v1.Filter
-	(*GetRequest)(nil),       // 11: podscale.provider.v1.GetRequest
-	(*SetTagsRequest)(nil),   // 12: podscale.provider.v1.SetTagsRequest
-	(*Event)(nil),            // 13: podscale.provider.v1.Event
-	(*Spec)(nil),             // 14: podscale.provider.v1.Spec
-	(*Autoscaler)(nil),       // 15: podscale.provider.v1.Autoscaler
-	(*Template)(nil),         // 16: podscale.provider.v1.Template
-	(*Process)(nil),          // 17: podscale.provider.v1.Process
-	(*Port)(nil),             // 18: podscale.provider.v1.Port
-	(*Inspection)(nil),       // 19: podscale.provider.v1.Inspection
-	(*Shape)(nil),            // 20: podscale.provider.v1.Shape
-	(*Problem)(nil),          // 21: podscale.provider.v1.Problem
-	(*BootstrapRequest)(nil), // 22: podscale.provider.v1.BootstrapRequest
-	(*TeardownRequest)(nil),  // 23: podscale.provider.v1.TeardownRequest
-	(*Companion)(nil),        // 24: podscale.provider.v1.Companion
-	(*CompanionStates)(nil),  // 25: podscale.provider.v1.CompanionStates
-	(*Changes)(nil),          // 26: podscale.provider.v1.Changes
-	(*Change)(nil),           // 27: podscale.provider.v1.Change
-	(*Diagnosis)(nil),        // 28: podscale.provider.v1.Diagnosis
-	(*Check)(nil),            // 29: podscale.provider.v1.Check
-	(*Target)(nil),           // 30: podscale.provider.v1.Target
-	(*ExecStart)(nil),        // 31: podscale.provider.v1.ExecStart
-	(*TerminalSize)(nil),     // 32: podscale.provider.v1.TerminalSize
-	(*ExecInput)(nil),        // 33: podscale.provider.v1.ExecInput
-	(*ExecOutput)(nil),       // 34: podscale.provider.v1.ExecOutput
-	(*LogsRequest)(nil),      // 35: podscale.provider.v1.LogsRequest
-	(*OutputRequest)(nil),    // 36: podscale.provider.v1.OutputRequest
-	(*Output)(nil),           // 37: podscale.provider.v1.Output
-	(*OutputLine)(nil),       // 38: podscale.provider.v1.OutputLine
-	(*DialInput)(nil),        // 39: podscale.provider.v1.DialInput
-	(*Record)(nil),           // 40: podscale.provider.v1.Record
-	(*Notice)(nil),           // 41: podscale.provider.v1.Notice
-	(*Holder)(nil),           // 42: podscale.provider.v1.Holder
-	(*ClusterInfo)(nil),      // 43: podscale.provider.v1.ClusterInfo
-	(*ClusterInfos)(nil),     // 44: podscale.provider.v1.ClusterInfos
-	(*ObjectRef)(nil),        // 45: podscale.provider.v1.ObjectRef
-	(*ObjectRequest)(nil),    // 46: podscale.provider.v1.ObjectRequest
-	(*Object)(nil),           // 47: podscale.provider.v1.Object
-	(*Objects)(nil),          // 48: podscale.provider.v1.Objects
-	nil,                      // 49: podscale.provider.v1.Node.TagsEntry
-	nil,                      // 50: podscale.provider.v1.CreateRequest.TagsEntry
-	nil,                      // 51: podscale.provider.v1.Filter.TagsEntry
-	nil,                      // 52: podscale.provider.v1.SetTagsRequest.TagsEntry
-	nil,                      // 53: podscale.provider.v1.Process.EnvEntry
-	nil,                      // 54: podscale.provider.v1.Process.AliasesEntry
-	nil,                      // 55: podscale.provider.v1.Inspection.ShapesEntry
-	nil,                      // 56: podscale.provider.v1.Shape.ResourcesEntry
-	nil,                      // 57: podscale.provider.v1.Shape.OfferedEntry
-	(*emptypb.Empty)(nil),    // 58: google.protobuf.Empty
+	(*PlacedNodes)(nil),      // 10: podscale.provider.v1.PlacedNodes
+	(*Filter)(nil),           // 11: podscale.provider.v1.Filter
+	(*GetRequest)(nil),       // 12: podscale.provider.v1.GetRequest
+	(*SetTagsRequest)(nil),   // 13: podscale.provider.v1.SetTagsRequest
+	(*Event)(nil),            // 14: podscale.provider.v1.Event
+	(*Spec)(nil),             // 15: podscale.provider.v1.Spec
+	(*Autoscaler)(nil),       // 16: podscale.provider.v1.Autoscaler
+	(*Template)(nil),         // 17: podscale.provider.v1.Template
+	(*Process)(nil),          // 18: podscale.provider.v1.Process
+	(*Port)(nil),             // 19: podscale.provider.v1.Port
+	(*Inspection)(nil),       // 20: podscale.provider.v1.Inspection
+	(*Shape)(nil),            // 21: podscale.provider.v1.Shape
+	(*Problem)(nil),          // 22: podscale.provider.v1.Problem
+	(*BootstrapRequest)(nil), // 23: podscale.provider.v1.BootstrapRequest
+	(*TeardownRequest)(nil),  // 24: podscale.provider.v1.TeardownRequest
+	(*Companion)(nil),        // 25: podscale.provider.v1.Companion
+	(*CompanionStates)(nil),  // 26: podscale.provider.v1.CompanionStates
+	(*Changes)(nil),          // 27: podscale.provider.v1.Changes
+	(*Change)(nil),           // 28: podscale.provider.v1.Change
+	(*Diagnosis)(nil),        // 29: podscale.provider.v1.Diagnosis
+	(*Check)(nil),            // 30: podscale.provider.v1.Check
+	(*Target)(nil),           // 31: podscale.provider.v1.Target
+	(*ExecStart)(nil),        // 32: podscale.provider.v1.ExecStart
+	(*TerminalSize)(nil),     // 33: podscale.provider.v1.TerminalSize
+	(*ExecInput)(nil),        // 34: podscale.provider.v1.ExecInput
+	(*ExecOutput)(nil),       // 35: podscale.provider.v1.ExecOutput
+	(*LogsRequest)(nil),      // 36: podscale.provider.v1.LogsRequest
+	(*OutputRequest)(nil),    // 37: podscale.provider.v1.OutputRequest
+	(*Output)(nil),           // 38: podscale.provider.v1.Output
+	(*OutputLine)(nil),       // 39: podscale.provider.v1.OutputLine
+	(*DialInput)(nil),        // 40: podscale.provider.v1.DialInput
+	(*Record)(nil),           // 41: podscale.provider.v1.Record
+	(*Notice)(nil),           // 42: podscale.provider.v1.Notice
+	(*Holder)(nil),           // 43: podscale.provider.v1.Holder
+	(*ClusterInfo)(nil),      // 44: podscale.provider.v1.ClusterInfo
+	(*ClusterInfos)(nil),     // 45: podscale.provider.v1.ClusterInfos
+	(*ObjectRef)(nil),        // 46: podscale.provider.v1.ObjectRef
+	(*ObjectRequest)(nil),    // 47: podscale.provider.v1.ObjectRequest
+	(*Object)(nil),           // 48: podscale.provider.v1.Object
+	(*Objects)(nil),          // 49: podscale.provider.v1.Objects
+	nil,                      // 50: podscale.provider.v1.Node.TagsEntry
+	nil,                      // 51: podscale.provider.v1.CreateRequest.TagsEntry
+	nil,                      // 52: podscale.provider.v1.Filter.TagsEntry
+	nil,                      // 53: podscale.provider.v1.SetTagsRequest.TagsEntry
+	nil,                      // 54: podscale.provider.v1.Process.EnvEntry
+	nil,                      // 55: podscale.provider.v1.Process.AliasesEntry
+	nil,                      // 56: podscale.provider.v1.Inspection.ShapesEntry
+	nil,                      // 57: podscale.provider.v1.Shape.ResourcesEntry
+	nil,                      // 58: podscale.provider.v1.Shape.OfferedEntry
+	(*emptypb.Empty)(nil),    // 59: google.protobuf.Empty
 }
 var file_v1_provider_proto_depIdxs = []int32{
-	49, // 0: podscale.provider.v1.Node.tags:type_name -> podscale.provider.v1.Node.TagsEntry
+	50, // 0: podscale.provider.v1.Node.tags:type_name -> podscale.provider.v1.Node.TagsEntry
 	5,  // 1: podscale.provider.v1.Node.fault:type_name -> podscale.provider.v1.Fault
 	4,  // 2: podscale.provider.v1.Nodes.nodes:type_name -> podscale.provider.v1.Node
-	16, // 3: podscale.provider.v1.CreateRequest.template:type_name -> podscale.provider.v1.Template
-	50, // 4: podscale.provider.v1.CreateRequest.tags:type_name -> podscale.provider.v1.CreateRequest.TagsEntry
+	17, // 3: podscale.provider.v1.CreateRequest.template:type_name -> podscale.provider.v1.Template
+	51, // 4: podscale.provider.v1.CreateRequest.tags:type_name -> podscale.provider.v1.CreateRequest.TagsEntry
 	4,  // 5: podscale.provider.v1.CreateResponse.nodes:type_name -> podscale.provider.v1.Node
 	0,  // 6: podscale.provider.v1.CreateResponse.failure:type_name -> podscale.provider.v1.Failure
-	51, // 7: podscale.provider.v1.Filter.tags:type_name -> podscale.provider.v1.Filter.TagsEntry
-	52, // 8: podscale.provider.v1.SetTagsRequest.tags:type_name -> podscale.provider.v1.SetTagsRequest.TagsEntry
+	52, // 7: podscale.provider.v1.Filter.tags:type_name -> podscale.provider.v1.Filter.TagsEntry
+	53, // 8: podscale.provider.v1.SetTagsRequest.tags:type_name -> podscale.provider.v1.SetTagsRequest.TagsEntry
 	4,  // 9: podscale.provider.v1.Event.node:type_name -> podscale.provider.v1.Node
-	16, // 10: podscale.provider.v1.Spec.templates:type_name -> podscale.provider.v1.Template
-	15, // 11: podscale.provider.v1.Spec.autoscaler:type_name -> podscale.provider.v1.Autoscaler
-	17, // 12: podscale.provider.v1.Template.process:type_name -> podscale.provider.v1.Process
-	53, // 13: podscale.provider.v1.Process.env:type_name -> podscale.provider.v1.Process.EnvEntry
-	18, // 14: podscale.provider.v1.Process.ports:type_name -> podscale.provider.v1.Port
-	54, // 15: podscale.provider.v1.Process.aliases:type_name -> podscale.provider.v1.Process.AliasesEntry
-	55, // 16: podscale.provider.v1.Inspection.shapes:type_name -> podscale.provider.v1.Inspection.ShapesEntry
-	21, // 17: podscale.provider.v1.Inspection.problems:type_name -> podscale.provider.v1.Problem
-	45, // 18: podscale.provider.v1.Inspection.object:type_name -> podscale.provider.v1.ObjectRef
-	56, // 19: podscale.provider.v1.Shape.resources:type_name -> podscale.provider.v1.Shape.ResourcesEntry
-	57, // 20: podscale.provider.v1.Shape.offered:type_name -> podscale.provider.v1.Shape.OfferedEntry
-	14, // 21: podscale.provider.v1.BootstrapRequest.spec:type_name -> podscale.provider.v1.Spec
-	24, // 22: podscale.provider.v1.CompanionStates.companions:type_name -> podscale.provider.v1.Companion
-	27, // 23: podscale.provider.v1.Changes.changes:type_name -> podscale.provider.v1.Change
+	17, // 10: podscale.provider.v1.Spec.templates:type_name -> podscale.provider.v1.Template
+	16, // 11: podscale.provider.v1.Spec.autoscaler:type_name -> podscale.provider.v1.Autoscaler
+	18, // 12: podscale.provider.v1.Template.process:type_name -> podscale.provider.v1.Process
+	54, // 13: podscale.provider.v1.Process.env:type_name -> podscale.provider.v1.Process.EnvEntry
+	19, // 14: podscale.provider.v1.Process.ports:type_name -> podscale.provider.v1.Port
+	55, // 15: podscale.provider.v1.Process.aliases:type_name -> podscale.provider.v1.Process.AliasesEntry
+	56, // 16: podscale.provider.v1.Inspection.shapes:type_name -> podscale.provider.v1.Inspection.ShapesEntry
+	22, // 17: podscale.provider.v1.Inspection.problems:type_name -> podscale.provider.v1.Problem
+	46, // 18: podscale.provider.v1.Inspection.object:type_name -> podscale.provider.v1.ObjectRef
+	57, // 19: podscale.provider.v1.Shape.resources:type_name -> podscale.provider.v1.Shape.ResourcesEntry
+	58, // 20: podscale.provider.v1.Shape.offered:type_name -> podscale.provider.v1.Shape.OfferedEntry
+	15, // 21: podscale.provider.v1.BootstrapRequest.spec:type_name -> podscale.provider.v1.Spec
+	25, // 22: podscale.provider.v1.CompanionStates.companions:type_name -> podscale.provider.v1.Companion
+	28, // 23: podscale.provider.v1.Changes.changes:type_name -> podscale.provider.v1.Change
 	0,  // 24: podscale.provider.v1.Changes.failure:type_name -> podscale.provider.v1.Failure
-	29, // 25: podscale.provider.v1.Diagnosis.checks:type_name -> podscale.provider.v1.Check
-	30, // 26: podscale.provider.v1.ExecStart.target:type_name -> podscale.provider.v1.Target
-	31, // 27: podscale.provider.v1.ExecInput.start:type_name -> podscale.provider.v1.ExecStart
-	32, // 28: podscale.provider.v1.ExecInput.resize:type_name -> podscale.provider.v1.TerminalSize
-	30, // 29: podscale.provider.v1.LogsRequest.target:type_name -> podscale.provider.v1.Target
-	38, // 30: podscale.provider.v1.Output.lines:type_name -> podscale.provider.v1.OutputLine
+	30, // 25: podscale.provider.v1.Diagnosis.checks:type_name -> podscale.provider.v1.Check
+	31, // 26: podscale.provider.v1.ExecStart.target:type_name -> podscale.provider.v1.Target
+	32, // 27: podscale.provider.v1.ExecInput.start:type_name -> podscale.provider.v1.ExecStart
+	33, // 28: podscale.provider.v1.ExecInput.resize:type_name -> podscale.provider.v1.TerminalSize
+	31, // 29: podscale.provider.v1.LogsRequest.target:type_name -> podscale.provider.v1.Target
+	39, // 30: podscale.provider.v1.Output.lines:type_name -> podscale.provider.v1.OutputLine
 	0,  // 31: podscale.provider.v1.Output.failure:type_name -> podscale.provider.v1.Failure
-	30, // 32: podscale.provider.v1.DialInput.target:type_name -> podscale.provider.v1.Target
-	43, // 33: podscale.provider.v1.ClusterInfos.clusters:type_name -> podscale.provider.v1.ClusterInfo
-	45, // 34: podscale.provider.v1.ObjectRequest.ref:type_name -> podscale.provider.v1.ObjectRef
-	45, // 35: podscale.provider.v1.Object.ref:type_name -> podscale.provider.v1.ObjectRef
-	47, // 36: podscale.provider.v1.Objects.objects:type_name -> podscale.provider.v1.Object
-	20, // 37: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
+	31, // 32: podscale.provider.v1.DialInput.target:type_name -> podscale.provider.v1.Target
+	44, // 33: podscale.provider.v1.ClusterInfos.clusters:type_name -> podscale.provider.v1.ClusterInfo
+	46, // 34: podscale.provider.v1.ObjectRequest.ref:type_name -> podscale.provider.v1.ObjectRef
+	46, // 35: podscale.provider.v1.Object.ref:type_name -> podscale.provider.v1.ObjectRef
+	48, // 36: podscale.provider.v1.Objects.objects:type_name -> podscale.provider.v1.Object
+	21, // 37: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
 	3,  // 38: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
 	7,  // 39: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
 	9,  // 40: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
-	10, // 41: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
-	11, // 42: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
-	12, // 43: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
-	58, // 44: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
-	14, // 45: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
-	14, // 46: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
-	22, // 47: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
-	23, // 48: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
-	14, // 49: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
-	2,  // 50: podscale.provider.v1.Provider.ReadArchive:input_type -> podscale.provider.v1.Archive
-	1,  // 51: podscale.provider.v1.Provider.Companions:input_type -> podscale.provider.v1.Data
-	14, // 52: podscale.provider.v1.Provider.Restore:input_type -> podscale.provider.v1.Spec
-	33, // 53: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
-	35, // 54: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
-	39, // 55: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
-	58, // 56: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
-	40, // 57: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
-	58, // 58: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
-	58, // 59: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
-	1,  // 60: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
-	41, // 61: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
-	42, // 62: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
-	58, // 63: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
-	58, // 64: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
-	58, // 65: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
-	36, // 66: podscale.provider.v1.Provider.LastOutput:input_type -> podscale.provider.v1.OutputRequest
-	58, // 67: podscale.provider.v1.Provider.ReadEvidence:input_type -> google.protobuf.Empty
-	1,  // 68: podscale.provider.v1.Provider.WriteEvidence:input_type -> podscale.provider.v1.Data
-	46, // 69: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
-	46, // 70: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
-	46, // 71: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
-	46, // 72: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
-	46, // 73: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
-	3,  // 74: podscale.provider.v1.Provider.Configure:output_type -> podscale.provider.v1.Config
-	8,  // 75: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
-	58, // 76: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
-	6,  // 77: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
-	4,  // 78: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
-	58, // 79: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
-	13, // 80: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
-	19, // 81: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
-	1,  // 82: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
-	26, // 83: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
-	26, // 84: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
-	28, // 85: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
-	1,  // 86: podscale.provider.v1.Provider.ReadArchive:output_type -> podscale.provider.v1.Data
-	25, // 87: podscale.provider.v1.Provider.Companions:output_type -> podscale.provider.v1.CompanionStates
-	26, // 88: podscale.provider.v1.Provider.Restore:output_type -> podscale.provider.v1.Changes
-	34, // 89: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
-	1,  // 90: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
-	1,  // 91: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
-	40, // 92: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
-	40, // 93: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
-	40, // 94: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
-	1,  // 95: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
-	58, // 96: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
-	58, // 97: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
-	58, // 98: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
-	42, // 99: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
-	1,  // 100: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
-	44, // 101: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
-	37, // 102: podscale.provider.v1.Provider.LastOutput:output_type -> podscale.provider.v1.Output
-	1,  // 103: podscale.provider.v1.Provider.ReadEvidence:output_type -> podscale.provider.v1.Data
-	58, // 104: podscale.provider.v1.Provider.WriteEvidence:output_type -> google.protobuf.Empty
-	26, // 105: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
-	47, // 106: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
-	48, // 107: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
-	58, // 108: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
-	58, // 109: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
-	74, // [74:110] is the sub-list for method output_type
-	38, // [38:74] is the sub-list for method input_type
+	11, // 41: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
+	12, // 42: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
+	13, // 43: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
+	59, // 44: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
+	15, // 45: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
+	15, // 46: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
+	23, // 47: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
+	24, // 48: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
+	15, // 49: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
+	9,  // 50: podscale.provider.v1.Provider.TerminateUnplaced:input_type -> podscale.provider.v1.TerminateRequest
+	2,  // 51: podscale.provider.v1.Provider.ReadArchive:input_type -> podscale.provider.v1.Archive
+	1,  // 52: podscale.provider.v1.Provider.Companions:input_type -> podscale.provider.v1.Data
+	15, // 53: podscale.provider.v1.Provider.Restore:input_type -> podscale.provider.v1.Spec
+	34, // 54: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
+	36, // 55: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
+	40, // 56: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
+	59, // 57: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
+	41, // 58: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
+	59, // 59: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
+	59, // 60: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
+	1,  // 61: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
+	42, // 62: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
+	43, // 63: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
+	59, // 64: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
+	59, // 65: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
+	59, // 66: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
+	37, // 67: podscale.provider.v1.Provider.LastOutput:input_type -> podscale.provider.v1.OutputRequest
+	59, // 68: podscale.provider.v1.Provider.ReadEvidence:input_type -> google.protobuf.Empty
+	1,  // 69: podscale.provider.v1.Provider.WriteEvidence:input_type -> podscale.provider.v1.Data
+	47, // 70: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
+	47, // 71: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
+	47, // 72: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
+	47, // 73: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
+	47, // 74: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
+	3,  // 75: podscale.provider.v1.Provider.Configure:output_type -> podscale.provider.v1.Config
+	8,  // 76: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
+	59, // 77: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
+	6,  // 78: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
+	4,  // 79: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
+	59, // 80: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
+	14, // 81: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
+	20, // 82: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
+	1,  // 83: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
+	27, // 84: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
+	27, // 85: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
+	29, // 86: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
+	10, // 87: podscale.provider.v1.Provider.TerminateUnplaced:output_type -> podscale.provider.v1.PlacedNodes
+	1,  // 88: podscale.provider.v1.Provider.ReadArchive:output_type -> podscale.provider.v1.Data
+	26, // 89: podscale.provider.v1.Provider.Companions:output_type -> podscale.provider.v1.CompanionStates
+	27, // 90: podscale.provider.v1.Provider.Restore:output_type -> podscale.provider.v1.Changes
+	35, // 91: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
+	1,  // 92: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
+	1,  // 93: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
+	41, // 94: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
+	41, // 95: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
+	41, // 96: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
+	1,  // 97: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
+	59, // 98: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
+	59, // 99: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
+	59, // 100: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
+	43, // 101: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
+	1,  // 102: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
+	45, // 103: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
+	38, // 104: podscale.provider.v1.Provider.LastOutput:output_type -> podscale.provider.v1.Output
+	1,  // 105: podscale.provider.v1.Provider.ReadEvidence:output_type -> podscale.provider.v1.Data
+	59, // 106: podscale.provider.v1.Provider.WriteEvidence:output_type -> google.protobuf.Empty
+	27, // 107: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
+	48, // 108: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
+	49, // 109: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
+	59, // 110: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
+	59, // 111: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
+	75, // [75:112] is the sub-list for method output_type
+	38, // [38:75] is the sub-list for method input_type
 	38, // [38:38] is the sub-list for extension type_name
 	38, // [38:38] is the sub-list for extension extendee
 	0,  // [0:38] is the sub-list for field type_name
@@ -3811,25 +3861,25 @@ func file_v1_provider_proto_init() {
 		return
 	}
 	file_v1_provider_proto_msgTypes[4].OneofWrappers = []any{}
-	file_v1_provider_proto_msgTypes[33].OneofWrappers = []any{
+	file_v1_provider_proto_msgTypes[34].OneofWrappers = []any{
 		(*ExecInput_Start)(nil),
 		(*ExecInput_Stdin)(nil),
 		(*ExecInput_CloseStdin)(nil),
 		(*ExecInput_Resize)(nil),
 	}
-	file_v1_provider_proto_msgTypes[34].OneofWrappers = []any{
+	file_v1_provider_proto_msgTypes[35].OneofWrappers = []any{
 		(*ExecOutput_Stdout)(nil),
 		(*ExecOutput_Stderr)(nil),
 		(*ExecOutput_ExitCode)(nil),
 	}
-	file_v1_provider_proto_msgTypes[37].OneofWrappers = []any{}
+	file_v1_provider_proto_msgTypes[38].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_v1_provider_proto_rawDesc), len(file_v1_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   58,
+			NumMessages:   59,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,42 +25,43 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Provider_Configure_FullMethodName     = "/podscale.provider.v1.Provider/Configure"
-	Provider_Create_FullMethodName        = "/podscale.provider.v1.Provider/Create"
-	Provider_Terminate_FullMethodName     = "/podscale.provider.v1.Provider/Terminate"
-	Provider_List_FullMethodName          = "/podscale.provider.v1.Provider/List"
-	Provider_Get_FullMethodName           = "/podscale.provider.v1.Provider/Get"
-	Provider_SetTags_FullMethodName       = "/podscale.provider.v1.Provider/SetTags"
-	Provider_Watch_FullMethodName         = "/podscale.provider.v1.Provider/Watch"
-	Provider_Inspect_FullMethodName       = "/podscale.provider.v1.Provider/Inspect"
-	Provider_Render_FullMethodName        = "/podscale.provider.v1.Provider/Render"
-	Provider_Bootstrap_FullMethodName     = "/podscale.provider.v1.Provider/Bootstrap"
-	Provider_Teardown_FullMethodName      = "/podscale.provider.v1.Provider/Teardown"
-	Provider_Diagnose_FullMethodName      = "/podscale.provider.v1.Provider/Diagnose"
-	Provider_ReadArchive_FullMethodName   = "/podscale.provider.v1.Provider/ReadArchive"
-	Provider_Companions_FullMethodName    = "/podscale.provider.v1.Provider/Companions"
-	Provider_Restore_FullMethodName       = "/podscale.provider.v1.Provider/Restore"
-	Provider_Exec_FullMethodName          = "/podscale.provider.v1.Provider/Exec"
-	Provider_Logs_FullMethodName          = "/podscale.provider.v1.Provider/Logs"
-	Provider_Dial_FullMethodName          = "/podscale.provider.v1.Provider/Dial"
-	Provider_ReadRecord_FullMethodName    = "/podscale.provider.v1.Provider/ReadRecord"
-	Provider_SwapRecord_FullMethodName    = "/podscale.provider.v1.Provider/SwapRecord"
-	Provider_WatchRecord_FullMethodName   = "/podscale.provider.v1.Provider/WatchRecord"
-	Provider_ReadStatus_FullMethodName    = "/podscale.provider.v1.Provider/ReadStatus"
-	Provider_WriteStatus_FullMethodName   = "/podscale.provider.v1.Provider/WriteStatus"
-	Provider_Announce_FullMethodName      = "/podscale.provider.v1.Provider/Announce"
-	Provider_Lead_FullMethodName          = "/podscale.provider.v1.Provider/Lead"
-	Provider_Leader_FullMethodName        = "/podscale.provider.v1.Provider/Leader"
-	Provider_Token_FullMethodName         = "/podscale.provider.v1.Provider/Token"
-	Provider_Clusters_FullMethodName      = "/podscale.provider.v1.Provider/Clusters"
-	Provider_LastOutput_FullMethodName    = "/podscale.provider.v1.Provider/LastOutput"
-	Provider_ReadEvidence_FullMethodName  = "/podscale.provider.v1.Provider/ReadEvidence"
-	Provider_WriteEvidence_FullMethodName = "/podscale.provider.v1.Provider/WriteEvidence"
-	Provider_ApplyObjects_FullMethodName  = "/podscale.provider.v1.Provider/ApplyObjects"
-	Provider_GetObject_FullMethodName     = "/podscale.provider.v1.Provider/GetObject"
-	Provider_ListObjects_FullMethodName   = "/podscale.provider.v1.Provider/ListObjects"
-	Provider_ScaleObject_FullMethodName   = "/podscale.provider.v1.Provider/ScaleObject"
-	Provider_DeleteObject_FullMethodName  = "/podscale.provider.v1.Provider/DeleteObject"
+	Provider_Configure_FullMethodName         = "/podscale.provider.v1.Provider/Configure"
+	Provider_Create_FullMethodName            = "/podscale.provider.v1.Provider/Create"
+	Provider_Terminate_FullMethodName         = "/podscale.provider.v1.Provider/Terminate"
+	Provider_List_FullMethodName              = "/podscale.provider.v1.Provider/List"
+	Provider_Get_FullMethodName               = "/podscale.provider.v1.Provider/Get"
+	Provider_SetTags_FullMethodName           = "/podscale.provider.v1.Provider/SetTags"
+	Provider_Watch_FullMethodName             = "/podscale.provider.v1.Provider/Watch"
+	Provider_Inspect_FullMethodName           = "/podscale.provider.v1.Provider/Inspect"
+	Provider_Render_FullMethodName            = "/podscale.provider.v1.Provider/Render"
+	Provider_Bootstrap_FullMethodName         = "/podscale.provider.v1.Provider/Bootstrap"
+	Provider_Teardown_FullMethodName          = "/podscale.provider.v1.Provider/Teardown"
+	Provider_Diagnose_FullMethodName          = "/podscale.provider.v1.Provider/Diagnose"
+	Provider_TerminateUnplaced_FullMethodName = "/podscale.provider.v1.Provider/TerminateUnplaced"
+	Provider_ReadArchive_FullMethodName       = "/podscale.provider.v1.Provider/ReadArchive"
+	Provider_Companions_FullMethodName        = "/podscale.provider.v1.Provider/Companions"
+	Provider_Restore_FullMethodName           = "/podscale.provider.v1.Provider/Restore"
+	Provider_Exec_FullMethodName              = "/podscale.provider.v1.Provider/Exec"
+	Provider_Logs_FullMethodName              = "/podscale.provider.v1.Provider/Logs"
+	Provider_Dial_FullMethodName              = "/podscale.provider.v1.Provider/Dial"
+	Provider_ReadRecord_FullMethodName        = "/podscale.provider.v1.Provider/ReadRecord"
+	Provider_SwapRecord_FullMethodName        = "/podscale.provider.v1.Provider/SwapRecord"
+	Provider_WatchRecord_FullMethodName       = "/podscale.provider.v1.Provider/WatchRecord"
+	Provider_ReadStatus_FullMethodName        = "/podscale.provider.v1.Provider/ReadStatus"
+	Provider_WriteStatus_FullMethodName       = "/podscale.provider.v1.Provider/WriteStatus"
+	Provider_Announce_FullMethodName          = "/podscale.provider.v1.Provider/Announce"
+	Provider_Lead_FullMethodName              = "/podscale.provider.v1.Provider/Lead"
+	Provider_Leader_FullMethodName            = "/podscale.provider.v1.Provider/Leader"
+	Provider_Token_FullMethodName             = "/podscale.provider.v1.Provider/Token"
+	Provider_Clusters_FullMethodName          = "/podscale.provider.v1.Provider/Clusters"
+	Provider_LastOutput_FullMethodName        = "/podscale.provider.v1.Provider/LastOutput"
+	Provider_ReadEvidence_FullMethodName      = "/podscale.provider.v1.Provider/ReadEvidence"
+	Provider_WriteEvidence_FullMethodName     = "/podscale.provider.v1.Provider/WriteEvidence"
+	Provider_ApplyObjects_FullMethodName      = "/podscale.provider.v1.Provider/ApplyObjects"
+	Provider_GetObject_FullMethodName         = "/podscale.provider.v1.Provider/GetObject"
+	Provider_ListObjects_FullMethodName       = "/podscale.provider.v1.Provider/ListObjects"
+	Provider_ScaleObject_FullMethodName       = "/podscale.provider.v1.Provider/ScaleObject"
+	Provider_DeleteObject_FullMethodName      = "/podscale.provider.v1.Provider/DeleteObject"
 )
 
 // ProviderClient is the client API for Provider service.
@@ -81,6 +82,8 @@ type ProviderClient interface {
 	Bootstrap(ctx context.Context, in *BootstrapRequest, opts ...grpc.CallOption) (*Changes, error)
 	Teardown(ctx context.Context, in *TeardownRequest, opts ...grpc.CallOption) (*Changes, error)
 	Diagnose(ctx context.Context, in *Spec, opts ...grpc.CallOption) (*Diagnosis, error)
+	// TerminateUnplaced is optional. Its response lists the nodes that were kept because they have a machine.
+	TerminateUnplaced(ctx context.Context, in *TerminateRequest, opts ...grpc.CallOption) (*PlacedNodes, error)
 	// ReadArchive is optional.
 	ReadArchive(ctx context.Context, in *Archive, opts ...grpc.CallOption) (*Data, error)
 	// The request's data is the settings, as in Spec.
@@ -245,6 +248,16 @@ func (c *providerClient) Diagnose(ctx context.Context, in *Spec, opts ...grpc.Ca
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Diagnosis)
 	err := c.cc.Invoke(ctx, Provider_Diagnose_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) TerminateUnplaced(ctx context.Context, in *TerminateRequest, opts ...grpc.CallOption) (*PlacedNodes, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PlacedNodes)
+	err := c.cc.Invoke(ctx, Provider_TerminateUnplaced_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -536,6 +549,8 @@ type ProviderServer interface {
 	Bootstrap(context.Context, *BootstrapRequest) (*Changes, error)
 	Teardown(context.Context, *TeardownRequest) (*Changes, error)
 	Diagnose(context.Context, *Spec) (*Diagnosis, error)
+	// TerminateUnplaced is optional. Its response lists the nodes that were kept because they have a machine.
+	TerminateUnplaced(context.Context, *TerminateRequest) (*PlacedNodes, error)
 	// ReadArchive is optional.
 	ReadArchive(context.Context, *Archive) (*Data, error)
 	// The request's data is the settings, as in Spec.
@@ -612,6 +627,9 @@ func (UnimplementedProviderServer) Teardown(context.Context, *TeardownRequest) (
 }
 func (UnimplementedProviderServer) Diagnose(context.Context, *Spec) (*Diagnosis, error) {
 	return nil, status.Error(codes.Unimplemented, "method Diagnose not implemented")
+}
+func (UnimplementedProviderServer) TerminateUnplaced(context.Context, *TerminateRequest) (*PlacedNodes, error) {
+	return nil, status.Error(codes.Unimplemented, "method TerminateUnplaced not implemented")
 }
 func (UnimplementedProviderServer) ReadArchive(context.Context, *Archive) (*Data, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadArchive not implemented")
@@ -911,6 +929,24 @@ func _Provider_Diagnose_Handler(srv interface{}, ctx context.Context, dec func(i
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ProviderServer).Diagnose(ctx, req.(*Spec))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_TerminateUnplaced_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TerminateRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).TerminateUnplaced(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_TerminateUnplaced_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).TerminateUnplaced(ctx, req.(*TerminateRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1350,6 +1386,10 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Diagnose",
 			Handler:    _Provider_Diagnose_Handler,
+		},
+		{
+			MethodName: "TerminateUnplaced",
+			Handler:    _Provider_TerminateUnplaced_Handler,
 		},
 		{
 			MethodName: "ReadArchive",

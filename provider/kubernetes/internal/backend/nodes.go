@@ -89,6 +89,19 @@ func (n *Nodes) Terminate(ctx context.Context, ids ...string) error {
 	return backend.Terminate(ctx, ids...)
 }
 
+// TerminateUnplaced implements [provider.UnplacedTerminator].
+func (n *Nodes) TerminateUnplaced(ctx context.Context, ids ...string) ([]string, error) {
+	backend, err := n.source.Backend(ctx)
+	if err != nil {
+		return nil, err
+	}
+	terminator, ok := backend.(provider.UnplacedTerminator)
+	if !ok {
+		return nil, provider.Errorf(provider.ErrUnsupported, "the operator deletes a pod whether or not it has a machine")
+	}
+	return terminator.TerminateUnplaced(ctx, ids...)
+}
+
 // List implements [provider.NodeProvider].
 func (n *Nodes) List(ctx context.Context, filter provider.Filter) ([]provider.Node, error) {
 	backend, err := n.source.Backend(ctx)
