@@ -54,8 +54,11 @@ func versionOf(snapshot framework.Snapshot) int64 {
 }
 
 func (s *script) Start(_ *config.Cluster, t config.NodeType, shape provider.Shape) framework.Start {
-	return framework.Start{Resources: framework.Resources(t, shape)}
+	start := framework.Start{Resources: framework.Resources(t, shape)}
+	start.MarkWithdrawable()
+	return start
 }
+
 func (s *script) Connect(provider.Provider, provider.Node) framework.Session { return s }
 func (s *script) Report(context.Context, framework.Report) error             { return nil }
 func (s *script) Close()                                                     {}
@@ -106,6 +109,19 @@ func (s *script) Drain(_ context.Context, handles []string) (map[string]string, 
 		}
 	}
 	return refusals, nil
+}
+
+func (s *script) Withdraw(_ context.Context, nodes []provider.Node) (map[string]framework.Verdict, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.away {
+		return nil, errors.New("the head is away")
+	}
+	verdicts := map[string]framework.Verdict{}
+	for _, node := range nodes {
+		verdicts[node.ID] = framework.Barred
+	}
+	return verdicts, nil
 }
 
 func (s *script) Evacuate(_ context.Context, handles []string, _ time.Time) error {

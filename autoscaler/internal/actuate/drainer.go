@@ -93,6 +93,11 @@ func applyDrainResult(state *tracker.NodeState, refusal string, refused bool, no
 	}
 	state.Phase = plan.Steady
 	state.Drain.Cause = ""
+	postponeDrain(state, now)
+}
+
+// postponeDrain keeps the planner from choosing a node again, for a time that grows with each call.
+func postponeDrain(state *tracker.NodeState, now time.Time) {
 	state.Drain.Refusals++
 	state.Drain.RetryAt = now.Add(min(time.Second<<min(state.Drain.Refusals, 4), longestDrainPause))
 }

@@ -50,6 +50,7 @@ func (t *Terminator) Run(p *pass.Pass) {
 		t.Terminate(p, slices.Concat(p.Plan.Terminations, p.Plan.Drains))
 	} else {
 		t.Terminate(p, t.debounceRemovals(p))
+		barTerminating(p, t.nodes)
 	}
 	p.RemovalsInFlight += t.inFlight
 	p.TerminateErr = t.lastErr
@@ -74,37 +75,70 @@ func (t *Terminator) debounceRemovals(p *pass.Pass) []plan.Removal {
 	return due
 }
 
-// Terminate starts one call that terminates the nodes of some removals. It skips those whose last attempt just failed,
-// and those whose logs are being saved.
+// departure is a removal with the states of its nodes, which outlast the nodes' place in the tracker.
+type departure struct {
+	plan.Removal
+	states []*tracker.NodeState
+}
+
+// Terminate terminates the nodes of some removals, and first withdraws those that could still join. It skips those
+// whose last attempt just failed, and those whose logs are being saved.
 func (t *Terminator) Terminate(p *pass.Pass, removals []plan.Removal) {
-	var ids []string
-	phasesBefore := map[*tracker.NodeState]plan.Phase{}
-	counts := map[string]int{}
+	var direct, unjoined []departure
 	for _, removal := range removals {
-		first := t.nodes.State(removal.IDs[0])
-		if at := t.notBefore(removal); p.Now.Before(at) {
-			p.WakeAt(at)
-			continue
-		}
-		cause := t.cause(removal)
-		if cause == plan.Stalled {
-			t.backoffs.RecordLaunchFailure(p, t.stallReason(removal), first.FirstSeen)
-		}
-		counts[fmt.Sprintf("of type %s (%s)", removal.Type, cause)]++
+		d := departure{Removal: removal}
 		for _, id := range removal.IDs {
-			state := t.nodes.State(id)
-			phasesBefore[state] = state.Phase
-			state.Phase = plan.Leaving
-			state.Explained = true
+			d.states = append(d.states, t.nodes.State(id))
 		}
-		ids = append(ids, removal.IDs...)
+		switch at := d.notBefore(); {
+		case p.Now.Before(at):
+			p.WakeAt(at)
+		case p.Spec.Framework != nil && len(removal.Unjoined) > 0:
+			unjoined = append(unjoined, d)
+		default:
+			direct = append(direct, d)
+		}
 	}
-	if len(ids) == 0 {
+	t.start(p, direct)
+	if len(unjoined) > 0 {
+		t.withdraw(p, unjoined)
+	}
+}
+
+// withdraw starts the task that finds out which of some workers may go. Its result terminates those.
+func (t *Terminator) withdraw(p *pass.Pass, departures []departure) {
+	w := newWithdrawal(p, departures)
+	t.inFlight++
+	p.Start(pass.Task{Graceful: true, Run: func(ctx context.Context, send func(pass.Result)) {
+		err := w.run(ctx, t.provider, t.log)
+		send(func(p *pass.Pass) {
+			t.inFlight--
+			p.NodesChanged = true
+			if err != nil {
+				t.lastErr = err
+				t.log.Warn(err)
+			}
+			cleared, deleted := w.finish(p.Now)
+			t.markLeaving(p, deleted)
+			t.start(p, cleared)
+		})
+	}})
+}
+
+// start starts one call that terminates the nodes of some workers.
+func (t *Terminator) start(p *pass.Pass, departures []departure) {
+	if len(departures) == 0 {
 		return
 	}
-	for _, what := range slices.Sorted(maps.Keys(counts)) {
-		p.Announce(provider.Notice{Reason: "Removing", Message: fmt.Sprintf("removing %d %s", counts[what], what)})
+	var ids []string
+	phasesBefore := map[*tracker.NodeState]plan.Phase{}
+	for _, d := range departures {
+		ids = append(ids, d.IDs...)
+		for _, state := range d.states {
+			phasesBefore[state] = state.Phase
+		}
 	}
+	t.markLeaving(p, departures)
 	t.inFlight++
 	p.Start(pass.Task{Graceful: true, Run: func(ctx context.Context, send func(pass.Result)) {
 		err := t.provider.Terminate(ctx, ids...)
@@ -112,15 +146,23 @@ func (t *Terminator) Terminate(p *pass.Pass, removals []plan.Removal) {
 	}})
 }
 
-// notBefore returns the earliest time at which a worker may be terminated.
-func (t *Terminator) notBefore(removal plan.Removal) time.Time {
-	at := t.nodes.State(removal.IDs[0]).RetryTerminateAt
-	for _, id := range removal.IDs {
-		if held := t.nodes.State(id).HoldUntil; held.After(at) {
-			at = held
+// markLeaving records and announces that some workers go.
+func (t *Terminator) markLeaving(p *pass.Pass, departures []departure) {
+	counts := map[string]int{}
+	for _, d := range departures {
+		cause := d.cause()
+		if cause == plan.Stalled {
+			t.backoffs.RecordLaunchFailure(p, d.stallReason(), d.states[0].FirstSeen)
+		}
+		counts[fmt.Sprintf("of type %s (%s)", d.Type, cause)]++
+		for _, state := range d.states {
+			state.Phase = plan.Leaving
+			state.Explained = true
 		}
 	}
-	return at
+	for _, what := range slices.Sorted(maps.Keys(counts)) {
+		p.Announce(provider.Notice{Reason: "Removing", Message: fmt.Sprintf("removing %d %s", counts[what], what)})
+	}
 }
 
 // finish puts the nodes back as they were if the call failed, so that a later plan removes them again.
@@ -138,27 +180,38 @@ func (t *Terminator) finish(p *pass.Pass, phasesBefore map[*tracker.NodeState]pl
 	}
 }
 
-// cause says why a worker goes. For one that was drained, that is why it was drained.
-func (t *Terminator) cause(removal plan.Removal) plan.Code {
-	if removal.Cause != plan.DrainAccepted {
-		return removal.Cause
+// notBefore returns the earliest time at which the worker may be terminated.
+func (d departure) notBefore() time.Time {
+	at := d.states[0].RetryTerminateAt
+	for _, state := range d.states {
+		if state.HoldUntil.After(at) {
+			at = state.HoldUntil
+		}
+	}
+	return at
+}
+
+// cause says why the worker goes. For one that was drained, that is why it was drained.
+func (d departure) cause() plan.Code {
+	if d.Cause != plan.DrainAccepted {
+		return d.Cause
 	}
 	var cause plan.Code
-	for _, id := range removal.IDs {
-		cause = cmp.Or(cause, t.nodes.State(id).Drain.Cause)
+	for _, state := range d.states {
+		cause = cmp.Or(cause, state.Drain.Cause)
 	}
 	return cause
 }
 
-// stallReason says why a worker got no machine.
-func (t *Terminator) stallReason(removal plan.Removal) plan.Reason {
+// stallReason says why the worker got no machine.
+func (d departure) stallReason() plan.Reason {
 	reason := plan.Reason{
-		Type:    removal.Type,
+		Type:    d.Type,
 		Code:    plan.Code(provider.Unschedulable),
 		Message: "its nodes got no machine in time",
 	}
-	for _, id := range removal.IDs {
-		if fault := t.nodes.State(id).Last.Fault; fault != nil {
+	for _, state := range d.states {
+		if fault := state.Last.Fault; fault != nil {
 			reason.Code = plan.Code(fault.Kind)
 			reason.Message = fmt.Sprintf("its nodes stayed %s: %s", fault.Kind, fault.Message)
 		}

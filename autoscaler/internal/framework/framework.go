@@ -44,18 +44,46 @@ type Start struct {
 	Problems   []config.Problem
 }
 
+// MarkWithdrawable promises that the nodes cannot join a head once [Session.Withdraw] has barred them there. Without
+// it, a node that has a machine is left to join and be drained.
+func (s *Start) MarkWithdrawable() {
+	if s.Tags == nil {
+		s.Tags = map[string]string{}
+	}
+	if s.Process.Env == nil {
+		s.Process.Env = map[string]string{}
+	}
+	s.Tags[provider.TagWithdrawable] = "true"
+	s.Process.Env[provider.WithdrawableEnv] = "true"
+}
+
 // Session communicates with the framework on one head. It is safe for concurrent use.
 type Session interface {
 	// Observe returns the head's current view of its workers and of the demand.
 	Observe(ctx context.Context) (Snapshot, error)
 	// Drain asks processes to stop if they hold no work. It returns the reason for each refusal, by handle.
 	Drain(ctx context.Context, handles []string) (refusals map[string]string, err error)
+	// Withdraw bars workers that have not joined from ever joining this head, and returns a verdict by node id. For
+	// each node, the head decides in one step whether the node or the bar came first. A bar is never lifted, and
+	// asking again gives the same verdict. The verdicts that are returned together with an error are valid.
+	Withdraw(ctx context.Context, nodes []provider.Node) (map[string]Verdict, error)
 	// Evacuate warns the framework that processes will be killed at a deadline, so that it can move their work.
 	Evacuate(ctx context.Context, handles []string, deadline time.Time) error
 	// Report tells the framework what the autoscaler is doing, for display in the framework's own status.
 	Report(ctx context.Context, report Report) error
 	Close()
 }
+
+// Verdict is a head's answer to the withdrawal of one node.
+type Verdict int
+
+// The verdicts.
+const (
+	Unanswered Verdict = iota // the head has not said, so the node may or may not be barred
+	Barred                    // the head will not let the node in
+	Joining                   // the node came first: it has joined, or is about to
+	Unbarrable                // the head is too old to bar a node
+)
 
 // CapacityReporter is an optional interface for a [Session] whose framework wants to know how far the cluster can grow.
 type CapacityReporter interface {

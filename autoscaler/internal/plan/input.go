@@ -68,6 +68,8 @@ type Node struct {
 	Since time.Time
 	// WasMember says that the framework has reported the node at some time.
 	WasMember bool
+	// Unbarrable says that the head cannot keep this node from joining.
+	Unbarrable bool
 
 	Phase Phase
 	// Refusal is why the node's last drain failed, and RetryDrain is when it may be tried again.
@@ -82,8 +84,8 @@ type Phase int
 const (
 	Steady    Phase = iota // nothing is under way
 	Launching              // its create request has not finished
-	Draining               // a drain has been requested
-	Drained                // the drain was accepted
+	Draining               // a drain or a withdrawal has been requested
+	Drained                // that was accepted, so the node takes no more work
 	Leaving                // it is being terminated
 )
 

@@ -6,7 +6,7 @@ import "time"
 type Plan struct {
 	// Launches is the number of workers to launch, by type. A slice counts as one.
 	Launches map[string]int
-	// Drains ask the framework first, and may be refused. Terminations take effect at once.
+	// Drains ask the framework first, and may be refused. Terminations do so only for [Removal.Unjoined].
 	Drains, Terminations []Removal
 	Tallies              map[string]*Tally
 	Reasons              []Reason
@@ -26,7 +26,21 @@ type Removal struct {
 	Type  string
 	IDs   []string
 	Cause Code
+	// Unjoined lists those nodes of a termination that could still join. A deleted node may start or run on for a
+	// while, so the head must bar them first.
+	Unjoined []string
+	Urgency  Urgency
 }
+
+// Urgency says what becomes of a termination if the head does not bar its unjoined nodes.
+type Urgency int
+
+// The urgencies.
+const (
+	Forced   Urgency = iota // the worker goes all the same
+	Overdue                 // the worker has failed to start, and stays only for a while if it is joining after all
+	Optional                // the worker is sound, and stays
+)
 
 // Tally counts a type's workers. Running includes Idle.
 type Tally struct {

@@ -10,11 +10,14 @@ import (
 const rolloutDivisor = 4
 
 // terminate plans to delete a worker's hosts without draining them.
-func (p *planner) terminate(w *worker, cause Code) {
-	removal := Removal{Type: w.pool.Name, Cause: cause}
+func (p *planner) terminate(w *worker, cause Code, urgency Urgency) {
+	removal := Removal{Type: w.pool.Name, Cause: cause, Urgency: urgency}
 	for _, host := range w.hosts {
 		if host.State != provider.Terminating {
 			removal.IDs = append(removal.IDs, host.ID)
+		}
+		if alive(host) && host.Member == nil && host.Phase != Drained {
+			removal.Unjoined = append(removal.Unjoined, host.ID)
 		}
 	}
 	if len(removal.IDs) > 0 {
@@ -22,7 +25,7 @@ func (p *planner) terminate(w *worker, cause Code) {
 	}
 }
 
-// remove plans to drain those hosts of a removable worker that have joined. If none has, it terminates the worker.
+// remove plans to drain those hosts of a removable worker that have joined. If none has, it withdraws the worker.
 func (p *planner) remove(w *worker, cause Code) {
 	removal := Removal{Type: w.pool.Name, Cause: cause}
 	for _, host := range w.hosts {
@@ -31,7 +34,7 @@ func (p *planner) remove(w *worker, cause Code) {
 		}
 	}
 	if len(removal.IDs) == 0 {
-		p.terminate(w, cause)
+		p.terminate(w, cause, Optional)
 		return
 	}
 	p.plan.Drains = append(p.plan.Drains, removal)
@@ -80,7 +83,7 @@ func (p *planner) removeAboveTypeMaximum(pool *pool) {
 	manual := count(pool.supply, func(w *worker) bool { return w.manual })
 	if pool.Force && len(pool.supply)-manual+len(pool.stillDraining) > pool.Max {
 		for _, w := range pool.stillDraining {
-			p.terminate(w, Surplus)
+			p.terminate(w, Surplus, Forced)
 		}
 	} else if n := len(pool.stillDraining); n > 0 {
 		p.explain(pool.Name, Busy, "%s draining but not yet free of work, such as %s",
@@ -89,7 +92,7 @@ func (p *planner) removeAboveTypeMaximum(pool *pool) {
 	pool.shrink(func(w *worker, remaining int) bool {
 		switch {
 		case pool.Force && remaining-manual > pool.Max && !w.manual && !w.hasPhase(Launching):
-			p.terminate(w, Surplus)
+			p.terminate(w, Surplus, Forced)
 		case remaining > pool.Max && w.removable:
 			p.remove(w, Surplus)
 		default:

@@ -27,8 +27,8 @@ type worker struct {
 	hosts []*Node
 	pool  *pool
 	stage stage
-	// removable says that the worker can go without losing work: each host either has no process yet, or is idle and
-	// can be drained.
+	// removable says that the worker can go without losing work: each host either has no process yet and can be
+	// withdrawn, or is idle and can be drained.
 	removable bool
 	// manual is as in [Node]. outdated says that the worker was created from an earlier template.
 	manual, outdated bool
@@ -148,7 +148,7 @@ func (p *planner) classify(w *worker) {
 	case cause != "":
 		// Wait for its create request to end, since a retry of that request could bring the worker back.
 		if !w.hasPhase(Launching) {
-			p.terminate(w, cause)
+			p.terminate(w, cause, urgencyOf(cause))
 		}
 	case !slices.ContainsFunc(w.hosts, closing):
 		p.assess(w)
@@ -160,6 +160,14 @@ func (p *planner) classify(w *worker) {
 	if slices.ContainsFunc(w.hosts, alive) {
 		w.pool.outgoing++
 	}
+}
+
+// urgencyOf tells a worker that is beyond saving from one that has only run out of time, and may be joining just now.
+func urgencyOf(failure Code) Urgency {
+	if failure == NeverJoined || failure == Left || failure == Code(provider.ImagePull) {
+		return Overdue
+	}
+	return Forced
 }
 
 // mayHaveBeenDrained reports whether a host ended before this autoscaler saw it join. An earlier autoscaler may then
@@ -194,7 +202,9 @@ func (p *planner) finishDrain(w *worker) {
 	for _, host := range w.hosts {
 		failure, recheck := NodeFailure(host, w.pool.Type, p.Demand.Known, p.Now)
 		p.wakeAt(recheck)
-		if host.Phase != Drained && host.State == provider.Running && !host.Orphan && failure == nil {
+		// The framework can report a host before the provider says that it runs.
+		runs := host.State == provider.Running || host.State == provider.Pending && host.Member != nil
+		if host.Phase != Drained && runs && !host.Orphan && failure == nil {
 			undrained = append(undrained, host)
 		}
 	}
@@ -203,7 +213,7 @@ func (p *planner) finishDrain(w *worker) {
 		if w.hasPhase(Drained) {
 			cause = DrainAccepted
 		}
-		p.terminate(w, cause)
+		p.terminate(w, cause, Overdue)
 		return
 	}
 	rest := &worker{hosts: undrained, pool: w.pool}
@@ -231,6 +241,9 @@ func (p *planner) assess(w *worker) {
 		if hostStage == busy || hostStage == starting || host.Phase == Launching {
 			w.removable = false
 		}
+		if hostStage == scheduled && !p.canWithdraw(host) {
+			w.removable = false
+		}
 		if w.removable && p.Now.Before(host.RetryDrain) {
 			w.removable = false
 			p.wakeAt(host.RetryDrain)
@@ -245,6 +258,12 @@ func (p *planner) assess(w *worker) {
 	if w.stage == stalled {
 		w.pool.hasStalled = true
 	}
+}
+
+// canWithdraw reports whether a host that has a machine may go before it has joined. That takes a head that bars it.
+// A host that cannot be barred is left to join and be drained, unless it is stuck.
+func (p *planner) canWithdraw(host *Node) bool {
+	return p.Demand.Known && (!host.Unbarrable || host.Fault != nil)
 }
 
 // stageOf returns the stage of one host. If the host will stall unless it gets a machine, recheck is that deadline.

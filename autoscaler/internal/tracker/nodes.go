@@ -78,8 +78,12 @@ func (n *Nodes) trackMembership(p *pass.Pass, state *NodeState, member *framewor
 	if member != nil && !member.Dead {
 		if !state.WasMember {
 			n.backoffs.recordJoin(state.Last.Type(), state.FirstSeen, p.Now)
+			// The pause after a withdrawal that failed does not hold up the first drain.
+			state.Drain.RetryAt = time.Time{}
+			state.Drain.Refusals = 0
 		}
 		state.WasMember = true
+		state.Withdrawal.SparedSince = time.Time{}
 		state.Handles = member.Handles
 		if member.Busy {
 			state.Drain.Refusal = ""
@@ -132,6 +136,7 @@ func planNode(node provider.Node, state *NodeState, member *framework.Member, he
 		Orphan:        isOrphan(node, head),
 		Since:         state.waitingSince,
 		WasMember:     state.WasMember,
+		Unbarrable:    !state.Barrable(),
 		Phase:         state.Phase,
 		Refusal:       state.Drain.Refusal,
 		RetryDrain:    state.Drain.RetryAt,

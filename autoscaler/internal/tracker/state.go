@@ -24,6 +24,8 @@ type NodeState struct {
 	// Phase is how far the node's removal has come.
 	Phase plan.Phase
 	Drain DrainState
+	// Withdrawal is about the attempts to remove the node before it has joined.
+	Withdrawal WithdrawalState
 	// RetryTerminateAt is when a termination that failed may be tried again.
 	RetryTerminateAt time.Time
 	// HoldUntil is how long the node must stay at least, so that its log can still be read.
@@ -41,6 +43,11 @@ type NodeState struct {
 	listed bool
 }
 
+// Barrable reports whether a bar would surely keep the node from joining.
+func (s *NodeState) Barrable() bool {
+	return s.Last.Tags[provider.TagWithdrawable] != "" && !s.Withdrawal.OldHead
+}
+
 // DrainState is the state of the attempts to drain a node.
 type DrainState struct {
 	// Cause is why the node is drained. It is set while a drain is under way, and stays once it is accepted.
@@ -49,6 +56,16 @@ type DrainState struct {
 	Refusal  string
 	Refusals int
 	RetryAt  time.Time
+}
+
+// WithdrawalState is the state of the attempts to bar a node from joining.
+type WithdrawalState struct {
+	// BarredBy is the id of the head that has barred the node or, once the node is terminating, has been asked to.
+	BarredBy string
+	// OldHead says that the head has answered that it cannot bar a node.
+	OldHead bool
+	// SparedSince is when the node was first kept although it was overdue.
+	SparedSince time.Time
 }
 
 // CurrentHead returns the live head among nodes, or nil. Should there be two, it returns the older.

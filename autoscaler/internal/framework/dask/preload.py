@@ -1,4 +1,4 @@
-"""Runs inside Dask's scheduler. It tells podscale the demand over HTTP, and retires workers when podscale asks.
+"""Runs inside Dask's scheduler. It tells podscale the demand over HTTP, and retires or bars workers on request.
 
 The user's image runs it, so it must work from Python 3.8 on.
 """
@@ -124,14 +124,54 @@ async def retire(scheduler: Any, handles: list[str], force: bool) -> dict[str, s
     return {h: refused.get(w, "its results could not be moved") for w, h in asked.items() if w.address not in retired}
 
 
-class Handler(web.RequestHandler):  # type: ignore[misc]
-    def initialize(self, ledger: Ledger) -> None:
-        self.ledger = ledger
+def pods_named_by(name: Any) -> set[str]:
+    """Returns the pods that a worker may be named after. With several processes, a name ends in a number."""
+    stem, _, number = str(name).rpartition("-")
+    return {str(name), stem} if number.isdigit() else {str(name)}
 
+
+class Door:
+    """Turns away the workers of pods that podscale has withdrawn.
+
+    Neither method yields between its check and its effect, so a worker either joins or is barred, and never both.
+    """
+
+    def __init__(self, scheduler: Any) -> None:
+        self.scheduler = scheduler
+        self.barred: set[str] = set()
+        self.add_worker = scheduler.handlers["register-worker"]
+        scheduler.handlers["register-worker"] = self.register
+
+    async def register(self, comm: Any, **worker: Any) -> Any:
+        if self.barred.isdisjoint(pods_named_by(worker.get("name"))):
+            return await self.add_worker(comm, **worker)
+        return await comm.write({"status": "error", "message": "podscale has withdrawn this pod", "time": time.time()})
+
+    def bar(self, pods: set[str]) -> set[str]:
+        """Bars those of some pods that have no worker here, and returns the others."""
+        joined = {pod for worker in self.scheduler.workers.values() for pod in pods_named_by(worker.name)}
+        self.barred |= pods - joined
+        return pods & joined
+
+
+class Guarded(web.RequestHandler):  # type: ignore[misc]
     def prepare(self) -> None:
         given = self.request.headers.get("Authorization", "").encode()
         if not hmac.compare_digest(given, ("Bearer " + os.environ["PODSCALE_TOKEN"]).encode()):
             raise web.HTTPError(401)
+
+
+class Withdrawals(Guarded):
+    def initialize(self, door: Door) -> None:
+        self.door = door
+
+    def post(self) -> None:
+        self.write({"joined": sorted(self.door.bar(set(json.loads(self.request.body)["pods"])))})
+
+
+class Workers(Guarded):
+    def initialize(self, ledger: Ledger) -> None:
+        self.ledger = ledger
 
     def get(self) -> None:
         self.ledger.last_asked = time.monotonic()
@@ -142,9 +182,9 @@ class Handler(web.RequestHandler):  # type: ignore[misc]
         request = json.loads(self.request.body)
         handles, pod = request["workers"], request.get("pod")
         # A pod that retires itself may give its IP address, which it shares with other pods on the host's network.
-        # So workers that are named after the pod come first. With several processes, a name ends in a number.
+        # So workers that are named after the pod come first.
         workers = self.ledger.scheduler.workers.values()
-        named = [str(w.name) for w in workers if pod in (w.name, str(w.name).rpartition("-")[0])]
+        named = [str(w.name) for w in workers if pod in pods_named_by(w.name)]
         self.write({"refused": await retire(self.ledger.scheduler, named or handles, request["force"])})
 
 
@@ -163,4 +203,5 @@ def dask_setup(scheduler: Any) -> None:
     if seconds := os.environ.get("PODSCALE_ABANDON_SECONDS"):
         scheduler.loop.add_callback(close_when_abandoned, ledger, float(seconds))
     scheduler.add_plugin(ledger)
-    web.Application([("/workers", Handler, {"ledger": ledger})], log_function=lambda _: None).listen(PORT)
+    routes = [("/workers", Workers, {"ledger": ledger}), ("/withdrawals", Withdrawals, {"door": Door(scheduler)})]
+    web.Application(routes, log_function=lambda _: None).listen(PORT)

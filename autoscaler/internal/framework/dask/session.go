@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -24,6 +25,9 @@ const (
 	// memoryBundle is the size of the bundles in which memory is requested.
 	memoryBundle = 32 << 20
 )
+
+// errNoSuchCall comes from the preload of an earlier podscale, which stays for as long as its head does.
+var errNoSuchCall = errors.New("it answered 404 Not Found")
 
 // session calls the HTTP endpoint that preload.py adds to Dask's scheduler.
 type session struct {
@@ -56,12 +60,12 @@ func (s *session) authToken(ctx context.Context) (string, error) {
 	return token, nil
 }
 
-func (s *session) call(ctx context.Context, method string, body []byte, reply any) error {
+func (s *session) call(ctx context.Context, method, path string, body []byte, reply any) error {
 	token, err := s.authToken(ctx)
 	if err != nil {
 		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, method, "http://scheduler/workers", bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, "http://scheduler"+path, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
@@ -71,6 +75,9 @@ func (s *session) call(ctx context.Context, method string, body []byte, reply an
 		return fmt.Errorf("asking Dask's scheduler: %w", err)
 	}
 	defer response.Body.Close()
+	if response.StatusCode == http.StatusNotFound {
+		return fmt.Errorf("asking Dask's scheduler: %w", errNoSuchCall)
+	}
 	if response.StatusCode != http.StatusOK {
 		return fmt.Errorf("asking Dask's scheduler: it answered %s", response.Status)
 	}
@@ -95,7 +102,7 @@ type state struct {
 
 func (s *session) Observe(ctx context.Context) (framework.Snapshot, error) {
 	var reply state
-	if err := s.call(ctx, http.MethodGet, nil, &reply); err != nil {
+	if err := s.call(ctx, http.MethodGet, "/workers", nil, &reply); err != nil {
 		return framework.Snapshot{}, err
 	}
 	return reply.snapshot(), nil
@@ -150,7 +157,7 @@ func (s *session) retire(ctx context.Context, handles []string, force bool) (map
 		return nil, err
 	}
 	var reply struct{ Refused map[string]string }
-	if err := s.call(ctx, http.MethodPost, body, &reply); err != nil {
+	if err := s.call(ctx, http.MethodPost, "/workers", body, &reply); err != nil {
 		return nil, err
 	}
 	if reply.Refused == nil {
@@ -161,6 +168,35 @@ func (s *session) retire(ctx context.Context, handles []string, force bool) (map
 
 func (s *session) Drain(ctx context.Context, handles []string) (map[string]string, error) {
 	return s.retire(ctx, handles, false)
+}
+
+func (s *session) Withdraw(ctx context.Context, nodes []provider.Node) (map[string]framework.Verdict, error) {
+	var pods []string
+	for _, node := range nodes {
+		pods = append(pods, node.ID)
+	}
+	body, err := json.Marshal(map[string]any{"pods": pods})
+	if err != nil {
+		return nil, err
+	}
+	var reply struct{ Joined []string }
+	verdict := framework.Barred
+	switch err := s.call(ctx, http.MethodPost, "/withdrawals", body, &reply); {
+	case errors.Is(err, errNoSuchCall):
+		verdict = framework.Unbarrable
+	case err != nil:
+		return nil, err
+	case reply.Joined == nil:
+		return nil, fmt.Errorf("asking Dask's scheduler to bar %d workers: it gave no verdict", len(pods))
+	}
+	verdicts := make(map[string]framework.Verdict, len(pods))
+	for _, pod := range pods {
+		verdicts[pod] = verdict
+	}
+	for _, pod := range reply.Joined {
+		verdicts[pod] = framework.Joining
+	}
+	return verdicts, nil
 }
 
 func (s *session) Evacuate(ctx context.Context, handles []string, _ time.Time) error {

@@ -46,6 +46,12 @@ exec dask worker "tcp://$PODSCALE_HEAD_ADDRESS:8786" --name "$PODSCALE_NODE_ID" 
 // severalProcesses matches a --nworkers flag whose value is not 1.
 var severalProcesses = regexp.MustCompile(`--nworkers[= ]+([^1= ]|1\d)`)
 
+// nameFlag matches a --name flag, and podName a value that is just one of the variables that hold the pod's name.
+var (
+	nameFlag = regexp.MustCompile(`--name[= ]+(\S+)`)
+	podName  = regexp.MustCompile(`^"?\$[({]?(DASK_WORKER_NAME|PODSCALE_NODE_ID)[)}]?"?$`)
+)
+
 // Framework implements [framework.Framework] for Dask.
 type Framework struct{}
 
@@ -90,6 +96,9 @@ func configureWorker(start *framework.Start, cluster *config.Cluster, t config.N
 		"DASK_WORKER_NAME":       "${PODSCALE_NODE_ID}",
 		"DASK_SCHEDULER_ADDRESS": "tcp://${PODSCALE_HEAD_ADDRESS}:8786",
 	}
+	if isNamedAfterPod(t, shape) {
+		start.MarkWithdrawable()
+	}
 	if hasOwnCommand(shape) {
 		// The user's command may give the worker any name, so the pre-stop hook identifies it by its IP address.
 		process.BeforeStop = []string{"python", "-c", beforeStop, "PODSCALE_NODE_IP"}
@@ -124,6 +133,15 @@ func configureScheduler(start *framework.Start, cluster *config.Cluster, t confi
 				"register a SchedulerPlugin from the client instead",
 		}))
 	}
+}
+
+// isNamedAfterPod reports whether the scheduler can tell a worker's pod from its name, as it must to bar the pod.
+func isNamedAfterPod(t config.NodeType, shape provider.Shape) bool {
+	names := nameFlag.FindAllStringSubmatch(commandLine(t, shape), -1)
+	if !hasOwnCommand(shape) {
+		return len(names) == 0
+	}
+	return len(names) == 1 && podName.MatchString(names[0][1]) && !slices.Contains(shape.Env, "DASK_WORKER_NAME")
 }
 
 func hasOwnCommand(shape provider.Shape) bool { return len(shape.Command)+len(shape.Args) > 0 }

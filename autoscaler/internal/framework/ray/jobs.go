@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc"
+
 	"github.com/podscale/podscale/autoscaler/internal/framework/ray/gcs"
 	"github.com/podscale/podscale/config"
 )
@@ -25,10 +27,15 @@ func hasDashboard(head config.NodeType) bool { return !dashboardOff.MatchString(
 // Ray needs about a second to notice that one of its processes has died.
 const clientServerWait = 10 * time.Second
 
+// keyReader is the part of the GCS's store that changes nothing.
+type keyReader interface {
+	InternalKVGet(ctx context.Context, key *gcs.Key, options ...grpc.CallOption) (*gcs.Value, error)
+}
+
 // jobsProbe finds out whether a head can take a job. The dashboard and the head's agent each leave their address in
 // the GCS once they serve, or once they have found that the image lacks their packages.
 type jobsProbe struct {
-	kv gcs.InternalKVGcsServiceClient
+	kv keyReader
 
 	mu sync.Mutex
 	// lastStarting is when the head was last seen without its dashboard, its raylet or its agent.

@@ -86,7 +86,7 @@ var (
 // startScript returns the script that starts Ray on a node. It runs the user's start commands if there are any.
 // Otherwise it runs podscale's own command, which takes the script's arguments as further flags.
 func startScript(role provider.Role, commands []string, sharedShell bool) string {
-	wait := awaitHead
+	wait := installJoinHook + awaitHead
 	start := startWorker
 	processes := "raylet"
 	if role == provider.Head {

@@ -30,6 +30,7 @@ const (
 type session struct {
 	conn *grpc.ClientConn
 	gcs  gcs.AutoscalerStateServiceClient
+	kv   gcs.InternalKVGcsServiceClient
 	auth authenticator
 	jobs jobsProbe
 
@@ -55,7 +56,8 @@ func (Framework) Connect(p provider.Provider, head provider.Node) framework.Sess
 		grpc.WithContextDialer(dial),
 	)
 	s.gcs = gcs.NewAutoscalerStateServiceClient(s.conn)
-	s.jobs.kv = gcs.NewInternalKVGcsServiceClient(s.conn)
+	s.kv = gcs.NewInternalKVGcsServiceClient(s.conn)
+	s.jobs.kv = s.kv
 	return s
 }
 

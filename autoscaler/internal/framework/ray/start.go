@@ -39,6 +39,10 @@ func (Framework) Start(cluster *config.Cluster, t config.NodeType, shape provide
 	expectAccelerator(&start, shape)
 	maps.Copy(start.Labels, t.Labels)
 	giveToken(&start, shape)
+	// A user's own start commands get the join hook too, but they may run Ray in an environment that has lost it.
+	if role == provider.Worker && len(t.StartCommands) == 0 {
+		start.MarkWithdrawable()
+	}
 	return start
 }
 

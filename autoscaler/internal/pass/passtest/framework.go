@@ -1,6 +1,7 @@
 package passtest
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -16,10 +17,13 @@ type Framework struct {
 	sync.Mutex
 	Snapshot framework.Snapshot
 	Refusals map[string]string
-	// Err fails Observe and Drain.
+	// Verdicts has the answers to Withdraw, by node id. Any other node is barred.
+	Verdicts map[string]framework.Verdict
+	// Err fails Observe, Drain and Withdraw.
 	Err error
 
 	Connected, Drained, Evacuated []string
+	Withdrawn                     []string
 	Deadline                      time.Time
 	Reports                       []framework.Report
 	Closed                        int
@@ -51,6 +55,21 @@ func (f *Framework) Drain(_ context.Context, handles []string) (map[string]strin
 	defer f.Unlock()
 	f.Drained = append(f.Drained, handles...)
 	return f.Refusals, f.Err
+}
+
+// Withdraw implements [framework.Session].
+func (f *Framework) Withdraw(_ context.Context, nodes []provider.Node) (map[string]framework.Verdict, error) {
+	f.Lock()
+	defer f.Unlock()
+	if f.Err != nil {
+		return nil, f.Err
+	}
+	verdicts := map[string]framework.Verdict{}
+	for _, node := range nodes {
+		f.Withdrawn = append(f.Withdrawn, node.ID)
+		verdicts[node.ID] = cmp.Or(f.Verdicts[node.ID], framework.Barred)
+	}
+	return verdicts, nil
 }
 
 // Evacuate implements [framework.Session].

@@ -77,9 +77,10 @@ func (w *World) Node(id, nodeType string, tags ...map[string]string) provider.No
 	t := w.Spec.Type(nodeType)
 	node := provider.Node{ID: id, State: provider.Running, Ready: true, Machine: "machine", Created: w.Now}
 	node.Tags = map[string]string{
-		provider.TagNodeType: nodeType,
-		provider.TagRole:     string(t.Template.Role),
-		spec.TagRevision:     t.Revision,
+		provider.TagNodeType:     nodeType,
+		provider.TagRole:         string(t.Template.Role),
+		provider.TagWithdrawable: "true",
+		spec.TagRevision:         t.Revision,
 	}
 	for _, more := range tags {
 		maps.Copy(node.Tags, more)

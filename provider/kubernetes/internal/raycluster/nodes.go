@@ -42,8 +42,18 @@ func AsNode(pod *corev1.Pod, name, cluster string) bool {
 			}
 		}
 	}
+	// A create request's tags also reach the pods of a template that podscale did not write, so the pod itself decides.
+	if isWithdrawable(pod) {
+		tags[provider.TagWithdrawable] = "true"
+	}
+	delete(pod.Labels, provider.TagWithdrawable)
 	podnode.SetTags(pod, tags)
 	return true
+}
+
+func isWithdrawable(pod *corev1.Pod) bool {
+	isMark := func(variable corev1.EnvVar) bool { return variable.Name == provider.WithdrawableEnv }
+	return len(pod.Spec.Containers) > 0 && slices.ContainsFunc(pod.Spec.Containers[0].Env, isMark)
 }
 
 // FillSlices tags each host of a multi-host group that has no slice. It fills up the incomplete slices first, and then
