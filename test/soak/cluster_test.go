@@ -2,7 +2,6 @@ package soak
 
 import (
 	"context"
-	_ "embed"
 	"fmt"
 	"maps"
 	"os"
@@ -16,37 +15,6 @@ import (
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/test/sandbox"
 )
-
-//go:embed load.py
-var load string
-
-// scenario is a cluster file with its maximums by node type. The maximum under "" is the whole cluster's.
-type scenario struct {
-	file     string
-	maximums map[string]int
-	// final is the size that is requested after the storm.
-	final map[string]int
-}
-
-var plainPods = scenario{
-	maximums: map[string]int{"": 24, "a": 12, "b": 16},
-	final:    map[string]int{"a": 7, "b": 11},
-	file: `{cluster_name: soak, framework: none, max_workers: 24, idle_timeout_minutes: 0, available_node_types: {
-		a: {max_workers: 12, node_config: {image: busybox, cpu: 1}},
-		b: {max_workers: 16, node_config: {image: busybox, cpu: 2}}}}`,
-}
-
-// In realDask, type a runs Dask's workers. The pods of type b are never scheduled, so they cost the machine nothing.
-var realDask = scenario{
-	maximums: map[string]int{"": 12, "a": 3, "b": 10},
-	final:    map[string]int{"a": 1, "b": 4},
-	file: `{cluster_name: soak, framework: dask, max_workers: 12, idle_timeout_minutes: 0.01, head_node_type: head,
-		available_node_types: {
-			head: {node_config: &dask {image: "` + sandbox.DaskImage + `"}},
-			a: {max_workers: 3, resources: {work: 1}, node_config: *dask},
-			b: {max_workers: 10, schedule_timeout_minutes: 60,
-				node_config: {spec: {schedulerName: nobody, containers: [{image: x}]}}}}}`,
-}
 
 // foreignObjects do not belong to the cluster, but resemble its objects as closely as possible.
 // podscale must never change them.
@@ -111,17 +79,12 @@ func newCluster(t *testing.T, box *sandbox.Sandbox, s scenario, seed uint64) *cl
 	file := filepath.Join(t.TempDir(), "cluster.yaml")
 	must(t, os.WriteFile(file, []byte(s.file), 0o600))
 	c.run("", "up", file, "--no-autoscale")
-	if c.hasWork() {
-		start := fmt.Sprintf("cat > /tmp/load.py; python /tmp/load.py %d > /tmp/load.out 2> /tmp/load.err &", seed)
-		c.run(load, "exec", "soak", "--", "sh", "-c", start)
-	}
+	c.startLoad(seed)
 	for i := range c.autoscalers {
 		c.startAutoscaler(i)
 	}
 	return c
 }
-
-func (c *cluster) hasWork() bool { return strings.Contains(c.file, "framework: dask") }
 
 func (c *cluster) command(ctx context.Context, args ...string) *exec.Cmd {
 	args = append([]string{"-n", c.namespace, "--kubeconfig", c.proxy.Kubeconfig}, args...)
@@ -176,9 +139,7 @@ func (c *cluster) readForeignVersions() string {
 func (c *cluster) settle() {
 	c.box.Quota(c.t, c.namespace, "pods=1000")
 	c.reviveAutoscalers()
-	if c.hasWork() {
-		c.run("", "exec", "soak", "--", "touch", "/tmp/load.stop")
-	}
+	c.stopLoad()
 	c.run("", "request", "soak", "--clear")
 	c.run("", "scale", "soak", fmt.Sprint("a=", c.final["a"]), fmt.Sprint("b=", c.final["b"]))
 	sandbox.Eventually(c.t, func() error {
@@ -187,40 +148,6 @@ func (c *cluster) settle() {
 		settled := maps.Equal(live, c.final) && time.Since(changed) > 3*time.Second
 		return unless(settled, "NOT SETTLED: there are %v, and %v were asked for", live, c.final)
 	})
-}
-
-// checkWork fails if podscale deleted a worker while a task ran on it.
-func (c *cluster) checkWork() {
-	if !c.hasWork() {
-		return
-	}
-	var report string
-	sandbox.Eventually(c.t, func() error {
-		report = c.run("", "exec", "soak", "--", "cat", "/tmp/load.out")
-		if strings.HasSuffix(report, "done\n") {
-			return nil
-		}
-		return fmt.Errorf("the load has not finished: %s", c.run("", "exec", "soak", "--", "cat", "/tmp/load.err"))
-	})
-	for line := range strings.Lines(strings.TrimSuffix(report, "done\n")) {
-		var pod string
-		var began, ended float64
-		_, err := fmt.Sscan(line, &pod, &began, &ended)
-		must(c.t, err)
-		c.count("tasks run")
-		deleted, gone := c.watcher.deletion(pod)
-		at := float64(deleted.UnixNano()) / 1e9
-		switch {
-		case !gone || c.evicted[pod]:
-		case began > at: // podscale deleted the pod while it was pending, and the kubelet started it anyway
-			c.count("tasks on pods that were already deleted")
-		case ended == 0 || ended > at:
-			c.t.Errorf("BUSY NODE DELETED: %s went at %v, with a task from %.3f to %.3f", pod, deleted, began, ended)
-		}
-	}
-	if c.counts["tasks run"] == 0 {
-		c.t.Error("no task ran, so nothing shows that busy nodes are safe")
-	}
 }
 
 func (c *cluster) down() {

@@ -31,11 +31,15 @@ var (
 
 func TestPlainPods(t *testing.T) { soak(t, plainPods, sandbox.ControlPlane(t)) }
 
-func TestDask(t *testing.T) {
+func TestDask(t *testing.T) { soakOnNode(t, realDask) }
+
+func TestRay(t *testing.T) { soakOnNode(t, realRay) }
+
+func soakOnNode(t *testing.T, scenario scenario) {
 	if *seeds == "" {
 		t.Skip("only `make soak` has the time for it")
 	}
-	soak(t, realDask, sandbox.Node(t, nil))
+	soak(t, scenario, sandbox.Node(t, nil))
 }
 
 func soak(t *testing.T, scenario scenario, box *sandbox.Sandbox) {
