@@ -114,11 +114,13 @@ func (t *Terminator) withdraw(p *pass.Pass, departures []departure) {
 		send(func(p *pass.Pass) {
 			t.inFlight--
 			p.NodesChanged = true
+			cleared, deleted := w.finish(p.Now)
 			if err != nil {
-				t.lastErr = err
 				t.log.Warn(err)
 			}
-			cleared, deleted := w.finish(p.Now)
+			if err != nil || len(deleted) > 0 {
+				t.lastErr = err
+			}
 			t.markLeaving(p, deleted)
 			t.start(p, cleared)
 		})

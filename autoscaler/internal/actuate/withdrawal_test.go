@@ -148,3 +148,11 @@ func TestEachNewHeadBarsTheWorkersThatAreStillTerminating(t *testing.T) {
 	}
 	passtest.Equal(t, "bars", f.Framework.Withdrawn, []string{"a", "a"})
 }
+
+func TestWithNoFrameworkAPendingWorkerNeedsNoBar(t *testing.T) {
+	for file, want := range map[string]bool{passtest.WithFramework: true, passtest.PlainPods: false} {
+		f := newRemovalFixture(t, file)
+		delete(f.Nodes[0].Tags, provider.TagWithdrawable)
+		passtest.Equal(t, "it must be left to join", f.Run(f.nodes).Input.Nodes[0].Unbarrable, want)
+	}
+}

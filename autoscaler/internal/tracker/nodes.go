@@ -49,7 +49,9 @@ func (n *Nodes) Run(p *pass.Pass) {
 			}
 		}
 		n.trackMembership(p, state, member)
-		p.Input.Nodes = append(p.Input.Nodes, planNode(node, state, member, p.Head))
+		planned := planNode(node, state, member, p.Head)
+		planned.Unbarrable = p.Spec.Framework != nil && !state.Barrable()
+		p.Input.Nodes = append(p.Input.Nodes, planned)
 	}
 	n.forgetUnlisted()
 }
@@ -136,7 +138,6 @@ func planNode(node provider.Node, state *NodeState, member *framework.Member, he
 		Orphan:        isOrphan(node, head),
 		Since:         state.waitingSince,
 		WasMember:     state.WasMember,
-		Unbarrable:    !state.Barrable(),
 		Phase:         state.Phase,
 		Refusal:       state.Drain.Refusal,
 		RetryDrain:    state.Drain.RetryAt,
