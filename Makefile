@@ -3,7 +3,9 @@ LDFLAGS := -s -w -X github.com/podscale/podscale/internal/version.stamped=$(VERS
 BIN := bin
 DIST := dist
 SEEDS := 1,2,3
-STORM := 60s
+STORM := 120s
+RUNS := 4000
+SIMULATION := go test ./autoscaler/internal/simulation -count=1 -timeout 12h
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 GO_TEST := go test -race -count=1 -timeout 60m
 SANDBOX := .cache/bin/sandbox
@@ -13,7 +15,7 @@ DESCRIPTORS := $(LINTERS)/buf build --as-file-descriptor-set --exclude-source-in
 	--path plugin/proto/v1 --path plugin/python/proto/host.proto
 
 .PHONY: build version dist wheel demo sandbox test test-go test-packages test-e2e test-python test-install \
-	bench soak lint generate image $(SANDBOX) linters
+	test-simulation bench soak simulate lint generate image $(SANDBOX) linters
 
 build:
 	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o '$(BIN)/' ./cmd/...
@@ -55,15 +57,19 @@ test: $(SANDBOX)
 	@$(SANDBOX) -install kubernetes && : > .cache/skipped
 	go build -race ./...
 	@$(MAKE) --no-print-directory -j2 test-packages test-python
-	@$(MAKE) --no-print-directory test-e2e
+	@$(MAKE) --no-print-directory test-simulation test-e2e
 	@cat .cache/skipped
 
-test-go: test-packages test-e2e
+test-go: test-packages test-simulation test-e2e
 
 # The packages run one at a time, because several start a Kubernetes of their own. -p 1 also limits compiling to one
 # core, so the test target compiles everything first.
 test-packages:
 	$(GO_TEST) -p 1 $$(go list ./... | grep -v /test/e2e$$)
+
+# test-packages has run a few seeds with the race detector, which is ten times as slow.
+test-simulation:
+	$(SIMULATION) -run 'Seed' -seeds 300
 
 test-e2e:
 	$(GO_TEST) ./test/e2e
@@ -85,6 +91,14 @@ bench:
 
 soak:
 	go test ./test/soak -v -count=1 -timeout 2h -parallel 3 -seeds $(SEEDS) -storm $(STORM)
+
+# SEED replays one run and prints all that happens in it. Otherwise there are RUNS runs, from the seed FROM.
+simulate:
+ifdef SEED
+	$(SIMULATION) -v -run NoSeedBreaks -seed $(SEED) -seeds 1 -trace-run
+else
+	$(SIMULATION) -v -run 'Seed|Without' -seed $(or $(FROM),1) -seeds $(RUNS) -take-out-fixes
+endif
 
 linters: $(SANDBOX)
 	@$(SANDBOX) -install linters

@@ -48,6 +48,11 @@ type Cluster struct {
 	passFinished func(*pass.Pass)
 }
 
+// simulated is the provider of internal/simulation, which also stands in for the clock and for Ray.
+type simulated interface {
+	Simulation() (clock.WithDelayedExecution, framework.Framework)
+}
+
 // New returns a handle on the cluster that p is bound to.
 func New(p provider.Provider, options Options) *Cluster {
 	name := options.Name
@@ -55,6 +60,10 @@ func New(p provider.Provider, options Options) *Cluster {
 		name = options.File.Name
 	}
 	frameworks := map[config.Framework]framework.Framework{config.Ray: ray.Framework{}, config.Dask: dask.Framework{}}
+	var ownClock clock.WithDelayedExecution = clock.RealClock{}
+	if model, ok := p.(simulated); ok {
+		ownClock, frameworks[config.Ray] = model.Simulation()
+	}
 	return &Cluster{
 		provider: p,
 		name:     name,
@@ -62,7 +71,7 @@ func New(p provider.Provider, options Options) *Cluster {
 		log:      cmp.Or(options.Log, logrus.StandardLogger()),
 		loader:   spec.Loader{Name: name, Provider: p, Frameworks: frameworks},
 		evidence: evidence.NewArchive(p),
-		clock:    clock.RealClock{},
+		clock:    ownClock,
 	}
 }
 

@@ -1,7 +1,9 @@
 package autoscaler
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"time"
 
@@ -15,25 +17,28 @@ import (
 const leaderTimeout = 20 * time.Second
 
 // Down removes all that the cluster owns, and waits until it is gone. A cluster that is not there is no error.
+// It fails with [provider.ErrConflict] if an Up has made a new cluster of that name meanwhile, and leaves that alone.
 func (c *Cluster) Down(ctx context.Context, options provider.TeardownOptions) ([]provider.Change, error) {
-	// An autoscaler must stop first, or it would replace the nodes as they go.
-	_, err := record.Update(ctx, c.provider, func(r *record.Record) error {
+	// An autoscaler must stop first, or it would replace the nodes as they go, and so must an Up.
+	r, err := record.Update(ctx, c.provider, func(r *record.Record) error {
 		r.Closing = true
+		r.LastChange = rand.Text()
 		return nil
 	})
-	if errors.Is(err, provider.ErrUnavailable) {
-		return nil, err
+	if errors.Is(err, provider.ErrUnavailable) || ctx.Err() != nil {
+		return nil, cmp.Or(err, ctx.Err())
 	}
 	// Any other error, such as a missing or damaged record, must not keep the cluster's pods running.
 	if err == nil {
 		c.awaitNoLeader(ctx)
 	}
-	return c.provider.Teardown(ctx, options)
+	return c.provider.Teardown(r.Fenced(ctx), options)
 }
 
 func (c *Cluster) awaitNoLeader(ctx context.Context) {
 	for began := c.clock.Now(); c.clock.Since(began) < leaderTimeout; {
-		if leader, err := c.provider.Leader(ctx); err != nil || leader == "" {
+		leader, err := c.provider.Leader(ctx)
+		if leader == "" && !errors.Is(err, provider.ErrUnavailable) {
 			return
 		}
 		if !pause.On(ctx, c.clock, follow.StatusPoll/2) {

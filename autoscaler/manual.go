@@ -2,6 +2,7 @@ package autoscaler
 
 import (
 	"context"
+	"errors"
 
 	"github.com/podscale/podscale/autoscaler/internal/actuate"
 	"github.com/podscale/podscale/autoscaler/internal/record"
@@ -36,7 +37,32 @@ func (c *Cluster) CreateNodes(
 			workers, len(existing), provider.MaxNodes)
 	}
 	launch := actuate.ManualLaunch{Spec: cluster, Type: t, Workers: workers, Tags: tags, Existing: existing}
-	return launch.Create(ctx, c.provider, c.clock)
+	return c.createUnlessTakenDown(ctx, launch)
+}
+
+// createUnlessTakenDown makes nodes for the cluster as it is now. A Down may miss those that it makes after the record
+// has been marked as closing, so it looks at the record again afterwards, and then removes them itself.
+func (c *Cluster) createUnlessTakenDown(ctx context.Context, launch actuate.ManualLaunch) ([]provider.Node, error) {
+	r, err := record.Read(ctx, c.provider)
+	switch {
+	case r.Closing:
+		return nil, record.ErrTakenDown
+	case errors.Is(err, provider.ErrUnavailable):
+		return nil, err
+	case r.Incarnation == "": // Nodes need no record, nor the right to read it.
+		return launch.Create(ctx, c.provider, c.clock)
+	}
+	nodes, createErr := launch.Create(r.Fenced(ctx), c.provider, c.clock)
+	now, err := record.Read(r.Fenced(ctx), c.provider)
+	// If the record cannot be read, the nodes stay. It owns them, so they cannot outlast it for long.
+	if !now.Closing && !errors.Is(err, provider.ErrNotFound) {
+		return nodes, createErr
+	}
+	var ids []string
+	for _, node := range nodes {
+		ids = append(ids, node.ID)
+	}
+	return nil, errors.Join(record.ErrTakenDown, c.provider.Terminate(ctx, ids...))
 }
 
 // loadFileOrRecord uses the record for a file with mounts, since nodes can mount only the archive that Up stored.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
 
 	"github.com/podscale/podscale/autoscaler/internal/plan"
@@ -37,13 +38,16 @@ func (c *Cluster) Request(ctx context.Context, bundles ...Bundle) error {
 		}
 	}
 	r, err := c.updateRecord(ctx, func(r *record.Record, _ *config.Cluster) error {
+		if reflect.DeepEqual(r.Request, request) {
+			return c.retryFailures(ctx, r, nil)
+		}
 		r.Request = request
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	return c.reconcileIfNoAutoscaler(ctx, r.Generation)
+	return c.reconcileIfNoAutoscaler(ctx, r)
 }
 
 func checkBundle(bundle Bundle) error {

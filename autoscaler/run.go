@@ -6,6 +6,7 @@ import (
 
 	"github.com/podscale/podscale/autoscaler/internal/controller"
 	"github.com/podscale/podscale/autoscaler/internal/follow"
+	"github.com/podscale/podscale/autoscaler/internal/record"
 	"github.com/podscale/podscale/autoscaler/internal/report"
 	"github.com/podscale/podscale/internal/holder"
 	"github.com/podscale/podscale/provider"
@@ -17,6 +18,9 @@ type Observer struct {
 	Started func()
 	// Leading is called when this autoscaler takes the cluster's lock, and when it gives it up.
 	Leading func(bool)
+	// Alive is called every few seconds, whether or not this autoscaler leads, unless it or its plugin is stuck.
+	// It is still called while the back end cannot be reached.
+	Alive func()
 	// Status is called with each new status while this autoscaler leads.
 	Status func(Status)
 	// Decision is called for each launch, removal, loss and back-off.
@@ -34,7 +38,7 @@ func (c *Cluster) Run(ctx context.Context, observer Observer) error {
 
 // endOfRun turns the reason why an autoscaler stopped into the result of its call.
 func (c *Cluster) endOfRun(ctx context.Context, err error) error {
-	if errors.Is(err, controller.ErrTakenDown) {
+	if errors.Is(err, record.ErrTakenDown) {
 		c.log.Infof("cluster %s was taken down", c.name)
 		return nil
 	}
@@ -54,6 +58,7 @@ func (c *Cluster) leaderConfig(role string, observer Observer) controller.Config
 	config.Hooks = controller.Hooks{
 		Started:      observer.Started,
 		Leading:      observer.Leading,
+		Alive:        observer.Alive,
 		Decision:     observer.Decision,
 		PassFinished: c.passFinished,
 	}
@@ -63,10 +68,41 @@ func (c *Cluster) leaderConfig(role string, observer Observer) controller.Config
 	return config
 }
 
-// await waits for a status that reflects a generation of the record and that done accepts.
+// await waits for a status that reflects a record and that done accepts.
 // If no autoscaler runs, it reconciles the cluster for as long as it waits.
-func (c *Cluster) await(ctx context.Context, generation int, done follow.Goal) (report.Status, error) {
-	f := follow.LeadOrWatch(ctx, c.leaderConfig(holder.Call, Observer{}))
+func (c *Cluster) await(ctx context.Context, r record.Record, done follow.Goal) (report.Status, error) {
+	f := follow.LeadOrWatch(r.Fenced(ctx), c.leaderConfig(holder.Call, Observer{}))
 	defer f.Stop()
-	return f.Until(ctx, generation, done)
+	return f.Until(ctx, r.Generation, done)
+}
+
+// checkStillHolds fails if the status that ended a call's wait answers a later call, which has undone this one.
+// isUndone is given the record as it is now.
+func (c *Cluster) checkStillHolds(
+	ctx context.Context, stored record.Record, status report.Status, what string, isUndone func(record.Record) bool,
+) error {
+	if status.Generation == stored.Generation {
+		return nil
+	}
+	now, err := record.Read(stored.Fenced(ctx), c.provider)
+	switch {
+	case err != nil:
+		return err
+	case now.Closing:
+		return record.ErrTakenDown
+	case isUndone(now):
+		return provider.Errorf(provider.ErrConflict,
+			"another command has changed %s of cluster %s while this one waited", what, c.name)
+	}
+	return nil
+}
+
+// retryFailures makes the leader try again what has failed, for a call that asks for what the record says already.
+// Without a new generation, the call would be answered with the failure of an earlier one.
+func (c *Cluster) retryFailures(ctx context.Context, r *record.Record, types []string) error {
+	stored, err := report.ReadStored(ctx, c.provider)
+	if err == nil && stored.Generation == r.Generation && stored.HasFailure(types) {
+		r.Generation++
+	}
+	return err
 }

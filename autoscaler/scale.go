@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/podscale/podscale/autoscaler/internal/controller"
 	"github.com/podscale/podscale/autoscaler/internal/follow"
 	"github.com/podscale/podscale/autoscaler/internal/record"
 	"github.com/podscale/podscale/autoscaler/internal/spec"
@@ -45,21 +44,33 @@ type ScaleOptions struct {
 func (c *Cluster) Scale(ctx context.Context, sizes map[string]Size, options ScaleOptions) error {
 	names := slices.Sorted(maps.Keys(sizes))
 	r, err := c.updateRecord(ctx, func(r *record.Record, file *config.Cluster) error {
+		before := maps.Clone(r.Pins)
 		for _, name := range names {
 			if err := setPin(r, file, name, sizes[name], options.Force); err != nil {
 				return err
 			}
 		}
-		return checkTotalMinimum(file, r.Pins)
+		if err := checkTotalMinimum(file, r.Pins); err != nil || !maps.Equal(r.Pins, before) {
+			return err
+		}
+		return c.retryFailures(ctx, r, names)
 	})
 	if err != nil {
 		return err
 	}
 	if !options.Wait {
-		return c.reconcileIfNoAutoscaler(ctx, r.Generation)
+		return c.reconcileIfNoAutoscaler(ctx, r)
 	}
-	_, err = c.await(ctx, r.Generation, follow.Resized(names))
-	return err
+	status, err := c.await(ctx, r, follow.Resized(names))
+	if err != nil {
+		return err
+	}
+	return c.checkStillHolds(ctx, r, status, "the size", func(now record.Record) bool {
+		return slices.ContainsFunc(names, func(name string) bool {
+			pin, pinned := now.Pins[name]
+			return pin != r.Pins[name] || pinned != sizes[name].pinned
+		})
+	})
 }
 
 // setPin checks a size against the file, and writes it into the record.
@@ -109,7 +120,7 @@ func (c *Cluster) Wait(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	status, err := c.await(ctx, r.Generation, follow.Converged)
+	status, err := c.await(ctx, r, follow.Converged)
 	return publicStatus(status), err
 }
 
@@ -119,7 +130,7 @@ func (c *Cluster) updateRecord(
 ) (record.Record, error) {
 	return record.Update(ctx, c.provider, func(r *record.Record) error {
 		if r.Closing {
-			return controller.ErrTakenDown
+			return record.ErrTakenDown
 		}
 		cluster, err := c.loader.FromRecord(ctx, *r)
 		if err != nil {
@@ -130,11 +141,11 @@ func (c *Cluster) updateRecord(
 }
 
 // reconcileIfNoAutoscaler leaves a change of the record to the autoscaler, or else does what can be done now.
-func (c *Cluster) reconcileIfNoAutoscaler(ctx context.Context, generation int) error {
+func (c *Cluster) reconcileIfNoAutoscaler(ctx context.Context, r record.Record) error {
 	if leader, err := c.provider.Leader(ctx); err != nil || holder.IsAutoscaler(leader) {
 		return err
 	}
-	status, err := c.await(ctx, generation, follow.HandedOver)
+	status, err := c.await(ctx, r, follow.HandedOver)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/follow"
+	"github.com/podscale/podscale/autoscaler/internal/record"
 	"github.com/podscale/podscale/internal/holder"
 	"github.com/podscale/podscale/provider"
 )
@@ -49,7 +50,7 @@ func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 	companions.AwaitServices(startup)
 
 	detached := r.AutoscalerImage != ""
-	follower, ownName := c.followUp(ctx, detached, options)
+	follower, ownName := c.followUp(r.Fenced(ctx), detached, options)
 	defer follower.Stop()
 	reported, err := follower.Until(startup, r.Generation, follow.Usable(began))
 	if err != nil {
@@ -71,6 +72,12 @@ func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 
 	anotherAutoscales := status.Autoscaling && status.Leader != ownName
 	staying := holder.IsAutoscaler(ownName) && !anotherAutoscales
+	if !staying { // An autoscaler follows the record, whoever wrote it last.
+		isReplaced := func(now record.Record) bool { return now.File != r.File || now.Files != r.Files }
+		if err := c.checkStillHolds(startup, r, reported, "the file", isReplaced); err != nil {
+			return err
+		}
+	}
 	if options.Ready != nil {
 		options.Ready(status, staying)
 	}

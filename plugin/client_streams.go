@@ -20,7 +20,7 @@ func (c *client) stream(ctx context.Context, run func(context.Context, *process)
 	if err != nil {
 		return err
 	}
-	inner, cancel := context.WithCancel(ctx)
+	inner, cancel := context.WithCancel(sendFence(ctx))
 	defer cancel()
 	err = run(inner, p)
 	if errors.Is(err, io.EOF) {

@@ -91,10 +91,17 @@ func fromCompanion(c *wire.Companion) provider.Companion {
 	}
 }
 
-func toRecord(r provider.Record) *wire.Record { return &wire.Record{Data: r.Data, Version: r.Version} }
+func toRecord(r provider.Record) *wire.Record {
+	return &wire.Record{Data: r.Data, Version: r.Version, Incarnation: r.Incarnation, LastChange: r.LastChange}
+}
 
 func fromRecord(r *wire.Record) provider.Record {
-	return provider.Record{Data: r.GetData(), Version: r.GetVersion()}
+	return provider.Record{
+		Data:        r.GetData(),
+		Version:     r.GetVersion(),
+		Incarnation: r.GetIncarnation(),
+		LastChange:  r.GetLastChange(),
+	}
 }
 
 func toClusterInfo(c provider.ClusterInfo) *wire.ClusterInfo {

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -78,6 +79,9 @@ type process struct {
 	lifeline  *os.File // the write end of a pipe; the plugin exits when it closes, even if the host was killed
 	socketDir string
 	started   time.Time
+	ping      func() error
+	// checking says that a ping is on its way.
+	checking atomic.Bool
 }
 
 // start launches the plugin and configures it. The caller must hold c.mu.
@@ -159,6 +163,7 @@ func (p *process) connect(ctx context.Context, path string, config *wire.Config)
 	if err != nil {
 		return nil, provider.Errorf(provider.ErrUnavailable, "connecting to the plugin %s: %w", path, err)
 	}
+	p.ping = protocol.Ping
 	p.ProviderClient = stub.(wire.ProviderClient)
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()

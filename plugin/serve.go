@@ -103,7 +103,7 @@ func (s *server) interceptCall(
 		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-margin))
 		defer cancel()
 	}
-	err = s.withProvider(func() (err error) {
+	err = s.withProvider(ctx, func(ctx context.Context) (err error) {
 		response, err = handle(ctx, request)
 		return err
 	})
@@ -116,16 +116,22 @@ func (s *server) interceptStream(
 	if !needsProvider(info.FullMethod) {
 		return handle(service, stream)
 	}
-	return s.withProvider(func() error { return handle(service, stream) })
+	return s.withProvider(stream.Context(), func(ctx context.Context) error {
+		return handle(service, fencedStream{ServerStream: stream, ctx: ctx})
+	})
 }
 
-// withProvider runs a call if the provider has been configured, keeps the provider open until the call returns, and
-// converts the call's error to a gRPC status.
-func (s *server) withProvider(call func() error) error {
+// withProvider runs a call with its fence if the provider has been configured, keeps the provider open until the call
+// returns, and converts the call's error to a gRPC status.
+func (s *server) withProvider(ctx context.Context, call func(context.Context) error) error {
 	s.calls.RLock()
 	defer s.calls.RUnlock()
 	if s.provider == nil {
 		return toStatus(provider.Errorf(provider.ErrInvalid, "Configure must be the first call"))
 	}
-	return toStatus(call())
+	ctx, err := receiveFence(ctx)
+	if err == nil {
+		err = call(ctx)
+	}
+	return toStatus(err)
 }

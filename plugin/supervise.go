@@ -25,6 +25,8 @@ const (
 	maxAttempts = 5
 	// minRestartInterval is the least time between two starts of a plugin that keeps dying.
 	minRestartInterval = 250 * time.Millisecond
+	// frozenAfter is how long a plugin may leave a ping unanswered before it is restarted.
+	frozenAfter = 25 * time.Second
 )
 
 // errUnresponsive is the cause of a call's context when quickTimeout or bulkTimeout expires. A working plugin would
@@ -78,6 +80,26 @@ func (c *client) discard(p *process) {
 	}
 }
 
+// discardIfFrozen is for a plugin that has missed a caller's own deadline, which may just have been short.
+func (c *client) discardIfFrozen(p *process) {
+	isFirst := p.checking.CompareAndSwap(false, true)
+	if !isFirst {
+		return
+	}
+	defer p.checking.Store(false)
+	answered := make(chan error, 1)
+	go func() { answered <- p.ping() }()
+	// Counting ticks, and not the time, spares a plugin that was paused together with its host.
+	for range frozenAfter / time.Second {
+		select {
+		case <-answered:
+			return
+		case <-time.After(time.Second):
+		}
+	}
+	c.discard(p)
+}
+
 func (c *client) Close() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -119,10 +141,12 @@ func call[In, Out any](
 		var p *process
 		p, err = c.ensureRunning(ctx)
 		if err == nil {
-			out, err = method(p.ProviderClient, ctx, in)
+			out, err = method(p.ProviderClient, sendFence(ctx), in)
 			err = c.handleError(ctx, p, err)
 			if err != nil && errors.Is(context.Cause(ctx), errUnresponsive) {
 				c.discard(p)
+			} else if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				go c.discardIfFrozen(p)
 			}
 		}
 		if !errors.Is(err, errPluginStopped) {

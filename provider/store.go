@@ -41,6 +41,11 @@ type Store interface {
 type Record struct {
 	Data    []byte
 	Version string
+	// Incarnation tells the cluster from an earlier or a later one of the same name. It may be empty: see [Fence].
+	Incarnation string
+	// LastChange is the id of the last Bootstrap that wrote anything. [Store.SwapRecord] also stores it, unless it is
+	// empty, and so stops every Bootstrap whose [Fence] is older. Version changes with it.
+	LastChange string
 }
 
 // Notice describes one decision of an autoscaler, for [Store.Announce].

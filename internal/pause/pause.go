@@ -1,4 +1,4 @@
-// Package pause provides a sleep that a context can interrupt.
+// Package pause provides a sleep that a context can interrupt, and a measure of time that counts a machine's sleep.
 package pause
 
 import (
@@ -24,4 +24,12 @@ func On(ctx context.Context, clock clock.Clock, duration time.Duration) bool {
 	case <-ctx.Done():
 		return false
 	}
+}
+
+// SinceCountingSleep returns the time that has passed since a reading of the clock, even if the machine has slept.
+// Go's monotonic clock stands still while it does, so the wall clock is asked too. A wall clock that is set forward
+// makes the result too long, which is the safe side for something that expires.
+func SinceCountingSleep(clock clock.PassiveClock, then time.Time) time.Duration {
+	now := clock.Now()
+	return max(now.Sub(then), now.Round(0).Sub(then.Round(0)))
 }

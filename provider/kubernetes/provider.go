@@ -33,13 +33,16 @@ type podProvider struct {
 	*lifecycle.Restorer // Restore
 	*workload.Reporter  // Companions
 	*store.Store        // the record, the status, notices, the token, the file mounts and the evidence
-	*store.Election     // Lead, Leader
+	*store.Lock         // Lead, Leader and the calls of a Locker
 
 	connector *kube.Connector
 	backend   *backend.Lazy
 }
 
-var _ provider.EvidenceKeeper = (*podProvider)(nil)
+var (
+	_ provider.EvidenceKeeper = (*podProvider)(nil)
+	_ provider.Locker         = (*podProvider)(nil)
+)
 
 // Open makes a provider for a cluster. It contacts nothing until a call needs it.
 // It logs through logrus' standard logger.
@@ -50,6 +53,7 @@ func Open(_ context.Context, config provider.Config) (provider.Provider, error) 
 	builder := desired.Builder{Cluster: cluster, Namespace: target.Namespace, DefaultSettings: config.Settings}
 	lazy := backend.NewLazy(connector, builder, driverFor)
 	nodes := backend.NewNodes(connector, builder, lazy)
+	stored := store.New(connector)
 	return &podProvider{
 		Pinner:       target,
 		NodeProvider: nodes,
@@ -57,13 +61,12 @@ func Open(_ context.Context, config provider.Config) (provider.Provider, error) 
 		Objects:      custom.New(connector),
 		Builder:      builder,
 		Manager:      lifecycle.NewManager(connector, builder, driverFor, lazy),
-		Restorer:     lifecycle.NewRestorer(connector, builder),
+		Restorer:     lifecycle.NewRestorer(connector, builder, stored, nodes),
 		Reporter:     workload.NewReporter(connector, builder),
-		Store:        store.New(connector),
-		// A new leader catches up first, because a lagging watch could hide what the last leader has just created.
-		Election:  store.NewElection(connector, lazy.CatchUp),
-		connector: connector,
-		backend:   lazy,
+		Store:        stored,
+		Lock:         store.NewLock(connector, lazy.CatchUp),
+		connector:    connector,
+		backend:      lazy,
 
 		UnplacedTerminator: nodes,
 	}, nil
@@ -82,6 +85,7 @@ func driverFor(client *kube.Client, mode desired.Mode) backend.Driver {
 
 // Close implements [provider.Provider].
 func (p *podProvider) Close() error {
+	p.ReleaseIfHeld()
 	p.backend.Close()
 	p.connector.Close()
 	return nil

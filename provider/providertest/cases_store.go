@@ -10,13 +10,17 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-func (c *fixture) bootstrap(options provider.BootstrapOptions) []provider.Change {
-	c.Helper()
+func (c *fixture) spec() provider.Spec {
 	spec := provider.Spec{Templates: []provider.Template{c.suite.Template}, Record: []byte("first")}
 	if c.suite.Head != nil {
 		spec.Templates = append(spec.Templates, *c.suite.Head)
 	}
-	changes, err := c.Bootstrap(c.ctx, spec, options)
+	return spec
+}
+
+func (c *fixture) bootstrap(options provider.BootstrapOptions) []provider.Change {
+	c.Helper()
+	changes, err := c.Bootstrap(c.ctx, c.spec(), options)
 	c.must(err)
 	return changes
 }

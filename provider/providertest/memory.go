@@ -10,9 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
-
+	"github.com/podscale/podscale/internal/nodefilter"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -150,35 +148,16 @@ func (c *memoryCluster) TerminateUnplaced(_ context.Context, ids ...string) ([]s
 	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return c.nodes[id].ID == "" }), nil
 }
 
-// fieldsOf returns the pod fields by which a field selector can select a node.
-func fieldsOf(node provider.Node) fields.Set {
-	return fields.Set{
-		"metadata.name": node.ID,
-		"spec.nodeName": node.Machine,
-		"status.phase":  "Running",
-		"status.podIP":  node.InternalIP,
-	}
-}
-
 func (c *memoryCluster) List(_ context.Context, filter provider.Filter) ([]provider.Node, error) {
-	byTag := labels.ValidatedSetSelector(filter.Tags)
-	byLabel, labelErr := labels.Parse(filter.LabelSelector)
-	byField, fieldErr := fields.ParseSelector(filter.FieldSelector)
-	if err := cmp.Or(labelErr, fieldErr); err != nil {
-		return nil, provider.Errorf(provider.ErrInvalid, "%w", err)
-	}
-	for _, term := range byField.Requirements() {
-		if !fieldsOf(provider.Node{}).Has(term.Field) {
-			return nil, provider.Errorf(provider.ErrInvalid, "nodes cannot be selected by %q", term.Field)
-		}
+	matches, err := nodefilter.Compile(filter)
+	if err != nil {
+		return nil, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var nodes []provider.Node
 	for _, id := range slices.Sorted(maps.Keys(c.nodes)) {
-		node := c.nodes[id]
-		tags := labels.Set(node.Tags)
-		if byTag.Matches(tags) && byLabel.Matches(tags) && byField.Matches(fieldsOf(node)) {
+		if node := c.nodes[id]; matches(node) {
 			nodes = append(nodes, cloneNode(node))
 		}
 	}

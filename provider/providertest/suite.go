@@ -37,6 +37,7 @@ func (s Suite) Run(t *testing.T) {
 	cases := maps.Clone(nodeCases)
 	maps.Copy(cases, storeCases)
 	maps.Copy(cases, evidenceCases)
+	maps.Copy(cases, fenceCases)
 	for name := range s.Skip {
 		if cases[name] == nil {
 			t.Errorf("Skip names %q, which is no case", name)

@@ -2,10 +2,12 @@ package sandbox
 
 import (
 	"errors"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 )
@@ -34,6 +36,29 @@ func PluginOf(host int) int {
 func KillPlugin(host int) bool {
 	pid := descendant(host, "podscale-provider-kubernetes")
 	return pid != 0 && syscall.Kill(pid, syscall.SIGKILL) == nil
+}
+
+// Pause stops a process, its plugin or both, as Ctrl-Z or a frozen machine does, and returns what lets them go on.
+func Pause(host int, pauseHost, pausePlugin bool) (resume func()) {
+	var pids []int
+	if pauseHost {
+		pids = append(pids, host)
+	}
+	if plugin := descendant(host, "podscale-provider-kubernetes"); pausePlugin && plugin != 0 {
+		pids = append(pids, plugin)
+	}
+	// Unlike a bare id, a handle cannot come to name another process once this one has ended.
+	var paused []*os.Process
+	for _, pid := range pids {
+		if process, err := os.FindProcess(pid); err == nil && process.Signal(syscall.SIGSTOP) == nil {
+			paused = append(paused, process)
+		}
+	}
+	return sync.OnceFunc(func() {
+		for _, process := range paused {
+			_ = process.Signal(syscall.SIGCONT)
+		}
+	})
 }
 
 // descendant returns the id of a process that runs a program and descends from ancestor, or 0 if there is none.

@@ -34,8 +34,10 @@ type cluster struct {
 	proxy     *sandbox.Proxy
 	namespace string
 	bin       string
-	log       *os.File
-	watcher   *watcher
+	// path is where the cluster file is.
+	path    string
+	log     *os.File
+	watcher *watcher
 	// foreignVersions holds the resource versions of foreignObjects from before the storm.
 	foreignVersions string
 
@@ -76,9 +78,9 @@ func newCluster(t *testing.T, box *sandbox.Sandbox, s scenario, seed uint64) *cl
 	c.foreignVersions = c.readForeignVersions()
 	c.watcher = newWatcher(t, box, c.namespace, s.maximums)
 	box.Quota(t, c.namespace, "pods=1000")
-	file := filepath.Join(t.TempDir(), "cluster.yaml")
-	must(t, os.WriteFile(file, []byte(s.file), 0o600))
-	c.run("", "up", file, "--no-autoscale")
+	c.path = filepath.Join(t.TempDir(), "cluster.yaml")
+	must(t, os.WriteFile(c.path, []byte(s.file), 0o600))
+	c.run("", "up", c.path, "--no-autoscale")
 	c.startLoad(seed)
 	for i := range c.autoscalers {
 		c.startAutoscaler(i)
@@ -152,8 +154,10 @@ func (c *cluster) settle() {
 
 func (c *cluster) down() {
 	c.run("", "down", "soak", "--yes")
+	c.run("", "down", "contested", "--yes")
 	const kinds = "pods,services,configmaps,secrets,leases,events"
-	left := c.box.Kubectl(c.t, "", "get", kinds, "-n", c.namespace, "-l", provider.TagCluster+"=soak", "-o", "name")
+	const both = provider.TagCluster + " in (soak,contested)"
+	left := c.box.Kubectl(c.t, "", "get", kinds, "-n", c.namespace, "-l", both, "-o", "name")
 	if left != "" {
 		c.t.Errorf("LEFT BEHIND: %s", left)
 	}

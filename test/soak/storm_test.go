@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -30,14 +31,18 @@ type storm struct {
 	ctx       context.Context
 	calls     sync.WaitGroup
 	callSlots chan struct{}
-	// liftFaults holds the functions that remove the injected faults from the proxy.
+	// liftFaults holds the functions that remove the injected faults from the proxy, and that end the pauses.
 	liftFaults []func()
+	// pausedUntil is when the last pause ends.
+	pausedUntil time.Time
 }
 
 func (c *cluster) runStorm(random *rand.Rand, span time.Duration) {
 	ctx, stop := context.WithCancel(c.t.Context())
 	s := &storm{cluster: c, random: random, ctx: ctx, callSlots: make(chan struct{}, maxConcurrentCalls)}
 	actions := s.actions()
+	contestRandom := rand.New(rand.NewPCG(random.Uint64(), 0))
+	s.calls.Go(func() { c.contest(ctx, contestRandom) })
 	end := time.Now().Add(span)
 	restartAt := time.Now().Add(time.Duration(random.Int64N(int64(span / 2))))
 	restarted := false
@@ -59,6 +64,7 @@ func (c *cluster) runStorm(random *rand.Rand, span time.Duration) {
 // never get to act, and the test would show nothing.
 func (s *storm) actions() []func() {
 	quotas := []int{6, 14, 1000, 1000, 1000, 1000, 1000, 1000}
+	state := []string{"lease/podscale-soak-lock", "configmap/podscale-soak-status"}
 	return slices.Concat(
 		times(30, s.scale),
 		times(4, func() { s.call("request", "soak", fmt.Sprint("--cpus=", 1+s.random.IntN(2*s.maximums[""]))) }),
@@ -74,6 +80,9 @@ func (s *storm) actions() []func() {
 		times(6, func() { s.moveQuota(quotas[s.random.IntN(len(quotas))]) }),
 		times(1, func() { s.replaceAutoscaler(s.random.IntN(2)) }),
 		times(1, func() { s.killPlugin(s.random.IntN(2)) }),
+		times(2, s.pauseLeader),
+		times(2, func() { s.call("up", "--no-autoscale", s.path) }),
+		times(1, func() { s.deleteState(state[s.random.IntN(len(state))]) }),
 	)
 }
 
@@ -152,6 +161,43 @@ func (c *cluster) replaceAutoscaler(i int) {
 func (c *cluster) killPlugin(i int) {
 	if sandbox.KillPlugin(c.autoscalers[i].Process.Pid) {
 		c.count(faultPrefix + "plugin killed")
+	}
+}
+
+// pauseLeader stops the leading autoscaler, its plugin or both, most often for longer than its Lease lasts.
+// Only one is paused at a time, so that the other takes over.
+func (s *storm) pauseLeader() {
+	span := time.Duration([]int{2, 7, 17, 17, 20}[s.random.IntN(5)]) * time.Second
+	which := s.random.IntN(4)
+	leases := s.box.Client.CoordinationV1().Leases(s.namespace)
+	lease, err := leases.Get(s.t.Context(), "podscale-soak-lock", metav1.GetOptions{})
+	if err != nil || lease.Spec.HolderIdentity == nil || time.Now().Before(s.pausedUntil) {
+		return
+	}
+	for _, cmd := range s.autoscalers {
+		if !strings.Contains(*lease.Spec.HolderIdentity, fmt.Sprintf("/%d-", cmd.Process.Pid)) {
+			continue
+		}
+		resume := sandbox.Pause(cmd.Process.Pid, which != 0, which != 1)
+		time.AfterFunc(span, resume)
+		s.liftFaults = append(s.liftFaults, resume)
+		// The next pause leaves time to see what the woken one does.
+		s.pausedUntil = time.Now().Add(span + 5*time.Second)
+		if span > 15*time.Second {
+			s.count(faultPrefix + "leader paused past its Lease")
+		} else {
+			s.count(faultPrefix + "leader paused")
+		}
+	}
+}
+
+// deleteState deletes one of podscale's own objects, except during a pause, when nobody might lead for half a minute.
+func (s *storm) deleteState(object string) {
+	if time.Now().Before(s.pausedUntil) {
+		return
+	}
+	if _, err := s.box.TryKubectl("", "delete", "-n", s.namespace, "--wait=false", object); err == nil {
+		s.count(faultPrefix + "state deleted")
 	}
 }
 

@@ -130,14 +130,17 @@ func TestARequestInDoubtIsRepeatedWithItsIdAndStaysInDoubt(t *testing.T) {
 	passtest.Equal(t, "the time taken", f.clock.Since(f.Now), 2*pass.RetryPause)
 }
 
-func TestALaunchThatWasCutOffIsRepeatedOnlyAfterAShortBreak(t *testing.T) {
-	for gap, wantRequests := range map[time.Duration]int{shortGap: 2, shortGap + time.Second: 1} {
+func TestALaunchThatWasCutOffIsRepeatedUnlessItIsAbandoned(t *testing.T) {
+	for abandon, wantRequests := range map[bool]int{false: 2, true: 1} {
 		f := newFixture(t, passtest.PlainPods)
 		ended, cancel := context.WithCancel(t.Context())
 		cancel()
 		f.Finish(ended, f.launch(1))
-		p := &pass.Pass{Now: f.Now.Add(gap)}
-		f.launcher.Resume(p, f.Now)
+		if abandon {
+			f.launcher.Abandon()
+		}
+		p := &pass.Pass{Now: f.Now}
+		f.launcher.Resume(p)
 		f.Finish(t.Context(), p)
 		passtest.Equal(t, "requests", len(f.provider.requests), wantRequests)
 		passtest.Equal(t, "the last id", f.provider.requests[wantRequests-1].ID, f.provider.requests[0].ID)

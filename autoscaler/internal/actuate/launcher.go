@@ -16,9 +16,6 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// shortGap is a break in leading that is too short for anyone else to have taken the lock.
-const shortGap = 5 * time.Second
-
 // Launcher is the step that launches the workers of the plan. It keeps each launch until the outcome is known.
 type Launcher struct {
 	provider provider.NodeProvider
@@ -73,18 +70,18 @@ func (l *Launcher) Launch(p *pass.Pass, t *spec.NodeType, workers int) {
 }
 
 // Resume repeats the requests that were cut off when the controller last stopped leading, as when the plugin died.
-// After a long break it drops them instead: another leader may have removed nodes that a repeat would bring back.
-func (l *Launcher) Resume(p *pass.Pass, stoppedAt time.Time) {
-	if p.Now.Sub(stoppedAt) > shortGap {
-		clear(l.inFlight)
-	}
+func (l *Launcher) Resume(p *pass.Pass) {
 	for _, unfinished := range l.inFlight {
 		p.Start(l.createTask(unfinished))
 	}
 }
 
+// Abandon forgets those requests instead. After a long break, a repeat could make nodes that are no longer wanted.
+func (l *Launcher) Abandon() { clear(l.inFlight) }
+
 func (l *Launcher) createTask(started *launch) pass.Task {
-	return pass.Task{Run: func(ctx context.Context, send func(pass.Result)) {
+	limit := pass.WriteLimit(started.request.Count)
+	return pass.Task{What: "a launch", Limit: limit, Run: func(ctx context.Context, send func(pass.Result)) {
 		nodes, err := createWithRetry(ctx, l.provider, l.clock, started.request)
 		if ctx.Err() != nil {
 			return // The launch stays in flight, for Resume to repeat.
@@ -100,6 +97,8 @@ func (l *Launcher) finish(p *pass.Pass, done *launch, created int, err error) {
 	if err == nil {
 		return
 	}
+	// Nodes that may exist must be counted before more are launched.
+	p.CatchUp = p.CatchUp || errors.Is(err, provider.ErrIndeterminate)
 	reason := plan.Reason{Type: done.request.Template.Type, Code: plan.LaunchFailed, Message: err.Error()}
 	if errors.Is(err, provider.ErrNoCapacity) {
 		reason.Code = plan.Quota

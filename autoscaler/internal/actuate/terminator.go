@@ -109,7 +109,7 @@ func (t *Terminator) Terminate(p *pass.Pass, removals []plan.Removal) {
 func (t *Terminator) withdraw(p *pass.Pass, departures []departure) {
 	w := newWithdrawal(p, departures)
 	t.inFlight++
-	p.Start(pass.Task{Graceful: true, Run: func(ctx context.Context, send func(pass.Result)) {
+	withdraw := func(ctx context.Context, send func(pass.Result)) {
 		err := w.run(ctx, t.provider, t.log)
 		send(func(p *pass.Pass) {
 			t.inFlight--
@@ -124,7 +124,8 @@ func (t *Terminator) withdraw(p *pass.Pass, departures []departure) {
 			t.markLeaving(p, deleted)
 			t.start(p, cleared)
 		})
-	}})
+	}
+	p.Start(pass.Task{What: "a withdrawal", Limit: pass.WriteLimit(len(departures)), Graceful: true, Run: withdraw})
 }
 
 // start starts one call that terminates the nodes of some workers.
@@ -142,11 +143,15 @@ func (t *Terminator) start(p *pass.Pass, departures []departure) {
 	}
 	t.markLeaving(p, departures)
 	t.inFlight++
-	p.Start(pass.Task{Graceful: true, Run: func(ctx context.Context, send func(pass.Result)) {
+	terminate := func(ctx context.Context, send func(pass.Result)) {
 		err := t.provider.Terminate(ctx, ids...)
 		send(func(p *pass.Pass) { t.finish(p, phasesBefore, err) })
-	}})
+	}
+	p.Start(pass.Task{What: "a termination", Limit: pass.WriteLimit(len(ids)), Graceful: true, Run: terminate})
 }
+
+// ForgetFailure keeps the last failed attempt out of the status, until another one fails.
+func (t *Terminator) ForgetFailure() { t.lastErr = nil }
 
 // markLeaving records and announces that some workers go.
 func (t *Terminator) markLeaving(p *pass.Pass, departures []departure) {

@@ -5,7 +5,6 @@ package controller
 
 import (
 	"context"
-	"maps"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -14,7 +13,6 @@ import (
 	"github.com/podscale/podscale/autoscaler/internal/evidence"
 	"github.com/podscale/podscale/autoscaler/internal/head"
 	"github.com/podscale/podscale/autoscaler/internal/pass"
-	"github.com/podscale/podscale/autoscaler/internal/record"
 	"github.com/podscale/podscale/autoscaler/internal/report"
 	"github.com/podscale/podscale/autoscaler/internal/spec"
 	"github.com/podscale/podscale/provider"
@@ -41,6 +39,8 @@ type Hooks struct {
 	// Started is called once the record has been read, and Leading when the lock is taken and when it is given up.
 	Started func()
 	Leading func(bool)
+	// Alive is called every few seconds, whether the controller leads or not, unless it or its provider is stuck.
+	Alive func()
 	// Status is called with each status that differs from the one before.
 	Status   func(report.Status)
 	Decision func(provider.Notice)
@@ -48,34 +48,46 @@ type Hooks struct {
 	PassFinished func(*pass.Pass)
 }
 
-// Controller reconciles one cluster. Its state lasts from one term as the leader to the next.
+// Controller reconciles one cluster. Its state lasts into its next term as the leader, unless another has led between.
 type Controller struct {
 	Config
-	inbox  *inbox
-	inputs *inputs
-	steps  *steps
+	inbox    *inbox
+	records  *records
+	inputs   *inputs
+	steps    *steps
+	watchdog watchdog
 	// term is nil while the controller does not lead.
 	term *term
-	// lastTermEnded is zero until the first term has ended.
-	lastTermEnded time.Time
 }
 
 // New returns a controller that does nothing until it is run.
 func New(config Config) *Controller {
 	c := &Controller{Config: config, inbox: newInbox(), inputs: &inputs{loader: config.Loader}}
-	c.steps = newSteps(config, c.publishStatus)
+	c.records = &records{config: config, changed: c.inbox.wake}
 	return c
 }
 
 // reconcile runs one pass, and returns when the next is due if nothing else happens.
 func (c *Controller) reconcile(ctx context.Context) (wake time.Time) {
+	defer c.watchdog.begin("a pass", passLimit)()
 	p := &pass.Pass{Now: c.Clock.Now()}
 	c.applyResults(p)
-	err := c.inputs.refresh(ctx)
+	c.takeRecord()
+	p.NodesMayLag = !c.inputs.mustCatchUp
+	err := c.inputs.catchUp(ctx, c.term.right.catchUp)
+	if err == nil {
+		err = c.inputs.refresh(ctx)
+	}
 	c.inputs.fill(p)
-	p.Now = c.Clock.Now() // The refresh may have taken long.
 	if err == nil {
 		p.Halted = head.MissingProtection(ctx, p, c.Provider)
+	}
+	// This comes after the last call that can block, since the process may have been paused in any of them.
+	if !c.term.right.await(ctx) {
+		return time.Time{}
+	}
+	p.Now = c.Clock.Now()
+	if err == nil {
 		steps := c.steps.forReconcile(p.Spec)
 		if p.Halted != "" {
 			steps = c.steps.forHalt(p.Spec)
@@ -85,7 +97,7 @@ func (c *Controller) reconcile(ctx context.Context) (wake time.Time) {
 			step.Run(p)
 			c.carryOut(p)
 		}
-	} else if ctx.Err() == nil {
+	} else {
 		// Without a file and a list of nodes that can be trusted, nothing is launched or removed.
 		c.steps.reporter.ReportFailure(p, err)
 		p.WakeAt(p.Now.Add(pass.RetryPause))
@@ -108,6 +120,7 @@ func (c *Controller) carryOut(p *pass.Pass) {
 	if p.NodesChanged {
 		c.inputs.nodesStale.Store(true)
 	}
+	c.inputs.mustCatchUp = c.inputs.mustCatchUp || p.CatchUp
 	for _, task := range p.Tasks {
 		c.term.start(task, c.inbox.enqueue)
 	}
@@ -136,19 +149,24 @@ func (c *Controller) publishStatus(status report.Status) {
 	}
 }
 
-// setRecord also clears the back-offs: after a change by the user, every type is tried again at once.
-func (c *Controller) setRecord(r record.Record) {
-	if r.Generation > c.inputs.record.Generation {
+// takeRecord also forgets the failures so far: after a change by the user, everything is tried again at once.
+func (c *Controller) takeRecord() {
+	if r := c.records.latest(); r.Generation > c.inputs.record.Generation {
 		c.inputs.record = r
 		clear(c.steps.backoffs)
+		c.steps.terminator.ForgetFailure()
 	}
 }
 
 // restoreFromStatus carries on from an earlier leader's losses, and from its back-offs if the record is the same.
 func (c *Controller) restoreFromStatus(stored report.Status) {
 	c.steps.losses.Restore(stored.Losses)
-	if stored.Generation == c.inputs.record.Generation {
-		maps.Copy(c.steps.backoffs, stored.Backoffs())
+	if stored.Generation != c.inputs.record.Generation {
+		return
+	}
+	now := c.Clock.Now()
+	for name, backoff := range stored.Backoffs() {
+		c.steps.backoffs[name] = backoff.OnClock(now)
 	}
 }
 

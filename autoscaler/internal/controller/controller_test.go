@@ -49,7 +49,7 @@ func TestTheControllerStopsWhenTheClusterIsTakenDown(t *testing.T) {
 	withCluster(t, func(t *testing.T, f *fixture) {
 		stop := f.start()
 		f.update(func(r *record.Record) { r.Closing = true })
-		passtest.Equal(t, "the error", stop(), ErrTakenDown)
+		passtest.Equal(t, "the error", stop(), record.ErrTakenDown)
 	})
 }
 
@@ -118,7 +118,7 @@ func TestNodeEventsWaitAfterALongPassButResultsDoNot(t *testing.T) {
 func TestOnlyAGracefulTaskOutlastsTheTerm(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, endTerm := context.WithCancel(t.Context())
-		term := newTerm(ctx, nil)
+		term := newTerm(ctx, right{}, nil)
 		began := time.Now()
 		var lasted [2]time.Duration
 		for i := range lasted {

@@ -38,10 +38,20 @@ func (b *inbox) enqueue(result pass.Result) {
 	signal(b.hasResults)
 }
 
+// wake starts a pass.
+func (b *inbox) wake() { signal(b.hasResults) }
+
 // take empties the inbox, and returns its results in the order of their arrival.
+// The pass that calls it sees all that has been signalled so far, so those signals start no further pass.
 func (b *inbox) take() []pass.Result {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	for _, channel := range []chan struct{}{b.hasResults, b.nodesChanged} {
+		select {
+		case <-channel:
+		default:
+		}
+	}
 	results := b.results
 	b.results = nil
 	return results

@@ -23,6 +23,19 @@ type inputs struct {
 	nodes      []provider.Node
 	// nodesStale says that nodes must be listed again. The task that watches the nodes sets it too.
 	nodesStale atomic.Bool
+	// mustCatchUp says that a step has asked for [pass.Actions.CatchUp].
+	mustCatchUp bool
+}
+
+// catchUp has the provider catch up, if a step has asked for that.
+func (in *inputs) catchUp(ctx context.Context, call func(context.Context) error) error {
+	if !in.mustCatchUp {
+		return nil
+	}
+	err := call(ctx)
+	in.mustCatchUp = err != nil
+	in.nodesStale.Store(true)
+	return err
 }
 
 // refresh reads whatever has changed.

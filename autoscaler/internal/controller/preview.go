@@ -16,6 +16,7 @@ func Preview(
 	ctx context.Context, config Config, r record.Record, stored report.Status,
 ) (report.Status, plan.Plan, error) {
 	c := New(config)
+	c.steps = newSteps(config, nil)
 	c.inputs.record = r
 	c.inputs.nodesStale.Store(true)
 	c.restoreFromStatus(stored)

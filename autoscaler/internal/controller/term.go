@@ -27,10 +27,12 @@ type term struct {
 	endGrace    context.CancelFunc
 	tasks       sync.WaitGroup
 	publisher   *report.Publisher
+	right       right
+	watchdog    *watchdog
 }
 
-func newTerm(ctx context.Context, publisher *report.Publisher) *term {
-	t := &term{ctx: ctx, publisher: publisher}
+func newTerm(ctx context.Context, right right, watchdog *watchdog) *term {
+	t := &term{ctx: ctx, right: right, watchdog: watchdog}
 	t.gracefulCtx, t.endGrace = context.WithCancel(context.WithoutCancel(ctx))
 	return t
 }
@@ -40,7 +42,12 @@ func (t *term) start(task pass.Task, send func(pass.Result)) {
 	if task.Graceful {
 		ctx = t.gracefulCtx
 	}
-	t.tasks.Go(func() { task.Run(ctx, send) })
+	t.tasks.Go(func() {
+		if task.Limit > 0 {
+			defer t.watchdog.begin(task.What, task.Limit)()
+		}
+		task.Run(ctx, send)
+	})
 }
 
 // awaitTasks is called once the term's context has ended.
@@ -52,46 +59,69 @@ func (t *term) awaitTasks(clock clock.WithDelayedExecution) {
 }
 
 // lead reconciles until ctx ends, which it does when the lock is lost. Nothing that it started outlasts it.
-func (c *Controller) lead(ctx context.Context) {
-	c.beginTerm(ctx)
+func (c *Controller) lead(ctx context.Context, right right) error {
+	if err := c.beginTerm(ctx, right); err != nil {
+		return err
+	}
 	defer c.endTerm()
 	for ctx.Err() == nil {
 		began := c.Clock.Now()
 		wake := c.reconcile(ctx)
 		c.inbox.waitForWork(ctx, c.Clock, wake, c.Clock.Since(began))
 	}
+	return nil
 }
 
-func (c *Controller) beginTerm(ctx context.Context) {
-	c.term = newTerm(ctx, report.StartPublisher(ctx, c.Provider, c.Clock, c.Log))
+// beginTerm reads the record and the nodes afresh, since the watches may lag or may have slept.
+func (c *Controller) beginTerm(ctx context.Context, right right) error {
+	defer c.watchdog.begin("reading the cluster", passLimit)()
+	if err := c.records.read(ctx); err != nil {
+		return err
+	}
+	if err := right.catchUp(ctx); err != nil {
+		return err
+	}
+	if c.steps == nil || !right.continues {
+		// What another leader has removed would look lost, and what this one had begun may have been undone.
+		c.steps = newSteps(c.Config, c.publishStatus)
+		c.takeRecord()
+		c.takeOver(ctx)
+	}
+	c.term = newTerm(ctx, right, &c.watchdog)
+	c.term.publisher = report.StartPublisher(ctx, c.Provider, c.Clock, c.Log)
 	p := &pass.Pass{Now: c.Clock.Now()}
 	p.Start(pass.Task{Run: c.watchNodes})
+	p.Start(pass.Task{Run: c.records.reread})
 	if holder.IsAutoscaler(c.Holder) {
 		restorer := &restorer{provider: c.Provider, clock: c.Clock, restoreSpec: c.inputs.loaded.Load}
 		p.Start(pass.Task{Run: restorer.run})
 	}
-	c.applyResults(p) // This takes in the latest record, which the stored status is compared with.
-	if c.lastTermEnded.IsZero() {
-		c.takeOver(ctx)
+	if right.resumes {
+		c.steps.launcher.Resume(p)
+	} else {
+		c.steps.launcher.Abandon()
 	}
-	c.steps.launcher.Resume(p, c.lastTermEnded)
 	p.NodesChanged = true
 	c.carryOut(p)
+	return nil
 }
 
 func (c *Controller) endTerm() {
+	defer c.watchdog.begin("stopping", passLimit)()
 	c.steps.session.Close()
-	c.term.awaitTasks(c.Clock)
-	c.applyResults(&pass.Pass{Now: c.Clock.Now()})
+	// A task's result can start another task, which then fails at once.
+	for range 2 {
+		c.term.awaitTasks(c.Clock)
+		c.applyResults(&pass.Pass{Now: c.Clock.Now()})
+	}
 	c.term.publisher.Close()
 	c.term = nil
-	c.lastTermEnded = c.Clock.Now()
 }
 
 // takeOver carries on from the previous leader's status. It logs each back-off from a refused launch that is still
 // running, because this process's log would otherwise never say why that type gets no nodes.
 func (c *Controller) takeOver(ctx context.Context) {
-	stored, _, err := report.Read(ctx, c.Provider)
+	stored, err := report.ReadStored(ctx, c.Provider)
 	if err != nil {
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/podscale/podscale/internal/carry"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -29,9 +30,15 @@ func NewArchive(p provider.NodeProvider) *Archive {
 
 // Read returns the entries, oldest first. Together with an error, it returns those that this process remembers.
 func (a *Archive) Read(ctx context.Context) ([]Entry, error) {
+	entries, _, err := a.read(ctx)
+	return entries, err
+}
+
+// read also returns the stored document.
+func (a *Archive) read(ctx context.Context) ([]Entry, []byte, error) {
 	unsaved := a.addUnsaved(nil)
 	if a.keeper == nil {
-		return unsaved, errUnsupported
+		return unsaved, nil, errUnsupported
 	}
 	data, err := a.keeper.ReadEvidence(ctx)
 	entries := decode(data)
@@ -42,15 +49,19 @@ func (a *Archive) Read(ctx context.Context) ([]Entry, error) {
 			*text = Plain(*text)
 		}
 	}
-	return merge(entries, unsaved), err
+	return merge(entries, unsaved), data, err
 }
 
 // save stores some entries, and those that earlier calls could not.
 func (a *Archive) save(ctx context.Context, added []Entry) error {
 	a.addUnsaved(added)
-	entries, err := a.Read(ctx)
+	entries, stored, err := a.read(ctx)
 	if err == nil {
-		err = a.keeper.WriteEvidence(ctx, encode(entries))
+		data := carry.Unknown(stored, encode(decode(stored)), encode(entries))
+		if len(data) > provider.MaxEvidence { // The logs matter more than fields that this podscale does not know.
+			data = encode(entries)
+		}
+		err = a.keeper.WriteEvidence(ctx, data)
 	}
 	if err == nil {
 		a.mu.Lock()

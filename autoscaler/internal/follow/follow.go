@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/controller"
+	"github.com/podscale/podscale/autoscaler/internal/record"
 	"github.com/podscale/podscale/autoscaler/internal/report"
 	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
@@ -34,9 +35,9 @@ type Follower struct {
 	changed  chan struct{}
 	// leading says that the statuses come from this process's own controller.
 	leading atomic.Bool
-	// ended is closed when that controller has stopped, and endErr then says why.
-	ended  chan struct{}
-	endErr error
+	// ended is done when that controller has stopped, or the cluster has gone, and its cause then says why.
+	ended context.Context
+	end   context.CancelCauseFunc
 
 	cancel  context.CancelFunc
 	running sync.WaitGroup
@@ -53,15 +54,13 @@ func LeadOrWatch(ctx context.Context, config controller.Config) *Follower {
 	f, ctx := start(ctx, config)
 	config.Hooks.Leading = chain(f.leading.Store, config.Hooks.Leading)
 	config.Hooks.Status = chain(f.receive, config.Hooks.Status)
-	f.running.Go(func() {
-		f.endErr = controller.New(config).Run(ctx)
-		close(f.ended)
-	})
+	f.running.Go(func() { f.end(controller.New(config).Run(ctx)) })
 	return f
 }
 
 func start(ctx context.Context, config controller.Config) (*Follower, context.Context) {
-	f := &Follower{progress: newProgress(config), changed: make(chan struct{}, 1), ended: make(chan struct{})}
+	f := &Follower{progress: newProgress(config), changed: make(chan struct{}, 1)}
+	f.ended, f.end = context.WithCancelCause(context.Background())
 	ctx, f.cancel = context.WithCancel(ctx)
 	f.running.Go(func() { f.pollStored(ctx, config) })
 	return f, ctx
@@ -74,6 +73,10 @@ func (f *Follower) pollStored(ctx context.Context, config controller.Config) {
 			continue
 		}
 		stored, leader, err := report.Read(ctx, config.Provider)
+		if errors.Is(err, provider.ErrNotFound) {
+			f.end(record.ErrTakenDown)
+			return
+		}
 		if err == nil && leader != "" && leader != config.Holder && stored.Leader == leader {
 			f.receive(stored)
 		}
@@ -96,9 +99,9 @@ func (f *Follower) Until(ctx context.Context, generation int, goal Goal) (report
 	for {
 		select {
 		case <-f.changed:
-		case <-f.ended:
+		case <-f.ended.Done():
 			if ctx.Err() == nil {
-				return status, f.endErr
+				return status, context.Cause(f.ended)
 			}
 		case <-ctx.Done():
 		}
@@ -125,9 +128,9 @@ func (f *Follower) FlushProgress() { f.progress.flush() }
 
 // AwaitEnd waits until the controller of [LeadOrWatch] has stopped, and returns why.
 func (f *Follower) AwaitEnd() error {
-	<-f.ended
+	<-f.ended.Done()
 	f.progress.flush()
-	return f.endErr
+	return context.Cause(f.ended)
 }
 
 // Stop ends the following, and gives up the lock if this process holds it.

@@ -45,63 +45,67 @@ func (p *progress) show(status report.Status) {
 	defer p.mu.Unlock()
 	p.pending = &status
 	if p.timer == nil {
-		p.timer = p.clock.AfterFunc(progressPeriod, p.onTimer)
+		p.timer = p.clock.AfterFunc(progressPeriod, p.flush)
 	}
 }
 
-func (p *progress) onTimer() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.logPending()
+// line is a line for the log.
+type line struct {
+	level logrus.Level
+	text  string
 }
 
-// flush logs the pending status at once.
+// flush logs the pending status at once. It does so without the lock, so that a log that blocks does not hold up show.
 func (p *progress) flush() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.timer != nil {
-		p.timer.Stop()
+	for _, l := range p.takeLines() {
+		p.log.Log(l.level, l.text)
 	}
-	p.logPending()
 }
 
-func (p *progress) logPending() {
+// takeLines returns what is new in the pending status.
+func (p *progress) takeLines() []line {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	status := p.pending
 	if status == nil {
-		return
+		return nil
 	}
+	p.timer.Stop()
 	p.pending = nil
 	p.timer = nil
+	var lines []line
 	if head := status.Head; head != nil {
-		p.logType(head.Type, describeHead(*head), head.ID == "")
+		lines = p.typeLines(head.Type, describeHead(*head), head.ID == "")
 	}
 	for _, t := range status.Types {
-		p.logType(t.Name, describeType(t), t.Wanted+t.Running+t.Draining == 0)
+		lines = append(lines, p.typeLines(t.Name, describeType(t), t.Wanted+t.Running+t.Draining == 0)...)
 	}
-	p.logReasons(*status)
+	return append(lines, p.reasonLines(*status)...)
 }
 
-// logType logs a line if it has changed. A type that has no nodes is mentioned only once it has had some.
-func (p *progress) logType(name, line string, empty bool) {
+// typeLines returns a type's line if it has changed. A type that has no nodes is mentioned only once it has had some.
+func (p *progress) typeLines(name, text string, empty bool) []line {
 	last := p.lastLines[name]
-	if line == last || empty && last == "" {
-		return
+	if text == last || empty && last == "" {
+		return nil
 	}
-	p.lastLines[name] = line
-	p.log.Info(line)
+	p.lastLines[name] = text
+	return []line{{logrus.InfoLevel, text}}
 }
 
-// logReasons logs a reason when it first appears, and not each time that a count in its message changes.
-func (p *progress) logReasons(status report.Status) {
+// reasonLines returns a reason when it first appears, and not each time that a count in its message changes.
+func (p *progress) reasonLines(status report.Status) []line {
+	var lines []line
 	current := map[report.Reason]bool{}
 	for _, reason := range status.Reasons {
 		key := report.Reason{Code: reason.Code, Type: reason.Type, Source: reason.Source, Message: causeOf(reason)}
 		if !p.lastReasons[key] && !current[key] {
-			p.log.Log(levelOf(reason, status.Leader == p.holder), reason.String())
+			lines = append(lines, line{levelOf(reason, status.Leader == p.holder), reason.String()})
 		}
 		current[key] = true
 	}
 	p.lastReasons = current
+	return lines
 }
 
 // countsAndIDs matches the words of a message that change while its cause stays the same.

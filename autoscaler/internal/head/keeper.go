@@ -44,7 +44,14 @@ func (k Keeper) removeUnwanted(p *pass.Pass) {
 		if state.Phase == plan.Leaving || k.Launcher.IsLaunching(node) {
 			continue
 		}
-		if cause := removalCause(p, node, state); cause != "" {
+		switch cause := removalCause(p, node, state); {
+		case cause == "":
+		case p.NodesMayLag && node.State != provider.Exited && node.ID != p.Record.ReplaceHead:
+			// The head may have started and taken work since, or the other head may have gone.
+			p.CatchUp = true
+			p.WorkLeft = true
+			p.WakeAt(p.Now)
+		default:
 			removals = append(removals, plan.Removal{Type: node.Type(), IDs: []string{node.ID}, Cause: cause})
 		}
 	}

@@ -148,3 +148,19 @@ func TestWorkersWaitOnlyIfTheyCouldJoinTheWrongHeadOrGiveUp(t *testing.T) {
 		passtest.Equal(t, name+": workers are tied to the head", p.HeadToJoin == "h", len(s.Nodes) > 0)
 	}
 }
+
+func TestAHeadThatMayHaveStartedIsRemovedOnlyOnAFreshList(t *testing.T) {
+	s := newScene(t)
+	s.setState(provider.Pending)
+	s.head().Tags[spec.TagRevision] = "earlier"
+	p := s.run(func(nodes *tracker.Nodes) pass.Step {
+		return passtest.StepFunc(func(p *pass.Pass) {
+			p.NodesMayLag = true
+			s.keeper(nodes).Run(p)
+		})
+	})
+	passtest.Equal(t, "on a list that may lag", s.asked, nil)
+	passtest.Equal(t, "a fresh list is asked for", p.CatchUp, true)
+	s.run(s.keeper)
+	passtest.Equal(t, "on a fresh one", s.asked, []string{"remove h: outdated"})
+}

@@ -28,6 +28,8 @@ type Pass struct {
 	Spec   *spec.Cluster
 	// Nodes has every node, including those that are terminating or have exited.
 	Nodes []provider.Node
+	// NodesMayLag is false only in the pass that follows an [Actions.CatchUp].
+	NodesMayLag bool
 	// Head is the current head among Nodes, or nil.
 	Head *provider.Node
 
@@ -83,6 +85,8 @@ type Actions struct {
 	Wake time.Time
 	// NodesChanged says that the nodes must be listed again.
 	NodesChanged bool
+	// CatchUp asks for a pass whose nodes are read from the back end itself, because the provider's watch may lag.
+	CatchUp bool
 }
 
 // Announce asks the controller to log a decision and to publish it as an event.
@@ -108,6 +112,9 @@ type Task struct {
 	Run func(ctx context.Context, send func(Result))
 	// Graceful gives the task a short while longer to finish after the controller has stopped leading.
 	Graceful bool
+	// Limit, if set, is how long the task may take before the controller counts as stuck. What then names the task.
+	Limit time.Duration
+	What  string
 }
 
 // Result applies a task's outcome to a step's state. It runs on the controller's goroutine before the steps of the
@@ -116,3 +123,8 @@ type Result func(p *Pass)
 
 // RetryPause spaces the attempts to reach something that is unavailable.
 const RetryPause = time.Second
+
+// WriteLimit is the [Task.Limit] for creating or terminating some nodes.
+func WriteLimit(nodes int) time.Duration {
+	return time.Minute + time.Duration(nodes)*50*time.Millisecond
+}

@@ -68,3 +68,12 @@ func (b Backoff) After(failure Reason, began, now time.Time) Backoff {
 		Until:   now.Add(wait),
 	}
 }
+
+// OnClock returns a back-off that another process has stored, with its times made relative to a reading of this one's
+// clock. A failure cannot lie in the future, so it lasts no longer than it should if the other's clock was ahead.
+func (b Backoff) OnClock(now time.Time) Backoff {
+	length := b.Until.Sub(b.Last)
+	b.Last = now.Add(min(0, b.Last.Sub(now)))
+	b.Until = b.Last.Add(length)
+	return b
+}

@@ -58,3 +58,13 @@ func TestBackoffDoublesOnRepeatsButNotForNodesThatFailedTogether(t *testing.T) {
 		}
 	}
 }
+
+func TestABackoffFromAClockThatIsAheadLastsNoLongerThanItShould(t *testing.T) {
+	now := time.Unix(10_000, 0)
+	for ahead, left := range map[time.Duration]time.Duration{time.Hour: time.Minute, -time.Second: 59 * time.Second} {
+		stored := Backoff{Last: now.Add(ahead), Until: now.Add(ahead + time.Minute)}
+		if got := stored.OnClock(now).Until.Sub(now); got != left {
+			t.Errorf("stored %s ahead: %s are left, want %s", ahead, got, left)
+		}
+	}
+}

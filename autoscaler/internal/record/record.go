@@ -5,11 +5,14 @@ package record
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"math/rand/v2"
+	"math/big"
 	"time"
 
+	"github.com/podscale/podscale/internal/carry"
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -45,6 +48,18 @@ type Record struct {
 	Closing bool `json:"closing,omitempty"`
 	// RunByRay marks a cluster that `ray up` created. The other fields of such a record have no meaning.
 	RunByRay bool `json:"runByRay,omitempty"`
+
+	// Incarnation and LastChange are those of [provider.Record], which keeps them beside the JSON.
+	Incarnation string `json:"-"`
+	LastChange  string `json:"-"`
+}
+
+// ErrTakenDown says that the cluster is gone, or is being taken down.
+var ErrTakenDown = provider.Errorf(provider.ErrNotFound, "the cluster was taken down")
+
+// Fenced returns a context whose calls are for this record's cluster only, and not for a later one of the same name.
+func (r Record) Fenced(ctx context.Context) context.Context {
+	return provider.WithFence(ctx, provider.Fence{Incarnation: r.Incarnation})
 }
 
 // Pin overrides a node type's min_workers and max_workers from the cluster file.
@@ -75,12 +90,16 @@ func (r Record) encode(limit int) ([]byte, error) {
 	if err := encoder.Encode(r); err != nil {
 		return nil, provider.Errorf(provider.ErrInvalid, "encoding the cluster's record: %w", err)
 	}
-	if data.Len() > limit {
-		return nil, provider.Errorf(provider.ErrInvalid,
+	return data.Bytes(), checkSize(data.Bytes(), limit)
+}
+
+func checkSize(data []byte, limit int) error {
+	if len(data) > limit {
+		return provider.Errorf(provider.ErrInvalid,
 			"the cluster's record would take %d KiB, past the limit of %d KiB; make the file shorter",
-			data.Len()>>10, limit>>10)
+			len(data)>>10, limit>>10)
 	}
-	return data.Bytes(), nil
+	return nil
 }
 
 // Decode parses a stored record. It fails with [provider.ErrInvalid] if the record is damaged or has a later format,
@@ -104,42 +123,67 @@ func Decode(data []byte) (Record, error) {
 	return r, nil
 }
 
-// Read returns a cluster's record.
+// Read returns a cluster's record. If that cannot be decoded, it still has its Incarnation.
 func Read(ctx context.Context, store provider.Store) (Record, error) {
 	stored, err := store.ReadRecord(ctx)
 	if err != nil {
 		return Record{}, err
 	}
-	return Decode(stored.Data)
+	return fromStored(stored)
 }
 
-// Update applies change to the record, and stores the result by compare-and-swap. After a conflict it reads the
-// record and calls change again. It writes nothing if change leaves the record as it was.
+func fromStored(stored provider.Record) (Record, error) {
+	r, err := Decode(stored.Data)
+	r.Incarnation = stored.Incarnation
+	r.LastChange = stored.LastChange
+	return r, err
+}
+
+// Update applies change to the record, and stores the result by compare-and-swap, with the next generation and with
+// any fields that this podscale does not know. After a conflict it reads the record and calls change again.
+// It writes nothing if change leaves the record's JSON as it was; change can raise the generation to prevent that.
 func Update(ctx context.Context, store provider.Store, change func(*Record) error) (Record, error) {
 	for {
-		stored, err := store.ReadRecord(ctx)
-		if err != nil {
-			return Record{}, err
-		}
-		r, err := Decode(stored.Data)
-		if err != nil {
+		r, again, err := tryUpdate(ctx, store, change)
+		if !again {
 			return r, err
 		}
-		if err := change(&r); err != nil {
-			return r, err
+		// This spreads callers that come at once. The simulation can seed crypto/rand, and not math/rand.
+		delay, _ := rand.Int(rand.Reader, big.NewInt(int64(maxRetryDelay)))
+		if !pause.For(ctx, time.Duration(delay.Int64())) {
+			return r, ctx.Err()
 		}
-		if encoded, _ := r.encode(maxBytes); bytes.Equal(encoded, stored.Data) {
-			return r, nil
-		}
-		r.Generation++
-		stored.Data, err = r.encode(maxBytes)
-		if err != nil {
-			return r, err
-		}
-		_, err = store.SwapRecord(ctx, stored)
-		if !errors.Is(err, provider.ErrConflict) {
-			return r, err
-		}
-		time.Sleep(rand.N(maxRetryDelay))
 	}
+}
+
+func tryUpdate(ctx context.Context, store provider.Store, change func(*Record) error) (_ Record, again bool, _ error) {
+	stored, err := store.ReadRecord(ctx)
+	if err != nil {
+		return Record{}, false, err
+	}
+	r, err := fromStored(stored)
+	if err != nil {
+		return r, false, err
+	}
+	before, _ := r.encode(maxBytes)
+	next := r.Generation + 1
+	if err := change(&r); err != nil {
+		return r, false, err
+	}
+	if after, _ := r.encode(maxBytes); bytes.Equal(after, before) {
+		r.LastChange = stored.LastChange
+		return r, false, nil
+	}
+	r.Generation = next
+	after, err := r.encode(maxBytes)
+	if err != nil {
+		return r, false, err
+	}
+	stored.Data = carry.Unknown(stored.Data, before, after)
+	stored.LastChange = r.LastChange
+	if err := checkSize(stored.Data, maxBytes); err != nil {
+		return r, false, err
+	}
+	_, err = store.SwapRecord(ctx, stored)
+	return r, errors.Is(err, provider.ErrConflict), err
 }

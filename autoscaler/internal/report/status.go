@@ -4,6 +4,7 @@ package report
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/tracker"
@@ -98,13 +99,36 @@ func Read(ctx context.Context, store provider.Store) (status Status, leader stri
 	if err != nil {
 		return Status{}, "", err
 	}
+	status, err = ReadStored(ctx, store)
+	return status, leader, err
+}
+
+// ReadStored returns the stored status, whoever wrote it.
+func ReadStored(ctx context.Context, store provider.Store) (Status, error) {
 	data, err := store.ReadStatus(ctx)
 	if err != nil {
-		return Status{}, leader, err
+		return Status{}, err
 	}
-	_ = json.Unmarshal(data, &status) // An absent or damaged status is no error, since the next pass replaces it.
+	status := decode(data)
 	if status.Conditions == nil {
 		status.Conditions = deriveConditions(status)
 	}
-	return status, leader, nil
+	return status, nil
+}
+
+// decode takes an absent or damaged status as an empty one, since the next pass replaces it.
+func decode(data []byte) Status {
+	var status Status
+	_ = json.Unmarshal(data, &status)
+	return status
+}
+
+// HasFailure reports whether the status holds a failure that a waiting call could be answered with, and that the
+// leader would try again after a change of the record. types are those that the call is about, or nil for all.
+func (s Status) HasFailure(types []string) bool {
+	failed := func(t Type) bool {
+		return t.Setback != nil && (types == nil || slices.Contains(types, t.Name))
+	}
+	headFailed := s.Head != nil && s.Head.Setback != nil && !s.Head.Ready
+	return s.Conditions.Blocked != "" || headFailed || slices.ContainsFunc(s.Types, failed)
 }

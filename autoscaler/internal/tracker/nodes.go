@@ -1,6 +1,8 @@
 package tracker
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/framework"
@@ -108,6 +110,7 @@ func (n *Nodes) forgetUnlisted() {
 		}
 		state.listed = false
 	}
+	slices.SortFunc(n.vanished, func(a, b *NodeState) int { return strings.Compare(a.Last.ID, b.Last.ID) })
 }
 
 // idleMember describes a ready node of a cluster with no framework. Such a node is idle for all of its life.

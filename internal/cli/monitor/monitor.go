@@ -15,6 +15,9 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
+// longestSilence is how long an autoscaler may give no sign of life and still count as healthy.
+const longestSilence = 10 * time.Second
+
 var (
 	leadingDesc = newDesc("podscale_leading", "Whether this autoscaler holds the cluster's lock.")
 	headDesc    = newDesc("podscale_head_ready", "Whether the head is ready.")
@@ -31,6 +34,7 @@ func newDesc(name, help string, labels ...string) *prometheus.Desc {
 // Monitor holds the latest state that an autoscaler has reported, and serves it over HTTP.
 type Monitor struct {
 	started, leading atomic.Bool
+	lastAlive        atomic.Pointer[time.Time]
 	status           atomic.Pointer[autoscaler.Status]
 	decisions        *prometheus.CounterVec
 	server           *http.Server
@@ -47,7 +51,13 @@ func Serve(listener net.Listener, cluster string) *Monitor {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	// An autoscaler that cannot reach its cluster still counts as healthy, because a restart would not help.
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok\n")) })
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		if last := m.lastAlive.Load(); last != nil && time.Since(*last) > longestSilence {
+			http.Error(w, "the autoscaler or its plugin is stuck", http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = w.Write([]byte("ok\n"))
+	})
 	// A standby autoscaler counts as ready. Otherwise a rolling update would never finish: the new pod cannot lead
 	// until the old one stops.
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
@@ -67,8 +77,13 @@ func (m *Monitor) Close() { _ = m.server.Close() }
 
 // Observer returns the callbacks through which an autoscaler updates the monitor.
 func (m *Monitor) Observer() autoscaler.Observer {
+	alive := func() { m.lastAlive.Store(new(time.Now())) }
 	return autoscaler.Observer{
-		Started:  func() { m.started.Store(true) },
+		Started: func() {
+			alive()
+			m.started.Store(true)
+		},
+		Alive:    alive,
 		Leading:  m.leading.Store,
 		Status:   func(status autoscaler.Status) { m.status.Store(&status) },
 		Decision: func(notice provider.Notice) { m.decisions.WithLabelValues(notice.Reason).Inc() },

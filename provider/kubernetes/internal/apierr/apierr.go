@@ -16,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/podscale/podscale/internal/election"
 	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 )
@@ -38,6 +39,9 @@ func Wrap(err error, format string, args ...any) error {
 	doing := fmt.Sprintf(format, args...)
 	if errors.Is(err, context.Canceled) {
 		return fmt.Errorf("%s: %w", doing, context.Canceled)
+	}
+	if errors.Is(err, election.ErrNotHeld) {
+		return fmt.Errorf("%s: %w", doing, election.ErrNotHeld)
 	}
 	kind := kindOf(err)
 	if transport, ok := errors.AsType[*url.Error](err); ok {
@@ -114,7 +118,7 @@ func badCredentials(err error) bool {
 
 // MayHaveSucceeded reports whether a write that failed with err could still have taken effect.
 func MayHaveSucceeded(err error) bool {
-	if err == nil || badCredentials(err) {
+	if err == nil || badCredentials(err) || errors.Is(err, election.ErrNotHeld) {
 		return false
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {

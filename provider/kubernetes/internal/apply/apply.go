@@ -39,7 +39,7 @@ type Applier struct {
 	Cluster   names.Cluster
 
 	DryRun bool
-	// BeforeWrite, if set, is called before an object is applied, patched or replaced, except in a dry run.
+	// BeforeWrite, if set, is called before an object is written or deleted, except in a dry run.
 	// An error stops the write, and [provider.ErrConflict] also stops the retries.
 	BeforeWrite func(context.Context) error
 }
@@ -78,6 +78,9 @@ func (a Applier) Apply(ctx context.Context, object *Object) (provider.Change, *u
 		return err
 	})
 	change := provider.Change{Kind: object.Kind.Name, Name: object.GetName(), Action: result.action}
+	if errors.Is(err, provider.ErrConflict) {
+		return change, nil, err // This comes from BeforeWrite, and is not about the object.
+	}
 	if err != nil {
 		return change, nil, apierr.Wrap(err, "applying %s", object.Kind.Describe(change.Name))
 	}
@@ -106,6 +109,9 @@ func (a Applier) applyOnce(ctx context.Context, object *Object) (outcome, error)
 	case missing && object.SkipIfMissing:
 		return outcome{action: provider.Unchanged}, nil
 	case missing && object.CreateOnly:
+		if err := a.beforeWrite(ctx); err != nil {
+			return outcome{}, err
+		}
 		options := metav1.CreateOptions{FieldManager: Manager, DryRun: dryRunOption(a.DryRun)}
 		created, err := a.Client(object.Kind).Create(ctx, wanted, options)
 		return outcome{provider.Created, created}, err

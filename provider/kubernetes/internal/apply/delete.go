@@ -13,6 +13,9 @@ import (
 // Delete deletes the object with this UID, and never a newer one of the same name. It is not an error if the object
 // is gone already.
 func (a Applier) Delete(ctx context.Context, kind Kind, name string, uid types.UID) error {
+	if err := a.beforeWrite(ctx); err != nil {
+		return err
+	}
 	err := apierr.Retry(ctx, apierr.IsTransient, func() error {
 		return a.metadataClient(kind).Delete(ctx, name, a.deleteOptions(uid))
 	})

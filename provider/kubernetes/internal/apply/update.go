@@ -94,9 +94,6 @@ func (a Applier) replace(ctx context.Context, kind Kind, wanted, live *unstructu
 	if a.DryRun {
 		return outcome{provider.Changed, live}, nil
 	}
-	if err := a.beforeWrite(ctx); err != nil {
-		return failed, err
-	}
 	if err := a.Delete(ctx, kind, live.GetName(), live.GetUID()); err != nil {
 		return failed, err
 	}

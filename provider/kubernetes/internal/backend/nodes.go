@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -22,6 +23,9 @@ type Nodes struct {
 	connector *kube.Connector
 	builder   desired.Builder
 	source    Source
+
+	// hasCreated says that Create was called since TakeCreated last was.
+	hasCreated atomic.Bool
 
 	labelling sync.Mutex
 	// labelledFor is the provider block whose labels the running nodes have been given.
@@ -50,9 +54,13 @@ func (n *Nodes) Create(ctx context.Context, request provider.CreateRequest) ([]p
 	if err != nil || request.Count == 0 {
 		return nil, err
 	}
+	n.hasCreated.Store(true)
 	n.labelRunningNodes(ctx, request.Settings)
 	return backend.Create(ctx, CreateRequest{CreateRequest: request, Blueprint: blueprint, Owners: owners})
 }
+
+// TakeCreated reports whether nodes have been asked for since the last call.
+func (n *Nodes) TakeCreated() bool { return n.hasCreated.Swap(false) }
 
 // labelRunningNodes is for an autoscaler that takes over an earlier podscale's cluster with no bootstrap.
 func (n *Nodes) labelRunningNodes(ctx context.Context, settings []byte) {

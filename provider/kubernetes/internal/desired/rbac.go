@@ -33,12 +33,18 @@ func (s *State) componentRule(kind apply.Kind, component string, verbs ...string
 func (s *State) autoscalerRules() []rbacv1.PolicyRule {
 	rules := append(s.Mode.scalingRules(),
 		s.componentRule(apply.ConfigMap, names.ComponentRecord, "get", "watch"),
-		s.componentRule(apply.ConfigMap, names.ComponentStatus, "get", "patch"),
-		s.componentRule(apply.Lease, names.ComponentLock, "get", "update"),
+		s.componentRule(apply.ConfigMap, names.ComponentStatus, "get", "create", "patch"),
+		s.componentRule(apply.Lease, names.ComponentLock, "get", "create", "update"),
 		rule("", "events", "create", "watch"),
 	)
-	if s.hasToken() {
+	switch {
+	case s.needsToken():
+		rules = append(rules, s.componentRule(apply.Secret, podshape.TokenComponent, "get", "create", "patch"))
+	case s.hasToken(): // The user may lack the rights with which this one could be restored.
 		rules = append(rules, s.componentRule(apply.Secret, podshape.TokenComponent, "get"))
+	}
+	if service := s.HeadService(); service != nil {
+		rules = append(rules, onlyNamed(kindRule(apply.Service, "get", "create", "patch"), service.GetName()))
 	}
 	if s.Spec.Autoscaler.Exec {
 		rules = append(rules, rule("", "pods/exec", "create"))

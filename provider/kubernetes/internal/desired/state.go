@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/podscale/podscale/internal/election"
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
@@ -31,6 +32,8 @@ type State struct {
 	// The fields below are facts from the API server, which a caller that has a connection fills in.
 	// The state is usable without them.
 
+	// WasUp says that the cluster has a record already.
+	WasUp bool
 	// TokenRefused says that the cluster goes without an optional token, because its Secret cannot be made.
 	TokenRefused bool
 	// ServedKinds says where the server serves the kinds that are not among [apply.Kinds].
@@ -47,19 +50,31 @@ type State struct {
 // token is the content of the token's Secret, which is used only if that Secret does not exist yet.
 func (s *State) Objects(token string) []*apply.Object {
 	objects := slices.Concat(s.storeObjects(token), s.ExtraObjects())
-	if s.hasHead() && s.ownHeadService() == nil {
-		objects = append(objects, s.own(names.ComponentHead, s.headService()))
+	if service := s.HeadService(); service != nil {
+		objects = append(objects, service)
 	}
 	return slices.Concat(objects, s.Mode.objects(s), s.withoutStoodIn(s.autoscalerObjects()))
+}
+
+// HeadService returns the Service through which workers find the head, or nil if podscale makes none.
+func (s *State) HeadService() *apply.Object {
+	if !s.hasHead() || s.ownHeadService() != nil {
+		return nil
+	}
+	return s.own(names.ComponentHead, s.headService())
 }
 
 // storeObjects lists the objects that hold state. They are created once, and a later bootstrap leaves them alone.
 func (s *State) storeObjects(token string) []*apply.Object {
 	record := &corev1.ConfigMap{Data: map[string]string{names.ComponentRecord: string(s.Spec.Record)}}
+	lease := &coordinationv1.Lease{}
+	if s.WasUp {
+		lease.Spec.HolderIdentity = new(election.Unknown)
+	}
 	objects := []*apply.Object{
 		s.own(names.ComponentRecord, record),
-		s.own(names.ComponentStatus, &corev1.ConfigMap{}),
-		s.own(names.ComponentLock, &coordinationv1.Lease{}),
+		s.own(names.ComponentStatus, &corev1.ConfigMap{Data: map[string]string{names.ComponentStatus: ""}}),
+		s.own(names.ComponentLock, lease),
 	}
 	if s.hasToken() {
 		objects = append(objects, s.TokenSecret(token))

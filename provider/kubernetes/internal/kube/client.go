@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/http"
 	"sync"
 	"time"
 
@@ -16,12 +17,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/dynamic"
 	clientset "k8s.io/client-go/kubernetes"
+	coordinationv1client "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
 	"k8s.io/client-go/util/connrotation"
+	"k8s.io/utils/clock"
 
+	"github.com/podscale/podscale/internal/election"
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
@@ -58,7 +62,11 @@ type Client struct {
 	// Log takes warnings for the user.
 	Log logrus.FieldLogger
 
-	dialer *connrotation.Dialer
+	// Guard checks the fence of each write.
+	Guard *election.Guard
+
+	dialer    *connrotation.Dialer
+	transport *transport
 }
 
 func newClient(target Target, cluster names.Cluster, log logrus.FieldLogger) (*Client, error) {
@@ -79,7 +87,13 @@ func newClient(target Target, cluster names.Cluster, log logrus.FieldLogger) (*C
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 
-	withoutTimeout, err := rest.HTTPClientFor(config)
+	guarded := &transport{guard: &election.Guard{Clock: clock.RealClock{}}, closeConnections: dialer.CloseAll}
+	guardedConfig := rest.CopyConfig(config)
+	guardedConfig.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		guarded.next = next
+		return guarded
+	})
+	withoutTimeout, err := rest.HTTPClientFor(guardedConfig)
 	if err != nil {
 		return nil, provider.Errorf(provider.ErrDenied, "using the kubeconfig's credentials: %w", err)
 	}
@@ -111,7 +125,9 @@ func newClient(target Target, cluster names.Cluster, log logrus.FieldLogger) (*C
 		Config:           config,
 		Writes:           newWriteLimiter(maxWritesInFlight),
 		Log:              log,
+		Guard:            guarded.guard,
 		dialer:           dialer,
+		transport:        guarded,
 	}, nil
 }
 
@@ -121,6 +137,11 @@ func (c *Client) Pods() corev1client.PodInterface { return c.Typed.CoreV1().Pods
 // ConfigMaps returns the client for the namespace's ConfigMaps.
 func (c *Client) ConfigMaps() corev1client.ConfigMapInterface {
 	return c.Typed.CoreV1().ConfigMaps(c.Namespace)
+}
+
+// Leases returns the client for the namespace's Leases.
+func (c *Client) Leases() coordinationv1client.LeaseInterface {
+	return c.Typed.CoordinationV1().Leases(c.Namespace)
 }
 
 // Events returns the client for the namespace's events.

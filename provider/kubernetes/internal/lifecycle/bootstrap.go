@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -30,7 +31,7 @@ func (m *Manager) Bootstrap(
 		return nil, err
 	}
 	driver := m.drivers(client, state.Mode)
-	b, err := planBootstrap(ctx, client, state, driver)
+	b, err := planBootstrap(ctx, client, state, driver, options)
 	if err != nil {
 		return nil, err
 	}
@@ -51,14 +52,16 @@ func (m *Manager) Bootstrap(
 		// This comes first, so that a new policy finds the labels by which it selects.
 		backend.AddMissingLabels(ctx, client, m.backend, state.Shaper)
 	}
+	defer b.change.End(ctx)
 	changes, err := b.write(ctx)
 	if err != nil {
 		return changes, err
 	}
-	pruned, err := prune(ctx, client, b.kinds, b.objects, b.record)
+	pruned, err := prune(ctx, b.applier(), b.kinds, b.objects, b.record)
 	if err == nil {
 		err = driver.AfterBootstrap(ctx, m.backend, state, changes)
 	}
+	b.change.End(ctx) // Others need not wait for the rollout.
 	if err == nil && spec.Autoscaler != nil {
 		err = workload.AwaitRollout(ctx, client, client.Cluster.Own(podshape.AutoscalerComponent))
 	}
@@ -69,6 +72,8 @@ func (m *Manager) Bootstrap(
 type bootstrap struct {
 	client          *kube.Client
 	namespaceExists bool
+	// change keeps this bootstrap from writing at the same time as another. It is nil in a dry run.
+	change *store.Change
 	// record is the record as it was before this bootstrap. It is an empty ConfigMap for a new cluster.
 	record *corev1.ConfigMap
 	// objects are to be applied. The first is the record, which owns the others.
@@ -88,18 +93,27 @@ type bootstrap struct {
 // planBootstrap reads what exists, checks that the state can be applied to it, and computes the objects.
 // It writes nothing.
 func planBootstrap(
-	ctx context.Context, client *kube.Client, state *desired.State, driver backend.Driver,
+	ctx context.Context,
+	client *kube.Client,
+	state *desired.State,
+	driver backend.Driver,
+	options provider.BootstrapOptions,
 ) (*bootstrap, error) {
 	exists, err := namespaceExists(ctx, client)
 	if err != nil {
 		return nil, err
 	}
-	record, err := store.GetRecord(ctx, client)
-	if errors.Is(err, provider.ErrNotFound) {
-		record = &corev1.ConfigMap{}
-	} else if err != nil {
+	var change *store.Change
+	var record *corev1.ConfigMap
+	if options.DryRun {
+		record, err = store.GetAnyRecord(ctx, client)
+	} else {
+		change, record, err = store.BeginChange(ctx, client)
+	}
+	if err != nil {
 		return nil, err
 	}
+	record = cmp.Or(record, &corev1.ConfigMap{})
 	if err := errors.Join(checkMode(ctx, state, record, driver), checkExistingClaims(ctx, client, state)); err != nil {
 		return nil, err
 	}
@@ -108,6 +122,7 @@ func planBootstrap(
 		return nil, err
 	}
 	loadAnnotations(state, record)
+	state.WasUp = record.UID != ""
 	fitted, err := fitCompanions(ctx, client, state)
 	if err != nil {
 		return nil, err
@@ -122,6 +137,7 @@ func planBootstrap(
 	return &bootstrap{
 		client:          client,
 		namespaceExists: exists,
+		change:          change,
 		record:          record,
 		objects:         objects,
 		optionalToken:   optionalTokenName(state),
@@ -172,33 +188,57 @@ func (b *bootstrap) write(ctx context.Context) ([]provider.Change, error) {
 		}
 	}
 	changes := b.namespaceChanges()
-	change, record, err := b.client.Applier.Apply(ctx, b.objects[0])
+	change, record, err := b.writeRecord(ctx)
 	if err != nil {
 		return changes, err
 	}
 	changes = append(changes, change)
-	if err := store.Annotate(ctx, b.client, record, b.annotations); err != nil {
+	if err := b.change.Annotate(ctx, record, b.annotations); err != nil {
 		return changes, err
 	}
-	applied, err := applyOwned(ctx, b.client, record, b.objects[1:], b.optionalToken)
+	applied, err := b.applyOwned(ctx, record)
 	return append(changes, applied...), err
 }
 
-// applyOwned applies objects with the record as their owner, and stores on the record which Jobs have been started.
-func applyOwned(
-	ctx context.Context, client *kube.Client, record metav1.Object, objects []*apply.Object, optionalToken string,
-) ([]provider.Change, error) {
+// applier returns an applier that writes only while no other bootstrap or teardown has begun.
+func (b *bootstrap) applier() apply.Applier {
+	applier := b.client.Applier
+	applier.BeforeWrite = b.change.Hold
+	return applier
+}
+
+// writeRecord creates the record of a new cluster, and leaves any other as it is.
+func (b *bootstrap) writeRecord(ctx context.Context) (provider.Change, metav1.Object, error) {
+	wanted := b.objects[0]
+	change := provider.Change{Kind: wanted.Kind.Name, Name: wanted.GetName(), Action: provider.Unchanged}
+	switch {
+	case b.record.DeletionTimestamp != nil:
+		return change, nil, provider.Errorf(provider.ErrConflict,
+			"%s is being deleted, and the cluster with it; try again when it has gone", wanted.Kind.Describe(change.Name))
+	case b.change.HasLapsedMark():
+		return change, b.record.DeepCopy(), b.change.Hold(ctx)
+	case b.record.UID != "":
+		return change, b.record.DeepCopy(), nil
+	}
+	change.Action = provider.Created
+	created, err := b.change.CreateRecord(ctx, wanted)
+	return change, created, err
+}
+
+// applyOwned applies the other objects with the record as their owner, and stores on it which Jobs have been started.
+func (b *bootstrap) applyOwned(ctx context.Context, record metav1.Object) ([]provider.Change, error) {
+	objects := b.objects[1:]
 	setOwners(objects, apply.OwnedBy(apply.ConfigMap, record))
 	saveRuns := func(runs map[string]string) error {
-		return store.Annotate(ctx, client, record, map[string]string{store.AnnotationJobRuns: store.FormatPairs(runs)})
+		return b.change.Annotate(ctx, record, map[string]string{store.AnnotationJobRuns: store.FormatPairs(runs)})
 	}
 	allRuns := store.ParsePairs(record.GetAnnotations()[store.AnnotationJobRuns])
 	currentRuns := map[string]string{}
 
 	var changes []provider.Change
-	for _, object := range afterOtherSecrets(objects, optionalToken) {
-		change, live, err := client.Applier.Apply(ctx, object)
-		if errors.Is(err, provider.ErrNoCapacity) && isSecret(object, optionalToken) {
+	for _, object := range afterOtherSecrets(objects, b.optionalToken) {
+		change, live, err := b.applier().Apply(ctx, object)
+		if errors.Is(err, provider.ErrNoCapacity) && isSecret(object, b.optionalToken) {
 			continue
 		}
 		if err != nil {
@@ -213,7 +253,7 @@ func applyOwned(
 			allRuns[object.GetName()] = run
 			err = saveRuns(allRuns)
 		case object.Kind == apply.Volume && change.Action != provider.Foreign:
-			err = makeVolumeAvailable(ctx, client, live)
+			err = makeVolumeAvailable(ctx, b.client, live)
 		}
 		if err != nil {
 			return changes, err

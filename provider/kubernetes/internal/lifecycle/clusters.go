@@ -35,6 +35,14 @@ func (m *Manager) Clusters(ctx context.Context) ([]provider.ClusterInfo, error) 
 		return nil, apierr.Wrap(err, "listing clusters")
 	}
 
+	var leaders map[string]string
+	if len(records.Items) > 0 {
+		leaders, err = store.Leaders(ctx, client)
+		if err != nil {
+			return nil, err
+		}
+	}
+
 	clusters := map[string]provider.ClusterInfo{}
 	// Listings are keyed by selector, so that each runs once. The one for plain pods runs even if there is no record.
 	plain := desired.PodMode{}.NodeListing()
@@ -42,10 +50,7 @@ func (m *Manager) Clusters(ctx context.Context) ([]provider.ClusterInfo, error) 
 	for i := range records.Items {
 		record := &records.Items[i]
 		name := podnode.Tags(record)[provider.TagCluster]
-		leader, err := store.LeaderOf(ctx, client, names.Cluster(name))
-		if err != nil {
-			return nil, err
-		}
+		leader := leaders[names.Cluster(name).Own(names.ComponentLock)]
 		clusters[name] = provider.ClusterInfo{Name: name, Created: record.CreationTimestamp.UTC(), Leader: leader}
 		listing := backend.RecordedMode(names.Cluster(name), record).NodeListing()
 		listings[listing.Selector] = listing

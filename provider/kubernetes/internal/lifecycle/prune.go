@@ -10,7 +10,6 @@ import (
 
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
-	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
 )
@@ -23,7 +22,7 @@ const prunable = names.LabelComponent + "," + names.LabelComponent +
 // prune deletes the cluster's objects of some kinds that are not among keep, because they have left the spec.
 // It keeps the file mounts that the record still names, since an autoscaler launches nodes from the record.
 func prune(
-	ctx context.Context, client *kube.Client, kinds []apply.Kind, keep []*apply.Object, record *corev1.ConfigMap,
+	ctx context.Context, applier apply.Applier, kinds []apply.Kind, keep []*apply.Object, record *corev1.ConfigMap,
 ) ([]provider.Change, error) {
 	var changes []provider.Change
 	for _, kind := range kinds {
@@ -31,7 +30,7 @@ func prune(
 		if kind == apply.Volume {
 			continue
 		}
-		owned, err := client.Applier.Owned(ctx, kind, prunable)
+		owned, err := applier.Owned(ctx, kind, prunable)
 		if err != nil {
 			return changes, err
 		}
@@ -39,10 +38,10 @@ func prune(
 			inSpec := slices.ContainsFunc(keep, func(object *apply.Object) bool {
 				return object.Kind.GroupResource() == kind.GroupResource() && object.GetName() == live.Name
 			})
-			if inSpec || !createdByBootstrap(client.Cluster, &live) || holdsFilesOfRecord(&live, record) {
+			if inSpec || !createdByBootstrap(applier.Cluster, &live) || holdsFilesOfRecord(&live, record) {
 				continue
 			}
-			if err := client.Applier.Delete(ctx, kind, live.Name, live.UID); err != nil {
+			if err := applier.Delete(ctx, kind, live.Name, live.UID); err != nil {
 				return changes, err
 			}
 			changes = append(changes, provider.Change{Kind: kind.Name, Name: live.Name, Action: provider.Deleted})

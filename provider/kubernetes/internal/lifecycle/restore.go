@@ -3,10 +3,14 @@ package lifecycle
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
+	"github.com/podscale/podscale/provider/kubernetes/internal/backend"
 	"github.com/podscale/podscale/provider/kubernetes/internal/desired"
 	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
 	"github.com/podscale/podscale/provider/kubernetes/internal/store"
@@ -19,17 +23,64 @@ var errOtherSpec = provider.Errorf(provider.ErrConflict, "the cluster has been b
 type Restorer struct {
 	connector *kube.Connector
 	builder   desired.Builder
+	store     *store.Store
+	nodes     *backend.Nodes
 	// unfinishedJobs has, as keys, the names of the Jobs that had not finished when Restore last saw them.
 	unfinishedJobs sync.Map
 }
 
 // NewRestorer returns the restorer of the connector's cluster.
-func NewRestorer(connector *kube.Connector, builder desired.Builder) *Restorer {
-	return &Restorer{connector: connector, builder: builder}
+func NewRestorer(
+	connector *kube.Connector, builder desired.Builder, store *store.Store, nodes *backend.Nodes,
+) *Restorer {
+	return &Restorer{connector: connector, builder: builder, store: store, nodes: nodes}
 }
 
 // Restore implements [provider.Companions].
 func (r *Restorer) Restore(ctx context.Context, spec provider.Spec) ([]provider.Change, error) {
+	client, err := r.connector.ForCluster()
+	if err != nil {
+		return nil, err
+	}
+	token, tokenErr := r.store.RestoreToken(ctx, client)
+	service, serviceErr := r.restoreHeadService(ctx, client, spec)
+	declared, err := r.restoreDeclared(ctx, spec)
+	return slices.Concat(token, service, declared), errors.Join(tokenErr, serviceErr, err)
+}
+
+// restoreHeadService makes the head's Service again if someone has deleted it, since no worker could join without it.
+// It looks only after a launch, so that an idle cluster costs no request.
+func (r *Restorer) restoreHeadService(
+	ctx context.Context, client *kube.Client, spec provider.Spec,
+) ([]provider.Change, error) {
+	hasHead := slices.ContainsFunc(spec.Templates, func(t provider.Template) bool { return t.Role == provider.Head })
+	hasLaunched := r.nodes.TakeCreated()
+	if !hasHead || !hasLaunched {
+		return nil, nil
+	}
+	// Any other failure is left alone, since the Role that an older podscale made does not allow this read.
+	if _, err := client.Get(ctx, apply.Service, client.Cluster.Head()); !apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	state, err := r.builder.Build(spec)
+	if err != nil || state.HeadService() == nil {
+		return nil, err
+	}
+	record, err := store.GetRecord(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	service := state.HeadService()
+	service.SetOwnerReferences(apply.OwnedBy(apply.ConfigMap, record))
+	change, _, err := client.Applier.Apply(ctx, service)
+	if err != nil || change.Action != provider.Created {
+		return nil, err
+	}
+	return []provider.Change{change}, nil
+}
+
+// restoreDeclared restores the companions and the manifests.
+func (r *Restorer) restoreDeclared(ctx context.Context, spec provider.Spec) ([]provider.Change, error) {
 	if !r.builder.MayHaveRestorableObjects(spec) {
 		return nil, nil
 	}

@@ -30,9 +30,12 @@ func (m *Manager) Teardown(ctx context.Context, options provider.TeardownOptions
 	if err != nil {
 		return nil, err
 	}
-	record, err := store.GetOptionalRecord(ctx, client)
-	if err != nil {
+	record, err := store.AwaitNoChange(ctx, client)
+	if err != nil && !errors.Is(err, provider.ErrDenied) { // Rights on pods alone are enough to remove those.
 		return nil, err
+	}
+	if fence, fenced := provider.FenceOf(ctx); fenced && record != nil && string(record.UID) != fence.Incarnation {
+		return nil, broughtUpMeanwhile(client)
 	}
 	t := &teardown{
 		client:        client,
@@ -41,6 +44,7 @@ func (m *Manager) Teardown(ctx context.Context, options provider.TeardownOptions
 		podDeleted:    m.backend.MarkDeleted,
 	}
 	if record != nil {
+		t.incarnation = record.UID
 		t.knownKinds = apply.Union(t.knownKinds, apply.ParseKinds(record.Annotations[store.AnnotationKinds]))
 	}
 
@@ -56,6 +60,9 @@ func (m *Manager) Teardown(ctx context.Context, options provider.TeardownOptions
 	}
 	// The evidence is still there if the user may not list Secrets. Failing this too, it goes with its owner.
 	if evidence, _ := store.GetEvidence(ctx, client); evidence != nil {
+		if err := t.checkOwners(ctx, []metav1.PartialObjectMetadata{{ObjectMeta: evidence.ObjectMeta}}); err != nil {
+			return t.changes, err
+		}
 		_ = t.delete(ctx, apply.Secret, &evidence.ObjectMeta)
 	}
 	// Events expire by themselves, so the right to delete them is optional.
@@ -83,6 +90,8 @@ func keptData(ctx context.Context, client *kube.Client) []provider.Change {
 type teardown struct {
 	client        *kube.Client
 	deleteVolumes bool
+	// incarnation is the UID of the record, or empty if there was none.
+	incarnation types.UID
 	// knownKinds are the kinds that the cluster is known to have. Being forbidden to list any other is not an error.
 	knownKinds []apply.Kind
 	podDeleted func(name string, uid types.UID)
@@ -101,7 +110,7 @@ func (t *teardown) deleteObjects(ctx context.Context) error {
 	// A pod that is stuck does not hold those up.
 	upToPods := kinds[:slices.Index(kinds, apply.Pod)+1]
 	err := t.deleteAndWait(ctx, upToPods, isStuck)
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || errors.Is(err, provider.ErrConflict) {
 		return err
 	}
 	// The second round covers the first round's kinds too, so it runs into any lasting failure again.
@@ -123,6 +132,9 @@ func (t *teardown) deleteAndWait(ctx context.Context, kinds []apply.Kind, ignore
 		var remainingKinds []apply.Kind
 		for _, kind := range kinds {
 			found, err := t.deleteKind(ctx, kind, ignore)
+			if errors.Is(err, provider.ErrConflict) {
+				return err
+			}
 			if err != nil {
 				errs = append(errs, err)
 			} else if len(found) > 0 {
@@ -176,12 +188,40 @@ func (t *teardown) deleteKind(ctx context.Context, kind apply.Kind, ignore func(
 
 // deleteEach deletes, in parallel, those of the objects that are not terminating yet.
 func (t *teardown) deleteEach(ctx context.Context, kind apply.Kind, objects []metav1.PartialObjectMetadata) error {
+	if err := t.checkOwners(ctx, objects); err != nil {
+		return err
+	}
 	return t.client.Writes.Each(ctx, len(objects), func(i int) error {
 		if objects[i].DeletionTimestamp != nil {
 			return nil
 		}
 		return t.delete(ctx, kind, &objects[i].ObjectMeta)
 	})
+}
+
+// checkOwners fails if objects that were just listed may be those of a cluster that has come up since the teardown
+// began. Such a cluster's record is older than its objects, so it is enough to look for the record after the list.
+func (t *teardown) checkOwners(ctx context.Context, objects []metav1.PartialObjectMetadata) error {
+	inDoubt := func(object metav1.PartialObjectMetadata) bool {
+		owner := metav1.GetControllerOf(&object)
+		return object.DeletionTimestamp == nil && (owner == nil || owner.UID != t.incarnation)
+	}
+	if !slices.ContainsFunc(objects, inDoubt) {
+		return nil
+	}
+	record, err := store.GetAnyRecord(ctx, t.client)
+	switch {
+	case record != nil && record.UID != t.incarnation:
+		return broughtUpMeanwhile(t.client)
+	case errors.Is(err, provider.ErrDenied):
+		return nil
+	}
+	return err
+}
+
+func broughtUpMeanwhile(client *kube.Client) error {
+	return provider.Errorf(provider.ErrConflict,
+		"an `up` has made cluster %s since this `down` began, so it stays; run `down` again to remove it", client.Cluster)
 }
 
 func (t *teardown) delete(ctx context.Context, kind apply.Kind, object *metav1.ObjectMeta) error {

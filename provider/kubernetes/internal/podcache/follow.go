@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -127,10 +128,19 @@ func (c *Cache) monitor(ctx context.Context, cancel func(), stream watch.Interfa
 	return proxy
 }
 
-// CatchUp makes reads include every node that exists now, however far the watch lags.
+// CatchUp makes reads show the nodes that exist now, however far the watch lags. Those that have gone are shown as
+// terminating until the watch reports them.
 func (c *Cache) CatchUp(ctx context.Context) error {
-	_, err := c.eachPod(ctx, func(pod *corev1.Pod) { c.RecordWrite(pod) })
-	return apierr.Wrap(err, "listing nodes")
+	exists := map[types.UID]bool{}
+	version, err := c.eachPod(ctx, func(pod *corev1.Pod) {
+		c.RecordWrite(pod)
+		exists[pod.UID] = true
+	})
+	if err != nil {
+		return apierr.Wrap(err, "listing nodes")
+	}
+	c.markAbsent(exists, version)
+	return nil
 }
 
 // eachPod visits the pods, and returns the list's resource version. It always asks for the newest state, because a

@@ -219,3 +219,18 @@ func (s *store) MarkDeleted(name string, uid types.UID) {
 		s.edit(name, func() { s.deleted[uid] = true })
 	}
 }
+
+// markAbsent marks as deleted the pods that a list at some version lacks, although they are older than that.
+func (s *store) markAbsent(listed map[types.UID]bool, version string) {
+	var absent []*Entry
+	s.mu.Lock()
+	s.each(func(entry *Entry) {
+		if !listed[entry.UID] && !newer(entry.Version, version) {
+			absent = append(absent, entry)
+		}
+	})
+	s.mu.Unlock()
+	for _, entry := range absent {
+		s.MarkDeleted(entry.Node.ID, entry.UID)
+	}
+}

@@ -2,18 +2,14 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podscale/podscale/provider"
-	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
-	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
 )
 
 // The provider keeps its own bookkeeping in these annotations of the record's ConfigMap.
@@ -36,6 +32,11 @@ const (
 	// AnnotationObject names the RayCluster that backs the cluster. A provider that is opened by the cluster's name
 	// alone has no settings to learn it from.
 	AnnotationObject = provider.ReservedPrefix + "raycluster"
+
+	// annotationLastChange holds [provider.Record.LastChange].
+	annotationLastChange = provider.ReservedPrefix + "last-change"
+	// annotationChanging is the mark of a [Change] that is writing now.
+	annotationChanging = provider.ReservedPrefix + "changing"
 )
 
 // IsBootstrapped reports whether a bootstrap has written its annotations on a record, which may be nil.
@@ -45,7 +46,7 @@ func IsBootstrapped(record *corev1.ConfigMap) bool {
 
 // Annotate patches those of the annotations that differ from the record's, and updates record to match.
 // An empty value removes its annotation.
-func Annotate(ctx context.Context, client *kube.Client, record metav1.Object, annotations map[string]string) error {
+func (c *Change) Annotate(ctx context.Context, record metav1.Object, annotations map[string]string) error {
 	changed := map[string]*string{}
 	for key, value := range annotations {
 		switch value {
@@ -59,14 +60,10 @@ func Annotate(ctx context.Context, client *kube.Client, record metav1.Object, an
 	if len(changed) == 0 {
 		return nil
 	}
-	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"annotations": changed}})
-	updated, err := apierr.Fetch(ctx, func() (*corev1.ConfigMap, error) {
-		return client.ConfigMaps().Patch(ctx, record.GetName(), types.MergePatchType, patch, metav1.PatchOptions{})
-	})
-	if err != nil {
-		return apierr.Wrap(err, "updating the record")
+	if err := c.write(ctx, changed); err != nil {
+		return err
 	}
-	record.SetAnnotations(updated.Annotations)
+	record.SetAnnotations(maps.Clone(c.record.Annotations))
 	return nil
 }
 

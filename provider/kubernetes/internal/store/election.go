@@ -1,140 +1,117 @@
 package store
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"time"
 
-	"k8s.io/client-go/tools/leaderelection"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
 
+	"github.com/podscale/podscale/internal/election"
+	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
+	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
 	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 )
 
-const (
-	leaseDuration = 15 * time.Second
-	renewDeadline = 10 * time.Second
-	renewPeriod   = time.Second
-	// leaseRequestTimeout leaves time for another attempt, so that one request that hangs does not lose the lock.
-	leaseRequestTimeout = renewDeadline / 3
-	releaseTimeout      = 2 * time.Second
-)
-
-// Election implements the calls of [provider.Store] for the cluster's lock, with a Lease.
-type Election struct {
-	connector *kube.Connector
-	onElected func(context.Context) error
-}
-
-// NewElection returns the election of the connector's cluster. Each new leader calls onElected before it starts work.
-func NewElection(connector *kube.Connector, onElected func(context.Context) error) *Election {
-	return &Election{connector: connector, onElected: onElected}
-}
+// recentRenewal is the greatest age of a Lease whose holder is taken to be alive. It allows for one lost renewal, and
+// for the API server's times being in whole seconds.
+const recentRenewal = 4 * time.Second
 
 // Lead implements [provider.Store].
-func (e *Election) Lead(ctx context.Context, holder string, work func(context.Context)) error {
-	client, err := e.connector.ForCluster()
+func (l *Lock) Lead(ctx context.Context, holder string, work func(context.Context)) error {
+	client, err := l.connector.ForCluster()
 	if err != nil {
 		return err
 	}
-	// The election does not end with ctx, because the lock must be held until work has returned.
-	election, endElection := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer endElection(nil)
-	lock := newLeaseLock(client, holder, endElection)
-	won := make(chan context.Context, 1)
-	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock:          lock,
-		LeaseDuration: leaseDuration,
-		RenewDeadline: renewDeadline,
-		RetryPeriod:   renewPeriod,
-		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(term context.Context) { won <- term },
-			OnStoppedLeading: func() {},
+	candidate := election.Candidate{
+		Locker: l,
+		Holder: holder,
+		Clock:  clock.RealClock{},
+		// Only the host can tell from the record whether the Lease has gone because the cluster is going.
+		MayRecreate: func(context.Context) error {
+			return provider.Errorf(provider.ErrNotFound,
+				"lease/%s is gone; `podscale up` makes it again", client.Cluster.Own(names.ComponentLock))
 		},
+	}
+	var catchUpErr error
+	err = candidate.Lead(ctx, func(ctx context.Context, _ *election.Term) {
+		catchUpErr = l.CatchUp(ctx)
+		if catchUpErr == nil {
+			work(ctx)
+		}
 	})
-	if err != nil {
-		return provider.Errorf(provider.ErrInvalid, "taking the cluster's lock: %w", err)
-	}
-	electionEnded := make(chan struct{})
-	go func() {
-		defer close(electionEnded)
-		elector.Run(election)
-	}()
-	defer func() {
-		endElection(nil)
-		<-electionEnded
-		if elector.IsLeader() {
-			lock.release(ctx)
-		}
-	}()
-
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-electionEnded:
-	case term := <-won:
-		if err := e.runTerm(ctx, term, work); err != nil {
-			return err
-		}
-		if term.Err() == nil {
-			return nil
-		}
-	}
-	if cause := context.Cause(election); cause != nil {
-		return cause
-	}
-	return provider.Errorf(provider.ErrUnavailable,
-		"lost the lock of cluster %s: it could not be renewed for %s", client.Cluster, renewDeadline)
+	return errors.Join(err, catchUpErr)
 }
 
-// runTerm runs work with a context that ends when ctx does, or when the lock is lost and term ends.
-func (e *Election) runTerm(ctx, term context.Context, work func(context.Context)) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	unregister := context.AfterFunc(term, cancel)
-	defer unregister()
-	if err := e.onElected(ctx); err != nil {
-		return err
-	}
-	work(ctx)
-	return nil
-}
-
-// Leader implements [provider.Store].
-func (e *Election) Leader(ctx context.Context) (string, error) {
-	client, err := e.connector.ForCluster()
+// Leader implements [provider.Store]. If the last renewal is not recent, it waits until the next one comes, or until
+// the holder can no longer be acting.
+func (l *Lock) Leader(ctx context.Context) (string, error) {
+	client, err := l.connector.ForCluster()
 	if err != nil {
 		return "", err
 	}
-	return LeaderOf(ctx, client, client.Cluster)
-}
-
-// LeaderOf returns the holder of the lock of any cluster in the namespace, or "" if there is none.
-//
-// The holder's clock may differ from ours. So if the last renewal does not look recent, LeaderOf waits for the next
-// one before it decides that the holder is gone.
-func LeaderOf(ctx context.Context, client *kube.Client, cluster names.Cluster) (string, error) {
-	const (
-		recent       = 3 * renewPeriod
-		maxClockSkew = 5 * time.Minute
-	)
-	first, err := readLease(ctx, client, cluster)
-	age := time.Since(first.RenewTime.Time)
-	if err != nil || first.HolderIdentity == "" || age > maxClockSkew {
-		return "", err
-	}
-	if age.Abs() <= recent {
-		return first.HolderIdentity, nil
-	}
-	for start := time.Now(); time.Since(start) <= recent; {
-		time.Sleep(renewPeriod / 4)
-		latest, err := readLease(ctx, client, cluster)
-		if err != nil {
+	for {
+		lease, err := getLease(ctx, client)
+		if lease == nil || holderOf(lease) == "" {
 			return "", err
 		}
-		if latest.HolderIdentity == "" || !latest.RenewTime.Equal(&first.RenewTime) {
-			return latest.HolderIdentity, nil
+		switch age := ageOf(client, lease); {
+		case age <= recentRenewal:
+			return holderOf(lease), nil
+		case age > election.GoneAfter+time.Second:
+			return "", nil
+		}
+		if !pause.For(ctx, election.RenewPeriod/4) {
+			return "", ctx.Err()
 		}
 	}
-	return "", nil
+}
+
+// Leaders returns, by the name of its Lease, the holder of each lock in the namespace that was renewed recently.
+func Leaders(ctx context.Context, client *kube.Client) (map[string]string, error) {
+	options := metav1.ListOptions{LabelSelector: names.LabelComponent + "=" + names.ComponentLock}
+	leases, err := apierr.Fetch(ctx, func() (*coordinationv1.LeaseList, error) {
+		return client.Leases().List(ctx, options)
+	})
+	if err != nil {
+		return nil, apierr.Wrap(err, "reading the clusters' locks")
+	}
+	leaders := map[string]string{}
+	for i := range leases.Items {
+		if lease := &leases.Items[i]; ageOf(client, lease) <= recentRenewal {
+			leaders[lease.Name] = holderOf(lease)
+		}
+	}
+	return leaders, nil
+}
+
+// holderOf returns "" for a Lease that no process is known to hold.
+func holderOf(lease *coordinationv1.Lease) string {
+	if holder := lockOf(lease).Holder; holder != election.Unknown {
+		return holder
+	}
+	return ""
+}
+
+// ageOf returns how long ago a Lease was renewed, by the API server's clock alone: the holder's, which wrote renewTime,
+// may be far from ours. The API server notes when each field was last written. That says nothing if another than
+// podscale wrote it, as when a backup is restored.
+func ageOf(client *kube.Client, lease *coordinationv1.Lease) time.Duration {
+	var renewed time.Time
+	if lease.Spec.RenewTime != nil {
+		renewed = lease.Spec.RenewTime.Time
+	}
+	for _, entry := range lease.ManagedFields {
+		isRenewal := entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:renewTime"`))
+		if isRenewal && entry.Manager == apply.Manager && entry.Time != nil {
+			renewed = entry.Time.Time
+		}
+	}
+	return client.ServerTime().Sub(renewed).Abs()
 }

@@ -5,23 +5,19 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
 	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
-	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
 )
 
 // GetEvidence reads the Secret that holds the evidence. It returns nil if there is none, and fails with
 // [provider.ErrConflict] if somebody else's Secret has that name.
 func GetEvidence(ctx context.Context, client *kube.Client) (*corev1.Secret, error) {
 	name := client.Cluster.Own(names.ComponentEvidence)
-	secret, err := apierr.Fetch(ctx, func() (*corev1.Secret, error) {
-		return client.Typed.CoreV1().Secrets(client.Namespace).Get(ctx, name, metav1.GetOptions{})
-	})
+	secret, err := getSecret(ctx, client, name)
 	switch {
 	case apierrors.IsNotFound(err):
 		return nil, nil
@@ -48,14 +44,9 @@ func (s *Store) ReadEvidence(ctx context.Context) ([]byte, error) {
 
 // WriteEvidence implements [provider.EvidenceKeeper].
 //
-// The first write creates the Secret, so that bringing a cluster up needs no right to Secrets. It is a server-side
-// apply, because a Role can limit that kind of creation to one name.
+// The first write creates the Secret, so that bringing a cluster up needs no right to Secrets.
 func (s *Store) WriteEvidence(ctx context.Context, evidence []byte) error {
 	client, err := s.connector.ForCluster()
-	if err != nil {
-		return err
-	}
-	record, err := GetRecord(ctx, client)
 	if err != nil {
 		return err
 	}
@@ -63,20 +54,6 @@ func (s *Store) WriteEvidence(ctx context.Context, evidence []byte) error {
 	if _, err := GetEvidence(ctx, client); err != nil {
 		return err
 	}
-	secret := apply.From(&corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{
-			Name:            client.Cluster.Own(names.ComponentEvidence),
-			Namespace:       client.Namespace,
-			OwnerReferences: apply.OwnedBy(apply.ConfigMap, record),
-		},
-		Data: map[string][]byte{names.ComponentEvidence: evidence},
-	})
-	podnode.SetTags(secret, map[string]string{
-		provider.TagCluster:  string(client.Cluster),
-		names.LabelComponent: names.ComponentEvidence,
-	})
-	secrets := client.Applier.Dynamic.Resource(apply.Secret.GroupVersionResource).Namespace(client.Namespace)
-	options := apply.Options{Ownership: apply.TakeFromAnyone, Retry: true}
-	_, err = apply.ServerSide(ctx, secrets, secret.Unstructured, options)
-	return apierr.Wrap(err, "writing secret/%s", secret.GetName())
+	secret := &corev1.Secret{Data: map[string][]byte{names.ComponentEvidence: evidence}}
+	return applyOwn(ctx, client, names.ComponentEvidence, apply.From(secret))
 }

@@ -8,6 +8,7 @@ package store
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,21 +26,40 @@ import (
 // Store implements the calls of [provider.Store] for the record, the status, notices and the token.
 type Store struct {
 	connector *kube.Connector
+	// token is the token's Secret as it was last read.
+	token atomic.Pointer[corev1.Secret]
 }
 
 // New returns the store of the connector's cluster.
 func New(connector *kube.Connector) *Store { return &Store{connector: connector} }
 
-// GetRecord reads the record's ConfigMap. It fails with [provider.ErrNotFound] if the cluster is not up.
+// GetRecord reads the record's ConfigMap. It fails with [provider.ErrNotFound] if the cluster is not up, or is not the
+// incarnation that the call's fence names.
 func GetRecord(ctx context.Context, client *kube.Client) (*corev1.ConfigMap, error) {
-	return getConfigMap(ctx, client, names.ComponentRecord)
+	record, err := getConfigMap(ctx, client, names.ComponentRecord)
+	fence, _ := provider.FenceOf(ctx)
+	if err == nil && fence.Incarnation != "" && fence.Incarnation != string(record.UID) {
+		return nil, provider.Errorf(provider.ErrNotFound,
+			"cluster %s was taken down, and the one that has its name now is another", client.Cluster)
+	}
+	return record, err
 }
 
-// GetOptionalRecord is like [GetRecord], but returns nil if there is no record or no right to read it.
-// This lets the node calls work with rights on pods alone.
+// GetAnyRecord is like [GetRecord], but ignores the fence, and returns nil if there is no record.
+func GetAnyRecord(ctx context.Context, client *kube.Client) (*corev1.ConfigMap, error) {
+	record, err := getConfigMap(ctx, client, names.ComponentRecord)
+	if errors.Is(err, provider.ErrNotFound) {
+		return nil, nil
+	}
+	return record, err
+}
+
+// GetOptionalRecord is like [GetRecord], but returns nil if there is no record or no right to read it, unless the
+// call's fence names one. This lets the node calls work with rights on pods alone.
 func GetOptionalRecord(ctx context.Context, client *kube.Client) (*corev1.ConfigMap, error) {
 	record, err := GetRecord(ctx, client)
-	if errors.Is(err, provider.ErrNotFound) || errors.Is(err, provider.ErrDenied) {
+	fence, _ := provider.FenceOf(ctx)
+	if fence.Incarnation == "" && (errors.Is(err, provider.ErrNotFound) || errors.Is(err, provider.ErrDenied)) {
 		return nil, nil
 	}
 	return record, err
@@ -60,10 +80,16 @@ func getConfigMap(ctx context.Context, client *kube.Client, component string) (*
 	return stored, nil
 }
 
-// recordOf uses a hash of the content as the version, so that a change of annotations does not change the record.
+// recordOf uses a hash of the content as the version, so that the provider's own bookkeeping does not change it.
 func recordOf(stored *corev1.ConfigMap) provider.Record {
 	data := stored.Data[names.ComponentRecord]
-	return provider.Record{Data: []byte(data), Version: names.Hash(string(stored.UID), data)}
+	lastChange := stored.Annotations[annotationLastChange]
+	return provider.Record{
+		Data:        []byte(data),
+		Version:     names.Hash(string(stored.UID), lastChange, data),
+		Incarnation: string(stored.UID),
+		LastChange:  lastChange,
+	}
 }
 
 // ReadRecord implements [provider.Store].
@@ -93,7 +119,13 @@ func (s *Store) SwapRecord(ctx context.Context, record provider.Record) (provide
 		err := provider.Errorf(provider.ErrConflict, "the record of cluster %s has changed", client.Cluster)
 		return provider.Record{}, err
 	}
-	stored.Data = map[string]string{names.ComponentRecord: string(record.Data)}
+	if stored.Data == nil {
+		stored.Data = map[string]string{}
+	}
+	stored.Data[names.ComponentRecord] = string(record.Data)
+	if record.LastChange != "" {
+		metav1.SetMetaDataAnnotation(&stored.ObjectMeta, annotationLastChange, record.LastChange)
+	}
 	updated, err := apierr.Fetch(ctx, func() (*corev1.ConfigMap, error) {
 		return client.ConfigMaps().Update(ctx, stored, metav1.UpdateOptions{})
 	})

@@ -8,12 +8,14 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 )
 
@@ -25,10 +27,14 @@ func (s *Store) ReadStatus(ctx context.Context) ([]byte, error) {
 	}
 	stored, err := getConfigMap(ctx, client, names.ComponentStatus)
 	if errors.Is(err, provider.ErrNotFound) {
-		return nil, nil
-	}
-	if err != nil {
+		stored = &corev1.ConfigMap{}
+	} else if err != nil {
 		return nil, err
+	}
+	if mayBeOfAnotherIncarnation(ctx, stored) {
+		if _, err := GetRecord(ctx, client); err != nil {
+			return nil, err
+		}
 	}
 	return []byte(stored.Data[names.ComponentStatus]), nil
 }
@@ -43,11 +49,28 @@ func (s *Store) WriteStatus(ctx context.Context, status []byte) error {
 	labelPath := "/metadata/labels/" + strings.ReplaceAll(provider.TagCluster, "/", "~1")
 	patch, _ := json.Marshal([]map[string]any{
 		{"op": "test", "path": labelPath, "value": names.LabelValue(string(client.Cluster))},
-		{"op": "add", "path": "/data", "value": map[string]string{names.ComponentStatus: string(status)}},
+		{"op": "add", "path": "/data/" + names.ComponentStatus, "value": string(status)},
 	})
 	name := client.Cluster.Own(names.ComponentStatus)
 	_, err = client.ConfigMaps().Patch(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{})
+	if apierrors.IsNotFound(err) || apierrors.IsInvalid(err) {
+		return recreateStatus(ctx, client, status)
+	}
 	return apierr.Wrap(err, "writing the status of cluster %s", client.Cluster)
+}
+
+// recreateStatus is for a ConfigMap that someone has deleted, or that has no data to patch.
+func recreateStatus(ctx context.Context, client *kube.Client, status []byte) error {
+	name := client.Cluster.Own(names.ComponentStatus)
+	live, err := client.Get(ctx, apply.ConfigMap, name)
+	switch {
+	case err == nil && !client.Cluster.Owns(live.GetLabels()):
+		return provider.Errorf(provider.ErrConflict, "configmap/%s does not belong to this cluster", name)
+	case err != nil && !apierrors.IsNotFound(err):
+		return apierr.Wrap(err, "reading configmap/%s", name)
+	}
+	data := map[string]string{names.ComponentStatus: string(status)}
+	return applyOwn(ctx, client, names.ComponentStatus, apply.From(&corev1.ConfigMap{Data: data}))
 }
 
 // Announce implements [provider.Store]. It creates an event about the record's ConfigMap.
