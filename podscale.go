@@ -18,6 +18,7 @@ import (
 
 	"github.com/podscale/podscale/autoscaler"
 	"github.com/podscale/podscale/config"
+	"github.com/podscale/podscale/internal/abandon"
 	"github.com/podscale/podscale/internal/document"
 	"github.com/podscale/podscale/plugin"
 	"github.com/podscale/podscale/provider"
@@ -58,7 +59,10 @@ func Open(ctx context.Context, fileOrName string, options Options) (*autoscaler.
 	}
 	var fileProblems config.Problems
 	if isFile(fileOrName) {
-		file, err := config.Load(fileOrName, config.Options{Name: options.Name})
+		name := options.Name
+		file, err := abandon.Call(ctx, "reading "+fileOrName, func() (*config.Cluster, error) {
+			return config.Load(fileOrName, config.Options{Name: name})
+		})
 		if file == nil {
 			return nil, err
 		}
@@ -126,5 +130,8 @@ func loadPlugin(
 	if err != nil {
 		return nil, err
 	}
-	return plugin.Load(ctx, path, providerConfig, plugin.LoadOptions{Log: log})
+	load := func() (provider.Provider, error) {
+		return plugin.Load(ctx, path, providerConfig, plugin.LoadOptions{Log: log})
+	}
+	return abandon.Open(ctx, "starting the plugin "+path, load, func(late provider.Provider) { _ = late.Close() })
 }

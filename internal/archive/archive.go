@@ -3,6 +3,8 @@ package archive
 
 import (
 	"archive/tar"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,17 +17,22 @@ import (
 
 // Pack adds the file or folder at source to an archive, under the given name. It records no owners, so that any user
 // can unpack it. If adjust is not nil, it may change each header, or return false to skip that file or whole folder.
-func Pack(out *tar.Writer, source, name string, adjust func(*tar.Header) bool) error {
-	if _, err := os.Stat(source); err != nil {
+// Devices, sockets and FIFOs in a folder are skipped, and one that is itself the source is an error.
+func Pack(ctx context.Context, out *tar.Writer, source, name string, adjust func(*tar.Header) bool) error {
+	info, err := os.Stat(source)
+	if err != nil {
 		return err
 	}
-	source, err := filepath.EvalSymlinks(source)
+	if isSpecial(info) {
+		return &fs.PathError{Op: "copying", Path: source, Err: errors.New("it is neither a file nor a folder")}
+	}
+	source, err = filepath.EvalSymlinks(source)
 	if err != nil {
 		return err
 	}
 	return filepath.Walk(source, func(file string, info fs.FileInfo, readErr error) (err error) {
-		if info == nil {
-			return readErr
+		if info == nil || ctx.Err() != nil {
+			return cmp.Or(ctx.Err(), readErr)
 		}
 		relative, _ := filepath.Rel(source, file)
 		header := &tar.Header{
@@ -56,7 +63,7 @@ func Pack(out *tar.Writer, source, name string, adjust func(*tar.Header) bool) e
 		case keep && readErr != nil: // A folder that is skipped need not be readable.
 			return readErr
 		case keep:
-			return writeEntry(out, header, file)
+			return writeEntry(ctx, out, header, file)
 		case info.IsDir():
 			return filepath.SkipDir
 		}
@@ -64,8 +71,10 @@ func Pack(out *tar.Writer, source, name string, adjust func(*tar.Header) bool) e
 	})
 }
 
+func isSpecial(info fs.FileInfo) bool { return !info.IsDir() && !info.Mode().IsRegular() }
+
 // writeEntry writes a header, followed by the file's content if it has any.
-func writeEntry(out *tar.Writer, header *tar.Header, file string) error {
+func writeEntry(ctx context.Context, out *tar.Writer, header *tar.Header, file string) error {
 	if err := out.WriteHeader(header); err != nil {
 		return err
 	}
@@ -77,8 +86,9 @@ func writeEntry(out *tar.Writer, header *tar.Header, file string) error {
 		return err
 	}
 	defer content.Close()
+	defer context.AfterFunc(ctx, func() { _ = content.Close() })()
 	_, err = io.CopyN(out, content, header.Size)
-	return err
+	return cmp.Or(ctx.Err(), err)
 }
 
 // Unpack extracts the archive's file or folder named from to the local path to. It returns an error at the first
@@ -115,7 +125,11 @@ func Unpack(in io.Reader, from, to string) error {
 		case tar.TypeDir:
 			err = root.MkdirAll(name, mode|0o700)
 		case tar.TypeReg:
-			err = writeFile(root, name, mode, archive)
+			if name == filepath.Base(to) && isStream(to) {
+				err = writeStream(to, archive)
+			} else {
+				err = writeFile(root, name, mode, archive)
+			}
 		case tar.TypeSymlink:
 			links[name] = header.Linkname
 		case tar.TypeLink:
@@ -130,6 +144,21 @@ func Unpack(in io.Reader, from, to string) error {
 			return err
 		}
 	}
+}
+
+// isStream reports whether a path leads to a device or a FIFO, such as /dev/null, which a file must not replace.
+func isStream(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && isSpecial(info)
+}
+
+func writeStream(path string, content io.Reader) error {
+	stream, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(stream, content)
+	return errors.Join(err, stream.Close())
 }
 
 // writeFile writes to a temporary file and then renames it, so that an interrupted copy leaves the old file intact.

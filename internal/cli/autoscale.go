@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -31,6 +32,7 @@ func (a *app) autoscale() *cobra.Command {
 		},
 	}
 	address := addMetricsFlag(command)
+	command.Flags().Duration(timeoutFlag, 0, "how long to wait for the start, such as 90s or 5m (default: for ever)")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
 			observer, stop, err := a.serveMetrics(ctx, *address, cluster.Name())
@@ -38,14 +40,29 @@ func (a *app) autoscale() *cobra.Command {
 				return err
 			}
 			defer stop()
-			err = cluster.Run(ctx, observer)
-			if ctx.Err() != nil {
-				a.remindStillRunning(ctx, cluster, cmp.Or(strings.Join(args, ""), cluster.Name()))
-			}
-			return err
+			return a.runAutoscaler(cluster, cmp.Or(strings.Join(args, ""), cluster.Name()), observer)
 		})(command, args)
 	}
 	return command
+}
+
+// runAutoscaler autoscales until a signal comes. The timeout holds only until the autoscaler has read the record.
+func (a *app) runAutoscaler(cluster *autoscaler.Cluster, target string, observer autoscaler.Observer) error {
+	var started atomic.Bool
+	announce := observer.Started
+	observer.Started = func() {
+		a.life.lift()
+		started.Store(true)
+		if announce != nil {
+			announce()
+		}
+	}
+	ctx := a.life.ending
+	err := cluster.Run(ctx, observer)
+	if ctx.Err() != nil && started.Load() {
+		a.remindStillRunning(ctx, cluster, target)
+	}
+	return cmp.Or(err, failIfTimedOut(ctx))
 }
 
 func addMetricsFlag(command *cobra.Command) *string {

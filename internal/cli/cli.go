@@ -9,12 +9,14 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/sirupsen/logrus"
 
 	"github.com/podscale/podscale"
 	"github.com/podscale/podscale/config"
+	"github.com/podscale/podscale/internal/cli/console"
 	"github.com/podscale/podscale/internal/errkind"
 	"github.com/podscale/podscale/internal/heap"
 	"github.com/podscale/podscale/internal/lifeline"
@@ -26,20 +28,27 @@ const (
 	exitUsage  = 2
 )
 
-// app holds the global flags and the logger for one run of the command.
+// app holds the global flags, the logger and the streams for one run of the command.
 type app struct {
 	options             podscale.Options
 	log                 *logrus.Logger
 	logLevel, logFormat string
 	output              string
+	console             *console.Console
+	life                *lifetime
 	// parsed is set once the arguments and flags are known to be valid. Any error before that is a usage error.
-	parsed bool
+	parsed atomic.Bool
 }
 
 // exitCode is an error that makes the command exit with that code and print nothing.
 type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
+// usageError is a mistake in the arguments or flags, found before the command has started.
+type usageError struct{ message string }
+
+func (e usageError) Error() string { return e.message }
 
 // usagef returns an error that makes the command exit with exitUsage.
 func usagef(format string, args ...any) error {
@@ -53,26 +62,62 @@ func Main(args []string) int {
 	defer stop()
 	// After the first signal, restore the default handlers, so that a second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
+	lifeline.SurviveBrokenPipes()
 	if os.Getenv(lifeline.Variable) != "" {
-		lifeline.SurviveBrokenPipes()
 		var release func()
 		ctx, release = lifeline.Hold(ctx)
 		defer release()
 	}
-	a := &app{log: newLog()}
+	a := newApp(ctx)
+	defer a.life.cancel()
+	defer a.console.FlushLog()
 	root := a.root()
 	root.SetArgs(args)
-	command, err := root.ExecuteContextC(ctx)
+	err := a.life.run(a.log, func() error {
+		command, err := root.ExecuteContextC(a.life.untimed)
+		if err != nil && !a.parsed.Load() {
+			return usageError{fmt.Sprintf("%s; see `%s --help`", usageMessage(err), command.CommandPath())}
+		}
+		return err
+	})
+	if outputErr := a.console.FlushResults(); outputErr != nil {
+		a.reportError(outputErr)
+		if !errors.Is(err, outputErr) && !errors.Is(err, context.Canceled) && a.parsed.Load() {
+			a.explain(err, false)
+		}
+		return exitFailed
+	}
+	return a.explain(err, ctx.Err() != nil)
+}
+
+func newApp(signaled context.Context) *app {
+	a := &app{log: newLog(), life: newLifetime(signaled)}
+	a.console = console.New(console.Options{
+		Stdout:      os.Stdout,
+		Stderr:      os.Stderr,
+		Ending:      a.life.ending.Done(),
+		DescribeGap: a.describeLogGap,
+		Failed:      a.life.cancel,
+	})
+	a.log.SetOutput(a.console.Log)
+	return a
+}
+
+// explain logs why a command has failed, if it has, and returns the exit code.
+func (a *app) explain(err error, interrupted bool) int {
 	code, silent := errors.AsType[exitCode](err)
+	_, misused := errors.AsType[usageError](err)
 	switch {
 	case err == nil || silent:
 		return int(code)
-	case !a.parsed:
-		a.log.Errorf("%s; see `%s --help`", usageMessage(err), command.CommandPath())
+	case misused:
+		a.log.Error(err)
 		return exitUsage
-	case ctx.Err() != nil:
+	case interrupted:
 		a.log.Error("interrupted")
 		return exitFailed
+	case err == context.DeadlineExceeded: //nolint:errorlint // An error that wraps it has more to say.
+		err = errTimedOut
 	}
 	a.reportError(err)
 	if errors.Is(err, provider.ErrInvalid) {
@@ -99,7 +144,7 @@ func (a *app) reportError(err error) {
 			a.log.WithField("kinds", errkind.Names(err)).Error(line)
 		case inFile:
 			// Print no prefix, because editors look for FILE:LINE at the start of a line.
-			fmt.Fprintln(os.Stderr, line)
+			fmt.Fprintln(a.console.Log, line)
 		default:
 			a.log.Error(line)
 		}

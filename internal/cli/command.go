@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -12,8 +11,6 @@ import (
 	"github.com/podscale/podscale/autoscaler"
 	"github.com/podscale/podscale/internal/shell"
 )
-
-const defaultTimeout = 10 * time.Minute
 
 // action is what a command does with an open cluster. args holds the arguments that follow CLUSTER.
 type action func(ctx context.Context, cluster *autoscaler.Cluster, args []string) error
@@ -33,23 +30,6 @@ func (a *app) onCluster(do action) func(*cobra.Command, []string) error {
 		defer cluster.Close()
 		return do(command.Context(), cluster, args)
 	}
-}
-
-// withTimeout adds a --timeout flag to a command, and returns an action that runs do under that timeout.
-func withTimeout(command *cobra.Command, do action) action {
-	timeout := addTimeoutFlag(command)
-	return func(ctx context.Context, cluster *autoscaler.Cluster, args []string) error {
-		if *timeout > 0 {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, *timeout)
-			defer cancel()
-		}
-		return do(ctx, cluster, args)
-	}
-}
-
-func addTimeoutFlag(command *cobra.Command) *time.Duration {
-	return command.Flags().Duration("timeout", defaultTimeout, "how long to wait, such as 90s or 5m; 0 is for ever")
 }
 
 // unlimited is the maximum to give argCount for a command that takes any number of arguments.

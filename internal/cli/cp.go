@@ -43,6 +43,7 @@ func (a *app) cp() *cobra.Command {
 			"  podscale cp train train-cpu-0a1b2c3d4e:/tmp/ray/session_latest/logs .",
 	}
 	flags := addTargetFlags(command)
+	addOptionalTimeoutFlag(command)
 	command.RunE = a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, args []string) error {
 		fromNode, from, download := splitRemote(args[0])
 		toNode, to, upload := splitRemote(args[1])
@@ -79,9 +80,18 @@ type remoteFiles struct {
 	target provider.Target
 }
 
+// shortText keeps the start of what is written to it, and drops the rest.
+type shortText struct{ strings.Builder }
+
+func (t *shortText) Write(data []byte) (int, error) {
+	const limit = 64 << 10
+	_, _ = t.Builder.Write(data[:min(len(data), limit-t.Len())])
+	return len(data), nil
+}
+
 // run runs a script in the container. If the script fails, the error is the first line of its stderr.
 func (r remoteFiles) run(ctx context.Context, stdin io.Reader, stdout io.Writer, script string, args ...string) error {
-	var stderr strings.Builder
+	var stderr shortText
 	code, err := r.access.Exec(ctx, provider.ExecRequest{
 		Target:  r.target,
 		Command: append([]string{"sh", "-c", script, "cp"}, args...),
@@ -99,7 +109,7 @@ func (r remoteFiles) run(ctx context.Context, stdin io.Reader, stdout io.Writer,
 
 // resolve returns the absolute form of a path in the container, and whether it is a folder.
 func (r remoteFiles) resolve(ctx context.Context, file string) (absolute string, isDir bool, err error) {
-	var answer strings.Builder
+	var answer shortText
 	if err := r.run(ctx, nil, &answer, describePath, file); err != nil {
 		return "", false, err
 	}
@@ -125,7 +135,7 @@ func (r remoteFiles) upload(ctx context.Context, from, to string) error {
 	packed := make(chan error, 1)
 	go func() {
 		out := tar.NewWriter(writer)
-		packErr := archive.Pack(out, from, name, nil)
+		packErr := archive.Pack(ctx, out, from, name, nil)
 		packed <- cmp.Or(packErr, out.Close())
 		_ = writer.Close()
 	}()

@@ -29,18 +29,15 @@ func (a *app) down() *cobra.Command {
 	command.Flags().BoolVar(&options.Volumes, "volumes", false,
 		"remove its stored data too, also if the cluster is down already")
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
-	// The timeout starts only after the user has confirmed.
-	remove := withTimeout(command, func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
-		return a.runDown(ctx, cluster, options)
-	})
 	command.PreRun = func(*cobra.Command, []string) { a.options.ForDown = true }
-	command.RunE = a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, args []string) error {
+	command.RunE = a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
 		if !yes {
-			if err := confirmDown(ctx, cluster, options); err != nil {
+			if err := a.confirmDown(ctx, cluster, options); err != nil {
 				return err
 			}
+			ctx = a.life.startTimeout()
 		}
-		return remove(ctx, cluster, args)
+		return a.runDown(ctx, cluster, options)
 	})
 	return command
 }
@@ -61,8 +58,9 @@ func (a *app) runDown(ctx context.Context, cluster *autoscaler.Cluster, options 
 	return errors.Join(err, printErr)
 }
 
-// confirmDown asks the user on the terminal, and returns an error unless the answer is yes.
-func confirmDown(ctx context.Context, cluster *autoscaler.Cluster, options provider.TeardownOptions) error {
+// confirmDown asks the user on the terminal, and returns an error unless the answer is yes. It lifts the timeout,
+// since the user may take any time to answer.
+func (a *app) confirmDown(ctx context.Context, cluster *autoscaler.Cluster, options provider.TeardownOptions) error {
 	if !isTerminal(os.Stdin) {
 		return usagef("there is no terminal to ask on; pass --yes to remove cluster %s", cluster.Name())
 	}
@@ -74,7 +72,8 @@ func confirmDown(ctx context.Context, cluster *autoscaler.Cluster, options provi
 	if options.Volumes {
 		data = ", and all of its stored data"
 	}
-	fmt.Fprintf(os.Stderr, "Remove cluster %s and its %s, with whatever runs on them%s? [y/N] ",
+	a.life.lift()
+	fmt.Fprintf(a.console.Stderr, "Remove cluster %s and its %s, with whatever runs on them%s? [y/N] ",
 		cluster.Name(), view.Count(len(nodes), "node"), data)
 	// Read in a goroutine, so that Ctrl-C ends the wait.
 	answer := make(chan string, 1)
@@ -87,7 +86,7 @@ func confirmDown(ctx context.Context, cluster *autoscaler.Cluster, options provi
 		if word == "y" || word == "yes" {
 			return nil
 		}
-	case <-ctx.Done():
+	case <-a.life.ending.Done():
 	}
 	return errors.New("nothing was removed")
 }

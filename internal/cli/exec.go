@@ -31,12 +31,19 @@ func (a *app) exec() *cobra.Command {
 		"pass standard input on, even from a terminal; --stdin=false never does")
 	command.Flags().BoolVarP(&tty, "tty", "t", false, "give the command a terminal")
 	flags := addTargetFlags(command)
+	addOptionalTimeoutFlag(command)
 	command.RunE = a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, args []string) error {
 		target, err := flags.resolve(ctx, cluster)
 		if err != nil {
 			return err
 		}
-		request := provider.ExecRequest{Target: target, Command: args, Stdout: os.Stdout, Stderr: os.Stderr, TTY: tty}
+		request := provider.ExecRequest{
+			Target:  target,
+			Command: args,
+			Stdout:  a.console.Stdout,
+			Stderr:  a.console.Stderr,
+			TTY:     tty,
+		}
 		if len(args) == 0 {
 			request.Command = []string{"sh", "-c", "exec $(command -v bash || echo sh)"}
 			request.TTY = tty || isTerminal(os.Stdin)
@@ -59,7 +66,7 @@ func (a *app) exec() *cobra.Command {
 	return command
 }
 
-// runStoppable runs a command that SIGINT and SIGTERM stop, and returns its exit code as an error.
+// runStoppable runs a command that SIGINT, SIGTERM and the timeout stop, and returns its exit code as an error.
 func (a *app) runStoppable(ctx context.Context, access provider.Access, request provider.ExecRequest) error {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
@@ -70,10 +77,19 @@ func (a *app) runStoppable(ctx context.Context, access provider.Access, request 
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	a.life.grace.Store(int64(defaultGrace + stoppable.LongestStop))
+	defer context.AfterFunc(ctx, func() {
+		if failIfTimedOut(ctx) != nil {
+			signals <- syscall.SIGTERM
+		}
+	})()
 	code, err := stoppable.Run(connected, access, request, signals)
 	if errors.Is(err, stoppable.ErrLeftRunning) {
 		a.log.Warn(err)
-		return exitCode(code)
+		err = exitCode(code)
+	}
+	if timedOut := failIfTimedOut(ctx); timedOut != nil {
+		return timedOut
 	}
 	if err == nil && code != 0 {
 		return exitCode(code)

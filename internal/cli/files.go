@@ -5,13 +5,13 @@ import (
 	"context"
 	"embed"
 	"fmt"
-	"os"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/podscale/podscale/autoscaler"
 	"github.com/podscale/podscale/config"
+	"github.com/podscale/podscale/internal/abandon"
 	"github.com/podscale/podscale/internal/cli/view"
 )
 
@@ -35,7 +35,7 @@ func (a *app) validate() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			mounts, err := cluster.Mounts()
+			mounts, err := abandon.Call(ctx, "measuring the file mounts", cluster.Mounts)
 			if err != nil {
 				return err
 			}
@@ -73,7 +73,7 @@ func (a *app) render() *cobra.Command {
 			}
 			stream, err := cluster.Render(ctx, autoscaler.RenderOptions{AutoscalerImage: image})
 			if err != nil || a.output != "json" {
-				_, _ = os.Stdout.Write(stream)
+				_, _ = a.console.Stdout.Write(stream)
 				return err
 			}
 			return a.print(map[string]any{"apiVersion": "v1", "kind": "List", "items": plainDocuments(stream)}, nil)
@@ -111,7 +111,7 @@ func (a *app) convert() *cobra.Command {
 				a.log.Warn(warning)
 			}
 			if err != nil || a.output != "json" {
-				_, _ = os.Stdout.Write(text)
+				_, _ = a.console.Stdout.Write(text)
 				return err
 			}
 			return a.print(plainDocuments(text)[0], nil)
@@ -149,7 +149,7 @@ func (a *app) initFile() *cobra.Command {
 			if a.output == "json" {
 				return a.print(plainDocuments(text)[0], nil)
 			}
-			_, err = os.Stdout.Write(text)
+			_, err = a.console.Stdout.Write(text)
 			return err
 		},
 	}

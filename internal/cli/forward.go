@@ -34,6 +34,7 @@ func (a *app) forward() *cobra.Command {
 			"  podscale forward train --companion tensorboard 6006",
 	}
 	flags := addTargetFlags(command)
+	addOptionalTimeoutFlag(command)
 	command.RunE = a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, args []string) error {
 		var forwardings []forwarding
 		for _, arg := range args {
@@ -67,7 +68,7 @@ func (a *app) forward() *cobra.Command {
 			return err
 		}
 		<-ctx.Done()
-		return nil
+		return failIfTimedOut(ctx)
 	})
 	return command
 }

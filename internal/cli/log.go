@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/sirupsen/logrus"
 )
@@ -28,6 +29,15 @@ func (a *app) configureLog() error {
 	}
 	a.log.SetLevel(max(level, logrus.ErrorLevel))
 	return nil
+}
+
+// describeLogGap returns the log entry that stands in for lines that were dropped, whatever the log's level is.
+func (a *app) describeLogGap(lines int) []byte {
+	entry := logrus.NewEntry(a.log)
+	entry.Time, entry.Level = time.Now(), logrus.WarnLevel
+	entry.Message = fmt.Sprintf("%d lines of the log were dropped, because nothing was reading it", lines)
+	text, _ := a.log.Formatter.Format(entry)
+	return text
 }
 
 // textFormat is the default log format, meant for a person at a terminal. It omits the level of info entries, and the

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,15 +31,16 @@ func (a *app) logs() *cobra.Command {
 	command.Flags().IntVar(&request.Tail, "tail", 0, "start this many `lines` before the end")
 	command.Flags().BoolVar(&lost, "lost", false, "print only what was kept of --node, or of the last lost head")
 	flags := addTargetFlags(command)
+	addOptionalTimeoutFlag(command)
 	command.MarkFlagsMutuallyExclusive("lost", "companion")
 	command.RunE = a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
 		request.Target = provider.Target(*flags)
 		if lost {
 			return a.printEvidence(ctx, cluster, request)
 		}
-		err := copyLogs(ctx, cluster, flags, request)
+		err := a.copyLogs(ctx, cluster, flags, request)
 		if request.Follow && ctx.Err() != nil { // Ctrl-C is the normal way to end --follow.
-			return nil
+			return failIfTimedOut(ctx)
 		}
 		if !errors.Is(err, provider.ErrNotFound) || flags.Companion != "" {
 			return err
@@ -53,13 +53,15 @@ func (a *app) logs() *cobra.Command {
 	return command
 }
 
-func copyLogs(ctx context.Context, cluster *autoscaler.Cluster, flags *targetFlags, r provider.LogsRequest) error {
+func (a *app) copyLogs(
+	ctx context.Context, cluster *autoscaler.Cluster, flags *targetFlags, r provider.LogsRequest,
+) error {
 	target, err := flags.resolve(ctx, cluster)
 	if err != nil {
 		return err
 	}
 	r.Target = target
-	return cluster.Provider().Logs(ctx, r, os.Stdout)
+	return cluster.Provider().Logs(ctx, r, a.console.Stdout)
 }
 
 func (a *app) printEvidence(ctx context.Context, cluster *autoscaler.Cluster, request provider.LogsRequest) error {

@@ -107,7 +107,7 @@ func (a *app) nodesCreate() *cobra.Command {
 		})
 		return errors.Join(err, printErr)
 	}
-	command.RunE = a.onCluster(withTimeout(command, run))
+	command.RunE = a.onCluster(run)
 	return command
 }
 
@@ -132,7 +132,7 @@ func (a *app) nodesTerminate() *cobra.Command {
 		errs = append(errs, cluster.Provider().Terminate(ctx, ids...))
 		return errors.Join(errs...)
 	}
-	command.RunE = a.onCluster(withTimeout(command, run))
+	command.RunE = a.onCluster(run)
 	return command
 }
 

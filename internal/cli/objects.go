@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/podscale/podscale/autoscaler"
+	"github.com/podscale/podscale/internal/abandon"
 	"github.com/podscale/podscale/internal/cli/view"
 	"github.com/podscale/podscale/internal/document"
 	"github.com/podscale/podscale/provider"
@@ -27,7 +29,7 @@ func (a *app) objects() *cobra.Command {
 type objectAction func(ctx context.Context, objects provider.Objects, arg string) error
 
 // setObjectAction makes a subcommand of `objects` take one argument and run do. A subcommand that writes passes its
-// options, and gets --wait and --timeout. One that only reads passes nil.
+// options, and gets --wait. One that only reads passes nil.
 func (a *app) setObjectAction(command *cobra.Command, options *provider.ObjectOptions, do objectAction) {
 	var arg string
 	run := func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
@@ -35,7 +37,6 @@ func (a *app) setObjectAction(command *cobra.Command, options *provider.ObjectOp
 	}
 	if options != nil {
 		command.Flags().BoolVar(&options.Wait, "wait", false, "return only when the operator has carried it out")
-		run = withTimeout(command, run)
 	}
 	command.Args = argCount(1, 1)
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -142,9 +143,11 @@ func (a *app) objectsApply() *cobra.Command {
 		Example: "  podscale objects apply raycluster.yaml --wait",
 	}
 	a.setObjectAction(command, &options, func(ctx context.Context, objects provider.Objects, file string) error {
-		text, err := readManifests(file)
-		if err != nil {
+		text, err := abandon.Call(ctx, "reading "+file, func() ([]byte, error) { return readManifests(file) })
+		if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
 			return usagef("%w", err)
+		} else if err != nil {
+			return err
 		}
 		changes, err := objects.ApplyObjects(ctx, text, options)
 		if err != nil {

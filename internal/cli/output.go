@@ -34,7 +34,7 @@ func (a *app) print(result any, text func() string) (err error) {
 		out = []byte(text())
 	}
 	if err == nil {
-		_, err = os.Stdout.Write(out)
+		_, err = a.console.Stdout.Write(out)
 	}
 	return err
 }

@@ -2,13 +2,14 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/podscale/podscale/autoscaler"
+	"github.com/podscale/podscale/internal/quantity"
 )
 
 func (a *app) request() *cobra.Command {
@@ -60,7 +61,7 @@ func (a *app) request() *cobra.Command {
 		}
 		return a.printStatusOr(ctx, cluster, "request set")
 	}
-	command.RunE = a.onCluster(withTimeout(command, run))
+	command.RunE = a.onCluster(run)
 	return command
 }
 
@@ -90,7 +91,10 @@ func parseBundle(text string) (autoscaler.Bundle, error) {
 	}
 	for part := range strings.SplitSeq(rest, ",") {
 		name, amount, _ := strings.Cut(part, "=")
-		quantity, err := resource.ParseQuantity(strings.TrimSpace(amount))
+		parsed, err := quantity.Parse(strings.TrimSpace(amount))
+		if errors.Is(err, quantity.ErrPastLimit) {
+			return bundle, usagef("--bundle %.60q: %w", text, err)
+		}
 		name = strings.TrimSpace(name)
 		if err != nil || name == "" {
 			return bundle, usagef("--bundle %q: %q is not NAME=AMOUNT, such as CPU=1 or memory=8Gi", text, part)
@@ -98,7 +102,7 @@ func parseBundle(text string) (autoscaler.Bundle, error) {
 		if upper := strings.ToUpper(name); upper == "CPU" || upper == "GPU" || upper == "TPU" {
 			name = upper
 		}
-		bundle.Resources[name] += quantity.AsFloat64Slow()
+		bundle.Resources[name] += parsed.AsFloat64Slow()
 	}
 	return bundle, nil
 }

@@ -24,11 +24,15 @@ func (a *app) root() *cobra.Command {
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
 			logErr := a.configureLog()
 			err := errors.Join(logErr, a.checkOutput(), command.ValidateRequiredFlags(), command.ValidateFlagGroups())
-			a.parsed = err == nil
+			a.parsed.Store(err == nil)
 			a.options.Log = a.log
+			a.life.timeout, _ = command.Flags().GetDuration(timeoutFlag) // A command that cannot wait has none.
+			command.SetContext(a.life.startTimeout())
 			return err
 		},
 	}
+	root.SetOut(a.console.Stdout)
+	root.SetErr(a.console.Log)
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.options.Namespace, "namespace", "n", "",
 		"the namespace; wins over the file's and the context's")
@@ -44,8 +48,14 @@ func (a *app) root() *cobra.Command {
 	addGroup(root, "Clusters:", a.up(), a.autoscale(), a.status(), a.list(), a.scale(), a.request(), a.wait(), a.down())
 	addGroup(root, "Nodes and objects:", a.exec(), a.logs(), a.cp(), a.forward(), a.nodes(), a.objects())
 	addGroup(root, "Files and access:", a.initFile(), a.validate(), a.render(), a.convert(), a.doctor())
+	for _, command := range root.Commands() {
+		if command.Name() != "init" { // It reads nothing, and so cannot wait.
+			addTimeoutFlags(command)
+		}
+	}
 	root.AddCommand(a.version())
 	addBuiltInExamples(root)
+	a.logUnknownHelpTopics(root)
 	a.addCompletions(root)
 	return root
 }
@@ -69,6 +79,16 @@ func (a *app) version() *cobra.Command {
 			v := version.String()
 			return a.print(map[string]string{"version": v}, func() string { return "podscale " + v + "\n" })
 		},
+	}
+}
+
+// logUnknownHelpTopics keeps cobra's complaint about an unknown topic out of the results, where SetOut would put it.
+func (a *app) logUnknownHelpTopics(root *cobra.Command) {
+	help, _, _ := root.Find([]string{"help"})
+	help.PreRun = func(_ *cobra.Command, topic []string) {
+		if _, _, err := root.Find(topic); err != nil {
+			root.SetOut(a.console.Log)
+		}
 	}
 }
 

@@ -41,7 +41,7 @@ func (a *app) scale() *cobra.Command {
 		}
 		return a.printStatusOr(ctx, cluster, "scaled "+strings.Join(args, " "))
 	}
-	command.RunE = a.onCluster(withTimeout(command, run))
+	command.RunE = a.onCluster(run)
 	return command
 }
 
@@ -91,6 +91,6 @@ func (a *app) wait() *cobra.Command {
 		}
 		return a.print(status, func() string { return stdoutView().Status(status) })
 	}
-	command.RunE = a.onCluster(withTimeout(command, run))
+	command.RunE = a.onCluster(run)
 	return command
 }

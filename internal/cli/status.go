@@ -36,6 +36,9 @@ func (a *app) status() *cobra.Command {
 			switch {
 			case err != nil:
 				return err
+			case watch && !command.Flags().Changed(timeoutFlag):
+				a.life.lift()
+				return a.watchStatus(a.life.untimed, cluster, target, status)
 			case watch:
 				return a.watchStatus(ctx, cluster, target, status)
 			}
@@ -71,8 +74,8 @@ func (a *app) watchStatus(
 	if a.output == "" && isTerminal(os.Stdout) && os.Getenv("TERM") != "dumb" {
 		// These switch to the terminal's alternate screen and hide the cursor, and back.
 		const enterScreen, leaveScreen = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l"
-		fmt.Print(enterScreen)
-		defer fmt.Print(leaveScreen)
+		fmt.Fprint(a.console.Stdout, enterScreen)
+		defer fmt.Fprint(a.console.Stdout, leaveScreen)
 		show = a.redrawStatus(target)
 	}
 	tick := time.Tick(time.Second)
@@ -83,12 +86,12 @@ func (a *app) watchStatus(
 		}
 		select {
 		case <-ctx.Done():
-			return nil
+			return failIfTimedOut(ctx)
 		case <-tick:
 		}
 		switch next, err := cluster.Status(ctx); {
 		case ctx.Err() != nil:
-			return nil
+			return failIfTimedOut(ctx)
 		case err == nil:
 			status = next
 			outage = nil
@@ -116,7 +119,7 @@ func (a *app) appendStatus(target string) showStatus {
 			return nil
 		}
 		if last.Cluster != "" && a.output != "json" {
-			fmt.Println("---")
+			fmt.Fprintln(a.console.Stdout, "---")
 		}
 		last = undated(status)
 		return a.print(status, func() string { return text })
@@ -152,7 +155,7 @@ func (a *app) redrawStatus(target string) showStatus {
 		if _, height, err := term.GetSize(int(os.Stdout.Fd())); err == nil && height > 0 {
 			lines = lines[:min(len(lines), height)]
 		}
-		_, err := fmt.Print(home + strings.Join(lines, clearLine+"\n") + clearBelow)
+		_, err := fmt.Fprint(a.console.Stdout, home+strings.Join(lines, clearLine+"\n")+clearBelow)
 		return err
 	}
 }

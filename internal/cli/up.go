@@ -40,11 +40,9 @@ func (a *app) up() *cobra.Command {
 		"replace the head if it has changed, which ends what runs on the cluster")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "have the API server check everything, and write nothing")
 	command.MarkFlagsMutuallyExclusive("detach", "no-autoscale")
-	timeout := addTimeoutFlag(command)
 	metricsAddress := addMetricsFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		options.Autoscale = !options.Detach && !noAutoscale
-		options.Timeout = *timeout
 		return a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
 			if options.Autoscale && !options.DryRun {
 				observer, stop, err := a.serveMetrics(ctx, *metricsAddress, cluster.Name())
@@ -54,7 +52,9 @@ func (a *app) up() *cobra.Command {
 				defer stop()
 				options.Observer = observer
 			}
-			return a.runUp(ctx, cluster, args[0], options)
+			// Up applies the timeout itself, because it goes on after the cluster is ready.
+			options.Timeout = a.life.remaining()
+			return a.runUp(a.life.untimed, cluster, args[0], options)
 		})(command, args)
 	}
 	return command
@@ -66,13 +66,17 @@ func (a *app) runUp(ctx context.Context, cluster *autoscaler.Cluster, file strin
 	if options.DryRun {
 		suffix = " (dry run)"
 	}
+	a.console.Hurry() // The cluster must be scaled even if nothing reads the output.
 	options.Changes = func(changes []provider.Change) {
 		result.Changes = orEmpty(changes)
 		if a.output == "" {
-			fmt.Print(changeLines(changes, suffix))
+			fmt.Fprint(a.console.Stdout, changeLines(changes, suffix))
 		}
 	}
 	options.Ready = func(status autoscaler.Status, willAutoscale bool) {
+		if willAutoscale {
+			a.life.lift()
+		}
 		result.Status = &status
 		_ = a.print(result, func() string { return a.failedWorkers(status, file) + a.howToConnect(status, file) })
 		if willAutoscale {

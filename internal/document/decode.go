@@ -3,6 +3,7 @@ package document
 import (
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"maps"
 	"reflect"
 	"regexp"
@@ -12,6 +13,8 @@ import (
 	"sync"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/podscale/podscale/internal/quantity"
 )
 
 // Decode fills target, which must be a pointer, from a tree. It matches keys to fields by their json tags. It does
@@ -25,8 +28,6 @@ func Decode(node *yaml.Node, target any, path ...string) []Problem {
 
 var (
 	curlyQuoted = regexp.MustCompile(`^[“‘„].*[”’“]$`)
-	// hugeExponent matches a Kubernetes quantity, such as 1e999999999, that would take minutes to parse.
-	hugeExponent = regexp.MustCompile(`^[-+0-9.]+[eE][-+]?0*[1-9]\d{2,}$`)
 	// fieldCache maps a struct's reflect.Type to the result of Fields.
 	fieldCache sync.Map
 )
@@ -117,14 +118,17 @@ func (d *decoder) decodeJSON(node *yaml.Node, target json.Unmarshaler, path []st
 		}
 	}
 	encoded, err := json.Marshal(value)
-	if hugeExponent.MatchString(strings.TrimSpace(node.Value)) {
-		err = strconv.ErrRange
+	isQuantity := reflect.TypeOf(target).Elem().Name() == "Quantity"
+	if isQuantity && quantity.PastLimit(node.Value) {
+		err = quantity.ErrPastLimit
 	} else if err == nil {
 		err = target.UnmarshalJSON(encoded)
 	}
 	switch {
 	case err == nil:
-	case reflect.TypeOf(target).Elem().Name() == "Quantity":
+	case errors.Is(err, quantity.ErrPastLimit):
+		d.fail(node, path, "expected a quantity such as 2, 500m or 4Gi, found %s; %v", describeNode(node), err)
+	case isQuantity:
 		d.fail(node, path, "expected a quantity such as 2, 500m or 4Gi, found %s", describeNode(node))
 	default:
 		d.fail(node, path, "%v", err)

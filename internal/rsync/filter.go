@@ -15,6 +15,10 @@ import (
 	"strings"
 )
 
+const maxFilterFile = 1 << 20
+
+var errFilterFileTooLarge = errors.New("it is past the limit of 1 MiB for a file of patterns")
+
 // CheckExclude returns an error for an item of rsync_exclude that rsync would reject, or could never match because
 // of its syntax. Such a pattern would upload what its author meant to leave out.
 func CheckExclude(text string) error {
@@ -109,6 +113,9 @@ func readFilterFile(file, folder string) ([]rule, error) {
 	info, err := os.Stat(file)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
 		return nil, nil
+	}
+	if err == nil && info.Size() > maxFilterFile {
+		return nil, &fs.PathError{Op: "read", Path: file, Err: errFilterFileTooLarge}
 	}
 	text, err := os.ReadFile(file)
 	if err != nil {

@@ -22,6 +22,10 @@ const (
 	grace = 10 * time.Second
 	// lastOutput is how long to wait for the output and the exit code of a command that has been stopped.
 	lastOutput = 5 * time.Second
+	// LongestStop is how long it can take to stop a command in a container that answers.
+	LongestStop = grace + lastOutput
+	// lateStart is how long a signal waits for a command that has yet to start.
+	lateStart = 2 * time.Second
 	// lastChance is how long a second Ctrl-C waits for the first to reach the container.
 	lastChance = time.Second
 	// stopAttempts allows for a plugin that got the same SIGTERM, as part of the process group, and has to start again.
@@ -120,6 +124,8 @@ func awaitDelivery(delivered <-chan struct{}) error {
 func (c call) send(ctx context.Context, signal syscall.Signal, delivered chan struct{}) (err error) {
 	select {
 	case <-c.started:
+	case <-time.After(lateStart):
+		return errors.New("the node has not said whether it started")
 	case <-ctx.Done():
 		return ctx.Err()
 	}

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"archive/tar"
+	"context"
 	"io"
 	"path"
 	"path/filepath"
@@ -15,13 +16,13 @@ import (
 
 // checkExcludes warns of each item of rsync_exclude that looks like a mistake and matches nothing in any mount, since
 // the files that it was meant for are then uploaded.
-func checkExcludes(file *config.Cluster) []config.Problem {
+func checkExcludes(ctx context.Context, file *config.Cluster) []config.Problem {
 	if len(file.MountExcludes) == 0 || len(file.FileMounts) == 0 {
 		return nil
 	}
 	var listings []rsync.Listing
 	for _, mount := range file.FileMounts {
-		listings = append(listings, listMount(file, mount))
+		listings = append(listings, listMount(ctx, file, mount))
 	}
 	var warnings []config.Problem
 	for i, item := range file.MountExcludes {
@@ -35,7 +36,7 @@ func checkExcludes(file *config.Cluster) []config.Problem {
 }
 
 // listMount lists the names in a mount that patterns are matched with. It ignores errors, which [packMounts] reports.
-func listMount(file *config.Cluster, mount config.FileMount) rsync.Listing {
+func listMount(ctx context.Context, file *config.Cluster, mount config.FileMount) rsync.Listing {
 	source := file.LocalPath(mount)
 	absolute, _ := filepath.Abs(source)
 	absolute = filepath.ToSlash(absolute)
@@ -46,7 +47,7 @@ func listMount(file *config.Cluster, mount config.FileMount) rsync.Listing {
 	if err != nil {
 		return listing
 	}
-	_ = archive.Pack(tar.NewWriter(io.Discard), source, "mount", func(header *tar.Header) bool {
+	_ = archive.Pack(ctx, tar.NewWriter(io.Discard), source, "mount", func(header *tar.Header) bool {
 		_, name, _ := strings.Cut(header.Name, "/")
 		entry := rsync.Entry{Name: name, IsFolder: header.Typeflag == tar.TypeDir}
 		entry.Excluded, _ = filter.Excludes(name, entry.IsFolder)

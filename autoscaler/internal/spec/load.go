@@ -10,6 +10,7 @@ import (
 	"github.com/podscale/podscale/autoscaler/internal/record"
 	"github.com/podscale/podscale/autoscaler/internal/revision"
 	"github.com/podscale/podscale/config"
+	"github.com/podscale/podscale/internal/abandon"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -27,16 +28,27 @@ func (l Loader) FromText(ctx context.Context, file *config.Cluster) (*Cluster, e
 
 // FromFile loads a file, and packs its mounts. It works offline.
 func (l Loader) FromFile(ctx context.Context, file *config.Cluster) (*Cluster, error) {
-	archive, files, err := packMounts(file)
+	type mounts struct {
+		archive  []byte
+		files    provider.Files
+		warnings []config.Problem
+	}
+	packed, err := abandon.Call(ctx, "packing the file mounts", func() (mounts, error) {
+		archive, files, err := packMounts(ctx, file)
+		if err != nil {
+			return mounts{}, err
+		}
+		return mounts{archive, files, checkExcludes(ctx, file)}, nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := l.load(ctx, file, files)
+	cluster, err := l.load(ctx, file, packed.files)
 	if err != nil {
 		return nil, err
 	}
-	cluster.archive = archive
-	cluster.Warnings = config.Problems(slices.Concat(cluster.Warnings, checkExcludes(file))).Warnings()
+	cluster.archive = packed.archive
+	cluster.Warnings = config.Problems(slices.Concat(cluster.Warnings, packed.warnings)).Warnings()
 	return cluster, nil
 }
 

@@ -2,9 +2,9 @@ package spec
 
 import (
 	"archive/tar"
-	"bytes"
 	"cmp"
 	"compress/gzip"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -21,26 +21,15 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-const maxPackedMounts = 16 << 20
-
-var errMountsTooLarge = errors.New(
-	"the mounts are past the limit of 16 MiB packed; put large files in the image, or on a volume")
-
-type boundedBuffer struct{ bytes.Buffer }
-
-func (b *boundedBuffer) Write(data []byte) (int, error) {
-	if b.Len()+len(data) > maxPackedMounts {
-		return 0, errMountsTooLarge
-	}
-	return b.Buffer.Write(data)
-}
-
 // packMounts packs each mount into one archive, in a folder named by the mount's index.
 // The archive's digest is part of every node's revision, so the same files must always give the same tar stream.
 // [Loader.KeepStoredArchive] deals with differences in its compression, and with those of an older podscale.
-func packMounts(file *config.Cluster) ([]byte, provider.Files, error) {
+func packMounts(ctx context.Context, file *config.Cluster) ([]byte, provider.Files, error) {
 	if len(file.FileMounts) == 0 {
 		return nil, provider.Files{}, nil
+	}
+	if err := unpackedLimits.check(ctx, file); err != nil {
+		return nil, provider.Files{}, err
 	}
 	var packed boundedBuffer
 	var problems config.Problems
@@ -48,7 +37,7 @@ func packMounts(file *config.Cluster) ([]byte, provider.Files, error) {
 	out := tar.NewWriter(compressed)
 	for i, mount := range file.FileMounts {
 		leftOut := true
-		err := packMount(out, file, i, func(*tar.Header) bool {
+		err := packMount(ctx, out, file, i, func(*tar.Header) bool {
 			leftOut = false
 			return true
 		})
@@ -57,6 +46,9 @@ func packMounts(file *config.Cluster) ([]byte, provider.Files, error) {
 		}
 		if err == nil && i == len(file.FileMounts)-1 {
 			err = cmp.Or(out.Close(), compressed.Close())
+		}
+		if ctx.Err() != nil {
+			return nil, provider.Files{}, ctx.Err()
 		}
 		key := []string{"file_mounts", mount.Remote}
 		if cause, ok := errors.AsType[*fs.PathError](err); ok {
@@ -81,10 +73,12 @@ func packStandIn(out *tar.Writer, index int) error {
 }
 
 // packMount adds the entries of one mount that rsync would copy, and that wanted accepts, to an archive.
-func packMount(out *tar.Writer, file *config.Cluster, index int, wanted func(*tar.Header) bool) error {
+func packMount(
+	ctx context.Context, out *tar.Writer, file *config.Cluster, index int, wanted func(*tar.Header) bool,
+) error {
 	source := file.LocalPath(file.FileMounts[index])
 	filter, filterErr := rsync.NewFilter(source, file.MountExcludes, file.MountFilters)
-	packErr := archive.Pack(out, source, strconv.Itoa(index), func(header *tar.Header) (keep bool) {
+	packErr := archive.Pack(ctx, out, source, strconv.Itoa(index), func(header *tar.Header) (keep bool) {
 		if filterErr != nil {
 			return false
 		}
@@ -99,7 +93,7 @@ func packMount(out *tar.Writer, file *config.Cluster, index int, wanted func(*ta
 
 // MeasureMount counts the files that a mount holds, symbolic links included, and adds up their sizes.
 func MeasureMount(file *config.Cluster, index int) (files int, size int64, err error) {
-	err = packMount(tar.NewWriter(io.Discard), file, index, func(header *tar.Header) bool {
+	err = packMount(context.Background(), tar.NewWriter(io.Discard), file, index, func(header *tar.Header) bool {
 		if header.Typeflag == tar.TypeDir {
 			return true
 		}

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -19,7 +20,7 @@ func pack(t *testing.T, folder, keys string) (*config.Cluster, []byte) {
 	t.Helper()
 	file, err := config.Parse(filepath.Join(folder, "c.yaml"), []byte(plainFile+keys), config.Options{})
 	must(t, err)
-	archive, _, err := packMounts(file)
+	archive, _, err := packMounts(t.Context(), file)
 	must(t, err)
 	return file, archive
 }
@@ -43,7 +44,8 @@ func TestAFilterFileThatCannotBeReadIsAMistake(t *testing.T) {
 	folder := writeProject(t)
 	file, _ := pack(t, folder, "file_mounts: {/a: project}\nrsync_filter: [.gitignore]")
 	must(t, os.Symlink(".gitignore", folder+"/project/.gitignore")) // Not even root can read a link to itself.
-	if _, _, err := packMounts(file); err == nil || !strings.Contains(err.Error(), ".gitignore cannot be read") {
+	_, _, err := packMounts(t.Context(), file)
+	if err == nil || !strings.Contains(err.Error(), ".gitignore cannot be read") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -89,5 +91,30 @@ func TestABadPatternIsRefusedWithItsLineButAStoredFileStillOpens(t *testing.T) {
 		}
 		_, err = Loader{Name: "c"}.ParseRecord(record.Record{File: plainFile + keys})
 		must(t, err)
+	}
+}
+
+func TestTheLimitsCountAllMountsTogetherButNothingThatIsLeftOut(t *testing.T) {
+	folder := t.TempDir()
+	must(t, os.MkdirAll(folder+"/data/empty", 0o755))
+	must(t, os.Symlink("..", folder+"/data/loop"))
+	must(t, os.WriteFile(folder+"/data/sparse", nil, 0o644))
+	must(t, os.Truncate(folder+"/data/sparse", 1<<30))
+	const once, twice = "file_mounts: {/a: data}", "file_mounts: {/a: data, /b: data}"
+	for _, test := range []struct {
+		keys   string
+		limits mountLimits
+		want   string
+	}{
+		{once, mountLimits{entries: 4, gibibytes: 1}, "<nil>"},
+		{twice, mountLimits{entries: 7, gibibytes: 2}, "file_mounts./b: the mounts are past the limit of 7 files"},
+		{twice, mountLimits{entries: 8, gibibytes: 1}, "file_mounts./b: the mounts are past the limit of 1 GiB"},
+		{twice + "\nrsync_exclude: [sparse]", mountLimits{entries: 6}, "<nil>"},
+	} {
+		file, err := config.Parse(folder+"/c.yaml", []byte(plainFile+test.keys), config.Options{})
+		must(t, err)
+		if got := fmt.Sprint(test.limits.check(t.Context(), file)); !strings.Contains(got, test.want) {
+			t.Errorf("%s within %v: got %s, want %s", test.keys, test.limits, got, test.want)
+		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/podscale/podscale/config"
+	"github.com/podscale/podscale/internal/abandon"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -27,7 +28,13 @@ func (l Loader) KeepStoredArchive(
 	if err != nil {
 		return nil, err
 	}
-	if identify(archive) != stored || !sameMounts(file, archive, cluster.archive) {
+	same, err := abandon.Call(ctx, "comparing the file mounts", func() (bool, error) {
+		return identify(archive) == stored && sameMounts(file, archive, cluster.archive), nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if !same {
 		return cluster, nil
 	}
 	kept, err := l.load(ctx, file, stored)

@@ -7,9 +7,10 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	doc "github.com/podscale/podscale/internal/document"
+
+	"github.com/podscale/podscale/internal/quantity"
 )
 
 // overwriteAnnotation tells KubeRay that a container's own command starts Ray.
@@ -154,7 +155,7 @@ func (c *rayConverter) convertStartParam(nodeType, key *yaml.Node, value string)
 // quantityToNumber converts a Kubernetes quantity, such as 4Gi, to a number. It returns any other value unchanged,
 // for package config to check.
 func quantityToNumber(node *yaml.Node) *yaml.Node {
-	parsed, err := resource.ParseQuantity(doc.Text(node))
+	parsed, err := quantity.Parse(doc.Text(node))
 	if err == nil && len(node.Value) < 20 && !strings.ContainsAny(node.Value, "eE") {
 		return doc.Value(parsed.AsFloat64Slow())
 	}

@@ -6,6 +6,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -127,7 +128,7 @@ func programsLayer(dir string) (v1.Layer, error) {
 	var content bytes.Buffer
 	files := tar.NewWriter(&content)
 	tmpErr := files.WriteHeader(&tar.Header{Name: "tmp", Typeflag: tar.TypeDir, Mode: 0o1777})
-	binErr := archive.Pack(files, dir, "bin", normalize)
+	binErr := archive.Pack(context.Background(), files, dir, "bin", normalize)
 	if err := errors.Join(tmpErr, binErr, files.Close()); err != nil {
 		return nil, err
 	}

@@ -14,10 +14,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, cast
 
+from podscale._backlog import backlog, log
 from podscale._errors import Error, InvalidError, UnavailableError, error_of
 from podscale._programs import platform_of
-
-log = logging.getLogger("podscale")
 
 LEVELS = {"trace": logging.DEBUG, "debug": logging.DEBUG, "info": logging.INFO, "warning": logging.WARNING}
 MAX_LINE_BYTES = 1 << 20
@@ -84,7 +83,7 @@ class Child:
             self._kinds = fields["kinds"] or []
         elif message:
             self._last_message = message
-            log.log(LEVELS.get(str(level), logging.ERROR), "%s", message)
+            backlog.add(LEVELS.get(str(level), logging.ERROR), message)
 
     def stop(self, grace_seconds: float = 10) -> None:
         """Asks the child to exit, and kills it if it has not done so in time."""
@@ -96,6 +95,7 @@ class Child:
             self.process.kill()
             self.process.wait()
         self._relay.join(1)
+        backlog.flush()
         self.stdout.close()
 
     def failure(self) -> Error:

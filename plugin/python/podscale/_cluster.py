@@ -113,16 +113,16 @@ class Cluster:
         """
         return read_status(self._command.run("wait", [timeout_flag(timeout)]))
 
-    def status(self) -> Status:
+    def status(self, *, timeout: float | None = DEFAULT_TIMEOUT) -> Status:
         """Returns the cluster's current status."""
-        return read_status(self._command.run("status"))
+        return read_status(self._command.run("status", [timeout_flag(timeout)]))
 
-    def evidence(self, node: str = "") -> Evidence:
+    def evidence(self, node: str = "", *, timeout: float | None = DEFAULT_TIMEOUT) -> Evidence:
         """Returns what was kept of a lost node or, with no node, of the head that was lost last.
 
         The last few losses of each type are kept. For any other node it raises `NotFoundError`.
         """
-        return read_evidence(self._command.run("logs", ["--lost", f"--node={node}"]))
+        return read_evidence(self._command.run("logs", ["--lost", f"--node={node}", timeout_flag(timeout)]))
 
     def down(self, *, volumes: bool = False, timeout: float | None = DEFAULT_TIMEOUT) -> None:
         """Removes everything that the cluster owns. Stored data is removed only if `volumes` is set.

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import json
+import logging
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from podscale import _programs
-from podscale._child import Child, log, log_level
+from podscale._backlog import backlog
+from podscale._child import Child, log_level
 from podscale._errors import Error, NotFoundError
 
 RESTART_PAUSE_SECONDS = 1
@@ -81,11 +83,11 @@ class Service:
             failure = self._child.failure()
             if isinstance(failure, NotFoundError):  # The cluster has been taken down.
                 return
-            log.warning("%s; starting `podscale %s` again", failure, self._verb)
+            backlog.add(logging.WARNING, f"{failure}; starting `podscale {self._verb}` again")
             try:
                 self._child = self._command.start(self._verb, self._flags, self._args)
             except Error as error:
-                log.warning("%s", error)
+                backlog.add(logging.WARNING, str(error))
 
     def close(self) -> None:
         self._closing.set()

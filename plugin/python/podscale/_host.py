@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import select
 import shutil
 import tempfile
@@ -14,7 +15,8 @@ from typing import Any
 
 import grpc
 
-from podscale._child import Child, log, log_level
+from podscale._backlog import backlog
+from podscale._child import Child, log_level
 from podscale._errors import Error, InvalidError, UnavailableError, UnsupportedError, error_of
 from podscale._wire import SERVICE, messages, responses
 
@@ -149,7 +151,7 @@ class Host:
         """Kills a plugin if it is the current one, so that it cannot act on a request that its replacement retries."""
         with self._lock:
             if self._plugin is plugin:
-                log.warning("the provider plugin stopped; starting it again")
+                backlog.add(logging.WARNING, "the provider plugin stopped; starting it again")
                 self._plugin = None
                 plugin.stop()
                 time.sleep(max(0.0, plugin.started + MIN_RESTART_SECONDS - time.monotonic()))

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -119,6 +120,32 @@ sys.stdin.read()
         eventually(lambda: not is_running(plugin))
         assert is_running(fork)
         assert os.listdir(folder) == []
+
+
+def test_a_handler_that_blocks_holds_up_no_call_and_hears_what_it_missed(namespace, tmp_path, caplog):
+    reading = threading.Event()
+
+    class Blocked(logging.Handler):
+        def emit(self, record):
+            reading.wait()
+
+    handler = Blocked()
+    logging.getLogger("podscale").addHandler(handler)
+    noisy_plugin = script(tmp_path, f"yes $(printf '%01000d' 0) | head -n 10000 >&2\nexec {PLUGIN}")
+    try:
+        with Provider("c", {"namespace": namespace}, plugin=noisy_plugin) as provider:
+            assert provider.list() == []
+    finally:
+        reading.set()
+        logging.getLogger("podscale").removeHandler(handler)
+
+    def accounted_for():
+        messages = [record.getMessage() for record in caplog.records]
+        dropped = sum(int(message.split()[0]) for message in messages if "were dropped" in message)
+        return dropped > 0 and dropped + messages.count("0" * 1000) == 10000
+
+    eventually(accounted_for)
+    caplog.clear()
 
 
 def test_megabytes_of_log_hang_nothing(namespace, tmp_path, caplog):

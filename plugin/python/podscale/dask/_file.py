@@ -14,12 +14,14 @@ from typing import Any, Union
 import distributed
 import yaml
 
+from podscale._cluster import timeout_flag
 from podscale._command import Command
 from podscale._errors import InvalidError
 
 Source = Union[str, "os.PathLike[str]", Mapping[str, Any], None]
 
 DEFAULT_MAX_WORKERS = 100
+MAX_FILE_BYTES = 1 << 20
 # The scheduler's pod is the same as a worker's, but without these keys.
 WORKERS_ONLY = ("gpu", "limits", "command", "args")
 NVIDIA_GPU = "nvidia.com/gpu"
@@ -75,6 +77,8 @@ def from_keywords(node_config: Mapping[str, Any]) -> dict[str, Any]:
 
 def is_pod(path: Path) -> bool:
     try:
+        if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:  # It may never end, as /dev/zero does not.
+            return False
         return "containers" in yaml.load(path.read_bytes(), yaml.BaseLoader)["spec"]
     except (OSError, yaml.YAMLError, LookupError, TypeError, RecursionError):
         return False  # If the file is invalid, `podscale convert` will say why.
@@ -101,7 +105,12 @@ def override_keys(text: bytes, overrides: Mapping[str, float]) -> str:
 
 
 def write(
-    folder: Path, source: Source, node_config: Mapping[str, Any], command: Command, overrides: Mapping[str, float]
+    folder: Path,
+    source: Source,
+    node_config: Mapping[str, Any],
+    command: Command,
+    overrides: Mapping[str, float],
+    timeout: float | None = None,
 ) -> File:
     """Converts the source to podscale's own format, applies `overrides` to its top level, and writes it to `folder`."""
     given = source_path(folder, source, node_config)
@@ -109,7 +118,7 @@ def write(
     if not has_sizes:
         command = dataclasses.replace(command, name=command.name or f"dask-{uuid.uuid4().hex[:8]}")
         overrides = {"max_workers": DEFAULT_MAX_WORKERS, **overrides}
-    converted = dataclasses.replace(command, target=str(given)).text("convert", output="yaml")
+    converted = dataclasses.replace(command, target=str(given)).text("convert", [timeout_flag(timeout)], output="yaml")
     path = folder / "cluster.yaml"
     path.write_text(override_keys(converted, overrides), "utf-8")
     content = yaml.load(path.read_bytes(), yaml.BaseLoader)

@@ -64,7 +64,7 @@ class Remote:
     ) -> None:
         """Creates the cluster, and starts its autoscaler and port forwards. `close` undoes as much as was done."""
         with self._lock, tempfile.TemporaryDirectory(prefix="podscale-") as folder:
-            file = _file.write(Path(folder), source, node_config, unpinned, overrides)
+            file = _file.write(Path(folder), source, node_config, unpinned, overrides, timeout)
             self.name = file.content["cluster_name"]
             provider_block = file.content.get("provider") or {}
             keys = ("namespace", "context", "kubeconfig")

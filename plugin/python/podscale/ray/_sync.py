@@ -13,14 +13,16 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
-from podscale._errors import Error
+from podscale._errors import Error, InvalidError
 from podscale.provider import Provider
 from podscale.ray._excludes import Excludes
 
 logger = logging.getLogger(__name__)
 
 CHUNK = 256 << 10
+MAX_FILTER_FILE_BYTES = 1 << 20
 # Ray adds these to the head's file_mounts. No pattern may leave them out, since its autoscaler needs them.
 RAYS_OWN_FILES = ("~/ray_bootstrap_config.yaml", "~/ray_bootstrap_key.pem")
 
@@ -72,11 +74,20 @@ class Shell:
         return messages
 
 
+def read_patterns(file: IO[bytes], name: str) -> bytes:
+    """Reads a filter file, such as .gitignore."""
+    text = file.read(MAX_FILTER_FILE_BYTES + 1)
+    if len(text) > MAX_FILTER_FILE_BYTES:
+        raise InvalidError(f"{name} is past the limit of 1 MiB for a file of patterns")
+    return text
+
+
 def walk(folder: Path, prefix: str, excludes: Excludes) -> Iterator[tuple[Path, str]]:
     """Yields every path under a folder that is not excluded, with its name in the archive."""
     for name in excludes.filter_files:
         if (folder / name).is_file():
-            excludes = excludes.within(prefix, (folder / name).read_bytes())
+            with (folder / name).open("rb") as file:
+                excludes = excludes.within(prefix, read_patterns(file, str(folder / name)))
     for path in sorted(folder.iterdir()):
         is_folder = path.is_dir() and not path.is_symlink()
         if not excludes.match(prefix + path.name, is_folder):
@@ -184,7 +195,7 @@ def with_filter_files(
         except (KeyError, RecursionError):
             raise Error(f"{member.name} is a link that leads out of what is copied, so it cannot be read") from None
         if content:
-            excludes = excludes.within(posixpath.join(folder, ""), content.read())
+            excludes = excludes.within(posixpath.join(folder, ""), read_patterns(content, member.name))
     return excludes
 
 

@@ -89,6 +89,9 @@ func parseManifests(manifests []byte, namespace string) ([]*unstructured.Unstruc
 	}
 	var objects []*unstructured.Unstructured
 	for _, root := range documents {
+		if problems := document.CheckAmounts(root); len(problems) > 0 {
+			return nil, invalid(problems[0].Line, "%s", problems[0].Message)
+		}
 		body, _ := document.Plain(root).(map[string]any)
 		object := &unstructured.Unstructured{Object: body}
 		if object.GetAPIVersion() == "" || object.GetKind() == "" || object.GetName() == "" {

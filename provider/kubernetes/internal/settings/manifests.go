@@ -127,6 +127,8 @@ func (p *Parsed) addOtherManifest(r *report, path []string, node *yaml.Node) {
 		if claim, isClaim := typed.(*corev1.PersistentVolumeClaim); isClaim {
 			checkClaimClass(r, path, claim)
 		}
+	} else {
+		r.failAll(document.CheckAmounts(node, path...))
 	}
 	object := &unstructured.Unstructured{}
 	text, _ := json.Marshal(document.CoerceTo(node, goType))
