@@ -16,7 +16,15 @@ import (
 func (c *Cluster) CreateNodes(
 	ctx context.Context, nodeType string, workers int, tags map[string]string,
 ) ([]provider.Node, error) {
-	cluster, err := c.loadFileOrRecord(ctx)
+	// Everything is for the cluster as it is now. With a file, nodes need no record, nor the right to read it.
+	r, err := record.Read(ctx, c.provider)
+	switch {
+	case r.Closing:
+		return nil, record.ErrTakenDown
+	case errors.Is(err, provider.ErrUnavailable), err != nil && !c.hasOwnTypes():
+		return nil, err
+	}
+	cluster, err := c.loadFileOrRecord(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -37,21 +45,17 @@ func (c *Cluster) CreateNodes(
 			workers, len(existing), provider.MaxNodes)
 	}
 	launch := actuate.ManualLaunch{Spec: cluster, Type: t, Workers: workers, Tags: tags, Existing: existing}
-	return c.createUnlessTakenDown(ctx, launch)
-}
-
-// createUnlessTakenDown makes nodes for the cluster as it is now. A Down may miss those that it makes after the record
-// has been marked as closing, so it looks at the record again afterwards, and then removes them itself.
-func (c *Cluster) createUnlessTakenDown(ctx context.Context, launch actuate.ManualLaunch) ([]provider.Node, error) {
-	r, err := record.Read(ctx, c.provider)
-	switch {
-	case r.Closing:
-		return nil, record.ErrTakenDown
-	case errors.Is(err, provider.ErrUnavailable):
-		return nil, err
-	case r.Incarnation == "": // Nodes need no record, nor the right to read it.
+	if r.Incarnation == "" {
 		return launch.Create(ctx, c.provider, c.clock)
 	}
+	return c.createUnlessTakenDown(ctx, r, launch)
+}
+
+// createUnlessTakenDown makes nodes for the cluster of a record. A Down may miss those that it makes after the record
+// has been marked as closing, so it looks at the record again afterwards, and then removes them itself.
+func (c *Cluster) createUnlessTakenDown(
+	ctx context.Context, r record.Record, launch actuate.ManualLaunch,
+) ([]provider.Node, error) {
 	nodes, createErr := launch.Create(r.Fenced(ctx), c.provider, c.clock)
 	now, err := record.Read(r.Fenced(ctx), c.provider)
 	// If the record cannot be read, the nodes stay. It owns them, so they cannot outlast it for long.
@@ -65,14 +69,12 @@ func (c *Cluster) createUnlessTakenDown(ctx context.Context, launch actuate.Manu
 	return nil, errors.Join(record.ErrTakenDown, c.provider.Terminate(ctx, ids...))
 }
 
-// loadFileOrRecord uses the record for a file with mounts, since nodes can mount only the archive that Up stored.
-func (c *Cluster) loadFileOrRecord(ctx context.Context) (*spec.Cluster, error) {
-	if c.file != nil && len(c.file.FileMounts) == 0 {
+// hasOwnTypes reports whether nodes can be made from the handle's file. They can mount only the archive that Up stored.
+func (c *Cluster) hasOwnTypes() bool { return c.file != nil && len(c.file.FileMounts) == 0 }
+
+func (c *Cluster) loadFileOrRecord(ctx context.Context, r record.Record) (*spec.Cluster, error) {
+	if c.hasOwnTypes() {
 		return c.loader.FromFileOnline(ctx, c.file)
-	}
-	r, err := record.Read(ctx, c.provider)
-	if err != nil {
-		return nil, err
 	}
 	return c.loader.FromRecord(ctx, r)
 }

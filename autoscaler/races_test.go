@@ -225,3 +225,44 @@ func TestAnAutoscalerMakesItsStatusAndItsLockAgainAndKeepsLeading(t *testing.T) 
 	r.scale("a", Exactly(3), ScaleOptions{Wait: true})
 	equal(t, "the leader", r.await("", func(s Status) bool { return s.Autoscaling }).Leader, leader)
 }
+
+func TestACallThatIsPausedAcrossADownAndAnUpLeavesTheNewClusterAlone(t *testing.T) {
+	create := func(ctx context.Context, c *Cluster) error {
+		_, err := c.CreateNodes(ctx, "a", 2, nil)
+		return err
+	}
+	scale := func(ctx context.Context, c *Cluster) error {
+		return c.Scale(ctx, map[string]Size{"a": Exactly(2)}, ScaleOptions{})
+	}
+	for name, c := range map[string]struct {
+		at   string
+		call func(context.Context, *Cluster) error
+		want error
+	}{
+		"down":         {swapRecord, down, provider.ErrConflict},
+		"scale":        {swapRecord, scale, provider.ErrNotFound},
+		"nodes create": {`^GET .*/pods$`, create, provider.ErrNotFound},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, withMount(t, "old"))
+			must(t, up(t.Context(), r.Cluster))
+			paused := r.hold(string(r.file.Text), c.at, 0, c.call)
+			must(t, down(t.Context(), r.Cluster))
+			file := withMount(t, "new")
+			must(t, up(t.Context(), r.open(file)))
+			isError(t, paused.finish(), c.want)
+			r.isWhole(file)
+			equal(t, "pods", len(r.pods(workers)), 1)
+		})
+	}
+}
+
+func TestARequestThatWasReplacedWhileItWaitedFails(t *testing.T) {
+	r := newRig(t, twoPools)
+	r.start()
+	waiting := r.hold(twoPools, `^GET .*/podscale-c-status$`, 0, func(ctx context.Context, c *Cluster) error {
+		return c.RequestWith(ctx, RequestOptions{Wait: true}, cpus(1))
+	})
+	must(t, r.RequestWith(t.Context(), RequestOptions{Wait: true}))
+	isError(t, waiting.finish(), provider.ErrConflict)
+}

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/podscale/podscale/autoscaler/internal/follow"
 	"github.com/podscale/podscale/autoscaler/internal/plan"
 	"github.com/podscale/podscale/autoscaler/internal/record"
 	"github.com/podscale/podscale/config"
@@ -25,6 +26,18 @@ type Bundle struct {
 //
 // If no autoscaler runs, the call itself launches the workers, but does not stay for a type that is backing off.
 func (c *Cluster) Request(ctx context.Context, bundles ...Bundle) error {
+	return c.RequestWith(ctx, RequestOptions{}, bundles...)
+}
+
+// RequestOptions adjusts [Cluster.RequestWith].
+type RequestOptions struct {
+	// Wait returns only when the workers run, as [Cluster.Wait] does. It fails with [provider.ErrConflict] if another
+	// call replaces the request meanwhile.
+	Wait bool
+}
+
+// RequestWith is [Cluster.Request] with options.
+func (c *Cluster) RequestWith(ctx context.Context, options RequestOptions, bundles ...Bundle) error {
 	var request []record.Bundle
 	for _, bundle := range bundles {
 		if err := checkBundle(bundle); err != nil {
@@ -47,7 +60,15 @@ func (c *Cluster) Request(ctx context.Context, bundles ...Bundle) error {
 	if err != nil {
 		return err
 	}
-	return c.reconcileIfNoAutoscaler(ctx, r)
+	if !options.Wait {
+		return c.reconcileIfNoAutoscaler(ctx, r)
+	}
+	status, err := c.await(ctx, r, follow.Converged)
+	if err != nil {
+		return err
+	}
+	isReplaced := func(now record.Record) bool { return !reflect.DeepEqual(now.Request, request) }
+	return c.checkStillHolds(ctx, r, status, "the request", isReplaced)
 }
 
 func checkBundle(bundle Bundle) error {

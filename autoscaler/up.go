@@ -73,8 +73,10 @@ func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 	anotherAutoscales := status.Autoscaling && status.Leader != ownName
 	staying := holder.IsAutoscaler(ownName) && !anotherAutoscales
 	if !staying { // An autoscaler follows the record, whoever wrote it last.
-		isReplaced := func(now record.Record) bool { return now.File != r.File || now.Files != r.Files }
-		if err := c.checkStillHolds(startup, r, reported, "the file", isReplaced); err != nil {
+		isReplaced := func(now record.Record) bool {
+			return now.File != r.File || now.Files != r.Files || now.AutoscalerImage != r.AutoscalerImage
+		}
+		if err := c.checkStillHolds(startup, r, reported, "the file or the autoscaler", isReplaced); err != nil {
 			return err
 		}
 	}

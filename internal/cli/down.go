@@ -32,10 +32,12 @@ func (a *app) down() *cobra.Command {
 	command.PreRun = func(*cobra.Command, []string) { a.options.ForDown = true }
 	command.RunE = a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
 		if !yes {
+			// The answer is about this cluster, and not about one that gets its name while the question is open.
+			asked, _ := cluster.Provider().ReadRecord(ctx)
 			if err := a.confirmDown(ctx, cluster, options); err != nil {
 				return err
 			}
-			ctx = a.life.startTimeout()
+			ctx = provider.WithFence(a.life.startTimeout(), provider.Fence{Incarnation: asked.Incarnation})
 		}
 		return a.runDown(ctx, cluster, options)
 	})

@@ -46,14 +46,10 @@ func (a *app) request() *cobra.Command {
 			}
 			bundles = append(bundles, bundle)
 		}
-		if err := cluster.Request(ctx, bundles...); err != nil {
+		if err := cluster.RequestWith(ctx, autoscaler.RequestOptions{Wait: wait}, bundles...); err != nil {
 			return err
 		}
-		if wait {
-			if _, err := cluster.Wait(ctx); err != nil {
-				return err
-			}
-		} else if len(bundles) > 0 {
+		if !wait && len(bundles) > 0 {
 			a.warnOfUnmetRequest(ctx, cluster)
 		}
 		if len(bundles) == 0 {

@@ -58,6 +58,7 @@ var fenceCases = map[string]func(*fixture){
 		c.wantError(c.WatchRecord(ctx, func(provider.Record) {}), provider.ErrNotFound, "watching the record")
 		_, err = c.ReadStatus(ctx)
 		c.wantError(err, provider.ErrNotFound, "reading the status")
+		c.wantError(c.WriteStatus(ctx, []byte("stale")), provider.ErrNotFound, "writing the status")
 		if locker, ok := c.Provider.(provider.Locker); ok {
 			_, err = locker.ReadLock(ctx)
 			c.wantError(err, provider.ErrNotFound, "reading the lock")

@@ -55,7 +55,7 @@ func (d *Drainer) drain(p *pass.Pass) {
 	}
 	session := p.Contact.Session
 	d.inFlight++
-	p.Start(pass.Task{Graceful: true, Run: func(ctx context.Context, send func(pass.Result)) {
+	p.Start(pass.Task{Graceful: true, ActsOnHead: true, Run: func(ctx context.Context, send func(pass.Result)) {
 		ctx, cancel := context.WithTimeout(ctx, drainTimeout)
 		defer cancel()
 		refusals, err := session.Drain(ctx, allHandles)

@@ -125,7 +125,13 @@ func (t *Terminator) withdraw(p *pass.Pass, departures []departure) {
 			t.start(p, cleared)
 		})
 	}
-	p.Start(pass.Task{What: "a withdrawal", Limit: pass.WriteLimit(len(departures)), Graceful: true, Run: withdraw})
+	p.Start(pass.Task{
+		What:       "a withdrawal",
+		Limit:      pass.WriteLimit(len(departures)),
+		Graceful:   true,
+		ActsOnHead: true,
+		Run:        withdraw,
+	})
 }
 
 // start starts one call that terminates the nodes of some workers.

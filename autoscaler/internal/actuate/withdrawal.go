@@ -39,7 +39,9 @@ type candidate struct {
 	// unjoined is a copy of the nodes that the head must bar, since a task may not read their states.
 	unjoined []provider.Node
 	// outOfGrace says that the worker has been spared for [joinGrace].
-	outOfGrace   bool
+	outOfGrace bool
+	// wasJoining says that a head has answered so before. It may have gone silent since, and still give out work.
+	wasJoining   bool
 	phasesBefore []plan.Phase
 	outcome      outcome
 }
@@ -78,6 +80,7 @@ func newWithdrawal(p *pass.Pass, departures []departure) *withdrawal {
 
 func (w *withdrawal) addUnjoined(c *candidate, state *tracker.NodeState) {
 	c.unjoined = append(c.unjoined, state.Last)
+	c.wasJoining = c.wasJoining || state.Withdrawal.Joining
 	// A bar that may not hold is still worth trying on a node that must go. One that may stay must be able to join.
 	if c.Urgency == plan.Optional && !state.Barrable() {
 		w.verdicts[state.Last.ID] = framework.Unbarrable
@@ -128,8 +131,8 @@ func (w *withdrawal) has(c *candidate, verdict framework.Verdict) bool {
 
 // decide is the rule for a worker with unjoined nodes.
 func (w *withdrawal) decide(c *candidate) outcome {
-	joining := w.has(c, framework.Joining)
 	unanswered := w.has(c, framework.Unanswered)
+	joining := w.has(c, framework.Joining) || unanswered && c.wasJoining
 	isPlaced := func(node provider.Node) bool { return node.Machine != "" }
 	mayStart := func(node provider.Node) bool {
 		return w.verdicts[node.ID] == framework.Unbarrable && isPlaced(node) && node.Fault == nil
@@ -147,6 +150,8 @@ func (w *withdrawal) decide(c *candidate) outcome {
 		return keep
 	case !unanswered && !w.has(c, framework.Unbarrable):
 		return terminate
+	case unanswered && len(c.IDs) > 1:
+		return keep // If one host were deleted as another got its machine, that one would have to go unbarred.
 	case !slices.ContainsFunc(c.unjoined, isPlaced):
 		return terminateIfUnplaced
 	case unanswered || slices.ContainsFunc(c.unjoined, mayStart):
@@ -211,6 +216,7 @@ func (w *withdrawal) record(c *candidate, state *tracker.NodeState) {
 	if verdict == framework.Barred {
 		state.Withdrawal.BarredBy = w.headID
 	}
+	state.Withdrawal.Joining = state.Withdrawal.Joining || verdict == framework.Joining
 	if verdict == framework.Unbarrable && state.Barrable() {
 		state.Withdrawal.OldHead = true
 	}

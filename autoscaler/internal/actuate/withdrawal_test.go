@@ -60,6 +60,10 @@ func TestWhenAWorkerThatHasNotJoinedIsDeleted(t *testing.T) {
 	noHead := func(f *removalFixture) { f.Snapshot = nil }
 	oldPod := func(f *removalFixture) { delete(f.Nodes[0].Tags, provider.TagWithdrawable) }
 	unplaced := func(f *removalFixture) { f.Nodes[0].Machine = "" }
+	wasJoining := func(f *removalFixture) {
+		joining(f)
+		f.withdraw(t, plan.Optional, "a")
+	}
 	stuck := func(f *removalFixture) { f.Nodes[0].Fault = &provider.Fault{Kind: provider.Crash} }
 	for name, c := range map[string]struct {
 		urgency plan.Urgency
@@ -83,6 +87,7 @@ func TestWhenAWorkerThatHasNotJoinedIsDeleted(t *testing.T) {
 		"overdue, joining":                      {plan.Overdue, []change{joining}, false},
 		"overdue, the call fails":               {plan.Overdue, []change{failing}, false},
 		"overdue, no head":                      {plan.Overdue, []change{noHead}, true},
+		"overdue, was joining, no head":         {plan.Overdue, []change{wasJoining, noHead}, false},
 		"overdue, an old head":                  {plan.Overdue, []change{oldHead}, true},
 		"forced, joining":                       {plan.Forced, []change{joining}, true},
 		"forced, the call fails":                {plan.Forced, []change{failing}, true},
@@ -155,4 +160,13 @@ func TestWithNoFrameworkAPendingWorkerNeedsNoBar(t *testing.T) {
 		delete(f.Nodes[0].Tags, provider.TagWithdrawable)
 		passtest.Equal(t, "it must be left to join", f.Run(f.nodes).Input.Nodes[0].Unbarrable, want)
 	}
+}
+
+func TestASliceWithNoMachinesStaysWhileNoHeadCanBarIt(t *testing.T) {
+	f := newWithdrawalFixture(t)
+	f.Snapshot = nil
+	f.Nodes[0].Machine, f.Nodes[1].Machine = "", ""
+	f.terminator.provider = binder{f.provider, []string{"b"}}
+	f.withdraw(t, plan.Optional, "a", "b")
+	passtest.Equal(t, "terminated", f.provider.terminated, nil)
 }

@@ -45,7 +45,11 @@ func (c *Controller) Run(ctx context.Context) error {
 		if ctx.Err() != nil {
 			break
 		}
-		if readErr := c.records.read(ctx); errors.Is(readErr, record.ErrTakenDown) {
+		// An API server that hangs must not keep this process from reporting that it is alive.
+		limited, cancel := context.WithTimeout(ctx, election.RenewPeriod)
+		readErr := c.records.read(limited)
+		cancel()
+		if errors.Is(readErr, record.ErrTakenDown) {
 			return readErr
 		}
 		if !errors.Is(err, provider.ErrUnavailable) {

@@ -43,6 +43,11 @@ func (t *term) start(task pass.Task, send func(pass.Result)) {
 		ctx = t.gracefulCtx
 	}
 	t.tasks.Go(func() {
+		if task.ActsOnHead && !t.right.await(ctx) {
+			canceled, cancel := context.WithCancel(ctx)
+			cancel()
+			ctx = canceled // The task still runs, so that its step learns that it has failed.
+		}
 		if task.Limit > 0 {
 			defer t.watchdog.begin(task.What, task.Limit)()
 		}
@@ -75,14 +80,17 @@ func (c *Controller) lead(ctx context.Context, right right) error {
 // beginTerm reads the record and the nodes afresh, since the watches may lag or may have slept.
 func (c *Controller) beginTerm(ctx context.Context, right right) error {
 	defer c.watchdog.begin("reading the cluster", passLimit)()
+	if !right.continues {
+		// What another leader has removed would look lost, and what this one had begun may have been undone.
+		c.steps = nil
+	}
 	if err := c.records.read(ctx); err != nil {
 		return err
 	}
 	if err := right.catchUp(ctx); err != nil {
 		return err
 	}
-	if c.steps == nil || !right.continues {
-		// What another leader has removed would look lost, and what this one had begun may have been undone.
+	if c.steps == nil {
 		c.steps = newSteps(c.Config, c.publishStatus)
 		c.takeRecord()
 		c.takeOver(ctx)

@@ -112,6 +112,8 @@ type Task struct {
 	Run func(ctx context.Context, send func(Result))
 	// Graceful gives the task a short while longer to finish after the controller has stopped leading.
 	Graceful bool
+	// ActsOnHead has the right to act checked again before the task starts, since the provider cannot fence such calls.
+	ActsOnHead bool
 	// Limit, if set, is how long the task may take before the controller counts as stuck. What then names the task.
 	Limit time.Duration
 	What  string

@@ -59,7 +59,9 @@ var ErrTakenDown = provider.Errorf(provider.ErrNotFound, "the cluster was taken 
 
 // Fenced returns a context whose calls are for this record's cluster only, and not for a later one of the same name.
 func (r Record) Fenced(ctx context.Context) context.Context {
-	return provider.WithFence(ctx, provider.Fence{Incarnation: r.Incarnation})
+	fence, _ := provider.FenceOf(ctx)
+	fence.Incarnation = r.Incarnation
+	return provider.WithFence(ctx, fence)
 }
 
 // Pin overrides a node type's min_workers and max_workers from the cluster file.
@@ -148,6 +150,7 @@ func Update(ctx context.Context, store provider.Store, change func(*Record) erro
 		if !again {
 			return r, err
 		}
+		ctx = r.Fenced(ctx) // The conflict may have come from a later cluster of the same name.
 		// This spreads callers that come at once. The simulation can seed crypto/rand, and not math/rand.
 		delay, _ := rand.Int(rand.Reader, big.NewInt(int64(maxRetryDelay)))
 		if !pause.For(ctx, time.Duration(delay.Int64())) {

@@ -58,14 +58,20 @@ func (k *checker) checkRightToAct(by *process, what string) {
 
 func (k *checker) podCreated(p *pod, by *process) {
 	c := k.cluster
-	if p.late || p.isManual() {
+	if p.isManual() && p.owner == "" {
+		c.fail("LEFT BEHIND: %s creates %s, which no record owns", by.name, p.ID)
+	}
+	if p.late || p.isManual() && p.owner != c.incarnation() { // Its command or the garbage collector removes it.
 		return
 	}
-	k.checkRightToAct(by, "creates "+p.ID)
 	isOfFile := func(file string) bool { return strings.Contains(file, imageOf(p.template)) }
 	if c.record == nil || !slices.ContainsFunc(k.files, isOfFile) {
 		c.fail("WRONG CLUSTER: %s creates %s from a file that this cluster has never had", by.name, p.ID)
 	}
+	if p.isManual() {
+		return
+	}
+	k.checkRightToAct(by, "creates "+p.ID)
 	counts := map[string]int{}
 	for _, other := range c.podsWhere(func(p *pod) bool { return p.Alive() && !p.late && !p.isManual() }) {
 		counts[other.Type()]++

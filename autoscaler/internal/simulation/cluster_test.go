@@ -128,7 +128,8 @@ func (c *cluster) deleteRecord() {
 
 func (c *cluster) collectGarbage(owner string) {
 	c.after(c.dice(owner).between(5*time.Second, 20*time.Second), func() {
-		for _, p := range c.podsWhere(func(p *pod) bool { return p.owner == owner && p.State != provider.Terminating }) {
+		isOrphan := func(p *pod) bool { return p.owner == owner && p.State != provider.Terminating }
+		for _, p := range c.podsWhere(isOrphan) {
 			if c.checker != nil {
 				c.checker.podCollected(p)
 			}

@@ -50,7 +50,8 @@ func TestWithoutAFixTheSimulationFindsTheFault(t *testing.T) {
 				return
 			}
 			program := filepath.Join(t.TempDir(), "simulation")
-			build := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-overlay", overlay, "-o", program)
+			build := exec.CommandContext(t.Context(),
+				"go", "test", "-c", "-vet=off", "-overlay", overlay, "-o", program)
 			if out, err := build.CombinedOutput(); err != nil {
 				t.Fatalf("%v: %s", err, out)
 			}

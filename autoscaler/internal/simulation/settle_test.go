@@ -106,6 +106,7 @@ func (s *storm) unsettled() string {
 			return p.ID + " is pending, or is not of the record's file"
 		}
 	}
+	generation := fmt.Sprintf(`"generation":%d,`, r.Generation)
 	switch {
 	case s.hasRay && heads != 1:
 		return fmt.Sprint("there are ", heads, " heads")
@@ -113,7 +114,7 @@ func (s *storm) unsettled() string {
 		return fmt.Sprint("there are ", len(managed)-heads, " workers")
 	case c.lockedBy == nil || c.lockedBy.dead:
 		return "nobody leads"
-	case c.lockedBy.wedgedIn == "" && !strings.Contains(string(c.status), fmt.Sprintf(`"generation":%d,`, r.Generation)):
+	case c.lockedBy.wedgedIn == "" && !strings.Contains(string(c.status), generation):
 		return "the status is missing or old"
 	}
 	return ""

@@ -97,13 +97,10 @@ func (c *client) ReadStatus(ctx context.Context) ([]byte, error) {
 	})
 }
 
-// WriteStatus checks the incarnation only if it has to make the status again, as the real plugin does.
 func (c *client) WriteStatus(ctx context.Context, status []byte) error {
 	return c.do(ctx, write("WriteStatus", func() error {
-		if c.cluster.status == nil {
-			if _, err := c.cluster.getRecord(fenceOf(ctx)); err != nil {
-				return err
-			}
+		if _, err := c.cluster.getRecord(fenceOf(ctx)); err != nil {
+			return err
 		}
 		c.cluster.status = status
 		return nil

@@ -62,6 +62,8 @@ type DrainState struct {
 type WithdrawalState struct {
 	// BarredBy is the id of the head that has barred the node or, once the node is terminating, has been asked to.
 	BarredBy string
+	// Joining says that a head has answered that the node came before its bar.
+	Joining bool
 	// OldHead says that the head has answered that it cannot bar a node.
 	OldHead bool
 	// SparedSince is when the node was first kept although it was overdue.

@@ -109,7 +109,7 @@ func (a Applier) applyOnce(ctx context.Context, object *Object) (outcome, error)
 	case missing && object.SkipIfMissing:
 		return outcome{action: provider.Unchanged}, nil
 	case missing && object.CreateOnly:
-		if err := a.beforeWrite(ctx); err != nil {
+		if err := a.MayWrite(ctx); err != nil {
 			return outcome{}, err
 		}
 		options := metav1.CreateOptions{FieldManager: Manager, DryRun: dryRunOption(a.DryRun)}
@@ -157,13 +157,14 @@ func withAppliedHash(object *Object) *unstructured.Unstructured {
 func (a Applier) write(
 	ctx context.Context, kind Kind, wanted *unstructured.Unstructured, ownership Ownership,
 ) (*unstructured.Unstructured, error) {
-	if err := a.beforeWrite(ctx); err != nil {
+	if err := a.MayWrite(ctx); err != nil {
 		return nil, err
 	}
 	return ServerSide(ctx, a.Client(kind), wanted, Options{Ownership: ownership, DryRun: a.DryRun})
 }
 
-func (a Applier) beforeWrite(ctx context.Context) error {
+// MayWrite calls BeforeWrite. It is also for writes that do not go through the applier.
+func (a Applier) MayWrite(ctx context.Context) error {
 	if a.BeforeWrite == nil || a.DryRun {
 		return nil
 	}

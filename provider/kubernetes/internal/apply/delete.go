@@ -13,7 +13,7 @@ import (
 // Delete deletes the object with this UID, and never a newer one of the same name. It is not an error if the object
 // is gone already.
 func (a Applier) Delete(ctx context.Context, kind Kind, name string, uid types.UID) error {
-	if err := a.beforeWrite(ctx); err != nil {
+	if err := a.MayWrite(ctx); err != nil {
 		return err
 	}
 	err := apierr.Retry(ctx, apierr.IsTransient, func() error {

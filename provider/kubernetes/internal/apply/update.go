@@ -56,7 +56,7 @@ func (a Applier) updateJob(ctx context.Context, wanted, live *unstructured.Unstr
 	if len(changed) == 0 {
 		return outcome{provider.Unchanged, live}, nil
 	}
-	if err := a.beforeWrite(ctx); err != nil {
+	if err := a.MayWrite(ctx); err != nil {
 		return outcome{}, err
 	}
 	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"uid": live.GetUID()}, "spec": changed})

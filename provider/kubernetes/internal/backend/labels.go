@@ -22,7 +22,7 @@ func AddMissingLabels(ctx context.Context, client *kube.Client, source Source, s
 	if shaper.ObjectName() != "" || !shaper.HasUnhashedLabels() {
 		return true
 	}
-	err := addMissingLabels(ctx, source, shaper)
+	err := addMissingLabels(ctx, client, source, shaper)
 	if err != nil && ctx.Err() == nil {
 		client.Log.Warnf("some running pods lack labels that new ones get, so a NetworkPolicy may keep them apart: %v",
 			err)
@@ -30,7 +30,7 @@ func AddMissingLabels(ctx context.Context, client *kube.Client, source Source, s
 	return err == nil
 }
 
-func addMissingLabels(ctx context.Context, source Source, shaper *podshape.Shaper) error {
+func addMissingLabels(ctx context.Context, client *kube.Client, source Source, shaper *podshape.Shaper) error {
 	backend, err := source.Backend(ctx)
 	if err != nil {
 		return err
@@ -45,6 +45,9 @@ func addMissingLabels(ctx context.Context, source Source, shaper *podshape.Shape
 		labels := shaper.MissingLabels(node)
 		if len(labels) == 0 {
 			continue
+		}
+		if err := client.Applier.MayWrite(ctx); err != nil {
+			return errors.Join(err, group.Wait())
 		}
 		group.Go(func() error {
 			if err := backend.SetTags(ctx, node.ID, labels); !errors.Is(err, provider.ErrNotFound) {

@@ -105,7 +105,8 @@ func (n *Nodes) TerminateUnplaced(ctx context.Context, ids ...string) ([]string,
 	}
 	terminator, ok := backend.(provider.UnplacedTerminator)
 	if !ok {
-		return nil, provider.Errorf(provider.ErrUnsupported, "the operator deletes a pod whether or not it has a machine")
+		return nil, provider.Errorf(provider.ErrUnsupported,
+			"the operator deletes a pod whether or not it has a machine")
 	}
 	return terminator.TerminateUnplaced(ctx, ids...)
 }

@@ -48,18 +48,18 @@ func (m *Manager) Bootstrap(
 			return nil, err
 		}
 	}
+	defer b.change.End(ctx)
 	if store.IsBootstrapped(b.record) {
 		// This comes first, so that a new policy finds the labels by which it selects.
-		backend.AddMissingLabels(ctx, client, m.backend, state.Shaper)
+		backend.AddMissingLabels(ctx, b.holding(), m.backend, state.Shaper)
 	}
-	defer b.change.End(ctx)
 	changes, err := b.write(ctx)
 	if err != nil {
 		return changes, err
 	}
-	pruned, err := prune(ctx, b.applier(), b.kinds, b.objects, b.record)
+	pruned, err := prune(ctx, b.holding().Applier, b.kinds, b.objects, b.record)
 	if err == nil {
-		err = driver.AfterBootstrap(ctx, m.backend, state, changes)
+		err = m.drivers(b.holding(), state.Mode).AfterBootstrap(ctx, m.backend, state, changes)
 	}
 	b.change.End(ctx) // Others need not wait for the rollout.
 	if err == nil && spec.Autoscaler != nil {
@@ -200,11 +200,11 @@ func (b *bootstrap) write(ctx context.Context) ([]provider.Change, error) {
 	return append(changes, applied...), err
 }
 
-// applier returns an applier that writes only while no other bootstrap or teardown has begun.
-func (b *bootstrap) applier() apply.Applier {
-	applier := b.client.Applier
-	applier.BeforeWrite = b.change.Hold
-	return applier
+// holding returns a client whose applier writes only while no other bootstrap or teardown has begun.
+func (b *bootstrap) holding() *kube.Client {
+	client := *b.client
+	client.Applier.BeforeWrite = b.change.Hold
+	return &client
 }
 
 // writeRecord creates the record of a new cluster, and leaves any other as it is.
@@ -214,7 +214,8 @@ func (b *bootstrap) writeRecord(ctx context.Context) (provider.Change, metav1.Ob
 	switch {
 	case b.record.DeletionTimestamp != nil:
 		return change, nil, provider.Errorf(provider.ErrConflict,
-			"%s is being deleted, and the cluster with it; try again when it has gone", wanted.Kind.Describe(change.Name))
+			"%s is being deleted, and the cluster with it; try again when it has gone",
+			wanted.Kind.Describe(change.Name))
 	case b.change.HasLapsedMark():
 		return change, b.record.DeepCopy(), b.change.Hold(ctx)
 	case b.record.UID != "":
@@ -237,7 +238,7 @@ func (b *bootstrap) applyOwned(ctx context.Context, record metav1.Object) ([]pro
 
 	var changes []provider.Change
 	for _, object := range afterOtherSecrets(objects, b.optionalToken) {
-		change, live, err := b.applier().Apply(ctx, object)
+		change, live, err := b.holding().Applier.Apply(ctx, object)
 		if errors.Is(err, provider.ErrNoCapacity) && isSecret(object, b.optionalToken) {
 			continue
 		}
@@ -253,7 +254,7 @@ func (b *bootstrap) applyOwned(ctx context.Context, record metav1.Object) ([]pro
 			allRuns[object.GetName()] = run
 			err = saveRuns(allRuns)
 		case object.Kind == apply.Volume && change.Action != provider.Foreign:
-			err = makeVolumeAvailable(ctx, b.client, live)
+			err = makeVolumeAvailable(ctx, b.holding(), live)
 		}
 		if err != nil {
 			return changes, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -17,6 +18,9 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/workload"
 )
 
+// serviceChecksAfterLaunch covers a minute at the host's pace, in which new workers join and a failed check is repeated.
+const serviceChecksAfterLaunch = 12
+
 var errOtherSpec = provider.Errorf(provider.ErrConflict, "the cluster has been brought up from another spec")
 
 // Restorer undoes what others have changed or deleted among a cluster's restorable objects.
@@ -27,6 +31,8 @@ type Restorer struct {
 	nodes     *backend.Nodes
 	// unfinishedJobs has, as keys, the names of the Jobs that had not finished when Restore last saw them.
 	unfinishedJobs sync.Map
+	// serviceChecksLeft counts the calls that are still to look at the head's Service.
+	serviceChecksLeft atomic.Int32
 }
 
 // NewRestorer returns the restorer of the connector's cluster.
@@ -49,15 +55,18 @@ func (r *Restorer) Restore(ctx context.Context, spec provider.Spec) ([]provider.
 }
 
 // restoreHeadService makes the head's Service again if someone has deleted it, since no worker could join without it.
-// It looks only after a launch, so that an idle cluster costs no request.
+// It looks only for a while after a launch, so that an idle cluster costs no request.
 func (r *Restorer) restoreHeadService(
 	ctx context.Context, client *kube.Client, spec provider.Spec,
 ) ([]provider.Change, error) {
 	hasHead := slices.ContainsFunc(spec.Templates, func(t provider.Template) bool { return t.Role == provider.Head })
-	hasLaunched := r.nodes.TakeCreated()
-	if !hasHead || !hasLaunched {
+	if r.nodes.TakeCreated() {
+		r.serviceChecksLeft.Store(serviceChecksAfterLaunch)
+	}
+	if !hasHead || r.serviceChecksLeft.Load() <= 0 {
 		return nil, nil
 	}
+	r.serviceChecksLeft.Add(-1)
 	// Any other failure is left alone, since the Role that an older podscale made does not allow this read.
 	if _, err := client.Get(ctx, apply.Service, client.Cluster.Head()); !apierrors.IsNotFound(err) {
 		return nil, nil

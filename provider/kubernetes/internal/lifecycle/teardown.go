@@ -221,7 +221,8 @@ func (t *teardown) checkOwners(ctx context.Context, objects []metav1.PartialObje
 
 func broughtUpMeanwhile(client *kube.Client) error {
 	return provider.Errorf(provider.ErrConflict,
-		"an `up` has made cluster %s since this `down` began, so it stays; run `down` again to remove it", client.Cluster)
+		"an `up` has made cluster %s since this `down` began, so it stays; run `down` again to remove it",
+		client.Cluster)
 }
 
 func (t *teardown) delete(ctx context.Context, kind apply.Kind, object *metav1.ObjectMeta) error {

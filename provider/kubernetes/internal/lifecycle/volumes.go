@@ -27,6 +27,9 @@ func makeVolumeAvailable(ctx context.Context, client *kube.Client, volume *unstr
 	if phase != string(corev1.VolumeReleased) || policy != string(corev1.PersistentVolumeReclaimRetain) {
 		return nil
 	}
+	if err := client.Applier.MayWrite(ctx); err != nil {
+		return err
+	}
 	forgetClaim := []byte(`{"spec": {"claimRef": {"uid": null, "resourceVersion": null}}}`)
 	volumes := client.Applier.Client(apply.Volume)
 	_, err := apierr.Fetch(ctx, func() (*unstructured.Unstructured, error) {

@@ -108,7 +108,7 @@ func ageOf(client *kube.Client, lease *coordinationv1.Lease) time.Duration {
 		renewed = lease.Spec.RenewTime.Time
 	}
 	for _, entry := range lease.ManagedFields {
-		isRenewal := entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:renewTime"`))
+		isRenewal := entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:renewTime"`))
 		if isRenewal && entry.Manager == apply.Manager && entry.Time != nil {
 			renewed = entry.Time.Time
 		}

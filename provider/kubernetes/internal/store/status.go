@@ -39,18 +39,23 @@ func (s *Store) ReadStatus(ctx context.Context) ([]byte, error) {
 	return []byte(stored.Data[names.ComponentStatus]), nil
 }
 
-// WriteStatus implements [provider.Store]. The patch tests the cluster's label first, so that it cannot overwrite
-// somebody else's ConfigMap of the same name.
+// WriteStatus implements [provider.Store]. The patch tests the cluster's label and the owner, so that it cannot
+// overwrite somebody else's ConfigMap of the same name, nor that of a later incarnation.
 func (s *Store) WriteStatus(ctx context.Context, status []byte) error {
 	client, err := s.connector.ForCluster()
 	if err != nil {
 		return err
 	}
 	labelPath := "/metadata/labels/" + strings.ReplaceAll(provider.TagCluster, "/", "~1")
-	patch, _ := json.Marshal([]map[string]any{
+	steps := []map[string]any{
 		{"op": "test", "path": labelPath, "value": names.LabelValue(string(client.Cluster))},
 		{"op": "add", "path": "/data/" + names.ComponentStatus, "value": string(status)},
-	})
+	}
+	if fence, _ := provider.FenceOf(ctx); fence.Incarnation != "" {
+		const ownerPath = "/metadata/ownerReferences/0/uid"
+		steps = append(steps, map[string]any{"op": "test", "path": ownerPath, "value": fence.Incarnation})
+	}
+	patch, _ := json.Marshal(steps)
 	name := client.Cluster.Own(names.ComponentStatus)
 	_, err = client.ConfigMaps().Patch(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{})
 	if apierrors.IsNotFound(err) || apierrors.IsInvalid(err) {
@@ -59,7 +64,7 @@ func (s *Store) WriteStatus(ctx context.Context, status []byte) error {
 	return apierr.Wrap(err, "writing the status of cluster %s", client.Cluster)
 }
 
-// recreateStatus is for a ConfigMap that someone has deleted, or that has no data to patch.
+// recreateStatus is for a ConfigMap that someone has deleted, that has no data to patch, or that has another owner.
 func recreateStatus(ctx context.Context, client *kube.Client, status []byte) error {
 	name := client.Cluster.Own(names.ComponentStatus)
 	live, err := client.Get(ctx, apply.ConfigMap, name)

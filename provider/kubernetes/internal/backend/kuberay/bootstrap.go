@@ -14,7 +14,9 @@ import (
 
 // updateTemplates replaces the pod templates that podscale wrote and that are out of date, and reports whether there
 // were any. The templates of an adopted RayCluster carry no hash, and are left alone.
-func (b *Backend) updateTemplates(ctx context.Context, state *desired.State) (changed bool, err error) {
+func (b *Backend) updateTemplates(
+	ctx context.Context, state *desired.State, mayWrite func(context.Context) error,
+) (changed bool, err error) {
 	err = b.edit(ctx, func(edit *raycluster.Edit) error {
 		for i, template := range state.Spec.Templates {
 			group := &edit.Spec.Head
@@ -32,6 +34,9 @@ func (b *Backend) updateTemplates(ctx context.Context, state *desired.State) (ch
 				edit.Set(path, podTemplate)
 				changed = true
 			}
+		}
+		if changed {
+			return mayWrite(ctx)
 		}
 		return nil
 	})

@@ -82,7 +82,7 @@ func (d Driver) getObject(ctx context.Context) (*unstructured.Unstructured, erro
 
 // AfterBootstrap implements [backend.Driver]. It updates the RayCluster's pod templates, and waits for the operator
 // to create the head.
-func (Driver) AfterBootstrap(
+func (d Driver) AfterBootstrap(
 	ctx context.Context, source backend.Source, state *desired.State, changes []provider.Change,
 ) error {
 	running, err := source.Backend(ctx)
@@ -95,7 +95,7 @@ func (Driver) AfterBootstrap(
 		return provider.Errorf(provider.ErrInvalid,
 			"provider.object must be among the settings that the provider is opened with")
 	}
-	changed, err := b.updateTemplates(ctx, state)
+	changed, err := b.updateTemplates(ctx, state, d.Client.Applier.MayWrite)
 	for i := range changes {
 		if changed && changes[i].Kind == apply.RayCluster.Name {
 			changes[i].Action = provider.Changed
