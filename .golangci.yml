@@ -98,13 +98,14 @@ linters:
             - pkg: github.com/podscale/podscale/autoscaler/internal/evidence$
             - pkg: github.com/podscale/podscale/autoscaler/internal/head$
             - pkg: github.com/podscale/podscale/autoscaler/internal/report$
+            - pkg: github.com/podscale/podscale/autoscaler/internal/shutdown$
         host-tracker:
           files:
             - "${base-path}/autoscaler/internal/**"
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,report}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,report,shutdown}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/autoscaler/internal/tracker$
         host-pass:
@@ -113,7 +114,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,report}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,report,shutdown}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,pass/passtest}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/autoscaler/internal/pass$
@@ -123,7 +124,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,report}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,report,shutdown}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
           deny:
@@ -134,7 +135,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,report}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,report,shutdown}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
             - "!${base-path}/autoscaler/internal/spec/*.go"
@@ -147,7 +148,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,report}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,report,shutdown}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
             - "!${base-path}/autoscaler/internal/spec/*.go"
@@ -184,6 +185,7 @@ linters:
           deny:
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/backend$
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/backend/podset$
+            - pkg: github.com/podscale/podscale/provider/kubernetes/internal/programstore$
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/workload$
         plugin-store:
           files:
@@ -191,7 +193,7 @@ linters:
             - "!$test"
             - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,mkschema}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{backend/pods,backend/kuberay}/*.go"
-            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,workload}/*.go"
+            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,programstore,workload}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/store$
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/desired$
@@ -201,7 +203,7 @@ linters:
             - "!$test"
             - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,mkschema}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{backend/pods,backend/kuberay}/*.go"
-            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,workload}/*.go"
+            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,programstore,workload}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{store,desired}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/podshape$
@@ -214,7 +216,7 @@ linters:
             - "!$test"
             - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,mkschema}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{backend/pods,backend/kuberay}/*.go"
-            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,workload}/*.go"
+            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,programstore,workload}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{store,desired}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{podshape,podcache,kube,raycluster}/*.go"
           deny:
@@ -226,7 +228,7 @@ linters:
             - "!$test"
             - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,mkschema}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{backend/pods,backend/kuberay}/*.go"
-            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,workload}/*.go"
+            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,programstore,workload}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{store,desired}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{podshape,podcache,kube,raycluster}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{settings,apply}/*.go"

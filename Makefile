@@ -14,11 +14,16 @@ LINTERS := $(CURDIR)/.cache/linters/bin
 DESCRIPTORS := $(LINTERS)/buf build --as-file-descriptor-set --exclude-source-info \
 	--path plugin/proto/v1 --path plugin/python/proto/host.proto
 
-.PHONY: build version dist wheel demo sandbox test test-go test-packages test-e2e test-python test-install \
+.PHONY: build programs version dist wheel demo sandbox test test-go test-packages test-e2e test-python test-install \
 	test-simulation bench soak simulate lint generate image $(SANDBOX) linters
 
 build:
 	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o '$(BIN)/' ./cmd/...
+
+# This adds the Linux programs that `up -d` needs to those in BIN, which are for the platform of GOOS and GOARCH.
+programs:
+	platform=$$(go env GOOS)/$$(go env GOARCH); env -u GOOS -u GOARCH CGO_ENABLED=0 \
+		go run ./internal/tools/mkprograms -ldflags '$(LDFLAGS)' -out '$(BIN)' -platform $$platform
 
 version:
 	@echo '$(VERSION)'
@@ -28,7 +33,7 @@ dist:
 	@set -e; for platform in $(PLATFORMS); do \
 		name=podscale-$(VERSION)-$${platform%/*}-$${platform#*/}; \
 		GOOS=$${platform%/*} GOARCH=$${platform#*/} GOFLAGS=-trimpath \
-			$(MAKE) --no-print-directory build VERSION='$(VERSION)' BIN='$(DIST)'/$$name; \
+			$(MAKE) --no-print-directory build programs VERSION='$(VERSION)' BIN='$(DIST)'/$$name; \
 		cp LICENSE README.md '$(DIST)'/$$name; \
 		tar -czf '$(DIST)'/$$name.tar.gz -C '$(DIST)' $$name; \
 		rm -r '$(DIST)'/$$name; \

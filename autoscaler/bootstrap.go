@@ -1,23 +1,51 @@
 package autoscaler
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
+	"sync"
 
 	"github.com/podscale/podscale/autoscaler/internal/record"
 	"github.com/podscale/podscale/autoscaler/internal/spec"
+	"github.com/podscale/podscale/internal/programs"
 	"github.com/podscale/podscale/provider"
 )
 
+// upRequest is what each attempt of one bootstrap works from.
+type upRequest struct {
+	UpOptions
+	// source is the digest of the source that the cluster comes from, if it comes from one.
+	source string
+	// programs packs podscale's own programs, at its first call.
+	programs func() ([]provider.Programs, error)
+}
+
 // bootstrap is the first half of Up: it makes the cluster's objects, and stores its file in the record.
 func (c *Cluster) bootstrap(ctx context.Context, options UpOptions) (record.Record, []provider.Change, error) {
-	cluster, err := c.loadForUp(ctx, options)
+	if err := c.needFile(); err != nil {
+		return record.Record{}, nil, err
+	}
+	cluster, err := c.loader.FromFileOnline(ctx, c.file)
 	if err != nil {
 		return record.Record{}, nil, err
 	}
+	return c.bootstrapLoaded(ctx, cluster, upRequest{UpOptions: options})
+}
+
+func (c *Cluster) bootstrapLoaded(
+	ctx context.Context, cluster *spec.Cluster, request upRequest,
+) (record.Record, []provider.Change, error) {
+	for _, warning := range cluster.Warnings {
+		c.log.Warn(warning)
+	}
+	if _, err := cluster.BootstrapSpec(nil); err != nil { // This refuses a file that is too large before any request.
+		return record.Record{}, nil, err
+	}
+	request.programs = sync.OnceValues(func() ([]provider.Programs, error) {
+		return programs.Find(ctx, cluster.File.ProviderType)
+	})
 	for {
-		attempt := &upAttempt{Cluster: c, options: options, change: rand.Text()}
+		attempt := &upAttempt{Cluster: c, options: request, change: rand.Text()}
 		r, err := attempt.run(ctx, cluster)
 		if err != nil && attempt.wasOvertaken(ctx) {
 			if !attempt.hasWritten() {
@@ -27,31 +55,9 @@ func (c *Cluster) bootstrap(ctx context.Context, options UpOptions) (record.Reco
 				"another `up` or `down` has changed cluster %s while this one ran, and has the last word", c.name)
 		}
 		changes := attempt.reportedChanges()
-		if options.Changes != nil && attempt.bootstrapped {
-			options.Changes(changes)
+		if request.Changes != nil && attempt.bootstrapped {
+			request.Changes(changes)
 		}
 		return r, changes, err
 	}
-}
-
-// loadForUp loads the cluster's file, logs its warnings, and refuses a file too large to store or a missing image.
-func (c *Cluster) loadForUp(ctx context.Context, options UpOptions) (*spec.Cluster, error) {
-	if err := c.needFile(); err != nil {
-		return nil, err
-	}
-	cluster, err := c.loader.FromFileOnline(ctx, c.file)
-	if err != nil {
-		return nil, err
-	}
-	for _, warning := range cluster.Warnings {
-		c.log.Warn(warning)
-	}
-	image := cmp.Or(options.AutoscalerImage, cluster.File.AutoscalerImage)
-	if options.Detach && image == "" {
-		return nil, provider.Errorf(provider.ErrInvalid,
-			"a detached autoscaler needs an image: build and push one with `make image IMAGE=REGISTRY/podscale:TAG`, "+
-				"then name it with --autoscaler-image or the file's autoscaler_image")
-	}
-	_, err = cluster.BootstrapSpec(image)
-	return cluster, err
 }

@@ -27,7 +27,7 @@ func (c *Cluster) Validate(ctx context.Context) ([]config.Problem, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = cluster.BootstrapSpec("")
+	_, err = cluster.BootstrapSpec(nil)
 	return cluster.Warnings, err
 }
 
@@ -61,11 +61,29 @@ func (c *Cluster) Mounts() ([]Mount, error) {
 type RenderOptions struct {
 	// AutoscalerImage, if set, includes the objects that [UpOptions.Detach] adds.
 	AutoscalerImage string
+	// Detach returns only the objects that, once applied, bring the cluster up and autoscale it: see
+	// [Cluster.RunFromSource]. It needs AutoscalerImage, or else the file's image.
+	Detach bool
+	// RestartHead is as in [UpOptions], and is for Detach.
+	RestartHead bool
 }
 
 // Render returns the objects that Up would make, with one sample node per type. It works offline.
 func (c *Cluster) Render(ctx context.Context, options RenderOptions) ([]byte, error) {
-	whole, err := c.bootstrapSpec(ctx, options.AutoscalerImage)
+	cluster, err := c.loadFile(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var whole provider.Spec
+	switch image := cmp.Or(options.AutoscalerImage, c.file.AutoscalerImage); {
+	case options.Detach && image == "":
+		err = provider.Errorf(provider.ErrInvalid, "rendered objects need an image with podscale: build and push one "+
+			"with `make image IMAGE=REGISTRY/podscale:TAG`, then name it with autoscaler_image or --autoscaler-image")
+	case options.Detach:
+		whole, err = cluster.SourceSpec(image, options.RestartHead)
+	default:
+		whole, err = cluster.BootstrapSpec(inImage(options.AutoscalerImage))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -122,5 +140,13 @@ func (c *Cluster) bootstrapSpec(ctx context.Context, autoscalerImage string) (pr
 	if err != nil {
 		return provider.Spec{}, err
 	}
-	return cluster.BootstrapSpec(autoscalerImage)
+	return cluster.BootstrapSpec(inImage(autoscalerImage))
+}
+
+// inImage returns nil for no image.
+func inImage(image string) *spec.Detached {
+	if image == "" {
+		return nil
+	}
+	return &spec.Detached{Image: image}
 }

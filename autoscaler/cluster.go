@@ -98,7 +98,7 @@ func (c *Cluster) Head(ctx context.Context) (provider.Node, error) {
 		return *head, nil
 	}
 	if _, err := record.Read(ctx, c.provider); errors.Is(err, provider.ErrNotFound) {
-		return provider.Node{}, err
+		return provider.Node{}, c.withEnding(ctx, err)
 	}
 	return provider.Node{}, provider.Errorf(provider.ErrNotFound, "cluster %s has no head", c.name)
 }

@@ -3,7 +3,6 @@ package autoscaler
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"time"
 
@@ -21,8 +20,7 @@ const leaderTimeout = 20 * time.Second
 func (c *Cluster) Down(ctx context.Context, options provider.TeardownOptions) ([]provider.Change, error) {
 	// An autoscaler must stop first, or it would replace the nodes as they go, and so must an Up.
 	r, err := record.Update(ctx, c.provider, func(r *record.Record) error {
-		r.Closing = true
-		r.LastChange = rand.Text()
+		r.Close()
 		return nil
 	})
 	if errors.Is(err, provider.ErrUnavailable) || ctx.Err() != nil {

@@ -28,24 +28,27 @@ type Observer struct {
 }
 
 // Run autoscales the cluster until ctx ends or the cluster is taken down; neither is an error.
-// While another autoscaler leads, it stands by. The cluster keeps running when it returns.
+// While another autoscaler leads, it stands by. It takes the cluster down at the file's idle time or lifetime.
+// Otherwise the cluster keeps running when it returns.
 func (c *Cluster) Run(ctx context.Context, observer Observer) error {
 	if leader, err := c.provider.Leader(ctx); err == nil && leader != "" {
 		c.log.Infof("standing by: %s holds the lock of cluster %s", leader, c.name)
 	}
-	return c.endOfRun(ctx, follow.Run(ctx, c.leaderConfig(holder.Autoscaler, observer)))
+	return c.endOfRun(ctx, observer, follow.Run(ctx, c.leaderConfig(holder.Autoscaler, observer)))
 }
 
 // endOfRun turns the reason why an autoscaler stopped into the result of its call.
-func (c *Cluster) endOfRun(ctx context.Context, err error) error {
+func (c *Cluster) endOfRun(ctx context.Context, observer Observer, err error) error {
 	if errors.Is(err, record.ErrTakenDown) {
-		c.log.Infof("cluster %s was taken down", c.name)
-		return nil
+		err = c.finishEnding(ctx, observer)
+		if err == nil {
+			c.log.Infof("cluster %s was taken down", c.name)
+		}
 	}
 	if ctx.Err() != nil {
 		return nil
 	}
-	return err
+	return c.withEnding(ctx, err)
 }
 
 func (c *Cluster) controllerConfig(holderName string) controller.Config {
@@ -73,7 +76,8 @@ func (c *Cluster) leaderConfig(role string, observer Observer) controller.Config
 func (c *Cluster) await(ctx context.Context, r record.Record, done follow.Goal) (report.Status, error) {
 	f := follow.LeadOrWatch(r.Fenced(ctx), c.leaderConfig(holder.Call, Observer{}))
 	defer f.Stop()
-	return f.Until(ctx, r.Generation, done)
+	status, err := f.Until(ctx, r.Generation, done)
+	return status, c.withEnding(ctx, err)
 }
 
 // checkStillHolds fails if the status that ended a call's wait answers a later call, which has undone this one.

@@ -119,7 +119,7 @@ func checkTotalMinimum(file *config.Cluster, pins map[string]record.Pin) error {
 func (c *Cluster) Wait(ctx context.Context) (Status, error) {
 	r, err := record.Read(ctx, c.provider)
 	if err != nil {
-		return Status{}, err
+		return Status{}, c.withEnding(ctx, err)
 	}
 	status, err := c.await(ctx, r, follow.Converged)
 	return publicStatus(status), err
@@ -129,7 +129,7 @@ func (c *Cluster) Wait(ctx context.Context) (Status, error) {
 func (c *Cluster) updateRecord(
 	ctx context.Context, change func(*record.Record, *config.Cluster) error,
 ) (record.Record, error) {
-	return record.Update(ctx, c.provider, func(r *record.Record) error {
+	r, err := record.Update(ctx, c.provider, func(r *record.Record) error {
 		if r.Closing {
 			return record.ErrTakenDown
 		}
@@ -139,6 +139,7 @@ func (c *Cluster) updateRecord(
 		}
 		return change(r, cluster.File)
 	})
+	return r, c.withEnding(ctx, err)
 }
 
 // reconcileIfNoAutoscaler leaves a change of the record to the autoscaler, or else does what can be done now.

@@ -29,6 +29,9 @@ type Status struct {
 	// Detached says that an autoscaler is meant to run inside the cluster, whether or not it does.
 	Detached bool `json:"detached,omitempty"`
 
+	// Usage is set only while an autoscaler runs. A cluster of plain pods has it only with a lifetime.
+	Usage *Usage `json:"usage,omitempty"`
+
 	Head    *HeadStatus  `json:"head,omitempty"`
 	Types   []TypeStatus `json:"types"`
 	Demand  []Demand     `json:"demand,omitempty"`
@@ -138,6 +141,7 @@ func publicStatus(s report.Status) Status {
 		Leader:      s.Leader,
 		Autoscaling: s.Autoscaling,
 		Settled:     s.Settled,
+		Usage:       publicUsage(s),
 	}
 	if h := s.Head; h != nil {
 		status.Head = &HeadStatus{

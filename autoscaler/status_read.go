@@ -28,14 +28,15 @@ const (
 func (c *Cluster) Status(ctx context.Context) (Status, error) {
 	r, err := record.Read(ctx, c.provider)
 	if err != nil {
-		return Status{}, err
+		return Status{}, c.withEnding(ctx, err)
 	}
 	status, err := c.statusOfNodes(ctx, r)
 	if err != nil {
 		return status, err
 	}
 	status.AsOf = c.clock.Now().UTC().Truncate(time.Second)
-	status.Detached = r.AutoscalerImage != ""
+	status.Detached = r.IsDetached()
+	c.addNotEnding(r, &status)
 	if !r.Closing {
 		c.addCompanions(ctx, r, &status)
 	}
@@ -56,6 +57,9 @@ func (c *Cluster) statusOfNodes(ctx context.Context, r record.Record) (Status, e
 	switch {
 	case r.Closing:
 		message := "the cluster is being taken down; `podscale down` finishes that if it was cut short"
+		if r.Notes.Ending != nil {
+			message = "the cluster is ending by itself, because " + r.Notes.Ending.Message
+		}
 		status.Reasons = []Reason{{Code: codeClosing, Message: message}}
 	case leader == "" && preview.Conditions.Blocked != "": // To start an autoscaler would not help.
 		status.LastReport = stored.ReportedAt

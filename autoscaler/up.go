@@ -2,6 +2,8 @@ package autoscaler
 
 import (
 	"context"
+	"errors"
+	"sync"
 	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/follow"
@@ -15,7 +17,8 @@ import (
 type UpOptions struct {
 	// Autoscale goes on autoscaling in this process until ctx ends, unless another autoscaler does.
 	Autoscale bool
-	// Detach has the provider run the autoscaler inside the cluster, from AutoscalerImage or else the file's image.
+	// Detach has the provider run the autoscaler inside the cluster: from AutoscalerImage, the file's image or that of
+	// an earlier call, and otherwise from the programs of the podscale command, which must be installed.
 	Detach          bool
 	AutoscalerImage string
 	// RestartHead replaces the head if its template has changed. That ends whatever runs on the cluster.
@@ -46,13 +49,21 @@ func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 	if err != nil || options.DryRun {
 		return err
 	}
+	release := func() {}
+	if c.file.DownAfterIdle > 0 { // The idle time starts when the cluster can be used.
+		release = sync.OnceFunc(c.Use(r.Fenced(startup), "`podscale up`"))
+		defer release()
+	}
 	companions := c.companionsOf(r)
 	companions.AwaitServices(startup)
 
-	detached := r.AutoscalerImage != ""
+	detached := r.IsDetached()
 	follower, ownName := c.followUp(r.Fenced(ctx), detached, options)
 	defer follower.Stop()
 	reported, err := follower.Until(startup, r.Generation, follow.Usable(began))
+	if errors.Is(err, record.ErrTakenDown) { // Its lifetime may be shorter than its start.
+		return errors.Join(c.withEnding(ctx, err), c.finishEnding(ctx, options.Observer))
+	}
 	if err != nil {
 		return c.withHeadsLog(ctx, err, publicStatus(reported))
 	}
@@ -74,11 +85,16 @@ func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 	staying := holder.IsAutoscaler(ownName) && !anotherAutoscales
 	if !staying { // An autoscaler follows the record, whoever wrote it last.
 		isReplaced := func(now record.Record) bool {
-			return now.File != r.File || now.Files != r.Files || now.AutoscalerImage != r.AutoscalerImage
+			return now.File != r.File || now.Files != r.Files || now.AutoscalerImage != r.AutoscalerImage ||
+				now.IsDetached() != detached
 		}
 		if err := c.checkStillHolds(startup, r, reported, "the file or the autoscaler", isReplaced); err != nil {
 			return err
 		}
+	}
+	release()
+	if c.file.EndsByItself() && !staying && !status.Autoscaling {
+		c.log.Warn("with no autoscaler the cluster does not end by itself, whatever its file says")
 	}
 	if options.Ready != nil {
 		options.Ready(status, staying)
@@ -86,7 +102,7 @@ func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 	if !staying {
 		return nil
 	}
-	return c.endOfRun(ctx, follower.AwaitEnd())
+	return c.endOfRun(ctx, options.Observer, follower.AwaitEnd())
 }
 
 // followUp starts to follow the cluster for Up. It also returns the name under which this process may lead, if any.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/podscale/podscale/autoscaler/internal/record"
 	"github.com/podscale/podscale/autoscaler/internal/spec"
+	"github.com/podscale/podscale/config"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -19,12 +20,14 @@ import (
 // still the id of the step before.
 type upAttempt struct {
 	*Cluster
-	options UpOptions
+	options upRequest
 	// change is the id of the first step. Those of the others begin with it.
 	change string
 
 	// before is the record that the attempt started from. It is empty for a new cluster.
 	before record.Record
+	// detached is the autoscaler that is to run inside the cluster, or nil.
+	detached *spec.Detached
 	// bootstrapped says that the attempt came as far as the objects, and changes is what it did to them.
 	bootstrapped bool
 	changes      []provider.Change
@@ -39,10 +42,14 @@ func (a *upAttempt) run(ctx context.Context, cluster *spec.Cluster) (record.Reco
 	if err != nil {
 		return record.Record{}, err
 	}
+	a.detached, err = a.chooseDetached(cluster)
+	if err != nil {
+		return record.Record{}, err
+	}
 	if err := a.checkProtection(a.before.Fenced(ctx), cluster); err != nil {
 		return record.Record{}, err
 	}
-	whole, err := cluster.BootstrapSpec(a.autoscalerImage(cluster))
+	whole, err := cluster.BootstrapSpec(a.detached)
 	if err != nil {
 		return record.Record{}, err
 	}
@@ -50,7 +57,8 @@ func (a *upAttempt) run(ctx context.Context, cluster *spec.Cluster) (record.Reco
 	a.bootstrapped = true
 	a.isEdited = a.before.File != string(cluster.File.Text) || a.before.Files != cluster.Files
 	fenced := fenceChange(ctx, a.before, a.change)
-	a.changes, err = a.provider.Bootstrap(fenced, whole, provider.BootstrapOptions{DryRun: a.options.DryRun})
+	options := provider.BootstrapOptions{DryRun: a.options.DryRun, FromSource: a.options.source != ""}
+	a.changes, err = a.provider.Bootstrap(fenced, whole, options)
 	if err != nil || a.options.DryRun {
 		return a.before, err
 	}
@@ -59,7 +67,7 @@ func (a *upAttempt) run(ctx context.Context, cluster *spec.Cluster) (record.Reco
 		return after, err
 	}
 	// The provider keeps the old file mounts while the record names them, so only now can it remove them.
-	_, err = a.provider.Bootstrap(fenceChange(ctx, after, a.change+"-pruned"), whole, provider.BootstrapOptions{})
+	_, err = a.provider.Bootstrap(fenceChange(ctx, after, a.change+"-pruned"), whole, options)
 	if errors.Is(err, provider.ErrConflict) {
 		return after, nil // Whoever has come since removes them.
 	}
@@ -114,6 +122,12 @@ func (a *upAttempt) readRecord(ctx context.Context, cluster *spec.Cluster) (err 
 		return provider.Errorf(provider.ErrConflict,
 			"cluster %s is being taken down; finish that with `podscale down`, then try again", a.name)
 	}
+	if age := a.before.ReadAt.Sub(a.before.Created); cluster.File.MaxLifetime > 0 && age >= cluster.File.MaxLifetime &&
+		!a.isResuming() {
+		return config.Problems{cluster.File.Problem([]string{"max_lifetime_minutes"},
+			"cluster %s is %.0f minutes old, so it would end at once; raise this, or use `podscale down`",
+			a.name, age.Minutes())}
+	}
 	old, _ := a.loader.ParseRecord(a.before) // Up must be able to replace a stored file that no longer parses.
 	if old != nil && old.Framework != cluster.File.Framework && !a.options.RestartHead {
 		return provider.Errorf(provider.ErrInvalid,
@@ -123,12 +137,17 @@ func (a *upAttempt) readRecord(ctx context.Context, cluster *spec.Cluster) (err 
 	return nil
 }
 
+// isResuming reports whether the cluster comes from the same source as before, whose autoscaler has only restarted.
+func (a *upAttempt) isResuming() bool {
+	return a.options.source != "" && a.options.source == a.before.Notes.Source
+}
+
 // checkProtection refuses a file whose protections the head or the autoscaler that will stay does not have.
 func (a *upAttempt) checkProtection(ctx context.Context, cluster *spec.Cluster) error {
 	if a.before.File == "" {
 		return nil
 	}
-	leaderStays := a.before.AutoscalerImage == "" || a.autoscalerImage(cluster) == a.before.AutoscalerImage
+	leaderStays := a.before.AutoscalerImage == "" || a.detached.ImageName() == a.before.AutoscalerImage
 	if leaderStays {
 		if err := a.checkLeaderProtects(ctx); err != nil {
 			return err
@@ -138,17 +157,6 @@ func (a *upAttempt) checkProtection(ctx context.Context, cluster *spec.Cluster) 
 		return nil
 	}
 	return a.checkHeadIsProtected(ctx, cluster, a.options.DryRun)
-}
-
-// autoscalerImage returns the image of the autoscaler that is to run inside the cluster, or "" for none.
-func (a *upAttempt) autoscalerImage(cluster *spec.Cluster) string {
-	switch {
-	case a.options.Autoscale && a.before.AutoscalerImage != "": // A plain `up` leaves a detached autoscaler in place.
-		return cmp.Or(a.options.AutoscalerImage, a.before.AutoscalerImage)
-	case a.options.Detach:
-		return cmp.Or(a.options.AutoscalerImage, cluster.File.AutoscalerImage)
-	}
-	return ""
 }
 
 // storeFile writes the file into the record, and drops the pins of types that are no longer worker types.
@@ -164,7 +172,7 @@ func (a *upAttempt) storeFile(ctx context.Context, cluster *spec.Cluster) (recor
 		r.LastChange = a.change + "-stored"
 		r.File = string(cluster.File.Text)
 		r.Files = cluster.Files
-		r.AutoscalerImage = a.autoscalerImage(cluster)
+		a.storeRunner(r)
 		r.ReplaceHead = cmp.Or(outdatedHead, r.ReplaceHead)
 		maps.DeleteFunc(r.Pins, func(name string, _ record.Pin) bool {
 			return cluster.Type(name) == nil || name == cluster.File.HeadType

@@ -40,10 +40,13 @@ type Cluster struct {
 	UpscalingSpeed *float64
 	// LaunchRate limits how fast nodes are created. It is nil for no limit.
 	LaunchRate *LaunchRate
-	// AutoscalerImage is the image in which `podscale up -d` runs the autoscaler.
+	// AutoscalerImage, if set, is an image with podscale, in which `podscale up -d` runs the autoscaler.
 	AutoscalerImage string
 	// AbandonTimeout is how long a Dask cluster's nodes keep running with no autoscaler. Zero means no limit.
 	AbandonTimeout time.Duration
+	// DownAfterIdle is how long nothing may use the cluster, and MaxLifetime how old it may get, before its autoscaler
+	// takes it down. Zero means no limit.
+	DownAfterIdle, MaxLifetime time.Duration
 
 	// ProviderType is provider.type, which selects the plugin. The default is "kubernetes".
 	ProviderType string

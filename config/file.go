@@ -44,6 +44,7 @@ func (r *reader) read(name string) {
 	r.readSetupShell(cmp.Or(f.SetupShell, "separate"))
 	r.readLaunchRate(f.LaunchRate)
 	r.readAbandonTimeout(f.AbandonMinutes)
+	r.readShutdown(f)
 	r.ProviderType = cmp.Or(document.Text(f.Provider, "type"), "kubernetes")
 	r.Provider = r.marshal([]string{"provider"}, f.Provider)
 

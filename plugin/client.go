@@ -68,7 +68,7 @@ func (c *client) Render(ctx context.Context, spec provider.Spec) ([]byte, error)
 func (c *client) Bootstrap(
 	ctx context.Context, spec provider.Spec, options provider.BootstrapOptions,
 ) ([]provider.Change, error) {
-	request := &wire.BootstrapRequest{Spec: toSpec(spec), DryRun: options.DryRun}
+	request := &wire.BootstrapRequest{Spec: toSpec(spec), DryRun: options.DryRun, FromSource: options.FromSource}
 	return fromChanges(call(ctx, c, bulkTimeout, stub.Bootstrap, request))
 }
 

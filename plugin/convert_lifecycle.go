@@ -13,7 +13,15 @@ func toSpec(s provider.Spec) *wire.Spec {
 		Files:     s.Files,
 	}
 	if a := s.Autoscaler; a != nil {
-		spec.Autoscaler = &wire.Autoscaler{Image: a.Image, Args: a.Args, HealthPort: int32(a.HealthPort), Exec: a.Exec}
+		spec.Autoscaler = &wire.Autoscaler{
+Image: a.Image,
+Programs: convertAll(a.Programs, toPrograms),
+Args: a.Args,
+HealthPort: int32(a.HealthPort),
+Exec: a.Exec,
+EndsCluster: a.EndsCluster,
+Source: a.Source,
+}
 	}
 	return spec
 }
@@ -30,10 +38,21 @@ func fromSpec(s *wire.Spec) provider.Spec {
 			Image:      a.Image,
 			Args:       a.Args,
 			HealthPort: int(a.HealthPort),
-			Exec:       a.Exec,
+Exec: a.Exec,
+Programs: convertAll(a.Programs, fromPrograms),
+EndsCluster: a.EndsCluster,
+Source: a.Source,
 		}
 	}
 	return spec
+}
+
+func toPrograms(p provider.Programs) *wire.Programs {
+	return &wire.Programs{Architecture: p.Architecture, Archive: p.Archive}
+}
+
+func fromPrograms(p *wire.Programs) provider.Programs {
+	return provider.Programs{Architecture: p.Architecture, Archive: p.Archive}
 }
 
 func toTemplate(t provider.Template) *wire.Template {
@@ -108,7 +127,12 @@ func toInspection(i provider.Inspection) *wire.Inspection {
 	for name, shape := range i.Shapes {
 		shapes[name] = toShape(shape)
 	}
-	return &wire.Inspection{Shapes: shapes, Problems: convertAll(i.Problems, toProblem), Object: toRef(i.Object)}
+	return &wire.Inspection{
+Shapes: shapes,
+Problems: convertAll(i.Problems, toProblem),
+Object: toRef(i.Object),
+Unattended: i.Unattended,
+}
 }
 
 func fromInspection(i *wire.Inspection) provider.Inspection {
@@ -120,6 +144,7 @@ func fromInspection(i *wire.Inspection) provider.Inspection {
 		Shapes:   shapes,
 		Problems: convertAll(i.GetProblems(), fromProblem),
 		Object:   fromRef(i.GetObject()),
+Unattended: i.GetUnattended(),
 	}
 }
 

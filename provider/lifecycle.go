@@ -36,12 +36,21 @@ type Spec struct {
 
 // Autoscaler describes an autoscaler that the provider keeps running.
 type Autoscaler struct {
+	// Image has podscale as its entry point. It may be empty only if [Inspection.Unattended] is set.
 	Image string
-	Args  []string
+	// Programs takes the place of an empty Image. The provider stores the programs, shared among its clusters, and runs
+	// them in an image that the cluster has anyway. If Programs is empty too, the cluster keeps those that it has.
+	Programs []Programs
+	Args     []string
 	// HealthPort is the port on which the autoscaler serves /healthz and /readyz.
 	HealthPort int
 	// Exec says that the autoscaler needs permission to run commands on the head.
 	Exec bool
+	// EndsCluster says that the autoscaler needs permission to write the record, and for [Ender.End].
+	EndsCluster bool
+	// Source, if set, is a cluster file. It makes [Lifecycle.Render] return only the objects that run this autoscaler,
+	// with the file in [SourceDir] and with permission to bring the cluster up. See [BootstrapOptions.FromSource].
+	Source []byte
 }
 
 // Template describes the nodes of one type.
@@ -122,6 +131,8 @@ type Inspection struct {
 	// Object is set if an operator, such as KubeRay, runs the cluster from a custom object. The operator then keeps
 	// the head running and replaces dead workers. Its replacements have none of a [CreateRequest]'s tags.
 	Object ObjectRef
+	// Unattended says that the provider is an [Ender], and supports the fields that refer to this one.
+	Unattended bool
 }
 
 // Shape describes the nodes that a template produces.
@@ -161,6 +172,9 @@ type Problem struct {
 type BootstrapOptions struct {
 	// DryRun asks the back end to validate each object, and writes nothing.
 	DryRun bool
+	// FromSource says that the caller is the autoscaler of an [Autoscaler.Source]. The cluster then goes when the
+	// objects that run that autoscaler are deleted.
+	FromSource bool
 }
 
 // TeardownOptions adjusts [Lifecycle.Teardown].

@@ -46,6 +46,15 @@ type Record struct {
 	// LastChange is the id of the last Bootstrap that wrote anything. [Store.SwapRecord] also stores it, unless it is
 	// empty, and so stops every Bootstrap whose [Fence] is older. Version changes with it.
 	LastChange string
+
+	// The fields below are set only by a provider that reports [Inspection.Unattended].
+
+	// Notes is a second, small document, which is opaque too. [Store.SwapRecord] also stores it, unless it is empty.
+	// Version changes with it.
+	Notes []byte
+	// Created is when the cluster was made, and ReadAt is when this copy was read. Both are by the back end's clock,
+	// and may be up to a second early.
+	Created, ReadAt time.Time
 }
 
 // Notice describes one decision of an autoscaler, for [Store.Announce].

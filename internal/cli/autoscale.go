@@ -12,6 +12,7 @@ import (
 
 	"github.com/podscale/podscale/autoscaler"
 	"github.com/podscale/podscale/internal/cli/monitor"
+	"github.com/podscale/podscale/provider"
 )
 
 const defaultMetricsAddress = "127.0.0.1:9877"
@@ -33,6 +34,12 @@ func (a *app) autoscale() *cobra.Command {
 	}
 	address := addMetricsFlag(command)
 	command.Flags().Duration(timeoutFlag, 0, "how long to wait for the start, such as 90s or 5m (default: for ever)")
+	// Only the pod of `render -d` has use for these.
+	source := autoscaler.Source{Dir: provider.SourceDir}
+	command.Flags().StringVar(&source.Digest, "source-digest", "", "first bring the cluster up from the mounted source")
+	command.Flags().BoolVar(&source.RestartHead, "restart-head", false, "as for up")
+	command.Flags().Lookup("source-digest").Hidden = true
+	command.Flags().Lookup("restart-head").Hidden = true
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
 			observer, stop, err := a.serveMetrics(ctx, *address, cluster.Name())
@@ -40,6 +47,9 @@ func (a *app) autoscale() *cobra.Command {
 				return err
 			}
 			defer stop()
+			if source.Digest != "" {
+				return cluster.RunFromSource(a.life.ending, source, observer)
+			}
 			return a.runAutoscaler(cluster, cmp.Or(strings.Join(args, ""), cluster.Name()), observer)
 		})(command, args)
 	}

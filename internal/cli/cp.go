@@ -57,6 +57,7 @@ func (a *app) cp() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		defer cluster.Use(ctx, "`podscale cp`")()
 		r := remoteFiles{cluster.Provider(), target}
 		if upload {
 			return r.upload(ctx, from, to)

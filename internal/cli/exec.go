@@ -37,6 +37,7 @@ func (a *app) exec() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		defer cluster.Use(ctx, "`podscale exec`")()
 		request := provider.ExecRequest{
 			Target:  target,
 			Command: args,

@@ -61,17 +61,21 @@ func mountLines(mounts []autoscaler.Mount) string {
 }
 
 func (a *app) render() *cobra.Command {
-	var image string
+	var options autoscaler.RenderOptions
 	command := &cobra.Command{
-		Use:     "render FILE",
-		Short:   "Print a cluster's objects, with one sample pod per node type",
-		Args:    argCount(1, 1),
-		Example: "  podscale render cluster.yaml | kubectl create --dry-run=server -f -",
+		Use:   "render FILE",
+		Short: "Print a cluster's objects, with one sample pod per node type",
+		Args:  argCount(1, 1),
+		Example: "  podscale render cluster.yaml | kubectl create --dry-run=server -f -\n" +
+			"  podscale render -d cluster.yaml | kubectl apply -f -",
 		RunE: a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
+			if options.RestartHead && !options.Detach {
+				return usagef("--restart-head needs --detach")
+			}
 			if _, err := a.validateAndWarn(ctx, cluster); err != nil {
 				return err
 			}
-			stream, err := cluster.Render(ctx, autoscaler.RenderOptions{AutoscalerImage: image})
+			stream, err := cluster.Render(ctx, options)
 			if err != nil || a.output != "json" {
 				_, _ = a.console.Stdout.Write(stream)
 				return err
@@ -79,7 +83,13 @@ func (a *app) render() *cobra.Command {
 			return a.print(map[string]any{"apiVersion": "v1", "kind": "List", "items": plainDocuments(stream)}, nil)
 		}),
 	}
-	command.Flags().StringVar(&image, "autoscaler-image", "", "also print what up -d adds with this `image`")
+	flags := command.Flags()
+	flags.BoolVarP(&options.Detach, "detach", "d", false,
+		"print only the objects that bring the cluster up and autoscale it, once applied")
+	flags.StringVar(&options.AutoscalerImage, "autoscaler-image", "",
+		"the `image` for --detach; without that, also print what up -d adds with it")
+	flags.BoolVar(&options.RestartHead, "restart-head", false,
+		"with --detach, replace the head if it has changed, which ends what runs on the cluster")
 	return command
 }
 

@@ -47,6 +47,7 @@ func (a *app) forward() *cobra.Command {
 		if err := flags.check(ctx, cluster, forwardings[0].Remote); err != nil {
 			return err
 		}
+		defer cluster.Use(ctx, "`podscale forward`")()
 		var text strings.Builder
 		for i, f := range forwardings {
 			listener, err := new(net.ListenConfig).Listen(ctx, "tcp", f.Local)

@@ -18,7 +18,7 @@ func (a *app) root() *cobra.Command {
 		Long: "Run and autoscale Ray and Dask clusters on Kubernetes.\n\n" +
 			"CLUSTER is a cluster file or a cluster's name.",
 		Example: "  podscale init > cluster.yaml\n" +
-			"  podscale up cluster.yaml",
+			"  podscale up -d cluster.yaml",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {

@@ -1,8 +1,9 @@
-# Start it with `podscale up cluster.yaml`. docs/cluster-file.md lists every key.
+# Start it with `podscale up -d cluster.yaml`. docs/cluster-file.md lists every key.
 cluster_name: my-cluster
 framework: dask
 max_workers: 10 # of all types together
-idle_timeout_minutes: 5
+idle_timeout_minutes: 5 # for a worker
+down_after_idle_minutes: 60 # for the whole cluster
 provider:
   type: kubernetes
   # namespace: ml # default: the kubeconfig's

@@ -28,14 +28,15 @@ func (a *app) up() *cobra.Command {
 		Use:   "up FILE",
 		Short: "Start or update a cluster, then autoscale it until interrupted",
 		Args:  argCount(1, 1),
-		Example: "  podscale up cluster.yaml\n" +
-			"  podscale up -d cluster.yaml --autoscaler-image REGISTRY/podscale:TAG\n" +
+		Example: "  podscale up -d cluster.yaml\n" +
+			"  podscale up cluster.yaml\n" +
 			"  podscale up --dry-run cluster.yaml",
 	}
 	flags := command.Flags()
 	flags.BoolVarP(&options.Detach, "detach", "d", false, "run the autoscaler inside the cluster, and return")
 	flags.BoolVar(&noAutoscale, "no-autoscale", false, "return, and leave the cluster with no autoscaler")
-	flags.StringVar(&options.AutoscalerImage, "autoscaler-image", "", "the `image` for --detach; wins over the file's")
+	flags.StringVar(&options.AutoscalerImage, "autoscaler-image", "",
+		"an `image` with podscale, for --detach; wins over the file's and the stored programs")
 	flags.BoolVar(&options.RestartHead, "restart-head", false,
 		"replace the head if it has changed, which ends what runs on the cluster")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "have the API server check everything, and write nothing")

@@ -46,7 +46,7 @@ class Programs(BuildHookInterface):  # type: ignore[type-arg]
         if (system, architecture) not in PLATFORMS:
             raise RuntimeError(f"podscale has no wheel for {system}/{architecture}")
         self.folder = tempfile.TemporaryDirectory()
-        output("make", "--silent", "build", "BIN=" + self.folder.name)
+        output("make", "--silent", "build", "programs", "BIN=" + self.folder.name)
         for name in os.listdir(self.folder.name):
             build_data["force_include"][os.path.join(self.folder.name, name)] = "podscale/bin/" + name
         build_data["force_include"][str(CHECKOUT / "LICENSE")] = "podscale/LICENSE"

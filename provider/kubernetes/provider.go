@@ -29,10 +29,10 @@ type podProvider struct {
 	provider.Objects
 	*access.Access      // Exec, Logs, Dial, LastOutput
 	desired.Builder     // Inspect, Render
-	*lifecycle.Manager  // Bootstrap, Teardown, Diagnose, Clusters
+	*lifecycle.Manager  // Bootstrap, Teardown, End, Diagnose, Clusters
 	*lifecycle.Restorer // Restore
 	*workload.Reporter  // Companions
-	*store.Store        // the record, the status, notices, the token, the file mounts and the evidence
+	*store.Store        // the record, the status, notices, the token, the file mounts, the evidence and the ending
 	*store.Lock         // Lead, Leader and the calls of a Locker
 
 	connector *kube.Connector
@@ -41,6 +41,7 @@ type podProvider struct {
 
 var (
 	_ provider.EvidenceKeeper = (*podProvider)(nil)
+	_ provider.Ender          = (*podProvider)(nil)
 	_ provider.Locker         = (*podProvider)(nil)
 )
 

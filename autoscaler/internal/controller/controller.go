@@ -158,9 +158,10 @@ func (c *Controller) takeRecord() {
 	}
 }
 
-// restoreFromStatus carries on from an earlier leader's losses, and from its back-offs if the record is the same.
+// restoreFromStatus carries on from an earlier leader's status. Its back-offs count only if the record is the same.
 func (c *Controller) restoreFromStatus(stored report.Status) {
 	c.steps.losses.Restore(stored.Losses)
+	c.steps.shutdown.Restore(stored.Usage)
 	if stored.Generation != c.inputs.record.Generation {
 		return
 	}

@@ -9,7 +9,9 @@ import (
 	"github.com/podscale/podscale/autoscaler/internal/head"
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/report"
+	"github.com/podscale/podscale/autoscaler/internal/shutdown"
 	"github.com/podscale/podscale/autoscaler/internal/spec"
+	"github.com/podscale/podscale/internal/holder"
 	"github.com/podscale/podscale/autoscaler/internal/tracker"
 )
 
@@ -24,6 +26,7 @@ type steps struct {
 	launcher   *actuate.Launcher
 	drainer    *actuate.Drainer
 	terminator *actuate.Terminator
+	shutdown *shutdown.Keeper
 	builder    report.Builder
 	reporter   *report.Reporter
 }
@@ -39,6 +42,7 @@ func newSteps(config Config, publish func(report.Status)) *steps {
 	s.launcher = actuate.NewLauncher(config.Provider, config.Clock, s.backoffs)
 	s.drainer = actuate.NewDrainer(s.nodes)
 	s.terminator = actuate.NewTerminator(config.Provider, s.nodes, s.backoffs, config.Log)
+	s.shutdown = shutdown.NewKeeper(config.Provider, holder.IsAutoscaler(config.Holder))
 	s.builder = report.Builder{Cluster: config.Name, Leader: config.Holder, Nodes: s.nodes, Losses: s.losses}
 	s.reporter = report.NewReporter(s.builder, publish)
 	return s
@@ -58,14 +62,15 @@ func (s *steps) forReconcile(cluster *spec.Cluster) []pass.Step {
 			s.terminator,       // Terminate those that it has released, and those that hold no work.
 			s.evacuator,        // Warn the framework of workers that are being preempted.
 			head.StatusSender{Session: s.session, Nodes: s.nodes}, // Tell the framework what is pending.
+			s.shutdown, // End the cluster if it has been idle for long enough, or has reached its lifetime.
 			s.reporter, // Publish the status.
 		},
 	)
 }
 
-// forHalt lists the steps of a pass that only reports.
+// forHalt lists the steps of a pass that launches and removes nothing.
 func (s *steps) forHalt(cluster *spec.Cluster) []pass.Step {
-	return slices.Concat([]pass.Step{s.session}, s.planning(s.forMode(cluster)), []pass.Step{s.reporter})
+	return slices.Concat([]pass.Step{s.session}, s.planning(s.forMode(cluster)), []pass.Step{s.shutdown, s.reporter})
 }
 
 // planning lists the steps that lead to a plan. They change nothing outside this process.

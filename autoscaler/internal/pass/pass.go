@@ -53,6 +53,8 @@ type Observed struct {
 	NewNodes []*provider.Node
 	// HeadToJoin is the id of the head that new workers are tied to, if they are tied to one.
 	HeadToJoin string
+	// Usage is nil until an autoscaler has looked at what uses the cluster.
+	Usage *Usage
 }
 
 // Contact is the state of the session with the head.

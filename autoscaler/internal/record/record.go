@@ -4,6 +4,7 @@ package record
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -49,9 +50,12 @@ type Record struct {
 	// RunByRay marks a cluster that `ray up` created. The other fields of such a record have no meaning.
 	RunByRay bool `json:"runByRay,omitempty"`
 
-	// Incarnation and LastChange are those of [provider.Record], which keeps them beside the JSON.
+	// These are those of [provider.Record], which keeps them beside the JSON.
 	Incarnation string `json:"-"`
 	LastChange  string `json:"-"`
+	Notes Notes `json:"-"`
+	Created time.Time `json:"-"`
+	ReadAt time.Time `json:"-"`
 }
 
 // ErrTakenDown says that the cluster is gone, or is being taken down.
@@ -62,6 +66,12 @@ func (r Record) Fenced(ctx context.Context) context.Context {
 	fence, _ := provider.FenceOf(ctx)
 	fence.Incarnation = r.Incarnation
 	return provider.WithFence(ctx, fence)
+}
+
+// Close marks the cluster as being taken down. That stops every autoscaler, and every `up` that has begun.
+func (r *Record) Close() {
+	r.Closing = true
+	r.LastChange = rand.Text()
 }
 
 // Pin overrides a node type's min_workers and max_workers from the cluster file.
@@ -138,12 +148,16 @@ func fromStored(stored provider.Record) (Record, error) {
 	r, err := Decode(stored.Data)
 	r.Incarnation = stored.Incarnation
 	r.LastChange = stored.LastChange
+	r.Notes = decodeNotes(stored.Notes)
+	r.Created = stored.Created
+	r.ReadAt = stored.ReadAt
 	return r, err
 }
 
 // Update applies change to the record, and stores the result by compare-and-swap, with the next generation and with
 // any fields that this podscale does not know. After a conflict it reads the record and calls change again.
-// It writes nothing if change leaves the record's JSON as it was; change can raise the generation to prevent that.
+// It writes nothing if change leaves the record as it was; change can raise the generation to prevent that.
+// A change of the notes alone keeps the generation.
 func Update(ctx context.Context, store provider.Store, change func(*Record) error) (Record, error) {
 	for {
 		r, again, err := tryUpdate(ctx, store, change)
@@ -169,23 +183,28 @@ func tryUpdate(ctx context.Context, store provider.Store, change func(*Record) e
 		return r, false, err
 	}
 	before, _ := r.encode(maxBytes)
+	notesBefore := r.Notes.encode()
 	next := r.Generation + 1
 	if err := change(&r); err != nil {
 		return r, false, err
 	}
-	if after, _ := r.encode(maxBytes); bytes.Equal(after, before) {
+	after, _ := r.encode(maxBytes)
+	notesAfter := r.Notes.encode()
+	if bytes.Equal(after, before) {
 		r.LastChange = stored.LastChange
+	} else {
+		r.Generation = next
+		after, err = r.encode(maxBytes)
+		stored.Data = carry.Unknown(stored.Data, before, after)
+		stored.LastChange = r.LastChange
+	}
+	if err := cmp.Or(err, checkSize(stored.Data, maxBytes)); err != nil {
+		return r, false, err
+	}
+	if !bytes.Equal(notesAfter, notesBefore) {
+		stored.Notes = carry.Unknown(stored.Notes, notesBefore, notesAfter)
+	} else if r.Generation != next {
 		return r, false, nil
-	}
-	r.Generation = next
-	after, err := r.encode(maxBytes)
-	if err != nil {
-		return r, false, err
-	}
-	stored.Data = carry.Unknown(stored.Data, before, after)
-	stored.LastChange = r.LastChange
-	if err := checkSize(stored.Data, maxBytes); err != nil {
-		return r, false, err
 	}
 	_, err = store.SwapRecord(ctx, stored)
 	return r, errors.Is(err, provider.ErrConflict), err

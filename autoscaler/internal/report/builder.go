@@ -32,6 +32,7 @@ func (b Builder) Build(p *pass.Pass) (status Status, changesAt time.Time) {
 	status = b.header(p)
 	status.Framework = string(p.Spec.File.Framework)
 	status.Demand = demandOf(p.Input.Demand)
+	status.Usage = p.Usage
 
 	head := describeHead(p, b.Nodes)
 	status.Head = head.status
@@ -55,6 +56,7 @@ func (b Builder) staleStatus(p *pass.Pass, last Status, err error) Status {
 	status.Framework = last.Framework
 	status.Head = last.Head
 	status.Types = last.Types
+	status.Usage = last.Usage
 	code := codeUnreachable
 	switch {
 	case errors.Is(err, provider.ErrInvalid):

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/tracker"
 	"github.com/podscale/podscale/provider"
 )
@@ -28,6 +29,8 @@ type Status struct {
 	Demand  []Demand       `json:"demand,omitempty"`
 	Reasons []Reason       `json:"reasons,omitempty"`
 	Losses  []tracker.Loss `json:"losses,omitempty"`
+	// Usage is current only if the leader is an autoscaler. A call hands it on unchanged.
+	Usage *pass.Usage `json:"usage,omitempty"`
 
 	// Conditions is nil only in a status that an older podscale wrote, and [Read] fills it in.
 	Conditions *Conditions `json:"conditions,omitempty"`

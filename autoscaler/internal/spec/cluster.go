@@ -4,13 +4,11 @@ package spec
 
 import (
 	"crypto/rand"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/podscale/podscale/autoscaler/internal/framework"
-	"github.com/podscale/podscale/autoscaler/internal/record"
 	"github.com/podscale/podscale/config"
 	"github.com/podscale/podscale/internal/document"
 	"github.com/podscale/podscale/provider"
@@ -21,9 +19,6 @@ const (
 	TagRevision = provider.ReservedPrefix + "revision"
 	// TagHead names the head that a worker was started for.
 	TagHead = provider.ReservedPrefix + "head"
-
-	// healthPort is where an autoscaler inside the cluster serves its health and metrics.
-	healthPort = 8080
 )
 
 // Cluster is the desired state of a cluster. It does not change once it has been loaded.
@@ -38,6 +33,8 @@ type Cluster struct {
 	Warnings []config.Problem
 	// Protections is empty unless the file is another tool's manifest.
 	Protections Protections
+	// Unattended is [provider.Inspection.Unattended].
+	Unattended bool
 
 	// archive holds the packed file mounts. It is empty in a cluster that was loaded from the record.
 	archive []byte
@@ -103,38 +100,6 @@ func (c *Cluster) NodeSpec() provider.Spec {
 		spec.Templates = append(spec.Templates, t.Template)
 	}
 	return spec
-}
-
-// BootstrapSpec returns the whole cluster, as its provider sets it up. Given an image, it includes an autoscaler
-// that runs inside the cluster. It fails if the file is too large to store.
-func (c *Cluster) BootstrapSpec(autoscalerImage string) (provider.Spec, error) {
-	firstRecord, err := record.New(c.File.Text, c.Files, autoscalerImage)
-	if err != nil {
-		return provider.Spec{}, err
-	}
-	spec := c.NodeSpec()
-	spec.Record = firstRecord
-	spec.Files = c.archive
-	if autoscalerImage != "" {
-		spec.Autoscaler = c.autoscaler(autoscalerImage)
-	}
-	return spec, nil
-}
-
-func (c *Cluster) autoscaler(image string) *provider.Autoscaler {
-	head := c.HeadType()
-	return &provider.Autoscaler{
-		Image:      image,
-		HealthPort: healthPort,
-		Exec:       head != nil && head.Start.NeedsExec,
-		Args: []string{
-			"autoscale",
-			"--provider=" + c.File.ProviderType,
-			"--log-format=json",
-			fmt.Sprintf("--metrics-address=:%d", healthPort),
-			"--name=" + c.File.Name,
-		},
-	}
 }
 
 // CreateRequest returns a request, with a new id, for some workers of a type. A slice counts as one worker.

@@ -61,6 +61,20 @@ func (l Loader) FromFileOnline(ctx context.Context, file *config.Cluster) (*Clus
 	return cluster.Mode.complete(ctx, l, cluster)
 }
 
+// FromArchive is [Loader.FromFileOnline] for a file whose mounts are packed already.
+func (l Loader) FromArchive(ctx context.Context, file *config.Cluster, archive []byte) (*Cluster, error) {
+	var files provider.Files
+	if len(archive) > 0 {
+		files = identify(archive)
+	}
+	cluster, err := l.load(ctx, file, files)
+	if err != nil {
+		return nil, err
+	}
+	cluster.archive = archive
+	return cluster.Mode.complete(ctx, l, cluster)
+}
+
 // FromRecord loads the file that a record holds. Like [Loader.FromFileOnline], it may read a RayCluster.
 func (l Loader) FromRecord(ctx context.Context, r record.Record) (*Cluster, error) {
 	file, err := l.ParseRecord(r)
@@ -101,8 +115,12 @@ func (l Loader) load(ctx context.Context, file *config.Cluster, files provider.F
 		return nil, err
 	}
 	cluster.Mode = modeOf(inspection)
+	cluster.Unattended = inspection.Unattended
 
 	problems := config.Problems(slices.Concat(file.Warnings, cluster.Mode.check(file)))
+	if file.EndsByItself() && !cluster.Unattended {
+		problems = append(problems, file.ShutdownProblem("this provider cannot let a cluster end by itself"))
+	}
 	for _, problem := range inspection.Problems {
 		problems = append(problems, framework.Locate(file, problem))
 	}

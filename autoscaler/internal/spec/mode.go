@@ -2,6 +2,7 @@ package spec
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -68,6 +69,10 @@ func (m operatorMode) complete(ctx context.Context, loader Loader, cluster *Clus
 	if err != nil {
 		return nil, fmt.Errorf("reading the node types of provider.object: %w", err)
 	}
+	if cluster.File.EndsByItself() && isAdopted(object) {
+		return nil, config.Problems{cluster.File.ShutdownProblem("podscale did not make the RayCluster " +
+			m.object.Name + ", so that would keep its pods after the cluster had ended")}
+	}
 	objectsFile, err := cluster.File.WithTypesOf(object.Body)
 	if hasOwnTypes && objectsFile != nil {
 		cluster.setMinReplicas(objectsFile)
@@ -84,6 +89,15 @@ func (m operatorMode) complete(ctx context.Context, loader Loader, cluster *Clus
 	completed.Warnings = cluster.Warnings
 	completed.setMinReplicas(objectsFile)
 	return completed, nil
+}
+
+// isAdopted reports whether an object is somebody else's, which a teardown leaves alone.
+func isAdopted(object provider.Object) bool {
+	var body struct {
+		Metadata struct{ Labels map[string]string }
+	}
+	_ = json.Unmarshal(object.Body, &body)
+	return body.Metadata.Labels[provider.TagCluster] == ""
 }
 
 func (c *Cluster) setMinReplicas(objectsFile *config.Cluster) {

@@ -26,7 +26,7 @@ func loadBesideProject(t *testing.T, text string) (objects, messages string) {
 	if err != nil {
 		return "", strings.ReplaceAll(err.Error(), folder+"/", "")
 	}
-	whole, err := cluster.BootstrapSpec("")
+	whole, err := cluster.BootstrapSpec(nil)
 	must(t, err)
 	whole.Record = nil // It holds the text as written.
 	rendered, err := p.Render(t.Context(), whole)

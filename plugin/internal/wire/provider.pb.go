@@ -1035,6 +1035,9 @@ type Autoscaler struct {
 	Args          []string               `protobuf:"bytes,2,rep,name=args,proto3" json:"args,omitempty"`
 	HealthPort    int32                  `protobuf:"varint,3,opt,name=health_port,json=healthPort,proto3" json:"health_port,omitempty"`
 	Exec          bool                   `protobuf:"varint,4,opt,name=exec,proto3" json:"exec,omitempty"`
+	Programs      []*Programs            `protobuf:"bytes,5,rep,name=programs,proto3" json:"programs,omitempty"`
+	EndsCluster   bool                   `protobuf:"varint,6,opt,name=ends_cluster,json=endsCluster,proto3" json:"ends_cluster,omitempty"`
+	Source        []byte                 `protobuf:"bytes,7,opt,name=source,proto3" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1097,6 +1100,79 @@ func (x *Autoscaler) GetExec() bool {
 	return false
 }
 
+func (x *Autoscaler) GetPrograms() []*Programs {
+	if x != nil {
+		return x.Programs
+	}
+	return nil
+}
+
+func (x *Autoscaler) GetEndsCluster() bool {
+	if x != nil {
+		return x.EndsCluster
+	}
+	return false
+}
+
+func (x *Autoscaler) GetSource() []byte {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+type Programs struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Architecture  string                 `protobuf:"bytes,1,opt,name=architecture,proto3" json:"architecture,omitempty"`
+	Archive       []byte                 `protobuf:"bytes,2,opt,name=archive,proto3" json:"archive,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Programs) Reset() {
+	*x = Programs{}
+	mi := &file_v1_provider_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Programs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Programs) ProtoMessage() {}
+
+func (x *Programs) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Programs.ProtoReflect.Descriptor instead.
+func (*Programs) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Programs) GetArchitecture() string {
+	if x != nil {
+		return x.Architecture
+	}
+	return ""
+}
+
+func (x *Programs) GetArchive() []byte {
+	if x != nil {
+		return x.Archive
+	}
+	return nil
+}
+
 type Template struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
@@ -1110,7 +1186,7 @@ type Template struct {
 
 func (x *Template) Reset() {
 	*x = Template{}
-	mi := &file_v1_provider_proto_msgTypes[17]
+	mi := &file_v1_provider_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1122,7 +1198,7 @@ func (x *Template) String() string {
 func (*Template) ProtoMessage() {}
 
 func (x *Template) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[17]
+	mi := &file_v1_provider_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1135,7 +1211,7 @@ func (x *Template) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Template.ProtoReflect.Descriptor instead.
 func (*Template) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{17}
+	return file_v1_provider_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Template) GetType() string {
@@ -1197,7 +1273,7 @@ type Process struct {
 
 func (x *Process) Reset() {
 	*x = Process{}
-	mi := &file_v1_provider_proto_msgTypes[18]
+	mi := &file_v1_provider_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1209,7 +1285,7 @@ func (x *Process) String() string {
 func (*Process) ProtoMessage() {}
 
 func (x *Process) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[18]
+	mi := &file_v1_provider_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1222,7 +1298,7 @@ func (x *Process) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Process.ProtoReflect.Descriptor instead.
 func (*Process) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{18}
+	return file_v1_provider_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Process) GetCommand() []string {
@@ -1347,7 +1423,7 @@ type Port struct {
 
 func (x *Port) Reset() {
 	*x = Port{}
-	mi := &file_v1_provider_proto_msgTypes[19]
+	mi := &file_v1_provider_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1359,7 +1435,7 @@ func (x *Port) String() string {
 func (*Port) ProtoMessage() {}
 
 func (x *Port) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[19]
+	mi := &file_v1_provider_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1372,7 +1448,7 @@ func (x *Port) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Port.ProtoReflect.Descriptor instead.
 func (*Port) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{19}
+	return file_v1_provider_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Port) GetName() string {
@@ -1394,13 +1470,14 @@ type Inspection struct {
 	Shapes        map[string]*Shape      `protobuf:"bytes,1,rep,name=shapes,proto3" json:"shapes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Problems      []*Problem             `protobuf:"bytes,2,rep,name=problems,proto3" json:"problems,omitempty"`
 	Object        *ObjectRef             `protobuf:"bytes,3,opt,name=object,proto3" json:"object,omitempty"`
+	Unattended    bool                   `protobuf:"varint,4,opt,name=unattended,proto3" json:"unattended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Inspection) Reset() {
 	*x = Inspection{}
-	mi := &file_v1_provider_proto_msgTypes[20]
+	mi := &file_v1_provider_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1412,7 +1489,7 @@ func (x *Inspection) String() string {
 func (*Inspection) ProtoMessage() {}
 
 func (x *Inspection) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[20]
+	mi := &file_v1_provider_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1425,7 +1502,7 @@ func (x *Inspection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspection.ProtoReflect.Descriptor instead.
 func (*Inspection) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{20}
+	return file_v1_provider_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Inspection) GetShapes() map[string]*Shape {
@@ -1449,6 +1526,13 @@ func (x *Inspection) GetObject() *ObjectRef {
 	return nil
 }
 
+func (x *Inspection) GetUnattended() bool {
+	if x != nil {
+		return x.Unattended
+	}
+	return false
+}
+
 type Shape struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Resources   map[string]float64     `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
@@ -1468,7 +1552,7 @@ type Shape struct {
 
 func (x *Shape) Reset() {
 	*x = Shape{}
-	mi := &file_v1_provider_proto_msgTypes[21]
+	mi := &file_v1_provider_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1480,7 +1564,7 @@ func (x *Shape) String() string {
 func (*Shape) ProtoMessage() {}
 
 func (x *Shape) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[21]
+	mi := &file_v1_provider_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1493,7 +1577,7 @@ func (x *Shape) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shape.ProtoReflect.Descriptor instead.
 func (*Shape) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{21}
+	return file_v1_provider_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Shape) GetResources() map[string]float64 {
@@ -1578,7 +1662,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_v1_provider_proto_msgTypes[22]
+	mi := &file_v1_provider_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1590,7 +1674,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[22]
+	mi := &file_v1_provider_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1603,7 +1687,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{22}
+	return file_v1_provider_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Problem) GetNodeType() string {
@@ -1638,13 +1722,14 @@ type BootstrapRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Spec          *Spec                  `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
 	DryRun        bool                   `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	FromSource    bool                   `protobuf:"varint,3,opt,name=from_source,json=fromSource,proto3" json:"from_source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *BootstrapRequest) Reset() {
 	*x = BootstrapRequest{}
-	mi := &file_v1_provider_proto_msgTypes[23]
+	mi := &file_v1_provider_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1656,7 +1741,7 @@ func (x *BootstrapRequest) String() string {
 func (*BootstrapRequest) ProtoMessage() {}
 
 func (x *BootstrapRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[23]
+	mi := &file_v1_provider_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1669,7 +1754,7 @@ func (x *BootstrapRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BootstrapRequest.ProtoReflect.Descriptor instead.
 func (*BootstrapRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{23}
+	return file_v1_provider_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *BootstrapRequest) GetSpec() *Spec {
@@ -1686,6 +1771,13 @@ func (x *BootstrapRequest) GetDryRun() bool {
 	return false
 }
 
+func (x *BootstrapRequest) GetFromSource() bool {
+	if x != nil {
+		return x.FromSource
+	}
+	return false
+}
+
 type TeardownRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Volumes       bool                   `protobuf:"varint,1,opt,name=volumes,proto3" json:"volumes,omitempty"`
@@ -1695,7 +1787,7 @@ type TeardownRequest struct {
 
 func (x *TeardownRequest) Reset() {
 	*x = TeardownRequest{}
-	mi := &file_v1_provider_proto_msgTypes[24]
+	mi := &file_v1_provider_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1707,7 +1799,7 @@ func (x *TeardownRequest) String() string {
 func (*TeardownRequest) ProtoMessage() {}
 
 func (x *TeardownRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[24]
+	mi := &file_v1_provider_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1720,7 +1812,7 @@ func (x *TeardownRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TeardownRequest.ProtoReflect.Descriptor instead.
 func (*TeardownRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{24}
+	return file_v1_provider_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *TeardownRequest) GetVolumes() bool {
@@ -1747,7 +1839,7 @@ type Companion struct {
 
 func (x *Companion) Reset() {
 	*x = Companion{}
-	mi := &file_v1_provider_proto_msgTypes[25]
+	mi := &file_v1_provider_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1759,7 +1851,7 @@ func (x *Companion) String() string {
 func (*Companion) ProtoMessage() {}
 
 func (x *Companion) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[25]
+	mi := &file_v1_provider_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1772,7 +1864,7 @@ func (x *Companion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Companion.ProtoReflect.Descriptor instead.
 func (*Companion) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{25}
+	return file_v1_provider_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Companion) GetName() string {
@@ -1847,7 +1939,7 @@ type CompanionStates struct {
 
 func (x *CompanionStates) Reset() {
 	*x = CompanionStates{}
-	mi := &file_v1_provider_proto_msgTypes[26]
+	mi := &file_v1_provider_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1859,7 +1951,7 @@ func (x *CompanionStates) String() string {
 func (*CompanionStates) ProtoMessage() {}
 
 func (x *CompanionStates) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[26]
+	mi := &file_v1_provider_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1872,7 +1964,7 @@ func (x *CompanionStates) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompanionStates.ProtoReflect.Descriptor instead.
 func (*CompanionStates) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{26}
+	return file_v1_provider_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *CompanionStates) GetCompanions() []*Companion {
@@ -1893,7 +1985,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_v1_provider_proto_msgTypes[27]
+	mi := &file_v1_provider_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1905,7 +1997,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[27]
+	mi := &file_v1_provider_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1918,7 +2010,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{27}
+	return file_v1_provider_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Changes) GetChanges() []*Change {
@@ -1946,7 +2038,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_v1_provider_proto_msgTypes[28]
+	mi := &file_v1_provider_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1958,7 +2050,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[28]
+	mi := &file_v1_provider_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1971,7 +2063,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{28}
+	return file_v1_provider_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Change) GetKind() string {
@@ -2005,7 +2097,7 @@ type Diagnosis struct {
 
 func (x *Diagnosis) Reset() {
 	*x = Diagnosis{}
-	mi := &file_v1_provider_proto_msgTypes[29]
+	mi := &file_v1_provider_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2017,7 +2109,7 @@ func (x *Diagnosis) String() string {
 func (*Diagnosis) ProtoMessage() {}
 
 func (x *Diagnosis) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[29]
+	mi := &file_v1_provider_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2030,7 +2122,7 @@ func (x *Diagnosis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diagnosis.ProtoReflect.Descriptor instead.
 func (*Diagnosis) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{29}
+	return file_v1_provider_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Diagnosis) GetChecks() []*Check {
@@ -2059,7 +2151,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_v1_provider_proto_msgTypes[30]
+	mi := &file_v1_provider_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2071,7 +2163,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[30]
+	mi := &file_v1_provider_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2084,7 +2176,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{30}
+	return file_v1_provider_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Check) GetName() string {
@@ -2126,7 +2218,7 @@ type Target struct {
 
 func (x *Target) Reset() {
 	*x = Target{}
-	mi := &file_v1_provider_proto_msgTypes[31]
+	mi := &file_v1_provider_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2138,7 +2230,7 @@ func (x *Target) String() string {
 func (*Target) ProtoMessage() {}
 
 func (x *Target) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[31]
+	mi := &file_v1_provider_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2151,7 +2243,7 @@ func (x *Target) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Target.ProtoReflect.Descriptor instead.
 func (*Target) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{31}
+	return file_v1_provider_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Target) GetNode() string {
@@ -2187,7 +2279,7 @@ type ExecStart struct {
 
 func (x *ExecStart) Reset() {
 	*x = ExecStart{}
-	mi := &file_v1_provider_proto_msgTypes[32]
+	mi := &file_v1_provider_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2199,7 +2291,7 @@ func (x *ExecStart) String() string {
 func (*ExecStart) ProtoMessage() {}
 
 func (x *ExecStart) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[32]
+	mi := &file_v1_provider_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2212,7 +2304,7 @@ func (x *ExecStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecStart.ProtoReflect.Descriptor instead.
 func (*ExecStart) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{32}
+	return file_v1_provider_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ExecStart) GetTarget() *Target {
@@ -2253,7 +2345,7 @@ type TerminalSize struct {
 
 func (x *TerminalSize) Reset() {
 	*x = TerminalSize{}
-	mi := &file_v1_provider_proto_msgTypes[33]
+	mi := &file_v1_provider_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2265,7 +2357,7 @@ func (x *TerminalSize) String() string {
 func (*TerminalSize) ProtoMessage() {}
 
 func (x *TerminalSize) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[33]
+	mi := &file_v1_provider_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2278,7 +2370,7 @@ func (x *TerminalSize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TerminalSize.ProtoReflect.Descriptor instead.
 func (*TerminalSize) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{33}
+	return file_v1_provider_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *TerminalSize) GetWidth() uint32 {
@@ -2310,7 +2402,7 @@ type ExecInput struct {
 
 func (x *ExecInput) Reset() {
 	*x = ExecInput{}
-	mi := &file_v1_provider_proto_msgTypes[34]
+	mi := &file_v1_provider_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2322,7 +2414,7 @@ func (x *ExecInput) String() string {
 func (*ExecInput) ProtoMessage() {}
 
 func (x *ExecInput) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[34]
+	mi := &file_v1_provider_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2335,7 +2427,7 @@ func (x *ExecInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecInput.ProtoReflect.Descriptor instead.
 func (*ExecInput) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{34}
+	return file_v1_provider_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ExecInput) GetInput() isExecInput_Input {
@@ -2423,7 +2515,7 @@ type ExecOutput struct {
 
 func (x *ExecOutput) Reset() {
 	*x = ExecOutput{}
-	mi := &file_v1_provider_proto_msgTypes[35]
+	mi := &file_v1_provider_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2435,7 +2527,7 @@ func (x *ExecOutput) String() string {
 func (*ExecOutput) ProtoMessage() {}
 
 func (x *ExecOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[35]
+	mi := &file_v1_provider_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2448,7 +2540,7 @@ func (x *ExecOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecOutput.ProtoReflect.Descriptor instead.
 func (*ExecOutput) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{35}
+	return file_v1_provider_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ExecOutput) GetOutput() isExecOutput_Output {
@@ -2518,7 +2610,7 @@ type LogsRequest struct {
 
 func (x *LogsRequest) Reset() {
 	*x = LogsRequest{}
-	mi := &file_v1_provider_proto_msgTypes[36]
+	mi := &file_v1_provider_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2530,7 +2622,7 @@ func (x *LogsRequest) String() string {
 func (*LogsRequest) ProtoMessage() {}
 
 func (x *LogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[36]
+	mi := &file_v1_provider_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2543,7 +2635,7 @@ func (x *LogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsRequest.ProtoReflect.Descriptor instead.
 func (*LogsRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{36}
+	return file_v1_provider_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *LogsRequest) GetTarget() *Target {
@@ -2577,7 +2669,7 @@ type OutputRequest struct {
 
 func (x *OutputRequest) Reset() {
 	*x = OutputRequest{}
-	mi := &file_v1_provider_proto_msgTypes[37]
+	mi := &file_v1_provider_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2589,7 +2681,7 @@ func (x *OutputRequest) String() string {
 func (*OutputRequest) ProtoMessage() {}
 
 func (x *OutputRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[37]
+	mi := &file_v1_provider_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2602,7 +2694,7 @@ func (x *OutputRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputRequest.ProtoReflect.Descriptor instead.
 func (*OutputRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{37}
+	return file_v1_provider_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *OutputRequest) GetId() string {
@@ -2633,7 +2725,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_v1_provider_proto_msgTypes[38]
+	mi := &file_v1_provider_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2645,7 +2737,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[38]
+	mi := &file_v1_provider_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2658,7 +2750,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{38}
+	return file_v1_provider_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Output) GetContainer() string {
@@ -2706,7 +2798,7 @@ type OutputLine struct {
 
 func (x *OutputLine) Reset() {
 	*x = OutputLine{}
-	mi := &file_v1_provider_proto_msgTypes[39]
+	mi := &file_v1_provider_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2718,7 +2810,7 @@ func (x *OutputLine) String() string {
 func (*OutputLine) ProtoMessage() {}
 
 func (x *OutputLine) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[39]
+	mi := &file_v1_provider_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2731,7 +2823,7 @@ func (x *OutputLine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputLine.ProtoReflect.Descriptor instead.
 func (*OutputLine) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{39}
+	return file_v1_provider_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *OutputLine) GetAt() int64 {
@@ -2759,7 +2851,7 @@ type DialInput struct {
 
 func (x *DialInput) Reset() {
 	*x = DialInput{}
-	mi := &file_v1_provider_proto_msgTypes[40]
+	mi := &file_v1_provider_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2771,7 +2863,7 @@ func (x *DialInput) String() string {
 func (*DialInput) ProtoMessage() {}
 
 func (x *DialInput) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[40]
+	mi := &file_v1_provider_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2784,7 +2876,7 @@ func (x *DialInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DialInput.ProtoReflect.Descriptor instead.
 func (*DialInput) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{40}
+	return file_v1_provider_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *DialInput) GetTarget() *Target {
@@ -2814,13 +2906,16 @@ type Record struct {
 	Version       string                 `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
 	Incarnation   string                 `protobuf:"bytes,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
 	LastChange    string                 `protobuf:"bytes,4,opt,name=last_change,json=lastChange,proto3" json:"last_change,omitempty"`
+	Notes         []byte                 `protobuf:"bytes,5,opt,name=notes,proto3" json:"notes,omitempty"`
+	Created       int64                  `protobuf:"varint,6,opt,name=created,proto3" json:"created,omitempty"`
+	ReadAt        int64                  `protobuf:"varint,7,opt,name=read_at,json=readAt,proto3" json:"read_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_v1_provider_proto_msgTypes[41]
+	mi := &file_v1_provider_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2832,7 +2927,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[41]
+	mi := &file_v1_provider_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2845,7 +2940,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{41}
+	return file_v1_provider_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Record) GetData() []byte {
@@ -2876,6 +2971,27 @@ func (x *Record) GetLastChange() string {
 	return ""
 }
 
+func (x *Record) GetNotes() []byte {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+func (x *Record) GetCreated() int64 {
+	if x != nil {
+		return x.Created
+	}
+	return 0
+}
+
+func (x *Record) GetReadAt() int64 {
+	if x != nil {
+		return x.ReadAt
+	}
+	return 0
+}
+
 type Fence struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Incarnation   []byte                 `protobuf:"bytes,1,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
@@ -2889,7 +3005,7 @@ type Fence struct {
 
 func (x *Fence) Reset() {
 	*x = Fence{}
-	mi := &file_v1_provider_proto_msgTypes[42]
+	mi := &file_v1_provider_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2901,7 +3017,7 @@ func (x *Fence) String() string {
 func (*Fence) ProtoMessage() {}
 
 func (x *Fence) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[42]
+	mi := &file_v1_provider_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2914,7 +3030,7 @@ func (x *Fence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fence.ProtoReflect.Descriptor instead.
 func (*Fence) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{42}
+	return file_v1_provider_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Fence) GetIncarnation() []byte {
@@ -2963,7 +3079,7 @@ type Lock struct {
 
 func (x *Lock) Reset() {
 	*x = Lock{}
-	mi := &file_v1_provider_proto_msgTypes[43]
+	mi := &file_v1_provider_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2975,7 +3091,7 @@ func (x *Lock) String() string {
 func (*Lock) ProtoMessage() {}
 
 func (x *Lock) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[43]
+	mi := &file_v1_provider_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2988,7 +3104,7 @@ func (x *Lock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lock.ProtoReflect.Descriptor instead.
 func (*Lock) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{43}
+	return file_v1_provider_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Lock) GetHolder() string {
@@ -3023,7 +3139,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_v1_provider_proto_msgTypes[44]
+	mi := &file_v1_provider_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3035,7 +3151,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[44]
+	mi := &file_v1_provider_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3048,7 +3164,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{44}
+	return file_v1_provider_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Notice) GetReason() string {
@@ -3081,7 +3197,7 @@ type Holder struct {
 
 func (x *Holder) Reset() {
 	*x = Holder{}
-	mi := &file_v1_provider_proto_msgTypes[45]
+	mi := &file_v1_provider_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3093,7 +3209,7 @@ func (x *Holder) String() string {
 func (*Holder) ProtoMessage() {}
 
 func (x *Holder) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[45]
+	mi := &file_v1_provider_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3106,7 +3222,7 @@ func (x *Holder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holder.ProtoReflect.Descriptor instead.
 func (*Holder) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{45}
+	return file_v1_provider_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Holder) GetName() string {
@@ -3129,7 +3245,7 @@ type ClusterInfo struct {
 
 func (x *ClusterInfo) Reset() {
 	*x = ClusterInfo{}
-	mi := &file_v1_provider_proto_msgTypes[46]
+	mi := &file_v1_provider_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3141,7 +3257,7 @@ func (x *ClusterInfo) String() string {
 func (*ClusterInfo) ProtoMessage() {}
 
 func (x *ClusterInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[46]
+	mi := &file_v1_provider_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3154,7 +3270,7 @@ func (x *ClusterInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterInfo.ProtoReflect.Descriptor instead.
 func (*ClusterInfo) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{46}
+	return file_v1_provider_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *ClusterInfo) GetName() string {
@@ -3201,7 +3317,7 @@ type ClusterInfos struct {
 
 func (x *ClusterInfos) Reset() {
 	*x = ClusterInfos{}
-	mi := &file_v1_provider_proto_msgTypes[47]
+	mi := &file_v1_provider_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3213,7 +3329,7 @@ func (x *ClusterInfos) String() string {
 func (*ClusterInfos) ProtoMessage() {}
 
 func (x *ClusterInfos) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[47]
+	mi := &file_v1_provider_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3226,7 +3342,7 @@ func (x *ClusterInfos) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterInfos.ProtoReflect.Descriptor instead.
 func (*ClusterInfos) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{47}
+	return file_v1_provider_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ClusterInfos) GetClusters() []*ClusterInfo {
@@ -3246,7 +3362,7 @@ type ObjectRef struct {
 
 func (x *ObjectRef) Reset() {
 	*x = ObjectRef{}
-	mi := &file_v1_provider_proto_msgTypes[48]
+	mi := &file_v1_provider_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3258,7 +3374,7 @@ func (x *ObjectRef) String() string {
 func (*ObjectRef) ProtoMessage() {}
 
 func (x *ObjectRef) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[48]
+	mi := &file_v1_provider_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3271,7 +3387,7 @@ func (x *ObjectRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectRef.ProtoReflect.Descriptor instead.
 func (*ObjectRef) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{48}
+	return file_v1_provider_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ObjectRef) GetKind() string {
@@ -3303,7 +3419,7 @@ type ObjectRequest struct {
 
 func (x *ObjectRequest) Reset() {
 	*x = ObjectRequest{}
-	mi := &file_v1_provider_proto_msgTypes[49]
+	mi := &file_v1_provider_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3315,7 +3431,7 @@ func (x *ObjectRequest) String() string {
 func (*ObjectRequest) ProtoMessage() {}
 
 func (x *ObjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[49]
+	mi := &file_v1_provider_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3328,7 +3444,7 @@ func (x *ObjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectRequest.ProtoReflect.Descriptor instead.
 func (*ObjectRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{49}
+	return file_v1_provider_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ObjectRequest) GetRef() *ObjectRef {
@@ -3386,7 +3502,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_v1_provider_proto_msgTypes[50]
+	mi := &file_v1_provider_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3398,7 +3514,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[50]
+	mi := &file_v1_provider_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3411,7 +3527,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{50}
+	return file_v1_provider_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *Object) GetRef() *ObjectRef {
@@ -3451,7 +3567,7 @@ type Objects struct {
 
 func (x *Objects) Reset() {
 	*x = Objects{}
-	mi := &file_v1_provider_proto_msgTypes[51]
+	mi := &file_v1_provider_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3463,7 +3579,7 @@ func (x *Objects) String() string {
 func (*Objects) ProtoMessage() {}
 
 func (x *Objects) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[51]
+	mi := &file_v1_provider_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3476,7 +3592,7 @@ func (x *Objects) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Objects.ProtoReflect.Descriptor instead.
 func (*Objects) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{51}
+	return file_v1_provider_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *Objects) GetObjects() []*Object {
@@ -3579,14 +3695,20 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\n" +
 	"autoscaler\x18\x04 \x01(\v2 .podscale.provider.v1.AutoscalerR\n" +
 	"autoscaler\x12\x14\n" +
-	"\x05files\x18\x05 \x01(\fR\x05files\"k\n" +
+	"\x05files\x18\x05 \x01(\fR\x05files\"\xe2\x01\n" +
 	"\n" +
 	"Autoscaler\x12\x14\n" +
 	"\x05image\x18\x01 \x01(\tR\x05image\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x12\x1f\n" +
 	"\vhealth_port\x18\x03 \x01(\x05R\n" +
 	"healthPort\x12\x12\n" +
-	"\x04exec\x18\x04 \x01(\bR\x04exec\"\x99\x01\n" +
+	"\x04exec\x18\x04 \x01(\bR\x04exec\x12:\n" +
+	"\bprograms\x18\x05 \x03(\v2\x1e.podscale.provider.v1.ProgramsR\bprograms\x12!\n" +
+	"\fends_cluster\x18\x06 \x01(\bR\vendsCluster\x12\x16\n" +
+	"\x06source\x18\a \x01(\fR\x06source\"H\n" +
+	"\bPrograms\x12\"\n" +
+	"\farchitecture\x18\x01 \x01(\tR\farchitecture\x12\x18\n" +
+	"\aarchive\x18\x02 \x01(\fR\aarchive\"\x99\x01\n" +
 	"\bTemplate\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x16\n" +
@@ -3622,12 +3744,15 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"2\n" +
 	"\x04Port\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\x05R\x06number\"\x9e\x02\n" +
+	"\x06number\x18\x02 \x01(\x05R\x06number\"\xbe\x02\n" +
 	"\n" +
 	"Inspection\x12D\n" +
 	"\x06shapes\x18\x01 \x03(\v2,.podscale.provider.v1.Inspection.ShapesEntryR\x06shapes\x129\n" +
 	"\bproblems\x18\x02 \x03(\v2\x1d.podscale.provider.v1.ProblemR\bproblems\x127\n" +
-	"\x06object\x18\x03 \x01(\v2\x1f.podscale.provider.v1.ObjectRefR\x06object\x1aV\n" +
+	"\x06object\x18\x03 \x01(\v2\x1f.podscale.provider.v1.ObjectRefR\x06object\x12\x1e\n" +
+	"\n" +
+	"unattended\x18\x04 \x01(\bR\n" +
+	"unattended\x1aV\n" +
 	"\vShapesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
 	"\x05value\x18\x02 \x01(\v2\x1b.podscale.provider.v1.ShapeR\x05value:\x028\x01\"\xec\x03\n" +
@@ -3653,10 +3778,12 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\tnode_type\x18\x01 \x01(\tR\bnodeType\x12\x12\n" +
 	"\x04path\x18\x02 \x03(\tR\x04path\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12\x18\n" +
-	"\awarning\x18\x04 \x01(\bR\awarning\"[\n" +
+	"\awarning\x18\x04 \x01(\bR\awarning\"|\n" +
 	"\x10BootstrapRequest\x12.\n" +
 	"\x04spec\x18\x01 \x01(\v2\x1a.podscale.provider.v1.SpecR\x04spec\x12\x17\n" +
-	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"+\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\x12\x1f\n" +
+	"\vfrom_source\x18\x03 \x01(\bR\n" +
+	"fromSource\"+\n" +
 	"\x0fTeardownRequest\x12\x18\n" +
 	"\avolumes\x18\x01 \x01(\bR\avolumes\"\xe7\x01\n" +
 	"\tCompanion\x12\x12\n" +
@@ -3735,13 +3862,16 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\tDialInput\x124\n" +
 	"\x06target\x18\x01 \x01(\v2\x1c.podscale.provider.v1.TargetR\x06target\x12\x12\n" +
 	"\x04port\x18\x02 \x01(\x05R\x04port\x12\x12\n" +
-	"\x04data\x18\x03 \x01(\fR\x04data\"y\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\"\xc2\x01\n" +
 	"\x06Record\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12 \n" +
 	"\vincarnation\x18\x03 \x01(\tR\vincarnation\x12\x1f\n" +
 	"\vlast_change\x18\x04 \x01(\tR\n" +
-	"lastChange\"\x8e\x01\n" +
+	"lastChange\x12\x14\n" +
+	"\x05notes\x18\x05 \x01(\fR\x05notes\x12\x18\n" +
+	"\acreated\x18\x06 \x01(\x03R\acreated\x12\x17\n" +
+	"\aread_at\x18\a \x01(\x03R\x06readAt\"\x8e\x01\n" +
 	"\x05Fence\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\fR\vincarnation\x12\x16\n" +
 	"\x06change\x18\x02 \x01(\fR\x06change\x12\x1f\n" +
@@ -3783,7 +3913,7 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x05state\x18\x03 \x01(\tR\x05state\x12\x12\n" +
 	"\x04body\x18\x04 \x01(\fR\x04body\"A\n" +
 	"\aObjects\x126\n" +
-	"\aobjects\x18\x01 \x03(\v2\x1c.podscale.provider.v1.ObjectR\aobjects2\xee\x16\n" +
+	"\aobjects\x18\x01 \x03(\v2\x1c.podscale.provider.v1.ObjectR\aobjects2\xeb\x17\n" +
 	"\bProvider\x12G\n" +
 	"\tConfigure\x12\x1c.podscale.provider.v1.Config\x1a\x1c.podscale.provider.v1.Config\x12S\n" +
 	"\x06Create\x12#.podscale.provider.v1.CreateRequest\x1a$.podscale.provider.v1.CreateResponse\x12K\n" +
@@ -3824,7 +3954,10 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\n" +
 	"LastOutput\x12#.podscale.provider.v1.OutputRequest\x1a\x1c.podscale.provider.v1.Output\x12B\n" +
 	"\fReadEvidence\x12\x16.google.protobuf.Empty\x1a\x1a.podscale.provider.v1.Data\x12C\n" +
-	"\rWriteEvidence\x12\x1a.podscale.provider.v1.Data\x1a\x16.google.protobuf.Empty\x12R\n" +
+	"\rWriteEvidence\x12\x1a.podscale.provider.v1.Data\x1a\x16.google.protobuf.Empty\x129\n" +
+	"\x03End\x12\x1a.podscale.provider.v1.Data\x1a\x16.google.protobuf.Empty\x12@\n" +
+	"\n" +
+	"ReadEnding\x12\x16.google.protobuf.Empty\x1a\x1a.podscale.provider.v1.Data\x12R\n" +
 	"\fApplyObjects\x12#.podscale.provider.v1.ObjectRequest\x1a\x1d.podscale.provider.v1.Changes\x12N\n" +
 	"\tGetObject\x12#.podscale.provider.v1.ObjectRequest\x1a\x1c.podscale.provider.v1.Object\x12Q\n" +
 	"\vListObjects\x12#.podscale.provider.v1.ObjectRequest\x1a\x1d.podscale.provider.v1.Objects\x12J\n" +
@@ -3843,7 +3976,7 @@ func file_v1_provider_proto_rawDescGZIP() []byte {
 	return file_v1_provider_proto_rawDescData
 }
 
-var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 61)
+var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 62)
 var file_v1_provider_proto_goTypes = []any{
 	(*Failure)(nil),          // 0: podscale.provider.v1.Failure
 	(*Data)(nil),             // 1: podscale.provider.v1.Data
@@ -3862,176 +3995,182 @@ var file_v1_provider_proto_goTypes = []any{
 	(*Event)(nil),            // 14: podscale.provider.v1.Event
 	(*Spec)(nil),             // 15: podscale.provider.v1.Spec
 	(*Autoscaler)(nil),       // 16: podscale.provider.v1.Autoscaler
-	(*Template)(nil),         // 17: podscale.provider.v1.Template
-	(*Process)(nil),          // 18: podscale.provider.v1.Process
-	(*Port)(nil),             // 19: podscale.provider.v1.Port
-	(*Inspection)(nil),       // 20: podscale.provider.v1.Inspection
-	(*Shape)(nil),            // 21: podscale.provider.v1.Shape
-	(*Problem)(nil),          // 22: podscale.provider.v1.Problem
-	(*BootstrapRequest)(nil), // 23: podscale.provider.v1.BootstrapRequest
-	(*TeardownRequest)(nil),  // 24: podscale.provider.v1.TeardownRequest
-	(*Companion)(nil),        // 25: podscale.provider.v1.Companion
-	(*CompanionStates)(nil),  // 26: podscale.provider.v1.CompanionStates
-	(*Changes)(nil),          // 27: podscale.provider.v1.Changes
-	(*Change)(nil),           // 28: podscale.provider.v1.Change
-	(*Diagnosis)(nil),        // 29: podscale.provider.v1.Diagnosis
-	(*Check)(nil),            // 30: podscale.provider.v1.Check
-	(*Target)(nil),           // 31: podscale.provider.v1.Target
-	(*ExecStart)(nil),        // 32: podscale.provider.v1.ExecStart
-	(*TerminalSize)(nil),     // 33: podscale.provider.v1.TerminalSize
-	(*ExecInput)(nil),        // 34: podscale.provider.v1.ExecInput
-	(*ExecOutput)(nil),       // 35: podscale.provider.v1.ExecOutput
-	(*LogsRequest)(nil),      // 36: podscale.provider.v1.LogsRequest
-	(*OutputRequest)(nil),    // 37: podscale.provider.v1.OutputRequest
-	(*Output)(nil),           // 38: podscale.provider.v1.Output
-	(*OutputLine)(nil),       // 39: podscale.provider.v1.OutputLine
-	(*DialInput)(nil),        // 40: podscale.provider.v1.DialInput
-	(*Record)(nil),           // 41: podscale.provider.v1.Record
-	(*Fence)(nil),            // 42: podscale.provider.v1.Fence
-	(*Lock)(nil),             // 43: podscale.provider.v1.Lock
-	(*Notice)(nil),           // 44: podscale.provider.v1.Notice
-	(*Holder)(nil),           // 45: podscale.provider.v1.Holder
-	(*ClusterInfo)(nil),      // 46: podscale.provider.v1.ClusterInfo
-	(*ClusterInfos)(nil),     // 47: podscale.provider.v1.ClusterInfos
-	(*ObjectRef)(nil),        // 48: podscale.provider.v1.ObjectRef
-	(*ObjectRequest)(nil),    // 49: podscale.provider.v1.ObjectRequest
-	(*Object)(nil),           // 50: podscale.provider.v1.Object
-	(*Objects)(nil),          // 51: podscale.provider.v1.Objects
-	nil,                      // 52: podscale.provider.v1.Node.TagsEntry
-	nil,                      // 53: podscale.provider.v1.CreateRequest.TagsEntry
-	nil,                      // 54: podscale.provider.v1.Filter.TagsEntry
-	nil,                      // 55: podscale.provider.v1.SetTagsRequest.TagsEntry
-	nil,                      // 56: podscale.provider.v1.Process.EnvEntry
-	nil,                      // 57: podscale.provider.v1.Process.AliasesEntry
-	nil,                      // 58: podscale.provider.v1.Inspection.ShapesEntry
-	nil,                      // 59: podscale.provider.v1.Shape.ResourcesEntry
-	nil,                      // 60: podscale.provider.v1.Shape.OfferedEntry
-	(*emptypb.Empty)(nil),    // 61: google.protobuf.Empty
+	(*Programs)(nil),         // 17: podscale.provider.v1.Programs
+	(*Template)(nil),         // 18: podscale.provider.v1.Template
+	(*Process)(nil),          // 19: podscale.provider.v1.Process
+	(*Port)(nil),             // 20: podscale.provider.v1.Port
+	(*Inspection)(nil),       // 21: podscale.provider.v1.Inspection
+	(*Shape)(nil),            // 22: podscale.provider.v1.Shape
+	(*Problem)(nil),          // 23: podscale.provider.v1.Problem
+	(*BootstrapRequest)(nil), // 24: podscale.provider.v1.BootstrapRequest
+	(*TeardownRequest)(nil),  // 25: podscale.provider.v1.TeardownRequest
+	(*Companion)(nil),        // 26: podscale.provider.v1.Companion
+	(*CompanionStates)(nil),  // 27: podscale.provider.v1.CompanionStates
+	(*Changes)(nil),          // 28: podscale.provider.v1.Changes
+	(*Change)(nil),           // 29: podscale.provider.v1.Change
+	(*Diagnosis)(nil),        // 30: podscale.provider.v1.Diagnosis
+	(*Check)(nil),            // 31: podscale.provider.v1.Check
+	(*Target)(nil),           // 32: podscale.provider.v1.Target
+	(*ExecStart)(nil),        // 33: podscale.provider.v1.ExecStart
+	(*TerminalSize)(nil),     // 34: podscale.provider.v1.TerminalSize
+	(*ExecInput)(nil),        // 35: podscale.provider.v1.ExecInput
+	(*ExecOutput)(nil),       // 36: podscale.provider.v1.ExecOutput
+	(*LogsRequest)(nil),      // 37: podscale.provider.v1.LogsRequest
+	(*OutputRequest)(nil),    // 38: podscale.provider.v1.OutputRequest
+	(*Output)(nil),           // 39: podscale.provider.v1.Output
+	(*OutputLine)(nil),       // 40: podscale.provider.v1.OutputLine
+	(*DialInput)(nil),        // 41: podscale.provider.v1.DialInput
+	(*Record)(nil),           // 42: podscale.provider.v1.Record
+	(*Fence)(nil),            // 43: podscale.provider.v1.Fence
+	(*Lock)(nil),             // 44: podscale.provider.v1.Lock
+	(*Notice)(nil),           // 45: podscale.provider.v1.Notice
+	(*Holder)(nil),           // 46: podscale.provider.v1.Holder
+	(*ClusterInfo)(nil),      // 47: podscale.provider.v1.ClusterInfo
+	(*ClusterInfos)(nil),     // 48: podscale.provider.v1.ClusterInfos
+	(*ObjectRef)(nil),        // 49: podscale.provider.v1.ObjectRef
+	(*ObjectRequest)(nil),    // 50: podscale.provider.v1.ObjectRequest
+	(*Object)(nil),           // 51: podscale.provider.v1.Object
+	(*Objects)(nil),          // 52: podscale.provider.v1.Objects
+	nil,                      // 53: podscale.provider.v1.Node.TagsEntry
+	nil,                      // 54: podscale.provider.v1.CreateRequest.TagsEntry
+	nil,                      // 55: podscale.provider.v1.Filter.TagsEntry
+	nil,                      // 56: podscale.provider.v1.SetTagsRequest.TagsEntry
+	nil,                      // 57: podscale.provider.v1.Process.EnvEntry
+	nil,                      // 58: podscale.provider.v1.Process.AliasesEntry
+	nil,                      // 59: podscale.provider.v1.Inspection.ShapesEntry
+	nil,                      // 60: podscale.provider.v1.Shape.ResourcesEntry
+	nil,                      // 61: podscale.provider.v1.Shape.OfferedEntry
+	(*emptypb.Empty)(nil),    // 62: google.protobuf.Empty
 }
 var file_v1_provider_proto_depIdxs = []int32{
-	52, // 0: podscale.provider.v1.Node.tags:type_name -> podscale.provider.v1.Node.TagsEntry
+	53, // 0: podscale.provider.v1.Node.tags:type_name -> podscale.provider.v1.Node.TagsEntry
 	5,  // 1: podscale.provider.v1.Node.fault:type_name -> podscale.provider.v1.Fault
 	4,  // 2: podscale.provider.v1.Nodes.nodes:type_name -> podscale.provider.v1.Node
-	17, // 3: podscale.provider.v1.CreateRequest.template:type_name -> podscale.provider.v1.Template
-	53, // 4: podscale.provider.v1.CreateRequest.tags:type_name -> podscale.provider.v1.CreateRequest.TagsEntry
+	18, // 3: podscale.provider.v1.CreateRequest.template:type_name -> podscale.provider.v1.Template
+	54, // 4: podscale.provider.v1.CreateRequest.tags:type_name -> podscale.provider.v1.CreateRequest.TagsEntry
 	4,  // 5: podscale.provider.v1.CreateResponse.nodes:type_name -> podscale.provider.v1.Node
 	0,  // 6: podscale.provider.v1.CreateResponse.failure:type_name -> podscale.provider.v1.Failure
-	54, // 7: podscale.provider.v1.Filter.tags:type_name -> podscale.provider.v1.Filter.TagsEntry
-	55, // 8: podscale.provider.v1.SetTagsRequest.tags:type_name -> podscale.provider.v1.SetTagsRequest.TagsEntry
+	55, // 7: podscale.provider.v1.Filter.tags:type_name -> podscale.provider.v1.Filter.TagsEntry
+	56, // 8: podscale.provider.v1.SetTagsRequest.tags:type_name -> podscale.provider.v1.SetTagsRequest.TagsEntry
 	4,  // 9: podscale.provider.v1.Event.node:type_name -> podscale.provider.v1.Node
-	17, // 10: podscale.provider.v1.Spec.templates:type_name -> podscale.provider.v1.Template
+	18, // 10: podscale.provider.v1.Spec.templates:type_name -> podscale.provider.v1.Template
 	16, // 11: podscale.provider.v1.Spec.autoscaler:type_name -> podscale.provider.v1.Autoscaler
-	18, // 12: podscale.provider.v1.Template.process:type_name -> podscale.provider.v1.Process
-	56, // 13: podscale.provider.v1.Process.env:type_name -> podscale.provider.v1.Process.EnvEntry
-	19, // 14: podscale.provider.v1.Process.ports:type_name -> podscale.provider.v1.Port
-	57, // 15: podscale.provider.v1.Process.aliases:type_name -> podscale.provider.v1.Process.AliasesEntry
-	58, // 16: podscale.provider.v1.Inspection.shapes:type_name -> podscale.provider.v1.Inspection.ShapesEntry
-	22, // 17: podscale.provider.v1.Inspection.problems:type_name -> podscale.provider.v1.Problem
-	48, // 18: podscale.provider.v1.Inspection.object:type_name -> podscale.provider.v1.ObjectRef
-	59, // 19: podscale.provider.v1.Shape.resources:type_name -> podscale.provider.v1.Shape.ResourcesEntry
-	60, // 20: podscale.provider.v1.Shape.offered:type_name -> podscale.provider.v1.Shape.OfferedEntry
-	15, // 21: podscale.provider.v1.BootstrapRequest.spec:type_name -> podscale.provider.v1.Spec
-	25, // 22: podscale.provider.v1.CompanionStates.companions:type_name -> podscale.provider.v1.Companion
-	28, // 23: podscale.provider.v1.Changes.changes:type_name -> podscale.provider.v1.Change
-	0,  // 24: podscale.provider.v1.Changes.failure:type_name -> podscale.provider.v1.Failure
-	30, // 25: podscale.provider.v1.Diagnosis.checks:type_name -> podscale.provider.v1.Check
-	31, // 26: podscale.provider.v1.ExecStart.target:type_name -> podscale.provider.v1.Target
-	32, // 27: podscale.provider.v1.ExecInput.start:type_name -> podscale.provider.v1.ExecStart
-	33, // 28: podscale.provider.v1.ExecInput.resize:type_name -> podscale.provider.v1.TerminalSize
-	31, // 29: podscale.provider.v1.LogsRequest.target:type_name -> podscale.provider.v1.Target
-	39, // 30: podscale.provider.v1.Output.lines:type_name -> podscale.provider.v1.OutputLine
-	0,  // 31: podscale.provider.v1.Output.failure:type_name -> podscale.provider.v1.Failure
-	31, // 32: podscale.provider.v1.DialInput.target:type_name -> podscale.provider.v1.Target
-	46, // 33: podscale.provider.v1.ClusterInfos.clusters:type_name -> podscale.provider.v1.ClusterInfo
-	48, // 34: podscale.provider.v1.ObjectRequest.ref:type_name -> podscale.provider.v1.ObjectRef
-	48, // 35: podscale.provider.v1.Object.ref:type_name -> podscale.provider.v1.ObjectRef
-	50, // 36: podscale.provider.v1.Objects.objects:type_name -> podscale.provider.v1.Object
-	21, // 37: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
-	3,  // 38: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
-	7,  // 39: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
-	9,  // 40: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
-	11, // 41: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
-	12, // 42: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
-	13, // 43: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
-	61, // 44: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
-	15, // 45: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
-	15, // 46: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
-	23, // 47: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
-	24, // 48: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
-	15, // 49: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
-	9,  // 50: podscale.provider.v1.Provider.TerminateUnplaced:input_type -> podscale.provider.v1.TerminateRequest
-	2,  // 51: podscale.provider.v1.Provider.ReadArchive:input_type -> podscale.provider.v1.Archive
-	1,  // 52: podscale.provider.v1.Provider.Companions:input_type -> podscale.provider.v1.Data
-	15, // 53: podscale.provider.v1.Provider.Restore:input_type -> podscale.provider.v1.Spec
-	34, // 54: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
-	36, // 55: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
-	40, // 56: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
-	61, // 57: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
-	41, // 58: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
-	61, // 59: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
-	61, // 60: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
-	1,  // 61: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
-	44, // 62: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
-	45, // 63: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
-	61, // 64: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
-	61, // 65: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
-	61, // 66: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
-	61, // 67: podscale.provider.v1.Provider.ReadLock:input_type -> google.protobuf.Empty
-	43, // 68: podscale.provider.v1.Provider.SwapLock:input_type -> podscale.provider.v1.Lock
-	61, // 69: podscale.provider.v1.Provider.CatchUp:input_type -> google.protobuf.Empty
-	37, // 70: podscale.provider.v1.Provider.LastOutput:input_type -> podscale.provider.v1.OutputRequest
-	61, // 71: podscale.provider.v1.Provider.ReadEvidence:input_type -> google.protobuf.Empty
-	1,  // 72: podscale.provider.v1.Provider.WriteEvidence:input_type -> podscale.provider.v1.Data
-	49, // 73: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
-	49, // 74: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
-	49, // 75: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
-	49, // 76: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
-	49, // 77: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
-	3,  // 78: podscale.provider.v1.Provider.Configure:output_type -> podscale.provider.v1.Config
-	8,  // 79: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
-	61, // 80: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
-	6,  // 81: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
-	4,  // 82: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
-	61, // 83: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
-	14, // 84: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
-	20, // 85: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
-	1,  // 86: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
-	27, // 87: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
-	27, // 88: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
-	29, // 89: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
-	10, // 90: podscale.provider.v1.Provider.TerminateUnplaced:output_type -> podscale.provider.v1.PlacedNodes
-	1,  // 91: podscale.provider.v1.Provider.ReadArchive:output_type -> podscale.provider.v1.Data
-	26, // 92: podscale.provider.v1.Provider.Companions:output_type -> podscale.provider.v1.CompanionStates
-	27, // 93: podscale.provider.v1.Provider.Restore:output_type -> podscale.provider.v1.Changes
-	35, // 94: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
-	1,  // 95: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
-	1,  // 96: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
-	41, // 97: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
-	41, // 98: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
-	41, // 99: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
-	1,  // 100: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
-	61, // 101: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
-	61, // 102: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
-	61, // 103: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
-	45, // 104: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
-	1,  // 105: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
-	47, // 106: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
-	43, // 107: podscale.provider.v1.Provider.ReadLock:output_type -> podscale.provider.v1.Lock
-	43, // 108: podscale.provider.v1.Provider.SwapLock:output_type -> podscale.provider.v1.Lock
-	61, // 109: podscale.provider.v1.Provider.CatchUp:output_type -> google.protobuf.Empty
-	38, // 110: podscale.provider.v1.Provider.LastOutput:output_type -> podscale.provider.v1.Output
-	1,  // 111: podscale.provider.v1.Provider.ReadEvidence:output_type -> podscale.provider.v1.Data
-	61, // 112: podscale.provider.v1.Provider.WriteEvidence:output_type -> google.protobuf.Empty
-	27, // 113: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
-	50, // 114: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
-	51, // 115: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
-	61, // 116: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
-	61, // 117: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
-	78, // [78:118] is the sub-list for method output_type
-	38, // [38:78] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	17, // 12: podscale.provider.v1.Autoscaler.programs:type_name -> podscale.provider.v1.Programs
+	19, // 13: podscale.provider.v1.Template.process:type_name -> podscale.provider.v1.Process
+	57, // 14: podscale.provider.v1.Process.env:type_name -> podscale.provider.v1.Process.EnvEntry
+	20, // 15: podscale.provider.v1.Process.ports:type_name -> podscale.provider.v1.Port
+	58, // 16: podscale.provider.v1.Process.aliases:type_name -> podscale.provider.v1.Process.AliasesEntry
+	59, // 17: podscale.provider.v1.Inspection.shapes:type_name -> podscale.provider.v1.Inspection.ShapesEntry
+	23, // 18: podscale.provider.v1.Inspection.problems:type_name -> podscale.provider.v1.Problem
+	49, // 19: podscale.provider.v1.Inspection.object:type_name -> podscale.provider.v1.ObjectRef
+	60, // 20: podscale.provider.v1.Shape.resources:type_name -> podscale.provider.v1.Shape.ResourcesEntry
+	61, // 21: podscale.provider.v1.Shape.offered:type_name -> podscale.provider.v1.Shape.OfferedEntry
+	15, // 22: podscale.provider.v1.BootstrapRequest.spec:type_name -> podscale.provider.v1.Spec
+	26, // 23: podscale.provider.v1.CompanionStates.companions:type_name -> podscale.provider.v1.Companion
+	29, // 24: podscale.provider.v1.Changes.changes:type_name -> podscale.provider.v1.Change
+	0,  // 25: podscale.provider.v1.Changes.failure:type_name -> podscale.provider.v1.Failure
+	31, // 26: podscale.provider.v1.Diagnosis.checks:type_name -> podscale.provider.v1.Check
+	32, // 27: podscale.provider.v1.ExecStart.target:type_name -> podscale.provider.v1.Target
+	33, // 28: podscale.provider.v1.ExecInput.start:type_name -> podscale.provider.v1.ExecStart
+	34, // 29: podscale.provider.v1.ExecInput.resize:type_name -> podscale.provider.v1.TerminalSize
+	32, // 30: podscale.provider.v1.LogsRequest.target:type_name -> podscale.provider.v1.Target
+	40, // 31: podscale.provider.v1.Output.lines:type_name -> podscale.provider.v1.OutputLine
+	0,  // 32: podscale.provider.v1.Output.failure:type_name -> podscale.provider.v1.Failure
+	32, // 33: podscale.provider.v1.DialInput.target:type_name -> podscale.provider.v1.Target
+	47, // 34: podscale.provider.v1.ClusterInfos.clusters:type_name -> podscale.provider.v1.ClusterInfo
+	49, // 35: podscale.provider.v1.ObjectRequest.ref:type_name -> podscale.provider.v1.ObjectRef
+	49, // 36: podscale.provider.v1.Object.ref:type_name -> podscale.provider.v1.ObjectRef
+	51, // 37: podscale.provider.v1.Objects.objects:type_name -> podscale.provider.v1.Object
+	22, // 38: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
+	3,  // 39: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
+	7,  // 40: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
+	9,  // 41: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
+	11, // 42: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
+	12, // 43: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
+	13, // 44: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
+	62, // 45: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
+	15, // 46: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
+	15, // 47: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
+	24, // 48: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
+	25, // 49: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
+	15, // 50: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
+	9,  // 51: podscale.provider.v1.Provider.TerminateUnplaced:input_type -> podscale.provider.v1.TerminateRequest
+	2,  // 52: podscale.provider.v1.Provider.ReadArchive:input_type -> podscale.provider.v1.Archive
+	1,  // 53: podscale.provider.v1.Provider.Companions:input_type -> podscale.provider.v1.Data
+	15, // 54: podscale.provider.v1.Provider.Restore:input_type -> podscale.provider.v1.Spec
+	35, // 55: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
+	37, // 56: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
+	41, // 57: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
+	62, // 58: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
+	42, // 59: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
+	62, // 60: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
+	62, // 61: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
+	1,  // 62: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
+	45, // 63: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
+	46, // 64: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
+	62, // 65: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
+	62, // 66: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
+	62, // 67: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
+	62, // 68: podscale.provider.v1.Provider.ReadLock:input_type -> google.protobuf.Empty
+	44, // 69: podscale.provider.v1.Provider.SwapLock:input_type -> podscale.provider.v1.Lock
+	62, // 70: podscale.provider.v1.Provider.CatchUp:input_type -> google.protobuf.Empty
+	38, // 71: podscale.provider.v1.Provider.LastOutput:input_type -> podscale.provider.v1.OutputRequest
+	62, // 72: podscale.provider.v1.Provider.ReadEvidence:input_type -> google.protobuf.Empty
+	1,  // 73: podscale.provider.v1.Provider.WriteEvidence:input_type -> podscale.provider.v1.Data
+	1,  // 74: podscale.provider.v1.Provider.End:input_type -> podscale.provider.v1.Data
+	62, // 75: podscale.provider.v1.Provider.ReadEnding:input_type -> google.protobuf.Empty
+	50, // 76: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
+	50, // 77: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
+	50, // 78: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
+	50, // 79: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
+	50, // 80: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
+	3,  // 81: podscale.provider.v1.Provider.Configure:output_type -> podscale.provider.v1.Config
+	8,  // 82: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
+	62, // 83: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
+	6,  // 84: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
+	4,  // 85: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
+	62, // 86: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
+	14, // 87: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
+	21, // 88: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
+	1,  // 89: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
+	28, // 90: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
+	28, // 91: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
+	30, // 92: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
+	10, // 93: podscale.provider.v1.Provider.TerminateUnplaced:output_type -> podscale.provider.v1.PlacedNodes
+	1,  // 94: podscale.provider.v1.Provider.ReadArchive:output_type -> podscale.provider.v1.Data
+	27, // 95: podscale.provider.v1.Provider.Companions:output_type -> podscale.provider.v1.CompanionStates
+	28, // 96: podscale.provider.v1.Provider.Restore:output_type -> podscale.provider.v1.Changes
+	36, // 97: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
+	1,  // 98: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
+	1,  // 99: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
+	42, // 100: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
+	42, // 101: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
+	42, // 102: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
+	1,  // 103: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
+	62, // 104: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
+	62, // 105: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
+	62, // 106: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
+	46, // 107: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
+	1,  // 108: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
+	48, // 109: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
+	44, // 110: podscale.provider.v1.Provider.ReadLock:output_type -> podscale.provider.v1.Lock
+	44, // 111: podscale.provider.v1.Provider.SwapLock:output_type -> podscale.provider.v1.Lock
+	62, // 112: podscale.provider.v1.Provider.CatchUp:output_type -> google.protobuf.Empty
+	39, // 113: podscale.provider.v1.Provider.LastOutput:output_type -> podscale.provider.v1.Output
+	1,  // 114: podscale.provider.v1.Provider.ReadEvidence:output_type -> podscale.provider.v1.Data
+	62, // 115: podscale.provider.v1.Provider.WriteEvidence:output_type -> google.protobuf.Empty
+	62, // 116: podscale.provider.v1.Provider.End:output_type -> google.protobuf.Empty
+	1,  // 117: podscale.provider.v1.Provider.ReadEnding:output_type -> podscale.provider.v1.Data
+	28, // 118: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
+	51, // 119: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
+	52, // 120: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
+	62, // 121: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
+	62, // 122: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
+	81, // [81:123] is the sub-list for method output_type
+	39, // [39:81] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_v1_provider_proto_init() }
@@ -4040,25 +4179,25 @@ func file_v1_provider_proto_init() {
 		return
 	}
 	file_v1_provider_proto_msgTypes[4].OneofWrappers = []any{}
-	file_v1_provider_proto_msgTypes[34].OneofWrappers = []any{
+	file_v1_provider_proto_msgTypes[35].OneofWrappers = []any{
 		(*ExecInput_Start)(nil),
 		(*ExecInput_Stdin)(nil),
 		(*ExecInput_CloseStdin)(nil),
 		(*ExecInput_Resize)(nil),
 	}
-	file_v1_provider_proto_msgTypes[35].OneofWrappers = []any{
+	file_v1_provider_proto_msgTypes[36].OneofWrappers = []any{
 		(*ExecOutput_Stdout)(nil),
 		(*ExecOutput_Stderr)(nil),
 		(*ExecOutput_ExitCode)(nil),
 	}
-	file_v1_provider_proto_msgTypes[38].OneofWrappers = []any{}
+	file_v1_provider_proto_msgTypes[39].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_v1_provider_proto_rawDesc), len(file_v1_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   61,
+			NumMessages:   62,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -62,6 +62,8 @@ const (
 	Provider_LastOutput_FullMethodName        = "/podscale.provider.v1.Provider/LastOutput"
 	Provider_ReadEvidence_FullMethodName      = "/podscale.provider.v1.Provider/ReadEvidence"
 	Provider_WriteEvidence_FullMethodName     = "/podscale.provider.v1.Provider/WriteEvidence"
+	Provider_End_FullMethodName               = "/podscale.provider.v1.Provider/End"
+	Provider_ReadEnding_FullMethodName        = "/podscale.provider.v1.Provider/ReadEnding"
 	Provider_ApplyObjects_FullMethodName      = "/podscale.provider.v1.Provider/ApplyObjects"
 	Provider_GetObject_FullMethodName         = "/podscale.provider.v1.Provider/GetObject"
 	Provider_ListObjects_FullMethodName       = "/podscale.provider.v1.Provider/ListObjects"
@@ -119,6 +121,9 @@ type ProviderClient interface {
 	LastOutput(ctx context.Context, in *OutputRequest, opts ...grpc.CallOption) (*Output, error)
 	ReadEvidence(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*Data, error)
 	WriteEvidence(ctx context.Context, in *Data, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	// These two are optional, and answer "unsupported" if the provider cannot let a cluster end by itself.
+	End(ctx context.Context, in *Data, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	ReadEnding(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*Data, error)
 	ApplyObjects(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*Changes, error)
 	GetObject(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*Object, error)
 	ListObjects(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*Objects, error)
@@ -520,6 +525,26 @@ func (c *providerClient) WriteEvidence(ctx context.Context, in *Data, opts ...gr
 	return out, nil
 }
 
+func (c *providerClient) End(ctx context.Context, in *Data, opts ...grpc.CallOption) (*emptypb.Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(emptypb.Empty)
+	err := c.cc.Invoke(ctx, Provider_End_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) ReadEnding(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*Data, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Data)
+	err := c.cc.Invoke(ctx, Provider_ReadEnding_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *providerClient) ApplyObjects(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*Changes, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Changes)
@@ -620,6 +645,9 @@ type ProviderServer interface {
 	LastOutput(context.Context, *OutputRequest) (*Output, error)
 	ReadEvidence(context.Context, *emptypb.Empty) (*Data, error)
 	WriteEvidence(context.Context, *Data) (*emptypb.Empty, error)
+	// These two are optional, and answer "unsupported" if the provider cannot let a cluster end by itself.
+	End(context.Context, *Data) (*emptypb.Empty, error)
+	ReadEnding(context.Context, *emptypb.Empty) (*Data, error)
 	ApplyObjects(context.Context, *ObjectRequest) (*Changes, error)
 	GetObject(context.Context, *ObjectRequest) (*Object, error)
 	ListObjects(context.Context, *ObjectRequest) (*Objects, error)
@@ -739,6 +767,12 @@ func (UnimplementedProviderServer) ReadEvidence(context.Context, *emptypb.Empty)
 }
 func (UnimplementedProviderServer) WriteEvidence(context.Context, *Data) (*emptypb.Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method WriteEvidence not implemented")
+}
+func (UnimplementedProviderServer) End(context.Context, *Data) (*emptypb.Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method End not implemented")
+}
+func (UnimplementedProviderServer) ReadEnding(context.Context, *emptypb.Empty) (*Data, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadEnding not implemented")
 }
 func (UnimplementedProviderServer) ApplyObjects(context.Context, *ObjectRequest) (*Changes, error) {
 	return nil, status.Error(codes.Unimplemented, "method ApplyObjects not implemented")
@@ -1352,6 +1386,42 @@ func _Provider_WriteEvidence_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Provider_End_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Data)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).End(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_End_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).End(ctx, req.(*Data))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_ReadEnding_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(emptypb.Empty)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).ReadEnding(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_ReadEnding_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).ReadEnding(ctx, req.(*emptypb.Empty))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Provider_ApplyObjects_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ObjectRequest)
 	if err := dec(in); err != nil {
@@ -1564,6 +1634,14 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "WriteEvidence",
 			Handler:    _Provider_WriteEvidence_Handler,
+		},
+		{
+			MethodName: "End",
+			Handler:    _Provider_End_Handler,
+		},
+		{
+			MethodName: "ReadEnding",
+			Handler:    _Provider_ReadEnding_Handler,
 		},
 		{
 			MethodName: "ApplyObjects",

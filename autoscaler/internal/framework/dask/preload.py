@@ -39,8 +39,16 @@ class Ledger(SchedulerPlugin):  # type: ignore[misc]
         self.counts: Counter[tuple[Needs, Any]] = Counter()
         self.last_busy: dict[str, float] = {}
         self.last_asked = time.monotonic()
+        # This counts all that shows a use of the cluster: transitions of tasks, and clients that come or go.
+        self.events = 0
+
+    def add_client(self, scheduler: Any, client: str) -> None:
+        self.events += 1
+
+    remove_client = add_client
 
     def transition(self, key: Any, start: str, finish: str, *_: Any, **details: Any) -> None:
+        self.events += 1
         if start == "processing" and details.get("worker") in self.last_busy:
             self.last_busy[details["worker"]] = time.monotonic()
         if finish not in UNFINISHED:
@@ -188,6 +196,19 @@ class Workers(Guarded):
         self.write({"refused": await retire(self.ledger.scheduler, named or handles, request["force"])})
 
 
+class Usage(Guarded):
+    def initialize(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+
+    def get(self) -> None:
+        scheduler = self.ledger.scheduler
+        # A task that has asked for a client leaves it on its worker for good.
+        clients = [name for name in scheduler.client_comms if not name.startswith("Client-worker-")]
+        datasets = [str(name) for name in getattr(scheduler.extensions.get("publish"), "datasets", ())]
+        usage = {"clients": sorted(clients), "datasets": sorted(datasets), "has_tasks": bool(scheduler.tasks)}
+        self.write({**usage, "events": self.ledger.events})
+
+
 async def close_when_abandoned(ledger: Ledger, seconds: float) -> None:
     """Closes the scheduler, and with it the workers, once no autoscaler has called for so many seconds."""
     while (left := ledger.last_asked + seconds - time.monotonic()) > 0:
@@ -203,5 +224,9 @@ def dask_setup(scheduler: Any) -> None:
     if seconds := os.environ.get("PODSCALE_ABANDON_SECONDS"):
         scheduler.loop.add_callback(close_when_abandoned, ledger, float(seconds))
     scheduler.add_plugin(ledger)
-    routes = [("/workers", Workers, {"ledger": ledger}), ("/withdrawals", Withdrawals, {"door": Door(scheduler)})]
+    routes = [
+        ("/workers", Workers, {"ledger": ledger}),
+        ("/usage", Usage, {"ledger": ledger}),
+        ("/withdrawals", Withdrawals, {"door": Door(scheduler)}),
+    ]
     web.Application(routes, log_function=lambda _: None).listen(PORT)

@@ -2,6 +2,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -125,12 +126,21 @@ func (a Applier) applyOnce(ctx context.Context, object *Object) (outcome, error)
 		return outcome{provider.Foreign, live}, nil
 	case live.GetDeletionTimestamp() != nil:
 		return outcome{}, errTerminating
+	case isLeftOver(live, wanted) && !a.DryRun:
+		// The garbage collector is about to delete it, so it must not be taken for the new cluster's.
+		return outcome{}, cmp.Or(a.Delete(ctx, object.Kind, live.GetName(), live.GetUID()), errTerminating)
 	case object.CreateOnly || contains(live.Object, wanted.Object):
 		return outcome{provider.Unchanged, live}, nil
 	case object.Kind == Job:
 		return a.updateJob(ctx, wanted, live)
 	}
 	return a.update(ctx, object.Kind, wanted, live)
+}
+
+// isLeftOver reports whether an object belongs to an earlier owner of the same name as the one that it is to have.
+func isLeftOver(live, wanted metav1.Object) bool {
+	old, next := metav1.GetControllerOf(live), metav1.GetControllerOf(wanted)
+	return old != nil && next != nil && old.Kind == next.Kind && old.Name == next.Name && old.UID != next.UID
 }
 
 // owns reports whether an object is the cluster's. A cluster-scoped object must also name the cluster's namespace,

@@ -15,6 +15,7 @@ import (
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
+	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
 	"github.com/podscale/podscale/provider/kubernetes/internal/settings"
 )
@@ -26,7 +27,7 @@ func (s *State) autoscalerObjects() []*apply.Object {
 	usesAccount := func(b *podshape.Blueprint) bool { return b.Pod.Spec.ServiceAccountName == account }
 	switch {
 	case s.Spec.Autoscaler != nil:
-		objects := append(s.autoscalerAccount(), s.autoscalerDeployment())
+		objects := append(s.autoscalerAccount(s.autoscalerRules()), s.autoscalerDeployment())
 		return s.ownAll(podshape.AutoscalerComponent, objects)
 	case slices.ContainsFunc(s.Blueprints, usesAccount):
 		return s.ownAll(podshape.AutoscalerComponent, s.Shaper.Account(account, s.nodeManagerRules()))
@@ -35,12 +36,17 @@ func (s *State) autoscalerObjects() []*apply.Object {
 }
 
 // autoscalerName is the name of the autoscaler's Deployment and ServiceAccount.
-func (s *State) autoscalerName() string { return s.Shaper.Cluster.Own(podshape.AutoscalerComponent) }
+func (s *State) autoscalerName() string {
+	if s.hasSource() {
+		return s.Shaper.Cluster.Own(names.ComponentSource)
+	}
+	return s.Shaper.Cluster.Own(podshape.AutoscalerComponent)
+}
 
 // autoscalerAccount returns the autoscaler's ServiceAccount, Role and RoleBinding. If a patch gives its pod an account
 // of the user's, the Role is bound to that one in place of podscale's.
-func (s *State) autoscalerAccount() []settings.Object {
-	objects := s.Shaper.Account(s.autoscalerName(), s.autoscalerRules())
+func (s *State) autoscalerAccount(rules []rbacv1.PolicyRule) []settings.Object {
+	objects := s.Shaper.Account(s.autoscalerName(), rules)
 	account := s.autoscalerPod.Spec.ServiceAccountName
 	for _, object := range objects {
 		if binding, isBinding := object.(*rbacv1.RoleBinding); isBinding {
@@ -51,10 +57,14 @@ func (s *State) autoscalerAccount() []settings.Object {
 }
 
 func (s *State) autoscalerSelector() map[string]string {
-	return map[string]string{
+	selector := map[string]string{
 		provider.TagCluster:  names.LabelValue(string(s.Shaper.Cluster)),
 		names.LabelComponent: podshape.AutoscalerComponent,
 	}
+	if s.hasSource() {
+		selector[labelFromSource] = "true"
+	}
+	return selector
 }
 
 func (s *State) autoscalerDeployment() *appsv1.Deployment {
@@ -92,9 +102,14 @@ func (s *State) shapeAutoscaler() []provider.Problem {
 		},
 		Containers: []corev1.Container{autoscalerContainer(autoscaler, s.Shaper.Namespace)},
 	}}
-	// The image is pulled with the head's secrets, or with the first node type's if there is no head.
-	if len(s.Blueprints) > 0 && !slices.Contains(s.Blueprints, nil) {
-		pod.Spec.ImagePullSecrets = cmp.Or(s.HeadBlueprint(), s.Blueprints[0]).Pod.Spec.ImagePullSecrets
+	if model := s.modelPod(); model != nil {
+		pod.Spec.ImagePullSecrets = model.Spec.ImagePullSecrets
+		if s.RunsPrograms() {
+			podshape.RunPrograms(pod, s.Programs, podnode.Main(model))
+		}
+	}
+	if s.hasSource() {
+		s.mountSource(pod)
 	}
 	pod, problems := s.Shaper.PatchAutoscaler(pod)
 	// The labels come last, so that no patch can take the pod away from its Deployment.

@@ -60,6 +60,7 @@ func (b Builder) build(spec provider.Spec) (*State, []provider.Problem) {
 		nodeTypes = append(nodeTypes, template.Type)
 	}
 	problems = append(problems, state.completeOwnHeadService()...)
+	problems = append(problems, state.choosePrograms()...)
 	problems = append(problems, state.shapeAutoscaler()...)
 	return state, append(problems, shaper.CheckTypes(nodeTypes, state.hasHead())...)
 }
@@ -93,7 +94,7 @@ func (b Builder) Inspect(_ context.Context, spec provider.Spec) (provider.Inspec
 			shapes[spec.Templates[i].Type] = blueprint.Shape
 		}
 	}
-	return provider.Inspection{Shapes: shapes, Problems: problems, Object: state.Mode.Object()}, nil
+	return provider.Inspection{Shapes: shapes, Problems: problems, Object: state.Mode.Object(), Unattended: true}, nil
 }
 
 // Render implements [provider.Lifecycle].
@@ -102,10 +103,20 @@ func (b Builder) Render(_ context.Context, spec provider.Spec) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	bodies := []map[string]any{
-		{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": b.Namespace}},
+	var bodies []map[string]any
+	var objects []*apply.Object
+	if state.hasSource() { // The namespace is left out, since deleting these objects must not delete it.
+		objects, err = state.sourceObjects()
+	} else {
+		bodies = []map[string]any{
+			{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": b.Namespace}},
+		}
+		objects = slices.Concat(state.Objects("made-when-the-cluster-starts"), state.NodeSamples())
 	}
-	for _, object := range slices.Concat(state.Objects("made-when-the-cluster-starts"), state.NodeSamples()) {
+	if err != nil {
+		return nil, err
+	}
+	for _, object := range objects {
 		bodies = append(bodies, object.Object)
 	}
 	var stream bytes.Buffer

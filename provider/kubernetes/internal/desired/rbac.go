@@ -49,6 +49,12 @@ func (s *State) autoscalerRules() []rbacv1.PolicyRule {
 	if s.Spec.Autoscaler.Exec {
 		rules = append(rules, rule("", "pods/exec", "create"))
 	}
+	if s.Spec.Autoscaler.EndsCluster {
+		rules = append(rules,
+			s.componentRule(apply.ConfigMap, names.ComponentRecord, "update", "delete"),
+			s.componentRule(apply.ConfigMap, names.ComponentEnding, "get", "create", "patch"),
+		)
+	}
 	evidence := slices.DeleteFunc(s.EvidenceRules(), func(r rbacv1.PolicyRule) bool {
 		return slices.Contains(s.Ungrantable, r.Resources[0])
 	})

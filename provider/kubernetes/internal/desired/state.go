@@ -26,6 +26,8 @@ type State struct {
 	Mode   Mode
 	// Blueprints has one entry for each of Spec.Templates.
 	Blueprints []*podshape.Blueprint
+	// Programs are those that the autoscaler runs, if it has no image of its own.
+	Programs []podshape.Programs
 	// autoscalerPod is the pod that the autoscaler runs in, if Spec has one.
 	autoscalerPod *corev1.Pod
 

@@ -18,8 +18,8 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
+	"github.com/podscale/podscale/provider/kubernetes/internal/programstore"
 	"github.com/podscale/podscale/provider/kubernetes/internal/store"
-	"github.com/podscale/podscale/provider/kubernetes/internal/workload"
 )
 
 // Bootstrap implements [provider.Lifecycle].
@@ -53,17 +53,20 @@ func (m *Manager) Bootstrap(
 		// This comes first, so that a new policy finds the labels by which it selects.
 		backend.AddMissingLabels(ctx, b.holding(), m.backend, state.Shaper)
 	}
-	changes, err := b.write(ctx)
+	changes, record, err := b.write(ctx)
 	if err != nil {
 		return changes, err
 	}
-	pruned, err := prune(ctx, b.holding().Applier, b.kinds, b.objects, b.record)
+	pruned, err := b.prune(ctx)
 	if err == nil {
 		err = m.drivers(b.holding(), state.Mode).AfterBootstrap(ctx, m.backend, state, changes)
 	}
 	b.change.End(ctx) // Others need not wait for the rollout.
 	if err == nil && spec.Autoscaler != nil {
-		err = workload.AwaitRollout(ctx, client, client.Cluster.Own(podshape.AutoscalerComponent))
+		err = b.awaitAutoscaler(ctx, record)
+	}
+	if err == nil {
+		err = b.releaseOldPrograms(ctx)
 	}
 	return append(changes, pruned...), err
 }
@@ -78,6 +81,9 @@ type bootstrap struct {
 	record *corev1.ConfigMap
 	// objects are to be applied. The first is the record, which owns the others.
 	objects []*apply.Object
+	// programs are those that the autoscaler runs, and sources the owners that the record is to have.
+	programs []podshape.Programs
+	sources  []metav1.OwnerReference
 	// optionalToken names the Secret among objects that the cluster can do without, if there is one.
 	optionalToken string
 	// samples are pods, and their attachments, that are only submitted in the dry run.
@@ -117,6 +123,11 @@ func planBootstrap(
 	if err := errors.Join(checkMode(ctx, state, record, driver), checkExistingClaims(ctx, client, state)); err != nil {
 		return nil, err
 	}
+	sources, err := ownersOfRecord(ctx, client, record, options)
+	if err := cmp.Or(err, keepStoredPrograms(state, record)); err != nil {
+		return nil, err
+	}
+	warnOfWhatWillStay(client, state)
 	state.TokenRefused, err = tokenRefused(ctx, client, state, exists)
 	if err != nil {
 		return nil, err
@@ -134,12 +145,15 @@ func planBootstrap(
 	samples := slices.Concat(state.NodeSamples(), state.CompanionSamples(), state.AutoscalerSamples())
 	earlierKinds := apply.ParseKinds(record.Annotations[store.AnnotationKinds])
 	kinds := apply.Union(earlierKinds, state.RequiredKinds(), apply.KindsOf(samples))
-	return &bootstrap{
+	objects[0].SetOwnerReferences(sources)
+	b := &bootstrap{
 		client:          client,
 		namespaceExists: exists,
 		change:          change,
 		record:          record,
 		objects:         objects,
+		programs:        state.Programs,
+		sources:         sources,
 		optionalToken:   optionalTokenName(state),
 		samples:         samples,
 		kinds:           kinds,
@@ -151,7 +165,11 @@ func planBootstrap(
 			store.AnnotationRestorable:        apply.Fingerprint(state.RestorableObjects()),
 			store.AnnotationPreferredMachines: store.FormatPairs(state.PreferredMachines),
 		},
-	}, nil
+	}
+	if state.Spec.Autoscaler == nil {
+		b.annotations[programstore.Annotation] = ""
+	}
+	return b, nil
 }
 
 func newToken() string { return rand.Text() + rand.Text() }
@@ -180,24 +198,27 @@ func (b *bootstrap) namespaceChanges() []provider.Change {
 }
 
 // write creates the namespace if it is missing, and applies the record, its annotations and then the other objects.
-// It returns what it did, also together with an error.
-func (b *bootstrap) write(ctx context.Context) ([]provider.Change, error) {
+// It returns what it did, also together with an error, and the record.
+func (b *bootstrap) write(ctx context.Context) ([]provider.Change, metav1.Object, error) {
 	if !b.namespaceExists {
 		if err := createNamespace(ctx, b.client); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	changes := b.namespaceChanges()
 	change, record, err := b.writeRecord(ctx)
 	if err != nil {
-		return changes, err
+		return changes, nil, err
 	}
 	changes = append(changes, change)
-	if err := b.change.Annotate(ctx, record, b.annotations); err != nil {
-		return changes, err
+	if !store.IsBootstrapped(b.record) {
+		store.RemoveEndings(ctx, b.client)
+	}
+	if err := errors.Join(b.change.Annotate(ctx, record, b.annotations), b.adoptRecord(ctx)); err != nil {
+		return changes, nil, err
 	}
 	applied, err := b.applyOwned(ctx, record)
-	return append(changes, applied...), err
+	return append(changes, applied...), record, err
 }
 
 // holding returns a client whose applier writes only while no other bootstrap or teardown has begun.
@@ -238,6 +259,13 @@ func (b *bootstrap) applyOwned(ctx context.Context, record metav1.Object) ([]pro
 
 	var changes []provider.Change
 	for _, object := range afterOtherSecrets(objects, b.optionalToken) {
+		if b.isAutoscaler(object) {
+			stored, err := b.storePrograms(ctx, record)
+			changes = append(changes, stored...)
+			if err != nil {
+				return changes, err
+			}
+		}
 		change, live, err := b.holding().Applier.Apply(ctx, object)
 		if errors.Is(err, provider.ErrNoCapacity) && isSecret(object, b.optionalToken) {
 			continue

@@ -13,6 +13,7 @@ import (
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
 	"github.com/podscale/podscale/provider/kubernetes/internal/desired"
+	"github.com/podscale/podscale/provider/kubernetes/internal/programstore"
 )
 
 // dryRun submits every object and sample to the API server in a dry run. It returns the changes that a real run
@@ -32,7 +33,7 @@ func (b *bootstrap) dryRun(ctx context.Context) ([]provider.Change, error) {
 			return nil, err
 		}
 		if err != nil && !b.isHarmless(err, object, isSample) {
-			errs = append(errs, err)
+			errs = append(errs, b.explainRefusal(err, object))
 		}
 		if !b.namespaceExists {
 			change.Action = provider.Created
@@ -44,7 +45,14 @@ func (b *bootstrap) dryRun(ctx context.Context) ([]provider.Change, error) {
 	if len(errs) > 0 {
 		return nil, errors.Join(errs...)
 	}
-	return changes, nil
+	if !b.namespaceExists {
+		return changes, nil
+	}
+	programs, err := programstore.Store{Client: b.client, Record: b.record}.Hold(ctx, b.programs, true)
+	if err != nil {
+		return nil, err
+	}
+	return append(changes, programs...), nil
 }
 
 // setKnownOwners makes the record the owner of objects, as a real run would, if the record exists already.

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -19,26 +20,30 @@ import (
 const prunable = names.LabelComponent + "," + names.LabelComponent +
 	" notin (" + podshape.TokenComponent + "," + names.ComponentData + "," + names.ComponentEvidence + ")"
 
-// prune deletes the cluster's objects of some kinds that are not among keep, because they have left the spec.
+// prune deletes the cluster's objects that have left the spec.
 // It keeps the file mounts that the record still names, since an autoscaler launches nodes from the record.
-func prune(
-	ctx context.Context, applier apply.Applier, kinds []apply.Kind, keep []*apply.Object, record *corev1.ConfigMap,
-) ([]provider.Change, error) {
+func (b *bootstrap) prune(ctx context.Context) ([]provider.Change, error) {
+	applier := b.holding().Applier
 	var changes []provider.Change
-	for _, kind := range kinds {
+	for _, kind := range b.kinds {
 		// Every PersistentVolume is stored data, and listing them would need a ClusterRole.
 		if kind == apply.Volume {
 			continue
 		}
 		owned, err := applier.Owned(ctx, kind, prunable)
+		if errors.Is(err, provider.ErrDenied) && b.sources != nil {
+			// The Role is rendered from the new file, which says nothing of a custom kind that has left it.
+			b.client.Log.Warnf("any %s that has left the file stays until the cluster goes: %v", kind.Name, err)
+			continue
+		}
 		if err != nil {
 			return changes, err
 		}
 		for _, live := range owned {
-			inSpec := slices.ContainsFunc(keep, func(object *apply.Object) bool {
+			inSpec := slices.ContainsFunc(b.objects, func(object *apply.Object) bool {
 				return object.Kind.GroupResource() == kind.GroupResource() && object.GetName() == live.Name
 			})
-			if inSpec || !createdByBootstrap(applier.Cluster, &live) || holdsFilesOfRecord(&live, record) {
+			if inSpec || !createdByBootstrap(applier.Cluster, &live) || holdsFilesOfRecord(&live, b.record) {
 				continue
 			}
 			if err := applier.Delete(ctx, kind, live.Name, live.UID); err != nil {

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/backend"
 	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
+	"github.com/podscale/podscale/provider/kubernetes/internal/programstore"
 	"github.com/podscale/podscale/provider/kubernetes/internal/store"
 )
 
@@ -68,10 +70,13 @@ func (m *Manager) Teardown(ctx context.Context, options provider.TeardownOptions
 	// Events expire by themselves, so the right to delete them is optional.
 	ownEvents := metav1.ListOptions{LabelSelector: client.Cluster.Selector()}
 	_ = client.Events().DeleteCollection(ctx, metav1.DeleteOptions{}, ownEvents)
+	endings := store.RemoveEndings(ctx, client)
 	if record != nil {
+		// Failing this, the garbage collector removes the programs.
+		_ = programstore.Store{Client: client, Record: record}.Release(ctx, nil)
 		err = t.delete(ctx, apply.ConfigMap, &record.ObjectMeta)
 	}
-	return append(t.changes, keptData(ctx, client)...), err
+	return slices.Concat(t.changes, endings, keptData(ctx, client)), err
 }
 
 // keptData lists the stored data that is left, as far as the user may list it.
@@ -94,7 +99,9 @@ type teardown struct {
 	incarnation types.UID
 	// knownKinds are the kinds that the cluster is known to have. Being forbidden to list any other is not an error.
 	knownKinds []apply.Kind
-	podDeleted func(name string, uid types.UID)
+	// onlyLabeled, if set, is a label selector for the objects to delete.
+	onlyLabeled string
+	podDeleted  func(name string, uid types.UID)
 
 	mu      sync.Mutex
 	changes []provider.Change
@@ -161,7 +168,7 @@ func (t *teardown) deleteAndWait(ctx context.Context, kinds []apply.Kind, ignore
 
 // deleteKind deletes the cluster's objects of one kind, and returns KIND/NAME for each that is to be waited for.
 func (t *teardown) deleteKind(ctx context.Context, kind apply.Kind, ignore func(metav1.Object) bool) ([]string, error) {
-	selector := names.LabelComponent + "!=" + names.ComponentRecord
+	selector := cmp.Or(t.onlyLabeled, names.LabelComponent+"!="+names.ComponentRecord)
 	// Without --volumes, only the nodes' own claims go. Any other claim with the cluster's label may hold user data.
 	if kind == apply.Claim && !t.deleteVolumes {
 		selector = names.LabelNode

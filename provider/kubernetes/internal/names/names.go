@@ -36,7 +36,7 @@ const (
 	AnnotationMain = provider.ReservedPrefix + "main-container"
 )
 
-// Values of [LabelComponent]. Package podshape has four more: token, files, autoscaler and companion.
+// Values of [LabelComponent]. Package podshape has more: token, files, programs, autoscaler and companion.
 const (
 	ComponentRecord = "record"
 	ComponentStatus = "status"
@@ -44,6 +44,10 @@ const (
 	ComponentHead   = "head"
 	// ComponentEvidence is the Secret with the last output of the nodes that were lost.
 	ComponentEvidence = "evidence"
+	// ComponentSource is the cluster's file as `render -d` prints it, with the objects that bring it up.
+	ComponentSource = "source"
+	// ComponentEnding is the ConfigMap that says why a cluster has ended by itself. It has no cluster label.
+	ComponentEnding = "ending"
 	// ComponentManifest is an object that is written out in the cluster file.
 	ComponentManifest = "file"
 	// ComponentData is a volume or a claim that outlives the cluster.

@@ -33,6 +33,8 @@ const (
 	// alone has no settings to learn it from.
 	AnnotationObject = provider.ReservedPrefix + "raycluster"
 
+	// annotationNotes holds [provider.Record.Notes].
+	annotationNotes = provider.ReservedPrefix + "notes"
 	// annotationLastChange holds [provider.Record.LastChange].
 	annotationLastChange = provider.ReservedPrefix + "last-change"
 	// annotationChanging is the mark of a [Change] that is writing now.

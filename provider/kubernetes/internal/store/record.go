@@ -84,12 +84,22 @@ func getConfigMap(ctx context.Context, client *kube.Client, component string) (*
 func recordOf(stored *corev1.ConfigMap) provider.Record {
 	data := stored.Data[names.ComponentRecord]
 	lastChange := stored.Annotations[annotationLastChange]
+	notes := stored.Annotations[annotationNotes]
 	return provider.Record{
 		Data:        []byte(data),
-		Version:     names.Hash(string(stored.UID), lastChange, data),
+		Notes:       []byte(notes),
+		Created:     stored.CreationTimestamp.UTC(),
+		Version:     names.Hash(string(stored.UID), lastChange, data, notes),
 		Incarnation: string(stored.UID),
 		LastChange:  lastChange,
 	}
+}
+
+// justRead is recordOf for a ConfigMap that the API server has just returned.
+func justRead(client *kube.Client, stored *corev1.ConfigMap) provider.Record {
+	record := recordOf(stored)
+	record.ReadAt = client.ServerTime().UTC()
+	return record
 }
 
 // ReadRecord implements [provider.Store].
@@ -102,7 +112,7 @@ func (s *Store) ReadRecord(ctx context.Context) (provider.Record, error) {
 	if err != nil {
 		return provider.Record{}, err
 	}
-	return recordOf(stored), nil
+	return justRead(client, stored), nil
 }
 
 // SwapRecord implements [provider.Store].
@@ -126,13 +136,16 @@ func (s *Store) SwapRecord(ctx context.Context, record provider.Record) (provide
 	if record.LastChange != "" {
 		metav1.SetMetaDataAnnotation(&stored.ObjectMeta, annotationLastChange, record.LastChange)
 	}
+	if len(record.Notes) > 0 {
+		metav1.SetMetaDataAnnotation(&stored.ObjectMeta, annotationNotes, string(record.Notes))
+	}
 	updated, err := apierr.Fetch(ctx, func() (*corev1.ConfigMap, error) {
 		return client.ConfigMaps().Update(ctx, stored, metav1.UpdateOptions{})
 	})
 	if err != nil {
 		return provider.Record{}, apierr.Wrap(err, "writing the record of cluster %s", client.Cluster)
 	}
-	return recordOf(updated), nil
+	return justRead(client, updated), nil
 }
 
 // WatchRecord implements [provider.Store].
@@ -150,7 +163,7 @@ func (s *Store) WatchRecord(ctx context.Context, notify func(provider.Record)) e
 		if err != nil {
 			return err
 		}
-		if record := recordOf(stored); record.Version != lastVersion {
+		if record := justRead(client, stored); record.Version != lastVersion {
 			lastVersion = record.Version
 			notify(record)
 		}

@@ -16,10 +16,14 @@ import (
 const rolloutPollInterval = 300 * time.Millisecond
 
 // AwaitRollout waits until a Deployment's newest pods are ready. It fails as soon as it is clear that they cannot be.
-func AwaitRollout(ctx context.Context, client *kube.Client, name string) error {
+// It calls prepare before each look at them.
+func AwaitRollout(ctx context.Context, client *kube.Client, name string, prepare func(context.Context) error) error {
 	reason := "its pod has not started"
 	var events eventCache
 	err := poll.Until(ctx, rolloutPollInterval, func(ctx context.Context) (bool, error) {
+		if err := prepare(ctx); err != nil {
+			return false, err
+		}
 		state, err := deploymentHealth(ctx, client, &events, name)
 		reason = cmp.Or(state.Message, reason)
 		if err == nil && state.Condition == provider.CompanionFailing {

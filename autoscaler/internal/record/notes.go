@@ -1,0 +1,61 @@
+package record
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Notes is a second document beside the record's JSON. It changes in the same compare-and-swap, but makes no new
+// generation, and the first release, which would drop unknown fields of the record, leaves it alone.
+type Notes struct {
+	// Runner says how the autoscaler inside the cluster is run, if not from [Record.AutoscalerImage].
+	Runner Runner `json:"runner,omitempty"`
+	// Source is the digest of the source that a [FromSource] autoscaler has last brought the cluster up from.
+	Source string `json:"source,omitempty"`
+	// Holds has the commands that are using the cluster, by an id of each.
+	Holds map[string]Hold `json:"holds,omitempty"`
+	// HoldsTaken counts every hold, so that one which came and went between two reads still shows.
+	HoldsTaken int `json:"holdsTaken,omitempty"`
+	// Ending is set, together with [Record.Closing], by an autoscaler that has decided to end the cluster.
+	Ending *Ending `json:"ending,omitempty"`
+}
+
+// Runner is a way to run an autoscaler inside the cluster.
+type Runner string
+
+// The runners.
+const (
+	FromPrograms Runner = "programs" // from the programs that `up -d` has stored
+	FromSource   Runner = "source"   // by the objects that `render -d` prints
+)
+
+// Hold keeps a cluster from counting as idle.
+type Hold struct {
+	What string `json:"what"`
+	// Until is by the back end's clock. A command that is killed stops renewing it.
+	Until time.Time `json:"until"`
+}
+
+// Ending says why a cluster has ended by itself. It outlasts the record, so its JSON is a stored format.
+type Ending struct {
+	Code    string    `json:"code"`
+	Message string    `json:"message"`
+	At      time.Time `json:"at"`
+	// Source is [Notes.Source] at that time.
+	Source string `json:"source,omitempty"`
+}
+
+// IsDetached reports whether an autoscaler is meant to run inside the cluster.
+func (r Record) IsDetached() bool { return r.AutoscalerImage != "" || r.Notes.Runner != "" }
+
+// decodeNotes takes absent or damaged notes as empty ones.
+func decodeNotes(data []byte) Notes {
+	var notes Notes
+	_ = json.Unmarshal(data, &notes)
+	return notes
+}
+
+func (n Notes) encode() []byte {
+	data, _ := json.Marshal(n) // Notes hold only plain values.
+	return data
+}

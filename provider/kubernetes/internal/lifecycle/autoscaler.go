@@ -1,0 +1,106 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
+	"github.com/podscale/podscale/provider/kubernetes/internal/desired"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
+	"github.com/podscale/podscale/provider/kubernetes/internal/names"
+	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
+	"github.com/podscale/podscale/provider/kubernetes/internal/programstore"
+	"github.com/podscale/podscale/provider/kubernetes/internal/store"
+	"github.com/podscale/podscale/provider/kubernetes/internal/workload"
+)
+
+// keepStoredPrograms is for a spec that has an autoscaler with neither an image nor programs.
+func keepStoredPrograms(state *desired.State, record metav1.Object) error {
+	if !state.RunsPrograms() || len(state.Programs) > 0 {
+		return nil
+	}
+	state.KeepPrograms(programstore.Of(record))
+	if len(state.Programs) == 0 {
+		return provider.Errorf(provider.ErrNotFound, "the cluster has no stored programs; `podscale up -d` stores them")
+	}
+	return nil
+}
+
+// warnOfWhatWillStay names the objects that an autoscaler which ends the cluster has no right to delete.
+func warnOfWhatWillStay(client *kube.Client, state *desired.State) {
+	if state.Spec.Autoscaler == nil || !state.Spec.Autoscaler.EndsCluster {
+		return
+	}
+	for _, object := range state.ExtraObjects() {
+		if object.Kind.ClusterWide && !desired.IsData(object) {
+			client.Log.Warnf("%s is in no namespace, so it will stay when the cluster ends by itself",
+				object.Kind.Describe(object.GetName()))
+		}
+	}
+}
+
+func (b *bootstrap) isAutoscaler(object *apply.Object) bool {
+	return object.Kind == apply.Deployment && object.GetName() == b.client.Cluster.Own(podshape.AutoscalerComponent)
+}
+
+// storePrograms comes just before the autoscaler's Deployment, so that a full quota refuses nothing else because of the
+// programs. If it fails, it leaves no part of them behind.
+func (b *bootstrap) storePrograms(ctx context.Context, record metav1.Object) ([]provider.Change, error) {
+	programs := programstore.Store{Client: b.client, Record: record}
+	changes, err := programs.Hold(ctx, b.programs, false)
+	if err != nil {
+		return nil, errors.Join(err, programs.Release(ctx, programstore.Of(record)))
+	}
+	listed := map[string]string{programstore.Annotation: programstore.Format(b.programs)}
+	return changes, b.change.Annotate(ctx, record, listed)
+}
+
+// awaitAutoscaler waits until the autoscaler's pod is ready.
+func (b *bootstrap) awaitAutoscaler(ctx context.Context, record metav1.Object) error {
+	// The garbage collector may have been removing the programs of a cluster that has just ended, as this one took them
+	// up. So they are checked again for as long as the pod starts.
+	holdPrograms := func(ctx context.Context) error {
+		_, err := programstore.Store{Client: b.client, Record: record}.Hold(ctx, b.programs, false)
+		return err
+	}
+	err := workload.AwaitRollout(ctx, b.client, b.client.Cluster.Own(podshape.AutoscalerComponent), holdPrograms)
+	if err == nil || len(b.programs) == 0 || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return fmt.Errorf("%w\n%s", err, describeNeeds(b.programs))
+}
+
+// explainRefusal adds the way out to the refusal of a pod or a Deployment that would run the stored programs.
+func (b *bootstrap) explainRefusal(err error, object *apply.Object) error {
+	isAutoscalers := object.GetLabels()[names.LabelComponent] == podshape.AutoscalerComponent
+	if len(b.programs) == 0 || !isAutoscalers || object.Kind != apply.Pod && object.Kind != apply.Deployment {
+		return err
+	}
+	return fmt.Errorf("%w\n%s", err, describeNeeds(b.programs))
+}
+
+func describeNeeds(programs []podshape.Programs) string {
+	machines := programs[0].Architecture
+	for _, p := range programs[1:] {
+		machines += " or " + p.Architecture
+	}
+	return "the autoscaler's pod runs podscale's stored programs in the head's image, as user 65532 on " + machines +
+		", with sh, tar, gzip and sha256sum; if that cannot be, name an autoscaler_image"
+}
+
+// releaseOldPrograms is called once no pod needs them. It keeps what the record lists by then, since another bootstrap
+// may have come since.
+func (b *bootstrap) releaseOldPrograms(ctx context.Context) error {
+	if len(b.programs)+len(programstore.Of(b.record)) == 0 {
+		return nil
+	}
+	record, err := store.GetRecord(ctx, b.client)
+	if err != nil {
+		return err
+	}
+	return programstore.Store{Client: b.client, Record: record}.Release(ctx, programstore.Of(record))
+}
