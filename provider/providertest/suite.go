@@ -38,6 +38,7 @@ func (s Suite) Run(t *testing.T) {
 	maps.Copy(cases, storeCases)
 	maps.Copy(cases, evidenceCases)
 	maps.Copy(cases, fenceCases)
+	maps.Copy(cases, unattendedCases)
 	for name := range s.Skip {
 		if cases[name] == nil {
 			t.Errorf("Skip names %q, which is no case", name)

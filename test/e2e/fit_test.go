@@ -23,6 +23,10 @@ available_node_types:
   head: {node_config: {image: "busybox:1.36"}}
 `
 
+func grant(group, resource string, verbs ...string) []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs}}
+}
+
 func (u *user) withRights(rules ...rbacv1.PolicyRule) *user {
 	other := *u
 	other.kubeconfig = u.box.User(u.t, u.namespace, rules...)
@@ -38,9 +42,6 @@ func (u *user) printedRole(args ...string) []rbacv1.PolicyRule {
 
 func TestDoctorPassesExactlyWhenADetachedDryRunDoes(t *testing.T) {
 	admin := onControlPlane(t)
-	grant := func(group, resource string, verbs ...string) []rbacv1.PolicyRule {
-		return []rbacv1.PolicyRule{{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs}}
-	}
 	onRoles := func(verbs ...string) []rbacv1.PolicyRule { return grant(rbacv1.GroupName, "roles", verbs...) }
 	binding := func(role string) string {
 		return admin.file(plainTypes + `provider:

@@ -143,6 +143,13 @@ func decode[T any](t *testing.T, text string) (value T) {
 	return value
 }
 
+func encode(t *testing.T, value any) string {
+	t.Helper()
+	text, err := json.Marshal(value)
+	must(t, err)
+	return string(text)
+}
+
 func (u *user) await(cluster, what string, holds func(autoscaler.Status) bool) (status autoscaler.Status) {
 	u.t.Helper()
 	sandbox.Eventually(u.t, func() error {

@@ -186,7 +186,6 @@ ray.kill(ray.get_actor("zoned"))`)
 func TestADetachedAutoscalerSurvivesItsPodsDeletion(t *testing.T) {
 	u := onNode(t)
 	u.run("up", "-d", u.file(rayCluster+"launch_rate: {count: 1, seconds: 3}\n"), "--autoscaler-image", autoscalerImage)
-	const ofAutoscaler = "podscale.io/component=autoscaler"
 	account := "system:serviceaccount:" + u.namespace + ":podscale-r-autoscaler"
 	for _, right := range []string{"get secrets", "update configmaps", "patch pods", "create pods --subresource=exec"} {
 		args := append([]string{"auth", "can-i", "-n", u.namespace, "--as", account}, strings.Fields(right)...)

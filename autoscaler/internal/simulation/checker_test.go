@@ -19,6 +19,7 @@ type checker struct {
 	// files has every file that the present incarnation's record has held.
 	files       []string
 	incarnation string
+	createdAt   time.Time
 	// removed has the pods that podscale has deleted while their cluster was up, by id.
 	removed map[string]bool
 
@@ -44,6 +45,7 @@ func (k *checker) recordStored() {
 	if k.incarnation != k.cluster.incarnation() {
 		k.incarnation = k.cluster.incarnation()
 		k.files = nil
+		k.createdAt = time.Now()
 	}
 	k.files = append(k.files, k.record().File)
 }
@@ -142,6 +144,9 @@ func (k *checker) changeEnded(by *process, isUp bool, err error) {
 		return
 	}
 	r := k.record()
+	if notesOf(*c.record).Ending != nil {
+		return
+	}
 	if r.Closing {
 		c.fail("MIXED UP: the commands have ended, and the cluster is half taken down")
 	}

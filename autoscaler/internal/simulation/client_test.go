@@ -31,6 +31,8 @@ type client struct {
 	// The plugin loses guard and cache when it is restarted.
 	guard *election.Guard
 	cache *cache
+	// arrivedLate is for the effect of a fetch, while that runs.
+	arrivedLate bool
 }
 
 func newClient(p *process, c *cluster) *client {

@@ -33,6 +33,8 @@ type cluster struct {
 	// lockedBy is the process that holds the lock.
 	lockedBy      *process
 	lockRenewedAt time.Time
+	// ending is what End has stored.
+	ending []byte
 	// objects are the Secrets, Services and so on that a bootstrap makes, by name.
 	objects map[string]object
 	// lateUntil is until when the objects may show a late write of an `up` or a `down`.
@@ -102,7 +104,9 @@ func (c *cluster) getRecord(fence provider.Fence) (provider.Record, error) {
 	if c.record == nil || fence.Incarnation != "" && fence.Incarnation != c.incarnation() {
 		return provider.Record{}, provider.Errorf(provider.ErrNotFound, "there is no cluster %s", c.name)
 	}
-	return *c.record, nil
+	record := *c.record
+	record.ReadAt = time.Now().UTC().Truncate(time.Second)
+	return record, nil
 }
 
 func (c *cluster) storeRecord(record provider.Record) {

@@ -20,7 +20,7 @@ var image = regexp.MustCompile(`image-\d`)
 func imageOf(text string) string { return image.FindString(text) }
 
 // clusterFiles are the versions of a cluster's file that `up` chooses among. They differ in image and file mounts.
-type clusterFiles struct{ plain, ray []*config.Cluster }
+type clusterFiles struct{ plain, ray, limited []*config.Cluster }
 
 func newClusterFiles(t *testing.T) clusterFiles {
 	var files clusterFiles
@@ -42,6 +42,7 @@ available_node_types:
 		const head = "  head: {resources: {CPU: 0}, node_config: *pod}\nhead_node_type: head\n"
 		files.plain = append(files.plain, parse(t, text+"framework: none\n"+mounts))
 		files.ray = append(files.ray, parse(t, text+head+mounts))
+		files.limited = append(files.limited, parse(t, text+head+mounts+shutdownKeys))
 	}
 	return files
 }

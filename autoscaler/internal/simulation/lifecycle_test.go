@@ -29,7 +29,8 @@ func (c *client) Inspect(ctx context.Context, spec provider.Spec) (provider.Insp
 			Command:   []string{"sleep"},
 		}
 	}
-	return provider.Inspection{Shapes: shapes}, c.call(ctx, "Inspect", func(context.Context) error { return nil })
+	inspection := provider.Inspection{Shapes: shapes, Unattended: true}
+	return inspection, c.call(ctx, "Inspect", func(context.Context) error { return nil })
 }
 
 // objectsOf returns the content of each object that a spec needs, by name. The service follows the node types.
@@ -214,6 +215,8 @@ func (b *bootstrap) mark(ctx context.Context, data []byte) error {
 		}
 		if now.Incarnation == "" {
 			now.Record = provider.Record{Data: data, Incarnation: "i" + c.nextVersion()}
+			now.Created = time.Now().UTC().Truncate(time.Second)
+			c.ending = nil
 			b.note("%s creates the record %s", b.name, now.Incarnation)
 		}
 		c.mark = fmt.Sprint(b.id, " ", c.nextVersion())
@@ -272,6 +275,10 @@ func (c *client) Teardown(ctx context.Context, _ provider.TeardownOptions) (chan
 		}
 		err = t.run(ctx)
 		changes = t.changes
+		_ = c.retry(ctx, write("delete ending", func() error {
+			c.cluster.ending = nil
+			return nil
+		}))
 		return err
 	})
 	return changes, err

@@ -35,6 +35,14 @@ var mutants = map[string]struct {
 	"GivingWayWhenStuck": {"NOT SETTLED|fails after the storm", []edit{
 		{"autoscaler/internal/controller/watchdog.go", "if a.age >= a.limit {", "if a.age >= a.limit && false {"},
 	}},
+	"NoticingUseBetweenTwoLooks": {"ENDED IN USE", []edit{
+		{"autoscaler/internal/shutdown/decide.go", "s.head, s.usage.Mark,", `s.head, "",`},
+	}},
+	"TheBackEndsClock": {"ENDED EARLY|ENDED IN USE", []edit{
+		{"autoscaler/internal/shutdown/look.go", "Sub(s.record.ReadAt); left", "Sub(l.now); left"},
+		{"autoscaler/internal/shutdown/look.go", "p.Record.Generation}", "p.Record.Generation, now: p.Now}"},
+		{"autoscaler/internal/shutdown/look.go", "type look struct {", "type look struct { now time.Time"},
+	}},
 	"TakingTurnsInUpAndDown": {"MIXED UP", []edit{
 		{"autoscaler/up_attempt.go", "if r.Closing || !a.isLatest(*r) {", "if false {"},
 		{"autoscaler/up_attempt.go", "LastChange: r.LastChange, Change: change}", "LastChange: change}"},

@@ -25,6 +25,8 @@ type ray struct {
 	verdicts map[[2]string]framework.Verdict
 	// waiting counts the tasks that have no worker yet, and finished those that have run.
 	waiting, finished int
+	// drivers has every driver that has ever started.
+	drivers []*use
 }
 
 // worker is a pod that has joined a head.
@@ -76,6 +78,11 @@ func (r *ray) join(p, head *pod) {
 
 // podChanged ends the workers whose pod or head has ended.
 func (r *ray) podChanged(p *pod) {
+	for _, driver := range r.drivers {
+		if driver.head == p && p.State != provider.Running && driver.ended.IsZero() {
+			driver.ended = time.Now()
+		}
+	}
 	r.workers = slices.DeleteFunc(r.workers, func(w *worker) bool {
 		return w.pod == p && !p.runs() || w.head == p && p.State != provider.Running
 	})

@@ -29,6 +29,10 @@ func (s *storm) checkThatItSettles() {
 		}
 		return ""
 	})
+	if s.hasLimits {
+		s.checkThatItEnds()
+		return
+	}
 	var r record.Record
 	s.locked(func() { r = s.cluster.checker.record() })
 	if r.Closing {

@@ -40,7 +40,7 @@ func simulate(t *testing.T, seed uint64, files clusterFiles) (w *world) {
 
 func TestNoSeedBreaksAnInvariant(t *testing.T) {
 	files := newClusterFiles(t)
-	counts := map[fault]int{}
+	counts, endings := map[fault]int{}, map[string]int{}
 	total, tasks, failures := 0, 0, 0
 	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
 		w := simulate(t, seed, files)
@@ -55,9 +55,12 @@ func TestNoSeedBreaksAnInvariant(t *testing.T) {
 			counts[f] += count
 			total += count
 		}
+		for code, count := range w.endings {
+			endings[code] += count
+		}
 		tasks += w.cluster("c").ray.finished
 	}
-	summary := fmt.Sprintf("%d seeds, %d tasks, %d faults:", *seedCount, tasks, total)
+	summary := fmt.Sprintf("%d seeds, %d tasks, endings %v, %d faults:", *seedCount, tasks, endings, total)
 	for _, f := range slices.Sorted(maps.Keys(counts)) {
 		summary += fmt.Sprintf("\n%9d %s", counts[f], f)
 	}

@@ -17,7 +17,8 @@ var errChanged = provider.Errorf(provider.ErrConflict, "someone else has changed
 // fetch makes a request that has a result. An attempt that nobody waits for any more cannot change that result.
 func fetch[T any](ctx context.Context, c *client, r request, effect func() (T, error)) (T, error) {
 	var latest, result T
-	r.effect = func(bool) (err error) {
+	r.effect = func(late bool) (err error) {
+		c.arrivedLate = late
 		latest, err = effect()
 		return err
 	}
@@ -55,10 +56,17 @@ func (c *client) SwapRecord(ctx context.Context, wanted provider.Record) (provid
 		if err != nil || record.Version != wanted.Version {
 			return record, cmp.Or(err, errChanged)
 		}
+		before := record
 		record.Data = wanted.Data
+		if len(wanted.Notes) > 0 {
+			record.Notes = wanted.Notes
+		}
 		record.LastChange = cmp.Or(wanted.LastChange, record.LastChange)
 		c.note("%s swaps the record", c.name)
 		c.cluster.storeRecord(record)
+		if checker := c.cluster.checker; checker != nil {
+			checker.recordSwapped(before, c.process, c.arrivedLate)
+		}
 		return *c.cluster.record, nil
 	})
 }

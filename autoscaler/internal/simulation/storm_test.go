@@ -23,6 +23,8 @@ type storm struct {
 	cluster *cluster
 	files   []*config.Cluster
 	hasRay  bool
+	// hasLimits says that the cluster ends by itself.
+	hasLimits bool
 	// ctx ends with the run, and running has all of its processes.
 	ctx      context.Context
 	running  sync.WaitGroup
@@ -37,6 +39,10 @@ func (w *world) run(files clusterFiles) {
 	s.cluster.checker = &checker{cluster: s.cluster, removed: map[string]bool{}}
 	if s.hasRay {
 		s.files = files.ray
+	}
+	if s.hasRay && d.IntN(3) == 0 {
+		s.hasLimits = true
+		s.files = files.limited
 	}
 	if err := s.runCommand(upCommand(s.files[0])); err != nil {
 		s.locked(func() { s.fail("the first `up` failed with no fault: %v", err) })
@@ -77,11 +83,19 @@ func (s *storm) rage(d dice) {
 			}
 		})
 	}
+	faults := len(actions)
 	for _, c := range stormCommands {
 		add(c.weight, func(d dice) { s.startCommands(c.choose(s, d), d) })
 	}
 	actions = append(actions, func(d dice) { s.startCommands([]command{upCommand(pick(d, s.files...))}, d) })
-	if s.hasRay {
+	if s.hasLimits {
+		// Most of the commands and tasks are left out, since a cluster that they keep busy is never idle.
+		actions = append(slices.Repeat([]func(dice){func(dice) {}}, len(actions)/2), actions[:faults]...)
+		add(2, func(d dice) { s.startCommands([]command{upCommand(pick(d, s.files...))}, d) })
+		add(2, s.cluster.ray.startDriver)
+		add(1, func(d dice) { s.startCommands([]command{execCommand(d.between(0, 30*time.Second))}, d) })
+		actions = append(actions, func(d dice) { s.cluster.ray.submit(d.IntN(2)) })
+	} else if s.hasRay {
 		add(12, func(d dice) { s.cluster.ray.submit(1 + d.IntN(5)) })
 	}
 	s.locked(func() {

@@ -28,6 +28,8 @@ type world struct {
 	// lastArrival is when the last of the late writes arrives.
 	lastArrival time.Time
 	counts      map[fault]int
+	// endings counts the clusters that have ended by themselves, by the reason's code.
+	endings map[string]int
 
 	// history is a digest of all that has happened, and trace, if set, gets it as text.
 	history hash.Hash64
@@ -42,6 +44,7 @@ func newWorld(seed uint64, trace io.Writer) *world {
 		began:    time.Now(),
 		clusters: map[string]*cluster{},
 		counts:   map[fault]int{},
+		endings:  map[string]int{},
 		history:  fnv.New64a(),
 		trace:    trace,
 	}
