@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs podscale from a clone in each of the three supported ways, and starts and scales a cluster with each.
-# The sandbox must be running.
+# Installs podscale from a clone in each of the three supported ways, and starts and scales a detached cluster with each.
+# The sandbox must be running, with real pods.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 outside=$(mktemp -d)
@@ -14,9 +14,9 @@ commit=$(git -C clone rev-parse --short=12 HEAD)
 try() {
   local way=$1 podscale=$2 pattern=$3 running
   "$podscale" version | tee /dev/stderr | grep -Eq "^podscale ($pattern)$"
-  "$podscale" up --no-autoscale cluster.yaml --name "$way" >/dev/null
+  "$podscale" up -d cluster.yaml --name "$way" >/dev/null
   "$podscale" scale "$way" worker=3 --wait
-  running=$(kubectl get pods -l "podscale.io/cluster=$way" --field-selector status.phase=Running -o name | wc -l)
+  running=$(kubectl get pods -l "podscale.io/cluster=$way,podscale.io/role=worker" --field-selector status.phase=Running -o name | wc -l)
   [ "$running" -eq 3 ]
   "$podscale" down "$way" --yes >/dev/null
   echo "ok: $way"
@@ -29,7 +29,7 @@ try archive dist/podscale-*/podscale "$version"
 # Go fetches the module by its name, and git redirects that name to the clone.
 GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$outside/clone.insteadOf" \
   GIT_CONFIG_VALUE_0=https://github.com/podscale/podscale GIT_ALLOW_PROTOCOL=file \
-  GOPRIVATE=github.com/podscale GOBIN=$outside/go CGO_ENABLED=0 \
+  GOPRIVATE=github.com/podscale GOBIN=$outside/go \
   go install "github.com/podscale/podscale/cmd/...@$commit"
 try go-install go/podscale "$version|v.*-$commit"
 
