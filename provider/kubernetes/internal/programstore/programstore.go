@@ -89,8 +89,7 @@ func (s Store) Hold(ctx context.Context, programs []podshape.Programs, dryRun bo
 				return s.holdPart(ctx, p, i, stored[partNames[i]])
 			})
 		} else if missing >= 0 {
-			err = s.create(ctx, p, missing, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-			err = apierr.Wrap(err, "trying configmap/%s", partNames[missing])
+			err = s.tryPart(ctx, p, missing)
 		}
 		if err != nil {
 			return changes, explain(err, p)
@@ -107,6 +106,14 @@ func explain(err error, p podshape.Programs) error {
 	return fmt.Errorf("podscale cannot store its programs, which take %d ConfigMaps and %d MB for %s: %w; "+
 		"have the namespace allow that, or name an autoscaler_image, which needs none",
 		len(p.PartNames()), p.Size/1e6, p.Architecture, err)
+}
+
+func (s Store) tryPart(ctx context.Context, p podshape.Programs, index int) error {
+	err := s.create(ctx, p, index, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	if apierrors.IsAlreadyExists(err) { // Another cluster has just stored it.
+		return nil
+	}
+	return apierr.Wrap(err, "trying configmap/%s", p.PartNames()[index])
 }
 
 // holdPart goes from creating to patching and back, since other clusters make and remove the same part at any time.
