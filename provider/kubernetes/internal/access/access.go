@@ -120,6 +120,5 @@ func healthRank(node provider.Node) int {
 }
 
 func subresourceURL(client *kube.Client, pod, subresource string) *url.URL {
-	request := client.Streaming.CoreV1().RESTClient().Post()
-	return request.Namespace(client.Namespace).Resource("pods").Name(pod).SubResource(subresource).URL()
+	return client.Streaming.PodURL(client.Namespace, pod, subresource)
 }

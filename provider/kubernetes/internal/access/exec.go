@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/remotecommand"
 	"k8s.io/client-go/transport/spdy"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kubeapi"
 )
 
 // Exec implements [provider.Access].
@@ -35,7 +35,7 @@ func (a *Access) Exec(ctx context.Context, request provider.ExecRequest) (int, e
 
 	streams, closeStreams := streamsOf(ctx, request)
 	defer closeStreams()
-	query, err := scheme.ParameterCodec.EncodeParameters(&corev1.PodExecOptions{
+	query, err := kubeapi.ParameterCodec.EncodeParameters(&corev1.PodExecOptions{
 		Container: pod.container,
 		Command:   request.Command,
 		Stdin:     streams.Stdin != nil,

@@ -31,7 +31,7 @@ func (a *Access) LastOutput(ctx context.Context, id string, lines int) (provider
 		return provider.Output{}, err
 	}
 	// The cache does not keep the states of a pod's containers.
-	pod, err := client.Typed.CoreV1().Pods(client.Namespace).Get(ctx, target.ID, metav1.GetOptions{})
+	pod, err := client.Typed.Pods(client.Namespace).Get(ctx, target.ID, metav1.GetOptions{})
 	if err != nil {
 		return provider.Output{}, apierr.Wrap(err, "reading %s", target.description)
 	}
@@ -47,7 +47,7 @@ func (a *Access) LastOutput(ctx context.Context, id string, lines int) (provider
 		output.ExitCode = new(int(ended.ExitCode))
 		output.Ended = ended.FinishedAt.UTC()
 	}
-	stream, err := client.Streaming.CoreV1().Pods(client.Namespace).GetLogs(pod.Name, options).Stream(ctx)
+	stream, err := client.Streaming.PodLog(ctx, client.Namespace, pod.Name, options)
 	if err == nil {
 		defer stream.Close()
 		output.Lines, err = readLines(stream, lines)

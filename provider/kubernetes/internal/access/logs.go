@@ -22,7 +22,7 @@ func (a *Access) Logs(ctx context.Context, request provider.LogsRequest, out io.
 	}
 	ctx, opened, cancel := withOpenTimeout(ctx)
 	defer cancel()
-	stream, err := client.Streaming.CoreV1().Pods(client.Namespace).GetLogs(pod.ID, options).Stream(ctx)
+	stream, err := client.Streaming.PodLog(ctx, client.Namespace, pod.ID, options)
 	opened()
 	if err == nil {
 		defer stream.Close()

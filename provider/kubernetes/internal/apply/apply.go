@@ -12,11 +12,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
 
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kubeapi"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 )
 
@@ -34,7 +34,7 @@ var errTerminating = errors.New("it is still being deleted")
 type Applier struct {
 	Dynamic  dynamic.Interface
 	Metadata metadata.Interface
-	Pods     corev1client.PodsGetter
+	Pods     *kubeapi.Clients
 
 	Namespace string
 	Cluster   names.Cluster

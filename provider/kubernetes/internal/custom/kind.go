@@ -14,6 +14,7 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
 	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kubeapi"
 )
 
 // The kinds whose operators podscale knows.
@@ -45,7 +46,7 @@ func findKind(client *kube.Client, name string) (kindClient, error) {
 	return newKindClient(client, mapper, kind)
 }
 
-func newKindClient(client *kube.Client, mapper meta.RESTMapper, kind schema.GroupVersionKind) (kindClient, error) {
+func newKindClient(client *kube.Client, mapper *kubeapi.Mapper, kind schema.GroupVersionKind) (kindClient, error) {
 	mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
 	if meta.IsNoMatchError(err) {
 		return kindClient{}, kube.MissingCRD(kind.Kind + " in " + kind.GroupVersion().String())

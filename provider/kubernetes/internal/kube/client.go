@@ -16,9 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/dynamic"
-	clientset "k8s.io/client-go/kubernetes"
-	coordinationv1client "k8s.io/client-go/kubernetes/typed/coordination/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
@@ -29,6 +26,7 @@ import (
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kubeapi"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 )
 
@@ -49,10 +47,10 @@ type Client struct {
 	InCluster bool
 
 	// Typed and Applier give each request a deadline of [RequestTimeout].
-	Typed   clientset.Interface
+	Typed   *kubeapi.Clients
 	Applier apply.Applier
 	// Streaming and StreamingDynamic set no deadline. They are for watches and logs.
-	Streaming        clientset.Interface
+	Streaming        *kubeapi.Clients
 	StreamingDynamic dynamic.Interface
 	// Config is for exec and port-forward, which build their own transports.
 	Config *rest.Config
@@ -100,8 +98,8 @@ func newClient(target Target, cluster names.Cluster, log logrus.FieldLogger) (*C
 	withTimeout := *withoutTimeout
 	withTimeout.Timeout = RequestTimeout
 
-	typed, typedErr := clientset.NewForConfigAndClient(config, &withTimeout)
-	streaming, streamingErr := clientset.NewForConfigAndClient(config, withoutTimeout)
+	typed, typedErr := kubeapi.New(config, &withTimeout)
+	streaming, streamingErr := kubeapi.New(config, withoutTimeout)
 	dynamicClient, dynamicErr := dynamic.NewForConfigAndClient(config, &withTimeout)
 	metadataClient, metadataErr := metadata.NewForConfigAndClient(config, &withTimeout)
 	streamingDynamic, streamingDynamicErr := dynamic.NewForConfigAndClient(config, withoutTimeout)
@@ -116,7 +114,7 @@ func newClient(target Target, cluster names.Cluster, log logrus.FieldLogger) (*C
 		Applier: apply.Applier{
 			Dynamic:   dynamicClient,
 			Metadata:  metadataClient,
-			Pods:      typed.CoreV1(),
+			Pods:      typed,
 			Namespace: target.Namespace,
 			Cluster:   cluster,
 		},
@@ -132,20 +130,20 @@ func newClient(target Target, cluster names.Cluster, log logrus.FieldLogger) (*C
 }
 
 // Pods returns the client for the namespace's pods.
-func (c *Client) Pods() corev1client.PodInterface { return c.Typed.CoreV1().Pods(c.Namespace) }
+func (c *Client) Pods() kubeapi.Pods { return c.Typed.Pods(c.Namespace) }
 
 // ConfigMaps returns the client for the namespace's ConfigMaps.
-func (c *Client) ConfigMaps() corev1client.ConfigMapInterface {
-	return c.Typed.CoreV1().ConfigMaps(c.Namespace)
+func (c *Client) ConfigMaps() kubeapi.ConfigMaps {
+	return c.Typed.ConfigMaps(c.Namespace)
 }
 
 // Leases returns the client for the namespace's Leases.
-func (c *Client) Leases() coordinationv1client.LeaseInterface {
-	return c.Typed.CoordinationV1().Leases(c.Namespace)
+func (c *Client) Leases() kubeapi.Leases {
+	return c.Typed.Leases(c.Namespace)
 }
 
 // Events returns the client for the namespace's events.
-func (c *Client) Events() corev1client.EventInterface { return c.Typed.CoreV1().Events(c.Namespace) }
+func (c *Client) Events() kubeapi.Events { return c.Typed.Events(c.Namespace) }
 
 // Get reads an object, retrying transient failures.
 func (c *Client) Get(ctx context.Context, kind apply.Kind, name string) (*unstructured.Unstructured, error) {

@@ -28,7 +28,7 @@ func (m *Manager) Diagnose(ctx context.Context, spec provider.Spec) (provider.Di
 	if err != nil {
 		return diagnosis, err
 	}
-	version, err := client.Typed.Discovery().ServerVersion()
+	version, err := client.Typed.ServerVersion(ctx)
 	if err != nil {
 		return diagnosis, apierr.Wrap(err, "asking for the server's version")
 	}
@@ -126,7 +126,6 @@ func (r userRole) manifest() string {
 func missingVerbs(
 	ctx context.Context, client *kube.Client, namespace string, rule rbacv1.PolicyRule,
 ) ([]string, error) {
-	reviews := client.Typed.AuthorizationV1().SelfSubjectAccessReviews()
 	resourceName, subresource, _ := strings.Cut(rule.Resources[0], "/")
 	objectNames := rule.ResourceNames
 	if len(objectNames) == 0 {
@@ -144,7 +143,7 @@ func missingVerbs(
 				Resource:    resourceName,
 				Subresource: subresource,
 			}
-			answer, err := reviews.Create(ctx, question, metav1.CreateOptions{})
+			answer, err := client.Typed.ReviewAccess(ctx, question)
 			if err != nil {
 				return nil, apierr.Wrap(err, "checking the right to %s %s", verb, rule.Resources[0])
 			}

@@ -16,7 +16,7 @@ import (
 // an administrator has created it.
 func namespaceExists(ctx context.Context, client *kube.Client) (bool, error) {
 	namespace, err := apierr.Fetch(ctx, func() (*corev1.Namespace, error) {
-		return client.Typed.CoreV1().Namespaces().Get(ctx, client.Namespace, metav1.GetOptions{})
+		return client.Typed.Namespaces().Get(ctx, client.Namespace, metav1.GetOptions{})
 	})
 	switch {
 	case apierrors.IsNotFound(err):
@@ -36,7 +36,7 @@ func namespaceExists(ctx context.Context, client *kube.Client) (bool, error) {
 func createNamespace(ctx context.Context, client *kube.Client) error {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: client.Namespace}}
 	_, err := apierr.Fetch(ctx, func() (*corev1.Namespace, error) {
-		return client.Typed.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{})
+		return client.Typed.Namespaces().Create(ctx, namespace, metav1.CreateOptions{})
 	})
 	if apierrors.IsAlreadyExists(err) {
 		return nil

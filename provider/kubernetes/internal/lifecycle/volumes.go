@@ -39,7 +39,7 @@ func makeVolumeAvailable(ctx context.Context, client *kube.Client, volume *unstr
 }
 
 func getClaim(ctx context.Context, client *kube.Client, name string) (*corev1.PersistentVolumeClaim, error) {
-	return client.Typed.CoreV1().PersistentVolumeClaims(client.Namespace).Get(ctx, name, metav1.GetOptions{})
+	return client.Typed.Claims(client.Namespace).Get(ctx, name, metav1.GetOptions{})
 }
 
 // checkExistingClaims fails if a claim that the cluster file only refers to carries the cluster's label.

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kubeapi"
 )
 
 const (
@@ -30,7 +30,7 @@ var errNotListed = provider.Errorf(provider.ErrUnavailable, "listing nodes: the 
 // Cache holds one cluster's nodes.
 type Cache struct {
 	*store
-	pods     corev1client.PodInterface
+	pods     kubeapi.Pods
 	selector string
 	adapt    func(*corev1.Pod) bool
 	done     <-chan struct{}
@@ -55,8 +55,8 @@ type watcher struct {
 // The cache calls adapt on each pod before reading it, and adapt may change the pod.
 func Start(
 	ctx context.Context,
-	pods corev1client.PodInterface,
-	events corev1client.EventInterface,
+	pods kubeapi.Pods,
+	events kubeapi.Events,
 	selector string,
 	adapt func(*corev1.Pod) bool,
 ) *Cache {

@@ -6,9 +6,8 @@ import (
 	"sync"
 	"time"
 
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-
 	"github.com/podscale/podscale/internal/pause"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kubeapi"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podevents"
 )
 
@@ -20,7 +19,7 @@ const (
 )
 
 // followEvents keeps those watches on Events open that the waiting pods call for, and no others, until ctx ends.
-func (c *Cache) followEvents(ctx context.Context, events corev1client.EventInterface) {
+func (c *Cache) followEvents(ctx context.Context, events kubeapi.Events) {
 	select {
 	case <-c.listed:
 	case <-ctx.Done():

@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kubeapi"
 )
 
 const (
@@ -163,7 +163,7 @@ func (c *Cache) eachPod(ctx context.Context, visit func(*corev1.Pod)) (version s
 	}
 }
 
-func listPage(ctx context.Context, pods corev1client.PodInterface, opts metav1.ListOptions) (*corev1.PodList, error) {
+func listPage(ctx context.Context, pods kubeapi.Pods, opts metav1.ListOptions) (*corev1.PodList, error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	return pods.List(ctx, opts)

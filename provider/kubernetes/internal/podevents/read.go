@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kubeapi"
 	"github.com/podscale/podscale/provider/kubernetes/internal/watchloop"
 )
 
@@ -52,7 +52,7 @@ func (w *Wait) selectors() []string {
 // The rights on Events are optional, so it simply returns if the watch is forbidden.
 //
 // If caughtUp is not nil, it is called at least once: when the past Events have been passed on, or cannot be read.
-func Follow(ctx context.Context, events corev1client.EventInterface, selector string, add func(Note), caughtUp func()) {
+func Follow(ctx context.Context, events kubeapi.Events, selector string, add func(Note), caughtUp func()) {
 	options := metav1.ListOptions{FieldSelector: selector}
 	loop := watchloop.Loop{
 		Open: func(ctx context.Context) (watch.Interface, error) {
@@ -89,7 +89,7 @@ func Follow(ctx context.Context, events corev1client.EventInterface, selector st
 // Explain reads the Events of one pod, and returns its node with what they add. It makes no request for a pod that
 // does not wait, or has only just begun to. Events that cannot be read add nothing.
 func Explain(
-	ctx context.Context, events corev1client.EventInterface, pod *corev1.Pod, node provider.Node,
+	ctx context.Context, events kubeapi.Events, pod *corev1.Pod, node provider.Node,
 ) provider.Node {
 	wait, now := WaitOf(pod, node), time.Now()
 	if wait == nil || now.Before(wait.dueAt(now)) {
@@ -107,7 +107,7 @@ func Explain(
 }
 
 // list reads Events a page at a time, and returns the list's resource version.
-func list(ctx context.Context, events corev1client.EventInterface, selector string, add func(Note)) (string, error) {
+func list(ctx context.Context, events kubeapi.Events, selector string, add func(Note)) (string, error) {
 	var version string
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		page, err := events.List(ctx, options)

@@ -5,7 +5,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/podscale/podscale/internal/document"
 )
@@ -24,11 +23,13 @@ func checkManifestKind(r *report, path []string, manifest *yaml.Node) bool {
 		r.fail(at(path, "kind"), "missing; an object needs apiVersion, kind and metadata.name")
 		return false
 	}
-	for known := range scheme.Scheme.AllKnownTypes() {
-		inGroup := given.Version == "" || given.Group == known.Group
-		if inGroup && known.Kind != given.Kind && strings.EqualFold(known.Kind, given.Kind) {
-			r.fail(at(path, "kind"), "unknown kind %q; did you mean %s?", given.Kind, known.Kind)
-			return false
+	for group, kinds := range builtinKinds() {
+		inGroup := given.Version == "" || given.Group == group
+		for _, known := range kinds {
+			if inGroup && known != given.Kind && strings.EqualFold(known, given.Kind) {
+				r.fail(at(path, "kind"), "unknown kind %q; did you mean %s?", given.Kind, known)
+				return false
+			}
 		}
 	}
 	return true

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/podscale/podscale/internal/document"
 )
@@ -74,7 +73,7 @@ func newCommonObject(manifest *yaml.Node) Object {
 	}
 	// A custom resource may have the name of a built-in kind: Knative has a Service, for example.
 	given, _ := schema.ParseGroupVersion(document.Text(manifest, "apiVersion"))
-	if given.Group != "" && given.Group != kind.version.Group && !scheme.Scheme.IsGroupRegistered(given.Group) {
+	if given.Group != "" && given.Group != kind.version.Group && builtinKinds()[given.Group] == nil {
 		return nil
 	}
 	return kind.empty.DeepCopyObject().(Object)
@@ -119,9 +118,9 @@ func moveStringData(secret *corev1.Secret) {
 // addOtherManifest checks a manifest of any other kind, and adds it to p as an unstructured object.
 func (p *Parsed) addOtherManifest(r *report, path []string, node *yaml.Node) {
 	kind := schema.FromAPIVersionAndKind(document.Text(node, "apiVersion"), document.Text(node, "kind"))
-	// A built-in kind is checked against its Go type. Of a custom resource, only the metadata's type is known.
+	// A kind in checkedTypes is checked against its Go type. Of any other, only the metadata's type is known.
 	goType := reflect.TypeFor[metav1.PartialObjectMetadata]()
-	if typed, err := scheme.Scheme.New(kind); err == nil {
+	if typed, err := checkedTypes().New(kind); err == nil {
 		goType = reflect.TypeOf(typed)
 		r.decode(path, node, typed)
 		if claim, isClaim := typed.(*corev1.PersistentVolumeClaim); isClaim {

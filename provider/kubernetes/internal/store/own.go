@@ -49,6 +49,6 @@ func mayBeOfAnotherIncarnation(ctx context.Context, object metav1.Object) bool {
 // getSecret reads one of the cluster's Secrets, retrying transient failures.
 func getSecret(ctx context.Context, client *kube.Client, name string) (*corev1.Secret, error) {
 	return apierr.Fetch(ctx, func() (*corev1.Secret, error) {
-		return client.Typed.CoreV1().Secrets(client.Namespace).Get(ctx, name, metav1.GetOptions{})
+		return client.Typed.Secrets(client.Namespace).Get(ctx, name, metav1.GetOptions{})
 	})
 }

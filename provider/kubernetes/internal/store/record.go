@@ -169,7 +169,7 @@ func (s *Store) WatchRecord(ctx context.Context, notify func(provider.Record)) e
 		}
 		return nil
 	}
-	configMaps := client.Streaming.CoreV1().ConfigMaps(client.Namespace)
+	configMaps := client.Streaming.ConfigMaps(client.Namespace)
 	return watchloop.Loop{
 		Open: func(ctx context.Context) (watch.Interface, error) {
 			watcher, err := configMaps.Watch(ctx, kube.WatchOne(client.Cluster.Own(names.ComponentRecord)))

@@ -8,7 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/podscale/podscale/provider/kubernetes/internal/kubeapi"
 )
 
 // eventsMaxAge is how long a list of Events is used again. A wait asks for a workload's health several times a second,
@@ -30,7 +31,7 @@ type eventList struct {
 
 // cachedEvents is a client whose lists go through a cache.
 type cachedEvents struct {
-	corev1client.EventInterface
+	kubeapi.Events
 	cache *eventCache
 }
 
@@ -43,7 +44,7 @@ func (c cachedEvents) List(ctx context.Context, options metav1.ListOptions) (*co
 	if list, found := c.cache.lists[options]; found {
 		return list.events, list.err
 	}
-	events, err := c.EventInterface.List(ctx, options)
+	events, err := c.Events.List(ctx, options)
 	if c.cache.lists == nil {
 		c.cache.lists = map[metav1.ListOptions]eventList{}
 	}

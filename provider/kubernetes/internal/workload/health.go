@@ -33,7 +33,7 @@ func checkHealth(ctx context.Context, client *kube.Client, cache *eventCache, w 
 		return state, apierr.Wrap(err, "listing the pods of %s", w.Metadata.Name)
 	}
 	current := slices.DeleteFunc(all, func(pod corev1.Pod) bool { return !w.isCurrentPod(&pod) })
-	events := cachedEvents{EventInterface: client.Events(), cache: cache}
+	events := cachedEvents{Events: client.Events(), cache: cache}
 	state = withPodProblems(state, current, readNodes(ctx, events, current), time.Now())
 	if state.Message == "" && w.isJob() && len(current) < state.Wanted {
 		state.Message = lastCreateFailure(ctx, events, w)

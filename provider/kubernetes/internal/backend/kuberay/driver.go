@@ -53,7 +53,7 @@ func (d Driver) Start(lifetime context.Context) backend.Backend {
 // BeforeBootstrap implements [backend.Driver]. It fails if KubeRay's CRD is missing, or if the RayCluster exists and
 // has an autoscaler of its own.
 func (d Driver) BeforeBootstrap(ctx context.Context) error {
-	_, err := d.Client.Typed.Discovery().ServerResourcesForGroupVersion(apply.RayCluster.GroupVersion().String())
+	_, err := d.Client.Typed.ServedResources(ctx, apply.RayCluster.GroupVersion())
 	if apierrors.IsNotFound(err) {
 		return kube.MissingCRD(apply.RayCluster.Name)
 	}

@@ -32,9 +32,9 @@ type Set struct {
 // Start watches the pods that a label selector matches, until lifetime ends. asNode reports whether a pod is one of
 // the cluster's nodes, and may add tags to the pod in memory.
 func Start(lifetime context.Context, client *kube.Client, selector string, asNode func(*corev1.Pod) bool) *Set {
-	core := client.Streaming.CoreV1()
+	pods, events := client.Streaming.Pods(client.Namespace), client.Streaming.Events(client.Namespace)
 	return &Set{
-		Cache:  podcache.Start(lifetime, core.Pods(client.Namespace), core.Events(client.Namespace), selector, asNode),
+		Cache:  podcache.Start(lifetime, pods, events, selector, asNode),
 		client: client,
 		asNode: asNode,
 	}
