@@ -1,5 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 LDFLAGS := -s -w -X github.com/podscale/podscale/internal/version.stamped=$(VERSION)
+# gRPC's tracing pages run templates, which makes the linker keep every exported method. mkimage has the same tag.
+TAGS := grpcnotrace
 BIN := bin
 DIST := dist
 SEEDS := 1,2,3
@@ -18,7 +20,7 @@ DESCRIPTORS := $(LINTERS)/buf build --as-file-descriptor-set --exclude-source-in
 	test-simulation bench soak simulate lint generate image $(SANDBOX) linters
 
 build:
-	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o '$(BIN)/' ./cmd/...
+	CGO_ENABLED=0 go build -tags '$(TAGS)' -ldflags '$(LDFLAGS)' -o '$(BIN)/' ./cmd/...
 
 # This adds the Linux programs that `up -d` needs to those in BIN, which are for the platform of GOOS and GOARCH.
 programs:

@@ -111,7 +111,8 @@ func build(architecture, ldflags string) (v1.Image, error) {
 
 // compile builds podscale's programs for Linux into dir. It needs no context, because Ctrl-C signals the compiler too.
 func compile(dir, architecture, ldflags string) error {
-	command := exec.Command("go", "build", "-ldflags", ldflags, "-o", dir+"/", "github.com/podscale/podscale/cmd/...")
+	command := exec.Command("go", "build", "-tags", "grpcnotrace", "-ldflags", ldflags,
+		"-o", dir+"/", "github.com/podscale/podscale/cmd/...")
 	command.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+architecture)
 	command.Stderr = os.Stderr
 	return command.Run()
