@@ -158,7 +158,7 @@ linters:
             - pkg: github.com/podscale/podscale/autoscaler/internal/record$
             - pkg: github.com/podscale/podscale/autoscaler/internal/revision$
 
-        # The layers of the Kubernetes plugin, from the top. apierr, names, poll and watchloop are the lowest.
+        # The layers of the Kubernetes plugin, from the top. apierr, kubeapi, names, poll and watchloop are the lowest.
         plugin-lifecycle:
           files:
             - "${base-path}/provider/kubernetes/internal/**"

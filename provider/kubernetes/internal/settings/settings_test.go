@@ -46,6 +46,9 @@ func TestMistakesAreReportedWithTheirPathAndNoPassword(t *testing.T) {
 			"manifests.0.kind: a Namespace cannot go with the cluster",
 		},
 		{`manifests: [{apiVersion: apps/v1, kind: Deployment, metadata: {nam: a}}]`, "did you mean name?"},
+		{`manifests: [{apiVersion: policy/v1, kind: PodDisruptionBudget, spek: {}}]`, "did you mean spec?"},
+		{`manifests: [{apiVersion: flowcontrol.apiserver.k8s.io/v1, kind: Flowschema}]`, "did you mean FlowSchema?"},
+		{`manifests: [{apiVersion: extensions/v1beta1, kind: Ingress, metadata: {name: a}}]`, "networking.k8s.io/v1"},
 		{`manifests: [{apiVersion: a.b/v1, kind: C, metadata: {name: a, namespace: x}}]`, `names the namespace "x"`},
 	} {
 		var got string
