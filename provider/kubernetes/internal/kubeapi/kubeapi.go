@@ -35,12 +35,15 @@ func newScheme() *runtime.Scheme {
 	return scheme
 }
 
-// The clients for the kinds that other packages name in their signatures.
 type (
-	Pods       = Resource[*corev1.Pod, *corev1.PodList]
+	// Pods is a client for pods.
+	Pods = Resource[*corev1.Pod, *corev1.PodList]
+	// ConfigMaps is a client for ConfigMaps.
 	ConfigMaps = Resource[*corev1.ConfigMap, *corev1.ConfigMapList]
-	Events     = Resource[*corev1.Event, *corev1.EventList]
-	Leases     = Resource[*coordinationv1.Lease, *coordinationv1.LeaseList]
+	// Events is a client for events.
+	Events = Resource[*corev1.Event, *corev1.EventList]
+	// Leases is a client for Leases.
+	Leases = Resource[*coordinationv1.Lease, *coordinationv1.LeaseList]
 )
 
 // Clients reaches one API server.

@@ -66,7 +66,8 @@ func discoveryServer(t *testing.T, aggregated bool) http.HandlerFunc {
 	if !aggregated {
 		contentType = discovery.AcceptV1
 		groups, resources, _ := discovery.SplitGroupsAndResources(all)
-		groups.Groups[1].Versions = []metav1.GroupVersionForDiscovery{{GroupVersion: "metrics.k8s.io/v1", Version: "v1"}}
+		down := metav1.GroupVersionForDiscovery{GroupVersion: "metrics.k8s.io/v1", Version: "v1"}
+		groups.Groups[1].Versions = append(groups.Groups[1].Versions, down)
 		documents["/api"] = metav1.APIVersions{Versions: []string{"v1"}}
 		documents["/apis"] = metav1.APIGroupList{Groups: groups.Groups[1:]}
 		documents["/api/v1"] = resources[schema.GroupVersion{Version: "v1"}]
