@@ -25,7 +25,7 @@ build:
 # This adds the Linux programs that `up -d` needs to those in BIN, which are for the platform of GOOS and GOARCH.
 programs:
 	platform=$$(go env GOOS)/$$(go env GOARCH); env -u GOOS -u GOARCH CGO_ENABLED=0 \
-		go run ./internal/tools/mkprograms -ldflags '$(LDFLAGS)' -out '$(BIN)' -platform $$platform
+		go run ./internal/tools/mkprograms -tags '$(TAGS)' -ldflags '$(LDFLAGS)' -out '$(BIN)' -platform $$platform
 
 version:
 	@echo '$(VERSION)'

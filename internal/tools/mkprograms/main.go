@@ -17,6 +17,7 @@ import (
 const providerType = "kubernetes"
 
 func main() {
+	tags := flag.String("tags", "", "build tags")
 	ldflags := flag.String("ldflags", "", "flags for the linker")
 	out := flag.String("out", "bin", "the `folder` of the release's own programs")
 	platform := flag.String("platform", "", "the release's own platform, such as linux/amd64")
@@ -26,19 +27,20 @@ func main() {
 		if *platform == "linux/"+architecture {
 			continue
 		}
-		if err := write(*out, architecture, *ldflags); err != nil {
+		if err := write(*out, architecture, *tags, *ldflags); err != nil {
 			log.Fatalf("packing the programs for %s: %v", architecture, err)
 		}
 	}
 }
 
-func write(out, architecture, ldflags string) error {
+func write(out, architecture, tags, ldflags string) error {
 	dir, err := os.MkdirTemp("", "podscale-programs-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	build := exec.Command("go", "build", "-ldflags", ldflags, "-o", dir+"/", "github.com/podscale/podscale/cmd/...")
+	build := exec.Command("go", "build", "-tags", tags, "-ldflags", ldflags,
+		"-o", dir+"/", "github.com/podscale/podscale/cmd/...")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+architecture)
 	build.Stderr = os.Stderr
 	if err := build.Run(); err != nil {
