@@ -36,6 +36,8 @@ type app struct {
 	output              string
 	console             *console.Console
 	life                *lifetime
+	// failure is the exit code of a command that fails.
+	failure int
 	// parsed is set once the arguments and flags are known to be valid. Any error before that is a usage error.
 	parsed atomic.Bool
 }
@@ -73,6 +75,7 @@ func Main(args []string) int {
 	defer a.console.FlushLog()
 	root := a.root()
 	root.SetArgs(args)
+	a.failure = failureCode(root, args)
 	err := a.life.run(a.log, func() error {
 		command, err := root.ExecuteContextC(a.life.untimed)
 		if err != nil && !a.parsed.Load() {
@@ -85,13 +88,13 @@ func Main(args []string) int {
 		if !errors.Is(err, outputErr) && !errors.Is(err, context.Canceled) && a.parsed.Load() {
 			a.explain(err, false)
 		}
-		return exitFailed
+		return a.failure
 	}
 	return a.explain(err, ctx.Err() != nil)
 }
 
 func newApp(signaled context.Context) *app {
-	a := &app{log: newLog(), life: newLifetime(signaled)}
+	a := &app{log: newLog(), failure: exitFailed, life: newLifetime(signaled)}
 	a.console = console.New(console.Options{
 		Stdout:      os.Stdout,
 		Stderr:      os.Stderr,
@@ -115,7 +118,7 @@ func (a *app) explain(err error, interrupted bool) int {
 		return exitUsage
 	case interrupted:
 		a.log.Error("interrupted")
-		return exitFailed
+		return a.failure
 	case err == context.DeadlineExceeded: //nolint:errorlint // An error that wraps it has more to say.
 		err = errTimedOut
 	}
@@ -123,7 +126,7 @@ func (a *app) explain(err error, interrupted bool) int {
 	if errors.Is(err, provider.ErrInvalid) {
 		return exitUsage
 	}
-	return exitFailed
+	return a.failure
 }
 
 // usageMessage puts one of cobra's usage errors on a single line, with its suggestions in parentheses.

@@ -2,49 +2,33 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/podscale/podscale/autoscaler"
 	"github.com/podscale/podscale/internal/cli/view"
-	"github.com/podscale/podscale/internal/holder"
-	"github.com/podscale/podscale/provider"
 )
 
-type listedCluster struct {
-	provider.ClusterInfo
-	Autoscaling bool `json:"autoscaling"`
-}
-
 func (a *app) list() *cobra.Command {
-	return &cobra.Command{
-		Use:     "list",
-		Short:   "List the clusters in a namespace",
-		Args:    argCount(0, 0),
-		Example: "  podscale list -n ml",
+	var options autoscaler.ListOptions
+	command := &cobra.Command{
+		Use:   "list",
+		Short: "List the clusters in a namespace, or in all",
+		Args:  argCount(0, 0),
+		Example: "  podscale list -n ml\n" +
+			"  podscale list -A",
 		RunE: a.onCluster(func(ctx context.Context, cluster *autoscaler.Cluster, _ []string) error {
-			infos, err := cluster.Provider().Clusters(ctx)
+			clusters, err := cluster.List(ctx, options)
 			if err != nil {
 				return err
 			}
-			clusters := []listedCluster{}
-			var rows [][]string
-			for _, info := range infos {
-				autoscaling := holder.IsAutoscaler(info.Leader)
-				clusters = append(clusters, listedCluster{info, autoscaling})
-				state := "none"
-				if autoscaling {
-					state = "running"
-				}
-				rows = append(rows, []string{
-					info.Name, view.Age(info.Created), strconv.Itoa(info.Nodes), fmt.Sprint(info.GPUs), state,
-				})
-			}
-			return a.print(clusters, func() string {
-				return a.table("clusters", []string{"NAME", "AGE", "NODES", "GPUS", "AUTOSCALER"}, rows)
+			return a.print(orEmpty(clusters), func() string {
+				header, rows := view.Clusters(clusters, options.AllNamespaces)
+				return a.table("clusters", header, rows)
 			})
 		}),
 	}
+	command.Flags().BoolVarP(&options.AllNamespaces, "all-namespaces", "A", false,
+		"list the clusters of every namespace that you may read")
+	return command
 }

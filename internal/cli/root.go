@@ -45,7 +45,8 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.logLevel, "log-level", "info", "debug, info, warning or error")
 	flags.StringVar(&a.logFormat, "log-format", "text", "text or json")
 
-	addGroup(root, "Clusters:", a.up(), a.autoscale(), a.status(), a.list(), a.scale(), a.request(), a.wait(), a.down())
+	addGroup(root, "Clusters:",
+		a.up(), a.diff(), a.autoscale(), a.status(), a.list(), a.get(), a.scale(), a.request(), a.wait(), a.down())
 	addGroup(root, "Nodes and objects:", a.exec(), a.logs(), a.cp(), a.forward(), a.nodes(), a.objects())
 	addGroup(root, "Files and access:", a.initFile(), a.validate(), a.render(), a.convert(), a.doctor())
 	for _, command := range root.Commands() {

@@ -31,6 +31,7 @@ type podProvider struct {
 	desired.Builder     // Inspect, Render
 	*lifecycle.Manager  // Bootstrap, Teardown, End, Diagnose, Clusters
 	*lifecycle.Restorer // Restore
+	*lifecycle.Surveyor // Survey
 	*workload.Reporter  // Companions
 	*store.Store        // the record, the status, notices, the token, the file mounts, the evidence and the ending
 	*store.Lock         // Lead, Leader and the calls of a Locker
@@ -43,6 +44,7 @@ var (
 	_ provider.EvidenceKeeper = (*podProvider)(nil)
 	_ provider.Ender          = (*podProvider)(nil)
 	_ provider.Locker         = (*podProvider)(nil)
+	_ provider.Surveyor       = (*podProvider)(nil)
 )
 
 // Open makes a provider for a cluster. It contacts nothing until a call needs it.
@@ -63,6 +65,7 @@ func Open(_ context.Context, config provider.Config) (provider.Provider, error) 
 		Builder:      builder,
 		Manager:      lifecycle.NewManager(connector, builder, driverFor, lazy),
 		Restorer:     lifecycle.NewRestorer(connector, builder, stored, nodes),
+		Surveyor:     lifecycle.NewSurveyor(connector, target),
 		Reporter:     workload.NewReporter(connector, builder),
 		Store:        stored,
 		Lock:         store.NewLock(connector, lazy.CatchUp),

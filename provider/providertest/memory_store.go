@@ -149,19 +149,30 @@ func (c *memoryCluster) Leader(context.Context) (leader string, _ error) {
 	return leader, nil
 }
 
-func (c *memoryCluster) Clusters(context.Context) ([]provider.ClusterInfo, error) {
+func (c *memoryCluster) Clusters(ctx context.Context) ([]provider.ClusterInfo, error) {
+	clusters, err := c.Survey(ctx, provider.SurveyOptions{})
+	var infos []provider.ClusterInfo
+	for _, cluster := range clusters {
+		infos = append(infos, cluster.ClusterInfo)
+	}
+	return infos, err
+}
+
+// Survey ignores its options, since this provider has no namespaces.
+func (c *memoryCluster) Survey(context.Context, provider.SurveyOptions) ([]provider.SurveyedCluster, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var infos []provider.ClusterInfo
+	var clusters []provider.SurveyedCluster
 	for _, name := range slices.Sorted(maps.Keys(c.clusters)) {
 		if other := c.clusters[name]; other.store != nil {
-			infos = append(infos, provider.ClusterInfo{
+			info := provider.ClusterInfo{
 				Name:    name,
 				Created: other.store.created,
 				Nodes:   len(other.nodes),
 				Leader:  other.store.leader,
-			})
+			}
+			clusters = append(clusters, provider.SurveyedCluster{ClusterInfo: info, Status: other.store.status})
 		}
 	}
-	return infos, nil
+	return clusters, nil
 }

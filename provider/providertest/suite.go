@@ -39,6 +39,7 @@ func (s Suite) Run(t *testing.T) {
 	maps.Copy(cases, evidenceCases)
 	maps.Copy(cases, fenceCases)
 	maps.Copy(cases, unattendedCases)
+	maps.Copy(cases, surveyCases)
 	for name := range s.Skip {
 		if cases[name] == nil {
 			t.Errorf("Skip names %q, which is no case", name)

@@ -34,6 +34,8 @@ var everyCommand = map[string]struct {
 	"autoscale":             {"FILE --metrics-address=off", waitsForServer},
 	"status":                {"FILE --watch", waitsForServer},
 	"list":                  {"", waitsForServer},
+	"get":                   {"FILE", waitsForServer},
+	"diff":                  {"FILE", waitsForServer},
 	"scale":                 {"FILE worker=1", waitsForServer},
 	"request":               {"FILE --cpus=1", waitsForServer},
 	"wait":                  {"FILE", waitsForServer},
@@ -168,6 +170,14 @@ func silentPlugin(u *user) (string, func()) {
 	return example("pods/cluster.yaml"), reached
 }
 
+// failureCode returns the exit code with which a command fails. For diff, 1 means that something differs.
+func failureCode(line string) int {
+	if strings.HasPrefix(line, "diff ") {
+		return 2
+	}
+	return 1
+}
+
 // checkEnds checks that both its timeout and one signal end a command that an obstacle keeps waiting.
 func (u *user) checkEnds(line string, block obstacle) {
 	timed, signaled := *u, *u
@@ -179,7 +189,7 @@ func (u *user) checkEnds(line string, block obstacle) {
 	reached()
 	must(u.t, q.Process.Signal(syscall.SIGTERM))
 	equal(u.t, line+" exits by itself after a signal", q.awaitExit() >= 0, true)
-	equal(u.t, "the code at the timeout of "+line, p.awaitExit(), 1)
+	equal(u.t, "the code at the timeout of "+line, p.awaitExit(), failureCode(line))
 	saysWhy := strings.Contains(p.String(), "timed out") || strings.Contains(p.String(), "deadline exceeded")
 	equal(u.t, line+" says that it timed out", saysWhy, true)
 	equal(u.t, line+" had to be cut short", strings.Contains(p.String()+q.String(), "not waiting any longer"), false)

@@ -142,7 +142,8 @@ func TestNodeCommandsKeepTwoClustersApart(t *testing.T) {
 	}
 	u.run("nodes", "terminate", "pool", ids[0], ids[1])
 	equal(t, "nodes left", len(listed()), 1)
-	if list := u.run("list"); !regexp.MustCompile(`other +\w+ +1 +0 +none\npool +\w+ +1 +0 +none`).MatchString(list) {
+	rows := regexp.MustCompile(`other +\w+ +1 +0 +none .*\npool +\w+ +1 +0 +none`)
+	if list := u.run("list"); !rows.MatchString(list) {
 		t.Errorf("got:\n%s", list)
 	}
 	contains(t, u.run("doctor", file), "pods/exec", "ok")

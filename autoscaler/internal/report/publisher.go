@@ -119,7 +119,7 @@ func (p *Publisher) writeStatuses(ctx context.Context, store provider.Store, log
 		}
 		dated := *status
 		dated.ReportedAt = p.clock.Now().UTC().Truncate(time.Second)
-		data := carry.Unknown(stored, encode(decode(stored)), encode(dated))
+		data := carry.Unknown(stored, encode(Decode(stored)), encode(dated))
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
 		if err := store.WriteStatus(ctx, data); err != nil {
@@ -179,7 +179,7 @@ func (p *Publisher) logFailure(log logrus.FieldLogger, err error) {
 // needsWrite reports whether a status says more than the stored one.
 // A call that found nothing to do does not write just to put its own name there, or to add the conditions.
 func needsWrite(status Status, stored []byte) bool {
-	earlier := decode(stored)
+	earlier := Decode(stored)
 	status.ReportedAt = earlier.ReportedAt
 	if !status.Autoscaling && status.Settled {
 		status.Leader = earlier.Leader

@@ -112,15 +112,15 @@ func ReadStored(ctx context.Context, store provider.Store) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	status := decode(data)
+	status := Decode(data)
 	if status.Conditions == nil {
 		status.Conditions = deriveConditions(status)
 	}
 	return status, nil
 }
 
-// decode takes an absent or damaged status as an empty one, since the next pass replaces it.
-func decode(data []byte) Status {
+// Decode parses a stored status. It takes an absent or damaged status as an empty one, since the next pass replaces it.
+func Decode(data []byte) Status {
 	var status Status
 	_ = json.Unmarshal(data, &status)
 	return status

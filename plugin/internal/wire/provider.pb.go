@@ -3352,6 +3352,178 @@ func (x *ClusterInfos) GetClusters() []*ClusterInfo {
 	return nil
 }
 
+type SurveyRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	AllNamespaces bool                   `protobuf:"varint,1,opt,name=all_namespaces,json=allNamespaces,proto3" json:"all_namespaces,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SurveyRequest) Reset() {
+	*x = SurveyRequest{}
+	mi := &file_v1_provider_proto_msgTypes[49]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SurveyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SurveyRequest) ProtoMessage() {}
+
+func (x *SurveyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[49]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SurveyRequest.ProtoReflect.Descriptor instead.
+func (*SurveyRequest) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{49}
+}
+
+func (x *SurveyRequest) GetAllNamespaces() bool {
+	if x != nil {
+		return x.AllNamespaces
+	}
+	return false
+}
+
+type SurveyedCluster struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Info          *ClusterInfo           `protobuf:"bytes,1,opt,name=info,proto3" json:"info,omitempty"`
+	Namespace     string                 `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Owner         string                 `protobuf:"bytes,3,opt,name=owner,proto3" json:"owner,omitempty"`
+	Cpus          float64                `protobuf:"fixed64,4,opt,name=cpus,proto3" json:"cpus,omitempty"`
+	MemoryBytes   int64                  `protobuf:"varint,5,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	Status        []byte                 `protobuf:"bytes,6,opt,name=status,proto3" json:"status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SurveyedCluster) Reset() {
+	*x = SurveyedCluster{}
+	mi := &file_v1_provider_proto_msgTypes[50]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SurveyedCluster) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SurveyedCluster) ProtoMessage() {}
+
+func (x *SurveyedCluster) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[50]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SurveyedCluster.ProtoReflect.Descriptor instead.
+func (*SurveyedCluster) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{50}
+}
+
+func (x *SurveyedCluster) GetInfo() *ClusterInfo {
+	if x != nil {
+		return x.Info
+	}
+	return nil
+}
+
+func (x *SurveyedCluster) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *SurveyedCluster) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *SurveyedCluster) GetCpus() float64 {
+	if x != nil {
+		return x.Cpus
+	}
+	return 0
+}
+
+func (x *SurveyedCluster) GetMemoryBytes() int64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
+}
+
+func (x *SurveyedCluster) GetStatus() []byte {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+type SurveyedClusters struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Clusters      []*SurveyedCluster     `protobuf:"bytes,1,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SurveyedClusters) Reset() {
+	*x = SurveyedClusters{}
+	mi := &file_v1_provider_proto_msgTypes[51]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SurveyedClusters) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SurveyedClusters) ProtoMessage() {}
+
+func (x *SurveyedClusters) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[51]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SurveyedClusters.ProtoReflect.Descriptor instead.
+func (*SurveyedClusters) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{51}
+}
+
+func (x *SurveyedClusters) GetClusters() []*SurveyedCluster {
+	if x != nil {
+		return x.Clusters
+	}
+	return nil
+}
+
 type ObjectRef struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
@@ -3362,7 +3534,7 @@ type ObjectRef struct {
 
 func (x *ObjectRef) Reset() {
 	*x = ObjectRef{}
-	mi := &file_v1_provider_proto_msgTypes[49]
+	mi := &file_v1_provider_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3374,7 +3546,7 @@ func (x *ObjectRef) String() string {
 func (*ObjectRef) ProtoMessage() {}
 
 func (x *ObjectRef) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[49]
+	mi := &file_v1_provider_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3387,7 +3559,7 @@ func (x *ObjectRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectRef.ProtoReflect.Descriptor instead.
 func (*ObjectRef) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{49}
+	return file_v1_provider_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *ObjectRef) GetKind() string {
@@ -3419,7 +3591,7 @@ type ObjectRequest struct {
 
 func (x *ObjectRequest) Reset() {
 	*x = ObjectRequest{}
-	mi := &file_v1_provider_proto_msgTypes[50]
+	mi := &file_v1_provider_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3431,7 +3603,7 @@ func (x *ObjectRequest) String() string {
 func (*ObjectRequest) ProtoMessage() {}
 
 func (x *ObjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[50]
+	mi := &file_v1_provider_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3444,7 +3616,7 @@ func (x *ObjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectRequest.ProtoReflect.Descriptor instead.
 func (*ObjectRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{50}
+	return file_v1_provider_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *ObjectRequest) GetRef() *ObjectRef {
@@ -3502,7 +3674,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_v1_provider_proto_msgTypes[51]
+	mi := &file_v1_provider_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3514,7 +3686,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[51]
+	mi := &file_v1_provider_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3527,7 +3699,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{51}
+	return file_v1_provider_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *Object) GetRef() *ObjectRef {
@@ -3567,7 +3739,7 @@ type Objects struct {
 
 func (x *Objects) Reset() {
 	*x = Objects{}
-	mi := &file_v1_provider_proto_msgTypes[52]
+	mi := &file_v1_provider_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3579,7 +3751,7 @@ func (x *Objects) String() string {
 func (*Objects) ProtoMessage() {}
 
 func (x *Objects) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[52]
+	mi := &file_v1_provider_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3592,7 +3764,7 @@ func (x *Objects) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Objects.ProtoReflect.Descriptor instead.
 func (*Objects) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{52}
+	return file_v1_provider_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *Objects) GetObjects() []*Object {
@@ -3896,7 +4068,18 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x04gpus\x18\x04 \x01(\x01R\x04gpus\x12\x16\n" +
 	"\x06leader\x18\x05 \x01(\tR\x06leader\"M\n" +
 	"\fClusterInfos\x12=\n" +
-	"\bclusters\x18\x01 \x03(\v2!.podscale.provider.v1.ClusterInfoR\bclusters\"3\n" +
+	"\bclusters\x18\x01 \x03(\v2!.podscale.provider.v1.ClusterInfoR\bclusters\"6\n" +
+	"\rSurveyRequest\x12%\n" +
+	"\x0eall_namespaces\x18\x01 \x01(\bR\rallNamespaces\"\xcb\x01\n" +
+	"\x0fSurveyedCluster\x125\n" +
+	"\x04info\x18\x01 \x01(\v2!.podscale.provider.v1.ClusterInfoR\x04info\x12\x1c\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x14\n" +
+	"\x05owner\x18\x03 \x01(\tR\x05owner\x12\x12\n" +
+	"\x04cpus\x18\x04 \x01(\x01R\x04cpus\x12!\n" +
+	"\fmemory_bytes\x18\x05 \x01(\x03R\vmemoryBytes\x12\x16\n" +
+	"\x06status\x18\x06 \x01(\fR\x06status\"U\n" +
+	"\x10SurveyedClusters\x12A\n" +
+	"\bclusters\x18\x01 \x03(\v2%.podscale.provider.v1.SurveyedClusterR\bclusters\"3\n" +
 	"\tObjectRef\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"\xc2\x01\n" +
@@ -3913,7 +4096,7 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x05state\x18\x03 \x01(\tR\x05state\x12\x12\n" +
 	"\x04body\x18\x04 \x01(\fR\x04body\"A\n" +
 	"\aObjects\x126\n" +
-	"\aobjects\x18\x01 \x03(\v2\x1c.podscale.provider.v1.ObjectR\aobjects2\xeb\x17\n" +
+	"\aobjects\x18\x01 \x03(\v2\x1c.podscale.provider.v1.ObjectR\aobjects2\xc2\x18\n" +
 	"\bProvider\x12G\n" +
 	"\tConfigure\x12\x1c.podscale.provider.v1.Config\x1a\x1c.podscale.provider.v1.Config\x12S\n" +
 	"\x06Create\x12#.podscale.provider.v1.CreateRequest\x1a$.podscale.provider.v1.CreateResponse\x12K\n" +
@@ -3957,7 +4140,8 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\rWriteEvidence\x12\x1a.podscale.provider.v1.Data\x1a\x16.google.protobuf.Empty\x129\n" +
 	"\x03End\x12\x1a.podscale.provider.v1.Data\x1a\x16.google.protobuf.Empty\x12@\n" +
 	"\n" +
-	"ReadEnding\x12\x16.google.protobuf.Empty\x1a\x1a.podscale.provider.v1.Data\x12R\n" +
+	"ReadEnding\x12\x16.google.protobuf.Empty\x1a\x1a.podscale.provider.v1.Data\x12U\n" +
+	"\x06Survey\x12#.podscale.provider.v1.SurveyRequest\x1a&.podscale.provider.v1.SurveyedClusters\x12R\n" +
 	"\fApplyObjects\x12#.podscale.provider.v1.ObjectRequest\x1a\x1d.podscale.provider.v1.Changes\x12N\n" +
 	"\tGetObject\x12#.podscale.provider.v1.ObjectRequest\x1a\x1c.podscale.provider.v1.Object\x12Q\n" +
 	"\vListObjects\x12#.podscale.provider.v1.ObjectRequest\x1a\x1d.podscale.provider.v1.Objects\x12J\n" +
@@ -3976,7 +4160,7 @@ func file_v1_provider_proto_rawDescGZIP() []byte {
 	return file_v1_provider_proto_rawDescData
 }
 
-var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 62)
+var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 65)
 var file_v1_provider_proto_goTypes = []any{
 	(*Failure)(nil),          // 0: podscale.provider.v1.Failure
 	(*Data)(nil),             // 1: podscale.provider.v1.Data
@@ -4027,44 +4211,47 @@ var file_v1_provider_proto_goTypes = []any{
 	(*Holder)(nil),           // 46: podscale.provider.v1.Holder
 	(*ClusterInfo)(nil),      // 47: podscale.provider.v1.ClusterInfo
 	(*ClusterInfos)(nil),     // 48: podscale.provider.v1.ClusterInfos
-	(*ObjectRef)(nil),        // 49: podscale.provider.v1.ObjectRef
-	(*ObjectRequest)(nil),    // 50: podscale.provider.v1.ObjectRequest
-	(*Object)(nil),           // 51: podscale.provider.v1.Object
-	(*Objects)(nil),          // 52: podscale.provider.v1.Objects
-	nil,                      // 53: podscale.provider.v1.Node.TagsEntry
-	nil,                      // 54: podscale.provider.v1.CreateRequest.TagsEntry
-	nil,                      // 55: podscale.provider.v1.Filter.TagsEntry
-	nil,                      // 56: podscale.provider.v1.SetTagsRequest.TagsEntry
-	nil,                      // 57: podscale.provider.v1.Process.EnvEntry
-	nil,                      // 58: podscale.provider.v1.Process.AliasesEntry
-	nil,                      // 59: podscale.provider.v1.Inspection.ShapesEntry
-	nil,                      // 60: podscale.provider.v1.Shape.ResourcesEntry
-	nil,                      // 61: podscale.provider.v1.Shape.OfferedEntry
-	(*emptypb.Empty)(nil),    // 62: google.protobuf.Empty
+	(*SurveyRequest)(nil),    // 49: podscale.provider.v1.SurveyRequest
+	(*SurveyedCluster)(nil),  // 50: podscale.provider.v1.SurveyedCluster
+	(*SurveyedClusters)(nil), // 51: podscale.provider.v1.SurveyedClusters
+	(*ObjectRef)(nil),        // 52: podscale.provider.v1.ObjectRef
+	(*ObjectRequest)(nil),    // 53: podscale.provider.v1.ObjectRequest
+	(*Object)(nil),           // 54: podscale.provider.v1.Object
+	(*Objects)(nil),          // 55: podscale.provider.v1.Objects
+	nil,                      // 56: podscale.provider.v1.Node.TagsEntry
+	nil,                      // 57: podscale.provider.v1.CreateRequest.TagsEntry
+	nil,                      // 58: podscale.provider.v1.Filter.TagsEntry
+	nil,                      // 59: podscale.provider.v1.SetTagsRequest.TagsEntry
+	nil,                      // 60: podscale.provider.v1.Process.EnvEntry
+	nil,                      // 61: podscale.provider.v1.Process.AliasesEntry
+	nil,                      // 62: podscale.provider.v1.Inspection.ShapesEntry
+	nil,                      // 63: podscale.provider.v1.Shape.ResourcesEntry
+	nil,                      // 64: podscale.provider.v1.Shape.OfferedEntry
+	(*emptypb.Empty)(nil),    // 65: google.protobuf.Empty
 }
 var file_v1_provider_proto_depIdxs = []int32{
-	53, // 0: podscale.provider.v1.Node.tags:type_name -> podscale.provider.v1.Node.TagsEntry
+	56, // 0: podscale.provider.v1.Node.tags:type_name -> podscale.provider.v1.Node.TagsEntry
 	5,  // 1: podscale.provider.v1.Node.fault:type_name -> podscale.provider.v1.Fault
 	4,  // 2: podscale.provider.v1.Nodes.nodes:type_name -> podscale.provider.v1.Node
 	18, // 3: podscale.provider.v1.CreateRequest.template:type_name -> podscale.provider.v1.Template
-	54, // 4: podscale.provider.v1.CreateRequest.tags:type_name -> podscale.provider.v1.CreateRequest.TagsEntry
+	57, // 4: podscale.provider.v1.CreateRequest.tags:type_name -> podscale.provider.v1.CreateRequest.TagsEntry
 	4,  // 5: podscale.provider.v1.CreateResponse.nodes:type_name -> podscale.provider.v1.Node
 	0,  // 6: podscale.provider.v1.CreateResponse.failure:type_name -> podscale.provider.v1.Failure
-	55, // 7: podscale.provider.v1.Filter.tags:type_name -> podscale.provider.v1.Filter.TagsEntry
-	56, // 8: podscale.provider.v1.SetTagsRequest.tags:type_name -> podscale.provider.v1.SetTagsRequest.TagsEntry
+	58, // 7: podscale.provider.v1.Filter.tags:type_name -> podscale.provider.v1.Filter.TagsEntry
+	59, // 8: podscale.provider.v1.SetTagsRequest.tags:type_name -> podscale.provider.v1.SetTagsRequest.TagsEntry
 	4,  // 9: podscale.provider.v1.Event.node:type_name -> podscale.provider.v1.Node
 	18, // 10: podscale.provider.v1.Spec.templates:type_name -> podscale.provider.v1.Template
 	16, // 11: podscale.provider.v1.Spec.autoscaler:type_name -> podscale.provider.v1.Autoscaler
 	17, // 12: podscale.provider.v1.Autoscaler.programs:type_name -> podscale.provider.v1.Programs
 	19, // 13: podscale.provider.v1.Template.process:type_name -> podscale.provider.v1.Process
-	57, // 14: podscale.provider.v1.Process.env:type_name -> podscale.provider.v1.Process.EnvEntry
+	60, // 14: podscale.provider.v1.Process.env:type_name -> podscale.provider.v1.Process.EnvEntry
 	20, // 15: podscale.provider.v1.Process.ports:type_name -> podscale.provider.v1.Port
-	58, // 16: podscale.provider.v1.Process.aliases:type_name -> podscale.provider.v1.Process.AliasesEntry
-	59, // 17: podscale.provider.v1.Inspection.shapes:type_name -> podscale.provider.v1.Inspection.ShapesEntry
+	61, // 16: podscale.provider.v1.Process.aliases:type_name -> podscale.provider.v1.Process.AliasesEntry
+	62, // 17: podscale.provider.v1.Inspection.shapes:type_name -> podscale.provider.v1.Inspection.ShapesEntry
 	23, // 18: podscale.provider.v1.Inspection.problems:type_name -> podscale.provider.v1.Problem
-	49, // 19: podscale.provider.v1.Inspection.object:type_name -> podscale.provider.v1.ObjectRef
-	60, // 20: podscale.provider.v1.Shape.resources:type_name -> podscale.provider.v1.Shape.ResourcesEntry
-	61, // 21: podscale.provider.v1.Shape.offered:type_name -> podscale.provider.v1.Shape.OfferedEntry
+	52, // 19: podscale.provider.v1.Inspection.object:type_name -> podscale.provider.v1.ObjectRef
+	63, // 20: podscale.provider.v1.Shape.resources:type_name -> podscale.provider.v1.Shape.ResourcesEntry
+	64, // 21: podscale.provider.v1.Shape.offered:type_name -> podscale.provider.v1.Shape.OfferedEntry
 	15, // 22: podscale.provider.v1.BootstrapRequest.spec:type_name -> podscale.provider.v1.Spec
 	26, // 23: podscale.provider.v1.CompanionStates.companions:type_name -> podscale.provider.v1.Companion
 	29, // 24: podscale.provider.v1.Changes.changes:type_name -> podscale.provider.v1.Change
@@ -4078,99 +4265,103 @@ var file_v1_provider_proto_depIdxs = []int32{
 	0,  // 32: podscale.provider.v1.Output.failure:type_name -> podscale.provider.v1.Failure
 	32, // 33: podscale.provider.v1.DialInput.target:type_name -> podscale.provider.v1.Target
 	47, // 34: podscale.provider.v1.ClusterInfos.clusters:type_name -> podscale.provider.v1.ClusterInfo
-	49, // 35: podscale.provider.v1.ObjectRequest.ref:type_name -> podscale.provider.v1.ObjectRef
-	49, // 36: podscale.provider.v1.Object.ref:type_name -> podscale.provider.v1.ObjectRef
-	51, // 37: podscale.provider.v1.Objects.objects:type_name -> podscale.provider.v1.Object
-	22, // 38: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
-	3,  // 39: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
-	7,  // 40: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
-	9,  // 41: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
-	11, // 42: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
-	12, // 43: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
-	13, // 44: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
-	62, // 45: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
-	15, // 46: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
-	15, // 47: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
-	24, // 48: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
-	25, // 49: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
-	15, // 50: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
-	9,  // 51: podscale.provider.v1.Provider.TerminateUnplaced:input_type -> podscale.provider.v1.TerminateRequest
-	2,  // 52: podscale.provider.v1.Provider.ReadArchive:input_type -> podscale.provider.v1.Archive
-	1,  // 53: podscale.provider.v1.Provider.Companions:input_type -> podscale.provider.v1.Data
-	15, // 54: podscale.provider.v1.Provider.Restore:input_type -> podscale.provider.v1.Spec
-	35, // 55: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
-	37, // 56: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
-	41, // 57: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
-	62, // 58: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
-	42, // 59: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
-	62, // 60: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
-	62, // 61: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
-	1,  // 62: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
-	45, // 63: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
-	46, // 64: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
-	62, // 65: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
-	62, // 66: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
-	62, // 67: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
-	62, // 68: podscale.provider.v1.Provider.ReadLock:input_type -> google.protobuf.Empty
-	44, // 69: podscale.provider.v1.Provider.SwapLock:input_type -> podscale.provider.v1.Lock
-	62, // 70: podscale.provider.v1.Provider.CatchUp:input_type -> google.protobuf.Empty
-	38, // 71: podscale.provider.v1.Provider.LastOutput:input_type -> podscale.provider.v1.OutputRequest
-	62, // 72: podscale.provider.v1.Provider.ReadEvidence:input_type -> google.protobuf.Empty
-	1,  // 73: podscale.provider.v1.Provider.WriteEvidence:input_type -> podscale.provider.v1.Data
-	1,  // 74: podscale.provider.v1.Provider.End:input_type -> podscale.provider.v1.Data
-	62, // 75: podscale.provider.v1.Provider.ReadEnding:input_type -> google.protobuf.Empty
-	50, // 76: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
-	50, // 77: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
-	50, // 78: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
-	50, // 79: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
-	50, // 80: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
-	3,  // 81: podscale.provider.v1.Provider.Configure:output_type -> podscale.provider.v1.Config
-	8,  // 82: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
-	62, // 83: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
-	6,  // 84: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
-	4,  // 85: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
-	62, // 86: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
-	14, // 87: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
-	21, // 88: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
-	1,  // 89: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
-	28, // 90: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
-	28, // 91: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
-	30, // 92: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
-	10, // 93: podscale.provider.v1.Provider.TerminateUnplaced:output_type -> podscale.provider.v1.PlacedNodes
-	1,  // 94: podscale.provider.v1.Provider.ReadArchive:output_type -> podscale.provider.v1.Data
-	27, // 95: podscale.provider.v1.Provider.Companions:output_type -> podscale.provider.v1.CompanionStates
-	28, // 96: podscale.provider.v1.Provider.Restore:output_type -> podscale.provider.v1.Changes
-	36, // 97: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
-	1,  // 98: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
-	1,  // 99: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
-	42, // 100: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
-	42, // 101: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
-	42, // 102: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
-	1,  // 103: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
-	62, // 104: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
-	62, // 105: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
-	62, // 106: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
-	46, // 107: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
-	1,  // 108: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
-	48, // 109: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
-	44, // 110: podscale.provider.v1.Provider.ReadLock:output_type -> podscale.provider.v1.Lock
-	44, // 111: podscale.provider.v1.Provider.SwapLock:output_type -> podscale.provider.v1.Lock
-	62, // 112: podscale.provider.v1.Provider.CatchUp:output_type -> google.protobuf.Empty
-	39, // 113: podscale.provider.v1.Provider.LastOutput:output_type -> podscale.provider.v1.Output
-	1,  // 114: podscale.provider.v1.Provider.ReadEvidence:output_type -> podscale.provider.v1.Data
-	62, // 115: podscale.provider.v1.Provider.WriteEvidence:output_type -> google.protobuf.Empty
-	62, // 116: podscale.provider.v1.Provider.End:output_type -> google.protobuf.Empty
-	1,  // 117: podscale.provider.v1.Provider.ReadEnding:output_type -> podscale.provider.v1.Data
-	28, // 118: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
-	51, // 119: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
-	52, // 120: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
-	62, // 121: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
-	62, // 122: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
-	81, // [81:123] is the sub-list for method output_type
-	39, // [39:81] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	47, // 35: podscale.provider.v1.SurveyedCluster.info:type_name -> podscale.provider.v1.ClusterInfo
+	50, // 36: podscale.provider.v1.SurveyedClusters.clusters:type_name -> podscale.provider.v1.SurveyedCluster
+	52, // 37: podscale.provider.v1.ObjectRequest.ref:type_name -> podscale.provider.v1.ObjectRef
+	52, // 38: podscale.provider.v1.Object.ref:type_name -> podscale.provider.v1.ObjectRef
+	54, // 39: podscale.provider.v1.Objects.objects:type_name -> podscale.provider.v1.Object
+	22, // 40: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
+	3,  // 41: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
+	7,  // 42: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
+	9,  // 43: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
+	11, // 44: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
+	12, // 45: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
+	13, // 46: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
+	65, // 47: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
+	15, // 48: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
+	15, // 49: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
+	24, // 50: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
+	25, // 51: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
+	15, // 52: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
+	9,  // 53: podscale.provider.v1.Provider.TerminateUnplaced:input_type -> podscale.provider.v1.TerminateRequest
+	2,  // 54: podscale.provider.v1.Provider.ReadArchive:input_type -> podscale.provider.v1.Archive
+	1,  // 55: podscale.provider.v1.Provider.Companions:input_type -> podscale.provider.v1.Data
+	15, // 56: podscale.provider.v1.Provider.Restore:input_type -> podscale.provider.v1.Spec
+	35, // 57: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
+	37, // 58: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
+	41, // 59: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
+	65, // 60: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
+	42, // 61: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
+	65, // 62: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
+	65, // 63: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
+	1,  // 64: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
+	45, // 65: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
+	46, // 66: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
+	65, // 67: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
+	65, // 68: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
+	65, // 69: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
+	65, // 70: podscale.provider.v1.Provider.ReadLock:input_type -> google.protobuf.Empty
+	44, // 71: podscale.provider.v1.Provider.SwapLock:input_type -> podscale.provider.v1.Lock
+	65, // 72: podscale.provider.v1.Provider.CatchUp:input_type -> google.protobuf.Empty
+	38, // 73: podscale.provider.v1.Provider.LastOutput:input_type -> podscale.provider.v1.OutputRequest
+	65, // 74: podscale.provider.v1.Provider.ReadEvidence:input_type -> google.protobuf.Empty
+	1,  // 75: podscale.provider.v1.Provider.WriteEvidence:input_type -> podscale.provider.v1.Data
+	1,  // 76: podscale.provider.v1.Provider.End:input_type -> podscale.provider.v1.Data
+	65, // 77: podscale.provider.v1.Provider.ReadEnding:input_type -> google.protobuf.Empty
+	49, // 78: podscale.provider.v1.Provider.Survey:input_type -> podscale.provider.v1.SurveyRequest
+	53, // 79: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
+	53, // 80: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
+	53, // 81: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
+	53, // 82: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
+	53, // 83: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
+	3,  // 84: podscale.provider.v1.Provider.Configure:output_type -> podscale.provider.v1.Config
+	8,  // 85: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
+	65, // 86: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
+	6,  // 87: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
+	4,  // 88: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
+	65, // 89: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
+	14, // 90: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
+	21, // 91: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
+	1,  // 92: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
+	28, // 93: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
+	28, // 94: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
+	30, // 95: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
+	10, // 96: podscale.provider.v1.Provider.TerminateUnplaced:output_type -> podscale.provider.v1.PlacedNodes
+	1,  // 97: podscale.provider.v1.Provider.ReadArchive:output_type -> podscale.provider.v1.Data
+	27, // 98: podscale.provider.v1.Provider.Companions:output_type -> podscale.provider.v1.CompanionStates
+	28, // 99: podscale.provider.v1.Provider.Restore:output_type -> podscale.provider.v1.Changes
+	36, // 100: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
+	1,  // 101: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
+	1,  // 102: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
+	42, // 103: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
+	42, // 104: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
+	42, // 105: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
+	1,  // 106: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
+	65, // 107: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
+	65, // 108: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
+	65, // 109: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
+	46, // 110: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
+	1,  // 111: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
+	48, // 112: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
+	44, // 113: podscale.provider.v1.Provider.ReadLock:output_type -> podscale.provider.v1.Lock
+	44, // 114: podscale.provider.v1.Provider.SwapLock:output_type -> podscale.provider.v1.Lock
+	65, // 115: podscale.provider.v1.Provider.CatchUp:output_type -> google.protobuf.Empty
+	39, // 116: podscale.provider.v1.Provider.LastOutput:output_type -> podscale.provider.v1.Output
+	1,  // 117: podscale.provider.v1.Provider.ReadEvidence:output_type -> podscale.provider.v1.Data
+	65, // 118: podscale.provider.v1.Provider.WriteEvidence:output_type -> google.protobuf.Empty
+	65, // 119: podscale.provider.v1.Provider.End:output_type -> google.protobuf.Empty
+	1,  // 120: podscale.provider.v1.Provider.ReadEnding:output_type -> podscale.provider.v1.Data
+	51, // 121: podscale.provider.v1.Provider.Survey:output_type -> podscale.provider.v1.SurveyedClusters
+	28, // 122: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
+	54, // 123: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
+	55, // 124: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
+	65, // 125: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
+	65, // 126: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
+	84, // [84:127] is the sub-list for method output_type
+	41, // [41:84] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_v1_provider_proto_init() }
@@ -4197,7 +4388,7 @@ func file_v1_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_v1_provider_proto_rawDesc), len(file_v1_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   62,
+			NumMessages:   65,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -64,6 +64,7 @@ const (
 	Provider_WriteEvidence_FullMethodName     = "/podscale.provider.v1.Provider/WriteEvidence"
 	Provider_End_FullMethodName               = "/podscale.provider.v1.Provider/End"
 	Provider_ReadEnding_FullMethodName        = "/podscale.provider.v1.Provider/ReadEnding"
+	Provider_Survey_FullMethodName            = "/podscale.provider.v1.Provider/Survey"
 	Provider_ApplyObjects_FullMethodName      = "/podscale.provider.v1.Provider/ApplyObjects"
 	Provider_GetObject_FullMethodName         = "/podscale.provider.v1.Provider/GetObject"
 	Provider_ListObjects_FullMethodName       = "/podscale.provider.v1.Provider/ListObjects"
@@ -124,6 +125,8 @@ type ProviderClient interface {
 	// These two are optional, and answer "unsupported" if the provider cannot let a cluster end by itself.
 	End(ctx context.Context, in *Data, opts ...grpc.CallOption) (*emptypb.Empty, error)
 	ReadEnding(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*Data, error)
+	// This is optional, and answers "unsupported" if the provider lists its clusters only through Clusters.
+	Survey(ctx context.Context, in *SurveyRequest, opts ...grpc.CallOption) (*SurveyedClusters, error)
 	ApplyObjects(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*Changes, error)
 	GetObject(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*Object, error)
 	ListObjects(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*Objects, error)
@@ -545,6 +548,16 @@ func (c *providerClient) ReadEnding(ctx context.Context, in *emptypb.Empty, opts
 	return out, nil
 }
 
+func (c *providerClient) Survey(ctx context.Context, in *SurveyRequest, opts ...grpc.CallOption) (*SurveyedClusters, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SurveyedClusters)
+	err := c.cc.Invoke(ctx, Provider_Survey_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *providerClient) ApplyObjects(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*Changes, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Changes)
@@ -648,6 +661,8 @@ type ProviderServer interface {
 	// These two are optional, and answer "unsupported" if the provider cannot let a cluster end by itself.
 	End(context.Context, *Data) (*emptypb.Empty, error)
 	ReadEnding(context.Context, *emptypb.Empty) (*Data, error)
+	// This is optional, and answers "unsupported" if the provider lists its clusters only through Clusters.
+	Survey(context.Context, *SurveyRequest) (*SurveyedClusters, error)
 	ApplyObjects(context.Context, *ObjectRequest) (*Changes, error)
 	GetObject(context.Context, *ObjectRequest) (*Object, error)
 	ListObjects(context.Context, *ObjectRequest) (*Objects, error)
@@ -773,6 +788,9 @@ func (UnimplementedProviderServer) End(context.Context, *Data) (*emptypb.Empty, 
 }
 func (UnimplementedProviderServer) ReadEnding(context.Context, *emptypb.Empty) (*Data, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadEnding not implemented")
+}
+func (UnimplementedProviderServer) Survey(context.Context, *SurveyRequest) (*SurveyedClusters, error) {
+	return nil, status.Error(codes.Unimplemented, "method Survey not implemented")
 }
 func (UnimplementedProviderServer) ApplyObjects(context.Context, *ObjectRequest) (*Changes, error) {
 	return nil, status.Error(codes.Unimplemented, "method ApplyObjects not implemented")
@@ -1422,6 +1440,24 @@ func _Provider_ReadEnding_Handler(srv interface{}, ctx context.Context, dec func
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Provider_Survey_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SurveyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).Survey(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_Survey_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).Survey(ctx, req.(*SurveyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Provider_ApplyObjects_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ObjectRequest)
 	if err := dec(in); err != nil {
@@ -1642,6 +1678,10 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReadEnding",
 			Handler:    _Provider_ReadEnding_Handler,
+		},
+		{
+			MethodName: "Survey",
+			Handler:    _Provider_Survey_Handler,
 		},
 		{
 			MethodName: "ApplyObjects",

@@ -5,7 +5,8 @@
 All of them log to the logger "podscale".
 """
 
-from podscale._cluster import Bundle, Cluster
+from podscale._cluster import Bundle, Cluster, list_clusters
+from podscale._diff import Diff, MountChange, NodeChange, ObjectChange
 from podscale._errors import (
     ConflictError,
     DeniedError,
@@ -19,27 +20,35 @@ from podscale._errors import (
     WaitTimeoutError,
 )
 from podscale._evidence import Evidence, Loss
-from podscale._status import CompanionStatus, Demand, HeadStatus, Reason, Status, TypeStatus
+from podscale._status import CompanionStatus, Demand, HeadStatus, Reason, Status, TypeStatus, Usage
+from podscale._summary import ClusterSummary
 
 __all__ = [
     "Bundle",
     "Cluster",
+    "ClusterSummary",
     "CompanionStatus",
     "ConflictError",
     "Demand",
     "DeniedError",
+    "Diff",
     "Error",
     "Evidence",
     "HeadStatus",
     "IndeterminateError",
     "InvalidError",
     "Loss",
+    "MountChange",
     "NoCapacityError",
+    "NodeChange",
     "NotFoundError",
+    "ObjectChange",
     "Reason",
     "Status",
     "TypeStatus",
     "UnavailableError",
     "UnsupportedError",
+    "Usage",
     "WaitTimeoutError",
+    "list_clusters",
 ]

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import dataclasses
+import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Literal, Union
 
 from podscale._command import Command
+from podscale._diff import Diff, read_diff
 from podscale._errors import InvalidError
 from podscale._evidence import Evidence, read_evidence
 from podscale._status import Status, read_status
+from podscale._summary import ClusterSummary, read_summary
 
 Size = Union[int, tuple[int, int], Literal["auto"]]
 DEFAULT_TIMEOUT = 600.0
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Bundle:
     """A number of equal sets of resources, each of which must fit on one node.
 
@@ -52,6 +55,20 @@ def _absolute_kubeconfig(kubeconfig: str) -> str:
     return os.pathsep.join(os.path.abspath(os.path.expanduser(file)) for file in files if file)
 
 
+def list_clusters(
+    *,
+    namespace: str | None = None,
+    all_namespaces: bool = False,
+    context: str | None = None,
+    kubeconfig: str | os.PathLike[str] | None = None,
+    timeout: float | None = DEFAULT_TIMEOUT,
+) -> list[ClusterSummary]:
+    """Returns the clusters in a namespace, or in all that the user may read, ordered by namespace and name."""
+    command = Command(None, None, namespace, context, os.fspath(kubeconfig) if kubeconfig else None)
+    listed = command.run("list", [f"--all-namespaces={all_namespaces}", timeout_flag(timeout)])
+    return [read_summary(entry) for entry in listed]
+
+
 class Cluster:
     """A handle on a cluster, given its cluster file or its name. The keyword arguments override the file.
 
@@ -76,9 +93,29 @@ class Cluster:
         kubeconfig_path = _absolute_kubeconfig(os.fspath(kubeconfig)) if kubeconfig else None
         self._command = Command(target, name, namespace, context, kubeconfig_path)
 
-    def up(self, *, timeout: float | None = DEFAULT_TIMEOUT) -> Status:
-        """Creates or updates the cluster from its file. It does not start an autoscaler."""
-        return read_status(self._command.run("up", ["--no-autoscale", timeout_flag(timeout)])["status"])
+    def up(
+        self, *, detach: bool = False, autoscaler_image: str | None = None, timeout: float | None = DEFAULT_TIMEOUT
+    ) -> Status:
+        """Creates or updates the cluster from its file.
+
+        With `detach`, an autoscaler runs inside the cluster, from `autoscaler_image` if that is given. Without it, the
+        cluster is left with no autoscaler, and one that runs inside it is removed.
+        """
+        flags = ["--detach" if detach else "--no-autoscale", timeout_flag(timeout)]
+        if autoscaler_image:
+            if not detach:
+                raise InvalidError("autoscaler_image needs detach=True")
+            flags.append(f"--autoscaler-image={autoscaler_image}")
+        return dataclasses.replace(read_status(self._command.run("up", flags)["status"]), detached=detach)
+
+    def diff(self, *, restart_head: bool = False, timeout: float | None = DEFAULT_TIMEOUT) -> Diff:
+        """Returns what `podscale up` would change, which leaves a detached autoscaler in place. It writes nothing."""
+        flags = [f"--restart-head={restart_head}", timeout_flag(timeout)]
+        return read_diff(json.loads(self._command.text("diff", flags, good_codes=(0, 1))))  # 1 means a difference.
+
+    def stored_file(self, *, timeout: float | None = DEFAULT_TIMEOUT) -> str:
+        """Returns the text of the file that the cluster runs from, in a form that is fit for `up`."""
+        return self._command.text("get", [timeout_flag(timeout)], output="").decode()
 
     def scale(
         self,

@@ -19,9 +19,9 @@ RESTART_PAUSE_SECONDS = 1
 
 @dataclass(frozen=True)
 class Command:
-    """The `podscale` command, bound to one cluster. `target` is the cluster's file or name."""
+    """The `podscale` command, bound to one cluster. `target` is the cluster's file or name, or None for none."""
 
-    target: str
+    target: str | None
     name: str | None = None
     namespace: str | None = None
     context: str | None = None
@@ -34,10 +34,18 @@ class Command:
     def start(self, verb: str, flags: Sequence[str] = (), args: Sequence[str] = (), output: str = "json") -> Child:
         output_flags = ["--log-format=json", f"--log-level={log_level()}", f"--output={output}"]
         cluster_flags = self.flags_for("name", "namespace", "context", "kubeconfig")
-        words = [verb, *output_flags, *cluster_flags, *flags, "--", self.target, *args]
+        target = [] if self.target is None else [self.target]
+        words = [verb, *output_flags, *cluster_flags, *flags, "--", *target, *args]
         return Child(_programs.find(_programs.COMMAND), words)
 
-    def text(self, verb: str, flags: Sequence[str] = (), args: Sequence[str] = (), output: str = "json") -> bytes:
+    def text(
+        self,
+        verb: str,
+        flags: Sequence[str] = (),
+        args: Sequence[str] = (),
+        output: str = "json",
+        good_codes: Sequence[int] = (0,),
+    ) -> bytes:
         """Runs the command and returns its standard output, or raises the error that it reported."""
         child = self.start(verb, flags, args, output)
         try:
@@ -45,7 +53,7 @@ class Command:
             code = child.process.wait()
         finally:
             child.stop()
-        if code != 0:
+        if code not in good_codes:
             raise child.failure()
         return text
 

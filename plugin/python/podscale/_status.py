@@ -74,11 +74,29 @@ class Reason:
 
 
 @dataclass(frozen=True)
+class Usage:
+    """What uses a cluster or since when nothing has, and when the cluster will end by itself.
+
+    `unknown` says why the autoscaler cannot tell whether the cluster is idle. `idle_minutes` is the file's
+    down_after_idle_minutes, or 0. The times are in RFC 3339, or empty.
+    """
+
+    used_by: Sequence[str] = ()
+    unknown: str = ""
+    idle_since: str = ""
+    idle_minutes: float = 0
+    idle_ends: str = ""
+    lifetime_ends: str = ""
+
+
+@dataclass(frozen=True)
 class Status:
     """A cluster's nodes and demand, with the reasons why anything that was asked for is missing.
 
     `as_of` is when the counts and the demand were current. If nothing leads the cluster, `last_report` is when its
     losses were last recorded. Both are times in RFC 3339, or empty.
+
+    `usage` is None unless an autoscaler reports it. `detached` says that one is meant to run inside the cluster.
     """
 
     cluster: str
@@ -93,11 +111,26 @@ class Status:
     losses: Sequence[Loss] = ()
     as_of: str = ""
     last_report: str = ""
+    usage: Usage | None = None
+    detached: bool = False
 
 
 def read(part: type[Part], entry: Mapping[str, Any]) -> Part:
     """Builds a dataclass from a JSON object, and ignores the keys for which it has no field."""
     return part(**{field.name: entry[field.name] for field in fields(part) if field.name in entry})
+
+
+def read_usage(usage: Mapping[str, Any] | None) -> Usage | None:
+    if usage is None:
+        return None
+    return Usage(
+        used_by=tuple(usage.get("usedBy", ())),
+        unknown=usage.get("unknown", ""),
+        idle_since=usage.get("idleSince", ""),
+        idle_minutes=usage.get("idleMinutes", 0),
+        idle_ends=usage.get("idleEnds", ""),
+        lifetime_ends=usage.get("lifetimeEnds", ""),
+    )
 
 
 def read_status(status: Mapping[str, Any]) -> Status:
@@ -114,4 +147,6 @@ def read_status(status: Mapping[str, Any]) -> Status:
         losses=[read_loss(entry) for entry in status.get("losses", ())],
         as_of=status.get("asOf", ""),
         last_report=status.get("lastReport", ""),
+        usage=read_usage(status.get("usage")),
+        detached=status.get("detached", False),
     )

@@ -1,5 +1,5 @@
 import pytest
-from helpers import EXAMPLES
+from helpers import EXAMPLES, kubectl
 
 import podscale
 
@@ -60,3 +60,30 @@ def test_a_lost_node_leaves_its_evidence(namespace):
     assert "low on disk" in evidence.message
     with pytest.raises(podscale.NotFoundError, match="kept nothing"):
         cluster.evidence("another")
+
+
+def test_a_cluster_is_listed_fetched_and_compared(namespace, tmp_path):
+    text = (EXAMPLES / "pods" / "cluster.yaml").read_text()
+    file = tmp_path / "cluster.yaml"
+    file.write_text(text)
+    cluster = podscale.Cluster(file, namespace=namespace)
+    assert podscale.list_clusters(namespace=namespace) == []
+    assert podscale.ObjectChange("ConfigMap", "podscale-pool-record", "created") in cluster.diff().objects
+    with pytest.raises(podscale.InvalidError, match="needs detach=True"):
+        cluster.up(autoscaler_image="podscale:dev")
+    assert cluster.up().usage is None
+    cluster.scale({"worker": 2}, wait=True)
+
+    (listed,) = podscale.list_clusters(namespace=namespace)
+    assert (listed.name, listed.cpus, listed.memory_bytes, listed.usage) == ("pool", 2, 128 << 20, None)
+    assert listed.owner == kubectl("auth", "whoami", "-o", "jsonpath={.status.userInfo.username}")
+    assert listed in podscale.list_clusters(all_namespaces=True)
+    assert podscale.Cluster("pool", namespace=namespace).stored_file() == text
+
+    assert not cluster.diff().differs
+    file.write_text(text.replace("64Mi", "65Mi"))
+    diff = cluster.diff()
+    assert diff.differs and "+      memory: 65Mi" in diff.file
+    assert {node.id: node.action for node in diff.nodes} == dict.fromkeys(namespace.workers(), "replaced")
+    with pytest.raises(podscale.DeniedError):
+        podscale.Cluster(file, kubeconfig=tmp_path / "absent").diff()

@@ -8,7 +8,7 @@ import math
 import os
 import warnings
 import weakref
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from datetime import timedelta
 from typing import Any, Union
 
@@ -20,7 +20,7 @@ from distributed.utils import NoOpAwaitable, format_dashboard_link
 from podscale import _cluster
 from podscale._cluster import Size
 from podscale._command import Command
-from podscale._errors import ConflictError
+from podscale._errors import ConflictError, InvalidError
 from podscale.dask._file import Source
 from podscale.dask._remote import DASHBOARD_PORT, SCHEDULER_PORT, Remote
 
@@ -30,8 +30,15 @@ Span = Union[float, str, timedelta]
 IGNORED_ADAPT_OPTIONS = ("interval", "wait_count", "target_duration")
 
 
+class Default(str):
+    """A default value, which can be told from the same value given by the caller."""
+
+
+DEFAULT_ABANDON_TIMEOUT = Default("10 minutes")
+
+
 class KubeCluster(Cluster):  # type: ignore[misc]
-    """A Dask cluster of pods, which is taken down when it is closed or its program ends.
+    """A Dask cluster of pods, which by default is taken down when it is closed or its program ends.
 
     source: the path of a cluster file in any supported format or of a worker's pod manifest, or either one as a dict.
         Without it, the remaining keywords (image, cpu, memory, gpu, env, ...) describe the pods, with the same keys
@@ -40,7 +47,12 @@ class KubeCluster(Cluster):  # type: ignore[misc]
     max_workers: the maximum number of workers over all groups. It defaults to the cluster file's, or else to 100.
     idle_timeout: how long a worker may be idle before it is removed, while the cluster adapts.
     abandon_timeout: how long the pods keep running after this program is killed or loses its connection.
-        None means no limit.
+        None means no limit, which is the default with shutdown_on_close=False.
+    shutdown_on_close: if False, the cluster outlives this program, with an autoscaler that runs inside it.
+        `from_name` attaches to it again.
+    down_after_idle: how long nothing may use the cluster before it is taken down. An open KubeCluster uses it.
+    max_lifetime: how long after its start the cluster is taken down, busy or not.
+    autoscaler_image: an image with podscale, for the autoscaler of shutdown_on_close=False. None is needed.
     timeout: how long the cluster may take to start.
 
     A duration is a number of seconds, a timedelta, or a string such as "10 minutes".
@@ -57,27 +69,73 @@ class KubeCluster(Cluster):  # type: ignore[misc]
         n_workers: int | None = None,
         max_workers: int | None = None,
         idle_timeout: Span | None = None,
-        abandon_timeout: Span | None = "10 minutes",
+        abandon_timeout: Span | None = DEFAULT_ABANDON_TIMEOUT,
         timeout: Span | None = "10 minutes",
         asynchronous: bool = False,
         loop: Any = None,
+        shutdown_on_close: bool = True,
+        down_after_idle: Span | None = None,
+        max_lifetime: Span | None = None,
+        autoscaler_image: str | None = None,
         **node_config: Any,
     ) -> None:
-        self._asynchronous = asynchronous
-        super().__init__(asynchronous=asynchronous, loop=loop, name=name, quiet=True)
-        spans = {"idle_timeout_minutes": idle_timeout, "abandon_timeout_minutes": abandon_timeout}
+        self._prepare(name, shutdown_on_close, asynchronous, loop)
+        if autoscaler_image and shutdown_on_close:
+            raise InvalidError("autoscaler_image needs shutdown_on_close=False")
+        if abandon_timeout is DEFAULT_ABANDON_TIMEOUT and not shutdown_on_close:
+            abandon_timeout = None  # The cluster's data must survive an outage of its autoscaler.
+        spans = {
+            "idle_timeout_minutes": idle_timeout,
+            "abandon_timeout_minutes": abandon_timeout,
+            "down_after_idle_minutes": down_after_idle,
+            "max_lifetime_minutes": max_lifetime,
+        }
         overrides = {key: parse_timedelta(span) / 60 for key, span in spans.items() if span is not None}
         if max_workers is not None:
             overrides["max_workers"] = max_workers
         command = Command("", name, namespace, context, os.fspath(kubeconfig) if kubeconfig else None)
-        self._remote = Remote()
-        self._launch = functools.partial(
-            self._remote.start, source, node_config, command, overrides, n_workers, parse_timedelta(timeout)
+        start = functools.partial(self._remote.start, detach=not shutdown_on_close, autoscaler_image=autoscaler_image)
+        self._begin(
+            functools.partial(start, source, node_config, command, overrides, n_workers, parse_timedelta(timeout))
         )
+
+    @classmethod
+    def from_name(
+        cls,
+        name: str,
+        *,
+        namespace: str | None = None,
+        context: str | None = None,
+        kubeconfig: str | os.PathLike[str] | None = None,
+        shutdown_on_close: bool = False,
+        timeout: Span | None = "10 minutes",
+        asynchronous: bool = False,
+        loop: Any = None,
+    ) -> KubeCluster:
+        """Attaches to a Dask cluster that is up, however it was started. By default, closing leaves it running.
+
+        Unless an autoscaler runs inside the cluster, this program runs one until it closes the KubeCluster.
+        It raises `NotFoundError` if there is no such cluster, and `InvalidError` if it does not run Dask.
+        """
+        cluster: KubeCluster = cls.__new__(cls)
+        cluster._prepare(name, shutdown_on_close, asynchronous, loop)
+        command = Command("", name, namespace, context, os.fspath(kubeconfig) if kubeconfig else None)
+        cluster._begin(functools.partial(cluster._remote.attach, name, command, parse_timedelta(timeout)))
+        return cluster
+
+    def _prepare(self, name: str | None, shutdown_on_close: bool, asynchronous: bool, loop: Any) -> None:
+        self._asynchronous = asynchronous
+        super().__init__(asynchronous=asynchronous, loop=loop, name=name, quiet=True)
+        self._shutdown_on_close = shutdown_on_close
+        self._remote = Remote()
         self._finalize = weakref.finalize(self, self._remote.close)  # This also runs when the interpreter exits.
         self._starting: asyncio.Future[None] | None = None
         self._resizing: asyncio.Future[None] | None = None
-        if not asynchronous:
+
+    def _begin(self, launch: Callable[[], None]) -> None:
+        """Runs `launch` and connects, now or, if this cluster is asynchronous, when it is awaited."""
+        self._launch = launch
+        if not self._asynchronous:
             self._start_blocking()
 
     def _start_blocking(self) -> None:
@@ -103,6 +161,7 @@ class KubeCluster(Cluster):  # type: ignore[misc]
         self.name = self._remote.name
         self.scheduler_comm = rpc(f"tcp://127.0.0.1:{self._remote.ports[SCHEDULER_PORT]}")
         await super()._start()
+        self._remote.take_down = self._shutdown_on_close
 
     def __await__(self) -> Generator[Any, None, KubeCluster]:
         if self.status == Status.created:
@@ -119,7 +178,7 @@ class KubeCluster(Cluster):  # type: ignore[misc]
             await asyncio.to_thread(self._remote.close)
 
     def close(self, timeout: float | None = None) -> Any:
-        """Takes the cluster down, and waits until it is gone."""
+        """Takes the cluster down and waits until it is gone or, with shutdown_on_close=False, disconnects from it."""
         if self.asynchronous:
             return self.sync(self._close, callback_timeout=timeout)
         try:

@@ -8,25 +8,33 @@ import math
 import os
 import tempfile
 import threading
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from podscale import _programs
-from podscale._cluster import Cluster, Size
+from podscale._cluster import Cluster, Size, timeout_flag
 from podscale._command import Command, Forward, Service
-from podscale._errors import ConflictError, InvalidError, NotFoundError
+from podscale._errors import ConflictError, InvalidError, NotFoundError, WaitTimeoutError
 from podscale._host import Host
+from podscale._status import Status
 from podscale._wire import messages
 from podscale.dask import _file
 
 SCHEDULER_PORT = 8786
 DASHBOARD_PORT = 8787
+HEAD_POLL_SECONDS = 0.5
+CONNECTION_KEYS = ("namespace", "context", "kubeconfig")
+
+
+def time_left(deadline: float | None) -> float | None:
+    return None if deadline is None else deadline - time.monotonic()
 
 
 def open_cluster(command: Command) -> Cluster:
     return Cluster(
-        command.target,
+        command.target or "",
         name=command.name,
         namespace=command.namespace,
         context=command.context,
@@ -52,6 +60,7 @@ class Remote:
         self._cleanup = contextlib.ExitStack()
         self._lock = threading.Lock()  # This makes `close` wait for a `start` that is under way.
         self._owner_pid = os.getpid()
+        self.take_down = False  # This says whether `close` takes the cluster down.
 
     def start(
         self,
@@ -61,28 +70,77 @@ class Remote:
         overrides: Mapping[str, float],
         n_workers: int | None,
         timeout: float | None,
+        *,
+        detach: bool,
+        autoscaler_image: str | None,
     ) -> None:
         """Creates the cluster, and starts its autoscaler and port forwards. `close` undoes as much as was done."""
         with self._lock, tempfile.TemporaryDirectory(prefix="podscale-") as folder:
             file = _file.write(Path(folder), source, node_config, unpinned, overrides, timeout)
             self.name = file.content["cluster_name"]
             provider_block = file.content.get("provider") or {}
-            keys = ("namespace", "context", "kubeconfig")
-            connection = {key: getattr(unpinned, key) or provider_block.get(key) for key in keys}
+            connection = {key: getattr(unpinned, key) or provider_block.get(key) for key in CONNECTION_KEYS}
             command = pinned_command(self.name, connection)
             self.cluster = open_cluster(command)
             self._refuse_existing_cluster()
-            self._cleanup.callback(self.cluster.down)
-            status = open_cluster(dataclasses.replace(command, target=str(file.path))).up(timeout=timeout)
+            self.take_down = True  # A cluster that fails to start goes, even if it was meant to stay.
+            self._cleanup.callback(self._down_if_asked)
+            by_file = open_cluster(dataclasses.replace(command, target=str(file.path)))
+            status = by_file.up(detach=detach, autoscaler_image=autoscaler_image, timeout=timeout)
             cluster_max = int(file.content.get("max_workers") or 0) or math.inf
             self.limits = {name: int(min(workers.max, cluster_max)) for name, workers in status.types.items()}
             if n_workers is not None or not file.has_sizes:
                 self.cluster.scale(self.sizes(None, n_workers or 0, n_workers or 0))
-            autoscaler = Service(command, "autoscale", ["--metrics-address=off"])
-            self._cleanup.callback(autoscaler.close)
-            forward = Forward(command, [(0, SCHEDULER_PORT), (0, DASHBOARD_PORT)])
-            self._cleanup.callback(forward.close)
-            self.ports = forward.local_ports
+            if not detach:
+                self._autoscale(command)
+            self._forward(command)
+
+    def attach(self, name: str, unpinned: Command, timeout: float | None) -> None:
+        """Starts port forwards to a cluster that is up, and an autoscaler unless the cluster has its own."""
+        deadline = None if timeout is None else time.monotonic() + timeout
+        with self._lock:
+            self.name = name
+            command = pinned_command(name, {key: getattr(unpinned, key) for key in CONNECTION_KEYS})
+            self.cluster = open_cluster(command)
+            status = self._status(deadline)
+            if status.framework != "dask":
+                raise InvalidError(f"cluster {name} is not a Dask cluster: its framework is {status.framework}")
+            # The status has the bounds of earlier scale calls, which this process may widen again.
+            limits = command.run("get", [timeout_flag(time_left(deadline))]).get("maxWorkers", {})
+            self.limits = {group: limits.get(group, workers.max) for group, workers in status.types.items()}
+            self._cleanup.callback(self._down_if_asked)
+            if not status.detached:
+                self._autoscale(command)
+            self._await_scheduler(status, deadline)
+            self._forward(command)
+
+    def _status(self, deadline: float | None) -> Status:
+        status = self.cluster.status(timeout=time_left(deadline))
+        for reason in status.reasons:
+            if reason.code == "closing":
+                raise NotFoundError(f"cannot attach to cluster {self.name}: {reason.message}")
+        return status
+
+    def _await_scheduler(self, status: Status, deadline: float | None) -> None:
+        """Waits for a scheduler that is being replaced, as one is that has closed after its abandon timeout."""
+        while not (status.head and status.head.ready):
+            time.sleep(HEAD_POLL_SECONDS)
+            if deadline is not None and time.monotonic() >= deadline:
+                reasons = "".join(f"; {reason.message}" for reason in status.reasons)
+                raise WaitTimeoutError(f"timed out waiting for the scheduler of cluster {self.name}{reasons}")
+            status = self._status(deadline)
+
+    def _autoscale(self, command: Command) -> None:
+        self._cleanup.callback(Service(command, "autoscale", ["--metrics-address=off"]).close)
+
+    def _forward(self, command: Command) -> None:
+        forward = Forward(command, [(0, SCHEDULER_PORT), (0, DASHBOARD_PORT)])
+        self._cleanup.callback(forward.close)
+        self.ports = forward.local_ports
+
+    def _down_if_asked(self) -> None:
+        if self.take_down:
+            self.cluster.down()
 
     def _refuse_existing_cluster(self) -> None:
         try:
@@ -90,7 +148,8 @@ class Remote:
         except NotFoundError:
             return
         raise ConflictError(
-            f"cluster {self.name} exists, and closing this one would end it; pass another name, or `podscale down` it"
+            f"cluster {self.name} exists; attach to it with KubeCluster.from_name, pass another name, "
+            "or `podscale down` it"
         )
 
     def sizes(self, group: str | None, minimum: float, maximum: float) -> dict[str, Size]:

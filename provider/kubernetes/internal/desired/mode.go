@@ -42,8 +42,8 @@ func ModeFor(cluster names.Cluster, objectName string) Mode {
 type NodeListing struct {
 	// Selector is a label selector for pods.
 	Selector string
-	// Cluster is the cluster of all those pods. If it is empty, each pod's tags name its cluster.
-	Cluster string
+	// ObjectLabel is the label that names each pod's [Mode.Object]. If it is empty, each pod's tags name its cluster.
+	ObjectLabel string
 }
 
 // PodMode is the mode in which podscale creates and deletes the pods itself.

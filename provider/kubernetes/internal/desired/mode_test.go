@@ -23,8 +23,8 @@ func TestTheModeDecidesTheObjectAndHowNodesAreSelected(t *testing.T) {
 			object:       provider.ObjectRef{Kind: "rayclusters.ray.io", Name: "ray"},
 			headSelector: map[string]string{"ray.io/cluster": "ray", "ray.io/node-type": "head"},
 			listing: NodeListing{
-				Selector: "ray.io/cluster=ray,ray.io/node-type in (head,worker)",
-				Cluster:  "train",
+				Selector:    "ray.io/cluster,ray.io/node-type in (head,worker)",
+				ObjectLabel: "ray.io/cluster",
 			},
 		},
 	} {

@@ -23,9 +23,9 @@ func (m RayClusterMode) Object() provider.ObjectRef {
 	return provider.ObjectRef{Kind: apply.RayCluster.GroupResource().String(), Name: m.name}
 }
 
-// NodeListing implements [Mode].
-func (m RayClusterMode) NodeListing() NodeListing {
-	return NodeListing{Selector: raycluster.Selector(m.name), Cluster: string(m.cluster)}
+// NodeListing implements [Mode]. One listing finds the nodes of all RayClusters.
+func (RayClusterMode) NodeListing() NodeListing {
+	return NodeListing{Selector: raycluster.AnySelector, ObjectLabel: raycluster.LabelCluster}
 }
 
 func (m RayClusterMode) headSelector() map[string]string {

@@ -41,7 +41,11 @@ func (m *Manager) Bootstrap(
 		for _, refusal := range b.unjudged {
 			client.Log.Warn(refusal)
 		}
-		return changes, err
+		if err != nil || b.record.UID == "" {
+			return changes, err
+		}
+		pruned, err := b.prune(ctx, true)
+		return append(changes, pruned...), err
 	}
 	if !b.alreadyChecked() {
 		if _, err := b.dryRun(ctx); err != nil {
@@ -57,7 +61,7 @@ func (m *Manager) Bootstrap(
 	if err != nil {
 		return changes, err
 	}
-	pruned, err := b.prune(ctx)
+	pruned, err := b.prune(ctx, false)
 	if err == nil {
 		err = m.drivers(b.holding(), state.Mode).AfterBootstrap(ctx, m.backend, state, changes)
 	}

@@ -3,11 +3,11 @@ package lifecycle
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
@@ -21,21 +21,38 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/store"
 )
 
-// Clusters implements [provider.Store]. It also lists the clusters that have nodes but no record, since those nodes
-// cost money all the same.
+// Clusters implements [provider.Store].
 func (m *Manager) Clusters(ctx context.Context) ([]provider.ClusterInfo, error) {
 	client, err := m.connector.ForNamespace()
 	if err != nil {
 		return nil, err
 	}
+	clusters, err := findClusters(ctx, client)
+	var infos []provider.ClusterInfo
+	for _, cluster := range clusters {
+		infos = append(infos, cluster.ClusterInfo)
+	}
+	return infos, err
+}
+
+// census collects the clusters of a namespace, or of all namespaces.
+type census struct {
+	clusters map[types.NamespacedName]*provider.SurveyedCluster
+	// listings find the nodes. Clusters of the same mode share one, so that their number adds no request.
+	listings map[desired.NodeListing]bool
+	// byObject has the clusters whose pods an operator makes, by the name of the operator's object.
+	byObject map[types.NamespacedName][]*provider.SurveyedCluster
+}
+
+// findClusters returns the clusters in the client's namespace, which may be [metav1.NamespaceAll], without their
+// statuses. It also lists the clusters that have nodes but no record, since those nodes cost money all the same.
+func findClusters(ctx context.Context, client *kube.Client) ([]provider.SurveyedCluster, error) {
 	configMaps := client.Applier.Metadata.Resource(apply.ConfigMap.GroupVersionResource).Namespace(client.Namespace)
-	selector := provider.TagCluster + "," + names.LabelComponent + "=" + names.ComponentRecord
-	records, err := configMaps.List(ctx, metav1.ListOptions{LabelSelector: selector})
+	records, err := configMaps.List(ctx, everyClusters(names.ComponentRecord))
 	if err != nil {
 		return nil, apierr.Wrap(err, "listing clusters")
 	}
-
-	var leaders map[string]string
+	var leaders map[types.NamespacedName]string
 	if len(records.Items) > 0 {
 		leaders, err = store.Leaders(ctx, client)
 		if err != nil {
@@ -43,43 +60,105 @@ func (m *Manager) Clusters(ctx context.Context) ([]provider.ClusterInfo, error) 
 		}
 	}
 
-	clusters := map[string]provider.ClusterInfo{}
-	// Listings are keyed by selector, so that each runs once. The one for plain pods runs even if there is no record.
-	plain := desired.PodMode{}.NodeListing()
-	listings := map[string]desired.NodeListing{plain.Selector: plain}
-	for i := range records.Items {
-		record := &records.Items[i]
-		name := podnode.Tags(record)[provider.TagCluster]
-		leader := leaders[names.Cluster(name).Own(names.ComponentLock)]
-		clusters[name] = provider.ClusterInfo{Name: name, Created: record.CreationTimestamp.UTC(), Leader: leader}
-		listing := backend.RecordedMode(names.Cluster(name), record).NodeListing()
-		listings[listing.Selector] = listing
+	c := census{
+		clusters: map[types.NamespacedName]*provider.SurveyedCluster{},
+		listings: map[desired.NodeListing]bool{desired.PodMode{}.NodeListing(): true},
+		byObject: map[types.NamespacedName][]*provider.SurveyedCluster{},
 	}
-	for _, listing := range listings {
-		if err := countNodes(ctx, client, listing, clusters); err != nil {
+	for i := range records.Items {
+		c.addRecord(&records.Items[i], leaders)
+	}
+	for listing := range c.listings {
+		options := metav1.ListOptions{LabelSelector: listing.Selector}
+		if err := client.EachPod(ctx, options, func(pod *corev1.Pod) { c.addPod(pod, listing) }); err != nil {
 			return nil, apierr.Wrap(err, "listing the clusters' nodes")
 		}
 	}
-	byName := func(a, b provider.ClusterInfo) int { return cmp.Compare(a.Name, b.Name) }
-	return slices.SortedFunc(maps.Values(clusters), byName), nil
+
+	var clusters []provider.SurveyedCluster
+	for _, cluster := range c.clusters {
+		clusters = append(clusters, *cluster)
+	}
+	slices.SortFunc(clusters, func(a, b provider.SurveyedCluster) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return clusters, nil
 }
 
-// countNodes adds the pending and running nodes that a listing finds to clusters.
-func countNodes(
-	ctx context.Context, client *kube.Client, listing desired.NodeListing, clusters map[string]provider.ClusterInfo,
-) error {
-	return client.EachPod(ctx, metav1.ListOptions{LabelSelector: listing.Selector}, func(pod *corev1.Pod) {
-		node := podnode.From(pod)
-		if !node.Alive() {
-			return
+// everyClusters selects one component of every cluster.
+func everyClusters(component string) metav1.ListOptions {
+	return metav1.ListOptions{LabelSelector: provider.TagCluster + "," + names.LabelComponent + "=" + component}
+}
+
+func beside(object metav1.Object, name string) types.NamespacedName {
+	return types.NamespacedName{Namespace: object.GetNamespace(), Name: name}
+}
+
+// cluster returns the entry of an object's cluster. A new entry is as old as the object.
+func (c census) cluster(object metav1.Object, name string) *provider.SurveyedCluster {
+	key := beside(object, name)
+	if c.clusters[key] == nil {
+		c.clusters[key] = &provider.SurveyedCluster{
+			ClusterInfo: provider.ClusterInfo{Name: name, Created: object.GetCreationTimestamp().UTC()},
+			Namespace:   key.Namespace,
 		}
-		name := cmp.Or(listing.Cluster, node.Tags[provider.TagCluster])
-		info, known := clusters[name]
-		if !known {
-			info = provider.ClusterInfo{Name: name, Created: node.Created}
+	}
+	return c.clusters[key]
+}
+
+func (c census) addRecord(record metav1.Object, leaders map[types.NamespacedName]string) {
+	name := names.Cluster(podnode.Tags(record)[provider.TagCluster])
+	cluster := c.cluster(record, string(name))
+	cluster.Leader = leaders[beside(record, name.Own(names.ComponentLock))]
+	cluster.Owner = record.GetAnnotations()[store.AnnotationOwner]
+	mode := backend.RecordedMode(name, record)
+	c.listings[mode.NodeListing()] = true
+	if object := beside(record, mode.Object().Name); object.Name != "" {
+		c.byObject[object] = append(c.byObject[object], cluster)
+	}
+}
+
+// addPod counts a pod that a listing has found, if it is pending or running.
+func (c census) addPod(pod *corev1.Pod, listing desired.NodeListing) {
+	node := podnode.From(pod)
+	if !node.Alive() {
+		return
+	}
+	clusters := c.byObject[beside(pod, pod.Labels[listing.ObjectLabel])]
+	if listing.ObjectLabel == "" {
+		clusters = append(clusters, c.cluster(pod, node.Tags[provider.TagCluster]))
+	}
+	size := podshape.Offered(pod)
+	for _, cluster := range clusters {
+		cluster.Nodes++
+		cluster.GPUs += size["GPU"]
+		cluster.CPUs += size["CPU"]
+		cluster.MemoryBytes += int64(size["memory"])
+	}
+}
+
+// addStatuses gives each cluster that has a leader its status. Any other's status is out of date.
+func addStatuses(ctx context.Context, client *kube.Client, clusters []provider.SurveyedCluster) error {
+	led := map[types.NamespacedName]*provider.SurveyedCluster{}
+	for i, cluster := range clusters {
+		if cluster.Leader != "" {
+			name := names.Cluster(cluster.Name).Own(names.ComponentStatus)
+			led[types.NamespacedName{Namespace: cluster.Namespace, Name: name}] = &clusters[i]
 		}
-		info.Nodes++
-		info.GPUs += podshape.Resources(podnode.Main(pod))["GPU"]
-		clusters[name] = info
+	}
+	if len(led) == 0 {
+		return nil
+	}
+	statuses, err := apierr.Fetch(ctx, func() (*corev1.ConfigMapList, error) {
+		return client.ConfigMaps().List(ctx, everyClusters(names.ComponentStatus))
 	})
+	if err != nil {
+		return apierr.Wrap(err, "reading the clusters' statuses")
+	}
+	for _, status := range statuses.Items {
+		if cluster := led[beside(&status, status.Name)]; cluster != nil {
+			cluster.Status = []byte(status.Data[names.ComponentStatus])
+		}
+	}
+	return nil
 }

@@ -20,9 +20,9 @@ import (
 const prunable = names.LabelComponent + "," + names.LabelComponent +
 	" notin (" + podshape.TokenComponent + "," + names.ComponentData + "," + names.ComponentEvidence + ")"
 
-// prune deletes the cluster's objects that have left the spec.
+// prune deletes the cluster's objects that have left the spec. In a dry run it only returns what it would delete.
 // It keeps the file mounts that the record still names, since an autoscaler launches nodes from the record.
-func (b *bootstrap) prune(ctx context.Context) ([]provider.Change, error) {
+func (b *bootstrap) prune(ctx context.Context, dryRun bool) ([]provider.Change, error) {
 	applier := b.holding().Applier
 	var changes []provider.Change
 	for _, kind := range b.kinds {
@@ -46,8 +46,13 @@ func (b *bootstrap) prune(ctx context.Context) ([]provider.Change, error) {
 			if inSpec || !createdByBootstrap(applier.Cluster, &live) || holdsFilesOfRecord(&live, b.record) {
 				continue
 			}
-			if err := applier.Delete(ctx, kind, live.Name, live.UID); err != nil {
-				return changes, err
+			if dryRun && live.DeletionTimestamp != nil {
+				continue // An earlier bootstrap has deleted it, and a finalizer holds it up.
+			}
+			if !dryRun {
+				if err := applier.Delete(ctx, kind, live.Name, live.UID); err != nil {
+					return changes, err
+				}
 			}
 			changes = append(changes, provider.Change{Kind: kind.Name, Name: live.Name, Action: provider.Deleted})
 		}

@@ -14,6 +14,9 @@ import (
 // guessedSlicePrefix starts the id of a slice whose hosts were grouped by their age alone.
 const guessedSlicePrefix = "guessed-"
 
+// AnySelector selects the heads and the workers of all RayClusters.
+const AnySelector = LabelCluster + "," + LabelRole + " in (head,worker)"
+
 // Selector returns the label selector for the head and the workers of a RayCluster.
 func Selector(name string) string {
 	return LabelCluster + "=" + name + "," + LabelRole + " in (head,worker)"

@@ -32,6 +32,8 @@ const (
 	// AnnotationObject names the RayCluster that backs the cluster. A provider that is opened by the cluster's name
 	// alone has no settings to learn it from.
 	AnnotationObject = provider.ReservedPrefix + "raycluster"
+	// AnnotationOwner names the user who made the record. Whoever may write the record can change it.
+	AnnotationOwner = provider.ReservedPrefix + "owner"
 
 	// annotationNotes holds [provider.Record.Notes].
 	annotationNotes = provider.ReservedPrefix + "notes"

@@ -113,6 +113,9 @@ func (c *Change) CreateRecord(ctx context.Context, object *apply.Object) (*corev
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, record); err != nil {
 		return nil, err
 	}
+	if owner := whoAmI(ctx, c.client); owner != "" {
+		metav1.SetMetaDataAnnotation(&record.ObjectMeta, AnnotationOwner, owner)
+	}
 	for key, value := range c.newMark() {
 		metav1.SetMetaDataAnnotation(&record.ObjectMeta, key, value)
 	}

@@ -8,6 +8,7 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
 	"github.com/podscale/podscale/internal/election"
@@ -74,7 +75,7 @@ func (l *Lock) Leader(ctx context.Context) (string, error) {
 }
 
 // Leaders returns, by the name of its Lease, the holder of each lock in the namespace that was renewed recently.
-func Leaders(ctx context.Context, client *kube.Client) (map[string]string, error) {
+func Leaders(ctx context.Context, client *kube.Client) (map[types.NamespacedName]string, error) {
 	options := metav1.ListOptions{LabelSelector: names.LabelComponent + "=" + names.ComponentLock}
 	leases, err := apierr.Fetch(ctx, func() (*coordinationv1.LeaseList, error) {
 		return client.Leases().List(ctx, options)
@@ -82,10 +83,10 @@ func Leaders(ctx context.Context, client *kube.Client) (map[string]string, error
 	if err != nil {
 		return nil, apierr.Wrap(err, "reading the clusters' locks")
 	}
-	leaders := map[string]string{}
+	leaders := map[types.NamespacedName]string{}
 	for i := range leases.Items {
 		if lease := &leases.Items[i]; ageOf(client, lease) <= recentRenewal {
-			leaders[lease.Name] = holderOf(lease)
+			leaders[types.NamespacedName{Namespace: lease.Namespace, Name: lease.Name}] = holderOf(lease)
 		}
 	}
 	return leaders, nil

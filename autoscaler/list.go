@@ -1,0 +1,80 @@
+package autoscaler
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"github.com/podscale/podscale/autoscaler/internal/report"
+	"github.com/podscale/podscale/internal/holder"
+	"github.com/podscale/podscale/provider"
+)
+
+// Summary describes one cluster in a listing.
+type Summary struct {
+	provider.ClusterInfo
+	// Autoscaling says that the leader is an autoscaler, and not a scale call.
+	Autoscaling bool   `json:"autoscaling"`
+	Namespace   string `json:"namespace,omitempty"`
+	// Owner is the user who made the cluster. It is empty if that is not known.
+	Owner string `json:"owner,omitempty"`
+	// CPUs and MemoryBytes add up the sizes of the nodes that are pending or running.
+	CPUs        float64 `json:"cpus"`
+	MemoryBytes int64   `json:"memoryBytes"`
+	// Usage is nil unless the autoscaler that leads now has reported it.
+	Usage *Usage `json:"usage,omitempty"`
+}
+
+// ListOptions adjusts [Cluster.List].
+type ListOptions struct {
+	// AllNamespaces covers every namespace that the user may read, and not only the handle's.
+	AllNamespaces bool
+}
+
+// List returns the clusters in the handle's namespace, ordered by namespace and name. The handle needs no name.
+func (c *Cluster) List(ctx context.Context, options ListOptions) ([]Summary, error) {
+	clusters, err := c.survey(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	var summaries []Summary
+	for _, cluster := range clusters {
+		summaries = append(summaries, summarize(cluster))
+	}
+	return summaries, nil
+}
+
+// survey makes do with the plain listing if the provider is no [provider.Surveyor].
+func (c *Cluster) survey(ctx context.Context, options ListOptions) ([]provider.SurveyedCluster, error) {
+	if surveyor, ok := c.provider.(provider.Surveyor); ok {
+		clusters, err := surveyor.Survey(ctx, provider.SurveyOptions{AllNamespaces: options.AllNamespaces})
+		if !errors.Is(err, provider.ErrUnsupported) {
+			return clusters, err
+		}
+	}
+	if options.AllNamespaces {
+		return nil, provider.Errorf(provider.ErrUnsupported, "this provider lists only one namespace at a time")
+	}
+	infos, err := c.provider.Clusters(ctx)
+	var clusters []provider.SurveyedCluster
+	for _, info := range infos {
+		clusters = append(clusters, provider.SurveyedCluster{ClusterInfo: info})
+	}
+	return clusters, err
+}
+
+func summarize(cluster provider.SurveyedCluster) Summary {
+	summary := Summary{
+		ClusterInfo: cluster.ClusterInfo,
+		Autoscaling: holder.IsAutoscaler(cluster.Leader),
+		Namespace:   cluster.Namespace,
+		Owner:       cluster.Owner,
+		CPUs:        math.Round(cluster.CPUs*1000) / 1000, // Three times 0.1 is not quite 0.3.
+		MemoryBytes: cluster.MemoryBytes,
+	}
+	// The cluster may have been used since an earlier leader found it idle.
+	if stored := report.Decode(cluster.Status); summary.Autoscaling && stored.Leader == cluster.Leader {
+		summary.Usage = publicUsage(stored)
+	}
+	return summary
+}

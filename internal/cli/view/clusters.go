@@ -1,0 +1,57 @@
+package view
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/podscale/podscale/autoscaler"
+)
+
+// Clusters returns the header and the rows of a [Table] of clusters. A cell is empty if its value is not known.
+func Clusters(clusters []autoscaler.Summary, withNamespace bool) (header []string, rows [][]string) {
+	// New columns go last, since scripts pick the others by their position.
+	header = []string{"NAME", "AGE", "NODES", "GPUS", "AUTOSCALER", "IDLE", "CPUS", "MEMORY", "OWNER"}
+	if withNamespace {
+		header = slices.Insert(header, 0, "NAMESPACE")
+	}
+	for _, c := range clusters {
+		state := "none"
+		if c.Autoscaling {
+			state = "running"
+		}
+		row := []string{
+			c.Name, Age(c.Created), strconv.Itoa(c.Nodes), fmt.Sprint(c.GPUs), state,
+			idleTime(c.Usage), fmt.Sprint(c.CPUs), memory(c.MemoryBytes), c.Owner,
+		}
+		if withNamespace {
+			row = slices.Insert(row, 0, c.Namespace)
+		}
+		rows = append(rows, row)
+	}
+	return header, rows
+}
+
+func idleTime(usage *autoscaler.Usage) string {
+	switch {
+	case usage == nil:
+		return ""
+	case len(usage.UsedBy) > 0:
+		return "in use"
+	case usage.IdleSince.IsZero():
+		return ""
+	}
+	return Age(usage.IdleSince)
+}
+
+// memory formats a size in Kubernetes' binary units, with at most one decimal.
+func memory(bytes int64) string {
+	size, unit := float64(bytes), ""
+	for _, larger := range []string{"Ki", "Mi", "Gi", "Ti", "Pi"} {
+		if size >= 1024 {
+			size, unit = size/1024, larger
+		}
+	}
+	return fmt.Sprint(math.Round(size*10)/10) + unit
+}
