@@ -69,7 +69,8 @@ func TestDiffNamesTheNodesThatUpWouldReplaceAndWritesNothing(t *testing.T) {
 	equal(t, "after a new name", fates(watched.diff(edit("  worker:", "  other:"))), "worker removed")
 	newHead := edit("1000", "1001")
 	equal(t, "after a head's change", fates(watched.diff(newHead)), "head kept")
-	equal(t, "with a restart", fates(watched.diff(newHead, "--restart-head")), "head replaced, worker replaced")
+	// Unlike Ray's and Dask's workers, plain pods outlive their head.
+	equal(t, "with a restart", fates(watched.diff(newHead, "--restart-head")), "head replaced")
 
 	u.run("up", "--no-autoscale", newHead)
 	watched.sameAs(newHead)
@@ -121,6 +122,15 @@ func TestDiffLeavesADetachedAutoscalerInPlace(t *testing.T) {
 	u.sameAs(file)
 	equal(t, "the objects", fmt.Sprint(u.diff(u.poolWithMinimum(1)).Objects), "[{ConfigMap podscale-pool-record changed}]")
 	u.downLeavesNothing("pool")
+}
+
+func TestDiffOfARenderedClusterIsEmptyForItsOwnFile(t *testing.T) {
+	u := onNode(t)
+	file := u.poolWithMinimum(1)
+	rendered := u.run("render", "-d", "--autoscaler-image", autoscalerImage, file)
+	u.box.Kubectl(t, rendered, "-n", u.namespace, "apply", "-f", "-")
+	u.awaitPods(workers, 1)
+	u.sameAs(file)
 }
 
 func TestEveryFailureOfDiffExitsAboveOne(t *testing.T) {

@@ -109,6 +109,11 @@ func TestListOfAllNamespacesCoversWhatTheUserMayRead(t *testing.T) {
 	equal(t, "with all rights", nodesOf(u), "0 1 2")
 	matches(t, u.run("list", "-A"), `(?s)^NAMESPACE +NAME .*\n`+second.namespace+` +pool `)
 
+	member := *u
+	reading := rbacv1.PolicyRule{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"list"}}
+	member.kubeconfig = u.box.User(t, u.namespace, reading)
+	equal(t, "with one Role", nodesOf(&member), "0 -1 -1")
+
 	// The proxy refuses as the API server would for a user with a Role in two of the namespaces.
 	proxy := u.box.Proxy(t)
 	limited := *u

@@ -21,9 +21,14 @@ func Clusters(clusters []autoscaler.Summary, withNamespace bool) (header []strin
 		if c.Autoscaling {
 			state = "running"
 		}
+		// Nodes with no size, or a provider that reports none, must not look as if they cost nothing.
+		cpus, memory := fmt.Sprint(c.CPUs), formatMemory(c.MemoryBytes)
+		if c.Nodes > 0 && c.CPUs == 0 && c.MemoryBytes == 0 {
+			cpus, memory = "", ""
+		}
 		row := []string{
 			c.Name, Age(c.Created), strconv.Itoa(c.Nodes), fmt.Sprint(c.GPUs), state,
-			idleTime(c.Usage), fmt.Sprint(c.CPUs), memory(c.MemoryBytes), c.Owner,
+			idleTime(c.Usage), cpus, memory, c.Owner,
 		}
 		if withNamespace {
 			row = slices.Insert(row, 0, c.Namespace)
@@ -45,8 +50,8 @@ func idleTime(usage *autoscaler.Usage) string {
 	return Age(usage.IdleSince)
 }
 
-// memory formats a size in Kubernetes' binary units, with at most one decimal.
-func memory(bytes int64) string {
+// formatMemory formats a size in Kubernetes' binary units, with at most one decimal.
+func formatMemory(bytes int64) string {
 	size, unit := float64(bytes), ""
 	for _, larger := range []string{"Ki", "Mi", "Gi", "Ti", "Pi"} {
 		if size >= 1024 {

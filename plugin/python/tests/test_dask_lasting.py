@@ -53,8 +53,11 @@ client.publish_dataset(answer=answer)
     assert namespace.owned() == []
 
 
-def test_a_cluster_with_no_autoscaler_gets_one_while_it_is_attached(real_pods, namespace):
-    made = podscale.Cluster(EXAMPLES / "dask" / "cluster.yaml", namespace=namespace)
+def test_a_cluster_with_no_autoscaler_gets_one_while_it_is_attached(real_pods, namespace, tmp_path):
+    text = (EXAMPLES / "dask" / "cluster.yaml").read_text()
+    file = tmp_path / "cluster.yaml"
+    file.write_text(text)
+    made = podscale.Cluster(file, namespace=namespace)
     made.up()
 
     async def main():
@@ -69,6 +72,12 @@ def test_a_cluster_with_no_autoscaler_gets_one_while_it_is_attached(real_pods, n
     asyncio.run(main())
     assert not runs_an_autoscaler()
     assert made.status().head.ready
+
+    made.scale({"small": 1}, wait=True)
+    assert not made.diff().differs
+    file.write_text(text.replace("  scheduler:\n", "  scheduler:\n    setup_commands: [date]\n"))
+    head, worker = made.diff(restart_head=True).nodes
+    assert (head.action, worker.action, worker.reason) == ("replaced", "replaced", "its head is replaced")
 
 
 def test_only_a_dask_cluster_that_is_up_can_be_attached(namespace):
