@@ -33,7 +33,7 @@ client.publish_dataset(answer=answer)
     run(sys.executable, "-c", first)
     by_name = podscale.Cluster("kept", namespace=namespace)
     assert "abandon_timeout" not in by_name.stored_file()
-    eventually(lambda: "publish" in " ".join(by_name.status().usage.used_by))
+    eventually(lambda: "publish" in str(by_name.status().usage))
     status = by_name.status()
     assert (status.detached, status.autoscaling, status.usage.idle_minutes) == (True, True, 30)
     assert status.usage.lifetime_ends
@@ -75,7 +75,7 @@ def test_a_cluster_with_no_autoscaler_gets_one_while_it_is_attached(real_pods, n
 
     made.scale({"small": 1}, wait=True)
     assert not made.diff().differs
-    file.write_text(text.replace("  scheduler:\n", "  scheduler:\n    setup_commands: [date]\n"))
+    file.write_text(text.replace("memory: 1Gi", "memory: 3Gi"))
     head, worker = made.diff(restart_head=True).nodes
     assert (head.action, worker.action, worker.reason) == ("replaced", "replaced", "its head is replaced")
 
