@@ -61,20 +61,21 @@ func (c *Cluster) withEnding(ctx context.Context, err error) error {
 	return fmt.Errorf("%w; %w", err, publicEnding(ending))
 }
 
-// finishEnding removes the cluster if an autoscaler, this one or another, has decided to end it.
-// It keeps trying for as long as the back end is unavailable.
-func (c *Cluster) finishEnding(ctx context.Context, observer Observer) error {
+// finishEnding removes the cluster if an autoscaler, this one or another, has decided to end it, and returns
+// that decision. It keeps trying for as long as the back end is unavailable.
+func (c *Cluster) finishEnding(ctx context.Context, observer Observer) (ending *record.Ending, _ error) {
 	defer c.keepAlive(ctx, observer)()
 	for {
 		r, err := record.Read(ctx, c.provider)
 		if err == nil && r.Notes.Ending != nil {
-			err = c.end(r.Fenced(ctx), r.Notes.Ending)
+			ending = r.Notes.Ending
+			err = c.end(r.Fenced(ctx), ending)
 		}
 		switch {
 		case errors.Is(err, provider.ErrNotFound), errors.Is(err, provider.ErrConflict):
-			return nil // Someone else has finished it.
+			return ending, nil // Someone else has finished it.
 		case !errors.Is(err, provider.ErrUnavailable) || !pause.On(ctx, c.clock, pass.RetryPause):
-			return err
+			return ending, err
 		}
 	}
 }

@@ -40,7 +40,7 @@ func (c *Cluster) Run(ctx context.Context, observer Observer) error {
 // endOfRun turns the reason why an autoscaler stopped into the result of its call.
 func (c *Cluster) endOfRun(ctx context.Context, observer Observer, err error) error {
 	if errors.Is(err, record.ErrTakenDown) {
-		err = c.finishEnding(ctx, observer)
+		_, err = c.finishEnding(ctx, observer)
 		if err == nil {
 			c.log.Infof("cluster %s was taken down", c.name)
 		}

@@ -7,9 +7,11 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/podscale/podscale/autoscaler/internal/follow"
 	"github.com/podscale/podscale/autoscaler/internal/record"
 	"github.com/podscale/podscale/autoscaler/internal/spec"
 	"github.com/podscale/podscale/config"
+	"github.com/podscale/podscale/internal/holder"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -27,11 +29,12 @@ type Source struct {
 // A cluster that has ended by itself stays down until the source changes.
 func (c *Cluster) RunFromSource(ctx context.Context, source Source, observer Observer) error {
 	for ctx.Err() == nil {
-		if err := c.finishEnding(ctx, observer); err != nil {
-			return c.endOfRun(ctx, observer, err)
+		// The ending that this process has carried out counts even if the provider could not store it.
+		ending, err := c.finishEnding(ctx, observer)
+		if ending == nil && err == nil {
+			ending, err = c.readEnding(ctx)
 		}
-		ending, err := c.readEnding(ctx)
-		if ending != nil && ending.Source == source.Digest {
+		if err == nil && ending != nil && ending.Source == source.Digest {
 			c.stayDown(ctx, ending, observer)
 			return nil
 		}
@@ -39,9 +42,9 @@ func (c *Cluster) RunFromSource(ctx context.Context, source Source, observer Obs
 			err = c.upFromSource(ctx, source, observer)
 		}
 		if err == nil {
-			err = c.Run(ctx, observer)
+			err = follow.Run(ctx, c.leaderConfig(holder.Autoscaler, observer))
 		}
-		if err != nil {
+		if !errors.Is(err, record.ErrTakenDown) {
 			return c.endOfRun(ctx, observer, err)
 		}
 	}

@@ -45,13 +45,19 @@ func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 		defer cancel()
 	}
 	began := c.clock.Now()
+	// A cluster that is up must not end as idle while it is being changed, and its idle time starts when it is ready.
+	releaseOld := func() {}
+	if !options.DryRun {
+		releaseOld = c.useIfLimited(startup, "`podscale up`")
+	}
 	r, changes, err := c.bootstrap(startup, options)
+	releaseOld()
 	if err != nil || options.DryRun {
 		return err
 	}
 	release := func() {}
-	if c.file.DownAfterIdle > 0 { // The idle time starts when the cluster can be used.
-		release = sync.OnceFunc(c.Use(r.Fenced(startup), "`podscale up`"))
+	if c.file.DownAfterIdle > 0 {
+		release = sync.OnceFunc(c.useIfLimited(r.Fenced(startup), "`podscale up`"))
 		defer release()
 	}
 	companions := c.companionsOf(r)
@@ -62,7 +68,8 @@ func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 	defer follower.Stop()
 	reported, err := follower.Until(startup, r.Generation, follow.Usable(began))
 	if errors.Is(err, record.ErrTakenDown) { // Its lifetime may be shorter than its start.
-		return errors.Join(c.withEnding(ctx, err), c.finishEnding(ctx, options.Observer))
+		_, endErr := c.finishEnding(ctx, options.Observer)
+		return errors.Join(c.withEnding(ctx, err), endErr)
 	}
 	if err != nil {
 		return c.withHeadsLog(ctx, err, publicStatus(reported))
@@ -85,8 +92,7 @@ func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 	staying := holder.IsAutoscaler(ownName) && !anotherAutoscales
 	if !staying { // An autoscaler follows the record, whoever wrote it last.
 		isReplaced := func(now record.Record) bool {
-			return now.File != r.File || now.Files != r.Files || now.AutoscalerImage != r.AutoscalerImage ||
-				now.IsDetached() != detached
+			return now.File != r.File || now.Files != r.Files || now.AutoscalerImage != r.AutoscalerImage
 		}
 		if err := c.checkStillHolds(startup, r, reported, "the file or the autoscaler", isReplaced); err != nil {
 			return err

@@ -122,8 +122,8 @@ func (a *upAttempt) readRecord(ctx context.Context, cluster *spec.Cluster) (err 
 		return provider.Errorf(provider.ErrConflict,
 			"cluster %s is being taken down; finish that with `podscale down`, then try again", a.name)
 	}
-	if age := a.before.ReadAt.Sub(a.before.Created); cluster.File.MaxLifetime > 0 && age >= cluster.File.MaxLifetime &&
-		!a.isResuming() {
+	age := a.before.ReadAt.Sub(a.before.Created)
+	if cluster.File.MaxLifetime > 0 && age >= cluster.File.MaxLifetime && !a.isResuming() {
 		return config.Problems{cluster.File.Problem([]string{"max_lifetime_minutes"},
 			"cluster %s is %.0f minutes old, so it would end at once; raise this, or use `podscale down`",
 			a.name, age.Minutes())}
@@ -139,7 +139,7 @@ func (a *upAttempt) readRecord(ctx context.Context, cluster *spec.Cluster) (err 
 
 // isResuming reports whether the cluster comes from the same source as before, whose autoscaler has only restarted.
 func (a *upAttempt) isResuming() bool {
-	return a.options.source != "" && a.options.source == a.before.Notes.Source
+	return !a.options.DryRun && a.options.source != "" && a.options.source == a.before.Notes.Source
 }
 
 // checkProtection refuses a file whose protections the head or the autoscaler that will stay does not have.
@@ -147,7 +147,7 @@ func (a *upAttempt) checkProtection(ctx context.Context, cluster *spec.Cluster) 
 	if a.before.File == "" {
 		return nil
 	}
-	leaderStays := a.before.AutoscalerImage == "" || a.detached.ImageName() == a.before.AutoscalerImage
+	leaderStays := !a.before.IsDetached() || a.detached.ForRecord() == a.before.AutoscalerImage
 	if leaderStays {
 		if err := a.checkLeaderProtects(ctx); err != nil {
 			return err
@@ -172,7 +172,8 @@ func (a *upAttempt) storeFile(ctx context.Context, cluster *spec.Cluster) (recor
 		r.LastChange = a.change + "-stored"
 		r.File = string(cluster.File.Text)
 		r.Files = cluster.Files
-		a.storeRunner(r)
+		r.AutoscalerImage = a.detached.ForRecord()
+		r.Notes.Source = a.options.source
 		r.ReplaceHead = cmp.Or(outdatedHead, r.ReplaceHead)
 		maps.DeleteFunc(r.Pins, func(name string, _ record.Pin) bool {
 			return cluster.Type(name) == nil || name == cluster.File.HeadType

@@ -9,14 +9,18 @@ import (
 
 // chooseDetached returns the autoscaler that is to run inside the cluster, or nil for none.
 func (a *upAttempt) chooseDetached(cluster *spec.Cluster) (*spec.Detached, error) {
-	wasDetached := a.before.AutoscalerImage != "" || a.before.Notes.Runner == record.FromPrograms
 	switch {
-	case a.options.Autoscale && wasDetached: // A plain `up` leaves a detached autoscaler in place.
-		return &spec.Detached{Image: cmp.Or(a.options.AutoscalerImage, a.before.AutoscalerImage)}, nil
+	case a.options.Autoscale && a.before.AutoscalerImage != "": // A plain `up` leaves a detached autoscaler in place.
+		return &spec.Detached{Image: cmp.Or(a.options.AutoscalerImage, a.earlierImage())}, nil
 	case !a.options.Detach:
 		return nil, nil
 	}
-	image := cmp.Or(a.options.AutoscalerImage, cluster.File.AutoscalerImage, a.rememberedImage())
+	image := cmp.Or(a.options.AutoscalerImage, cluster.File.AutoscalerImage)
+	if image == "" && a.wasImageGivenByFlag() {
+		image = a.earlierImage()
+		a.log.Warnf("the autoscaler keeps the image %s of an earlier --autoscaler-image; "+
+			"to run this podscale instead, first remove it with `podscale up --no-autoscale`", image)
+	}
 	if image != "" || !cluster.Unattended {
 		return &spec.Detached{Image: image}, nil
 	}
@@ -24,24 +28,19 @@ func (a *upAttempt) chooseDetached(cluster *spec.Cluster) (*spec.Detached, error
 	return &spec.Detached{Programs: programs}, err
 }
 
-// rememberedImage returns the image of an earlier --autoscaler-image. One that the earlier file named has left the file.
-func (a *upAttempt) rememberedImage() string {
-	if old, _ := a.loader.ParseRecord(a.before); old != nil && old.AutoscalerImage == a.before.AutoscalerImage {
+// earlierImage returns the image that the cluster's autoscaler has had so far, or "".
+func (a *upAttempt) earlierImage() string {
+	if a.before.AutoscalerImage == record.StoredPrograms {
 		return ""
 	}
 	return a.before.AutoscalerImage
 }
 
-// storeRunner writes into a record how its autoscaler is run.
-func (a *upAttempt) storeRunner(r *record.Record) {
-	r.AutoscalerImage = a.detached.ImageName()
-	r.Notes.Source = a.options.source
-	switch {
-	case a.options.source != "":
-		r.Notes.Runner = record.FromSource
-	case a.detached != nil && a.detached.Image == "":
-		r.Notes.Runner = record.FromPrograms
-	default:
-		r.Notes.Runner = ""
+// wasImageGivenByFlag tells an image that is to be remembered from one that has just left the file.
+func (a *upAttempt) wasImageGivenByFlag() bool {
+	if a.earlierImage() == "" {
+		return false
 	}
+	old, _ := a.loader.ParseRecord(a.before)
+	return old == nil || old.AutoscalerImage != a.before.AutoscalerImage
 }

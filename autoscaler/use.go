@@ -28,17 +28,34 @@ const (
 // cannot be arranged.
 func (c *Cluster) Use(ctx context.Context, what string) (release func()) {
 	r, err := record.Read(ctx, c.provider)
-	if err != nil || r.Created.IsZero() {
-		return func() {} // No autoscaler can end such a cluster, or the caller's own call is about to fail too.
+	cannotEnd := err == nil && r.Created.IsZero() || errors.Is(err, provider.ErrNotFound) || r.RunByRay
+	if cannotEnd || errors.Is(err, provider.ErrUnsupported) {
+		return func() {}
 	}
+	return c.startHold(r.Fenced(ctx), what, err != nil || c.hasIdleTime(r))
+}
+
+// useIfLimited is Use for a call that is to write nothing more unless the cluster has an idle time.
+func (c *Cluster) useIfLimited(ctx context.Context, what string) (release func()) {
+	r, err := record.Read(ctx, c.provider)
+	if err != nil || r.Closing || !c.hasIdleTime(r) {
+		return func() {}
+	}
+	return c.startHold(r.Fenced(ctx), what, true)
+}
+
+func (c *Cluster) hasIdleTime(r record.Record) bool {
+	file, _ := c.loader.ParseRecord(r)
+	return file != nil && file.DownAfterIdle > 0
+}
+
+// startHold writes the hold at once if it matters. Otherwise it only keeps the idle time in the status right, so a
+// short use writes nothing, and a failure is not worth a warning.
+func (c *Cluster) startHold(ctx context.Context, what string, matters bool) (release func()) {
 	machine, _ := os.Hostname()
-	h := &hold{Cluster: c, id: rand.Text()[:12], what: what + " on " + machine}
-	ctx = r.Fenced(ctx)
-	// For any other cluster the hold only keeps the idle time in the status right, so a short use writes nothing.
-	if file, _ := c.loader.ParseRecord(r); file != nil && file.DownAfterIdle > 0 {
-		if err := h.renew(ctx); err != nil && ctx.Err() == nil {
-			c.log.Warnf("%s cannot keep cluster %s from ending as idle: %v", what, c.name, err)
-		}
+	h := &hold{Cluster: c, id: rand.Text()[:12], what: what + " on " + machine, isQuiet: !matters}
+	if matters {
+		h.warnOf(ctx, h.renew(ctx))
 	}
 	// The use may outlast ctx, as a command does that is being stopped.
 	ctx = context.WithoutCancel(ctx)
@@ -61,6 +78,15 @@ type hold struct {
 	id, what string
 	// mayExist says that a write of the entry has been tried.
 	mayExist bool
+	// isQuiet says that a failure needs no warning, or has had one.
+	isQuiet bool
+}
+
+func (h *hold) warnOf(ctx context.Context, err error) {
+	if err != nil && ctx.Err() == nil && !h.isQuiet {
+		h.isQuiet = true
+		h.log.Warnf("%s may not keep cluster %s from ending as idle: %v", h.what, h.name, err)
+	}
 }
 
 func (h *hold) keep(ctx context.Context) {
@@ -71,6 +97,7 @@ func (h *hold) keep(ctx context.Context) {
 		if errors.Is(err, provider.ErrNotFound) {
 			return
 		}
+		h.warnOf(ctx, err)
 	}
 }
 

@@ -93,14 +93,14 @@ func fromCompanion(c *wire.Companion) provider.Companion {
 
 func toRecord(r provider.Record) *wire.Record {
 	return &wire.Record{
-Data: r.Data,
-Version: r.Version,
-Incarnation: r.Incarnation,
-LastChange: r.LastChange,
-Notes: r.Notes,
-Created: toTime(r.Created),
-ReadAt: toTime(r.ReadAt),
-}
+		Data:        r.Data,
+		Version:     r.Version,
+		Incarnation: r.Incarnation,
+		LastChange:  r.LastChange,
+		Notes:       r.Notes,
+		Created:     toTime(r.Created),
+		ReadAt:      toTime(r.ReadAt),
+	}
 }
 
 func fromRecord(r *wire.Record) provider.Record {
@@ -109,9 +109,9 @@ func fromRecord(r *wire.Record) provider.Record {
 		Version:     r.GetVersion(),
 		Incarnation: r.GetIncarnation(),
 		LastChange:  r.GetLastChange(),
-Notes: r.GetNotes(),
-Created: fromTime(r.GetCreated()),
-ReadAt: fromTime(r.GetReadAt()),
+		Notes:       r.GetNotes(),
+		Created:     fromTime(r.GetCreated()),
+		ReadAt:      fromTime(r.GetReadAt()),
 	}
 }
 

@@ -14,14 +14,14 @@ func toSpec(s provider.Spec) *wire.Spec {
 	}
 	if a := s.Autoscaler; a != nil {
 		spec.Autoscaler = &wire.Autoscaler{
-Image: a.Image,
-Programs: convertAll(a.Programs, toPrograms),
-Args: a.Args,
-HealthPort: int32(a.HealthPort),
-Exec: a.Exec,
-EndsCluster: a.EndsCluster,
-Source: a.Source,
-}
+			Image:       a.Image,
+			Programs:    convertAll(a.Programs, toPrograms),
+			Args:        a.Args,
+			HealthPort:  int32(a.HealthPort),
+			Exec:        a.Exec,
+			EndsCluster: a.EndsCluster,
+			Source:      a.Source,
+		}
 	}
 	return spec
 }
@@ -35,13 +35,13 @@ func fromSpec(s *wire.Spec) provider.Spec {
 	}
 	if a := s.GetAutoscaler(); a != nil {
 		spec.Autoscaler = &provider.Autoscaler{
-			Image:      a.Image,
-			Args:       a.Args,
-			HealthPort: int(a.HealthPort),
-Exec: a.Exec,
-Programs: convertAll(a.Programs, fromPrograms),
-EndsCluster: a.EndsCluster,
-Source: a.Source,
+			Image:       a.Image,
+			Args:        a.Args,
+			HealthPort:  int(a.HealthPort),
+			Exec:        a.Exec,
+			Programs:    convertAll(a.Programs, fromPrograms),
+			EndsCluster: a.EndsCluster,
+			Source:      a.Source,
 		}
 	}
 	return spec
@@ -128,11 +128,11 @@ func toInspection(i provider.Inspection) *wire.Inspection {
 		shapes[name] = toShape(shape)
 	}
 	return &wire.Inspection{
-Shapes: shapes,
-Problems: convertAll(i.Problems, toProblem),
-Object: toRef(i.Object),
-Unattended: i.Unattended,
-}
+		Shapes:     shapes,
+		Problems:   convertAll(i.Problems, toProblem),
+		Object:     toRef(i.Object),
+		Unattended: i.Unattended,
+	}
 }
 
 func fromInspection(i *wire.Inspection) provider.Inspection {
@@ -141,10 +141,10 @@ func fromInspection(i *wire.Inspection) provider.Inspection {
 		shapes[name] = fromShape(shape)
 	}
 	return provider.Inspection{
-		Shapes:   shapes,
-		Problems: convertAll(i.GetProblems(), fromProblem),
-		Object:   fromRef(i.GetObject()),
-Unattended: i.GetUnattended(),
+		Shapes:     shapes,
+		Problems:   convertAll(i.GetProblems(), fromProblem),
+		Object:     fromRef(i.GetObject()),
+		Unattended: i.GetUnattended(),
 	}
 }
 

@@ -11,8 +11,8 @@ type File struct {
 	MaxWorkers      *int                `json:"max_workers" doc:"The most workers of all types together."`
 	IdleMinutes     *float64            `json:"idle_timeout_minutes" doc:"How long a worker may be idle. Default: 5."`
 	AbandonMinutes  *float64            `json:"abandon_timeout_minutes" doc:"For Dask: how long the pods go on with no autoscaler before they exit. Default: for ever."`
-	DownMinutes *float64 `json:"down_after_idle_minutes" doc:"How long nothing may use the cluster before it is taken down. Default: for ever."`
-	LifetimeMinutes *float64 `json:"max_lifetime_minutes" doc:"How long after it was made the cluster is taken down, busy or not. Default: never."`
+	DownMinutes     *float64            `json:"down_after_idle_minutes" doc:"How long nothing may use the cluster before it is taken down. Default: for ever."`
+	LifetimeMinutes *float64            `json:"max_lifetime_minutes" doc:"How long after it was made the cluster is taken down, busy or not. Default: never."`
 	UpscalingSpeed  *float64            `json:"upscaling_speed" doc:"Pending workers of a type, as a multiple of its running ones. Default: no limit."`
 	LaunchRate      *LaunchRate         `json:"launch_rate" doc:"The most nodes to create in a span of time."`
 	AutoscalerImage string              `json:"autoscaler_image" doc:"An image with podscale, for render -d. With up -d it takes the place of the stored programs."`

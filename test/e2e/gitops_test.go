@@ -55,6 +55,7 @@ func TestRenderedObjectsBringAClusterUpChangeItAndTakeItDown(t *testing.T) {
 	contains(t, u.try("up", u.file(sleepers("g", 3))).stderr, "comes from the objects of `podscale render -d`")
 	u.run("scale", "g", "w=auto")
 
+	must(t, os.WriteFile(data, []byte("less"), 0o600))
 	u.applyRendered("apply", sleepers("g", 3)+mounts)
 	u.awaitRunningWorkers("g", 3)
 	equal(t, "the manifest that has left the file", u.kubectl("get", "cm/settings", "--ignore-not-found"), "")
@@ -86,6 +87,7 @@ func TestARenderedClusterTakesOverFromUpAndStaysDownAfterItsLifetime(t *testing.
 	awaitStayingDown(u.awaitPods(ofAutoscaler, 1)[0])
 	contains(t, u.try("status", "g").stderr, "it ended by itself")
 	u.awaitPods(workers, 0)
+	contains(t, u.try("up", u.file(limited)).stderr, "comes from the objects of `podscale render -d`")
 
 	u.applyRendered("apply", sleepers("g", 2))
 	u.awaitRunningWorkers("g", 2)

@@ -99,6 +99,10 @@ func (c *Controller) reconcile(ctx context.Context) (wake time.Time) {
 		}
 	} else {
 		// Without a file and a list of nodes that can be trusted, nothing is launched or removed.
+		if p.Spec != nil && c.inputs.loadedFile == p.Record.File { // The lifetime holds all the same.
+			c.steps.shutdown.Run(p)
+			c.carryOut(p)
+		}
 		c.steps.reporter.ReportFailure(p, err)
 		p.WakeAt(p.Now.Add(pass.RetryPause))
 		p.Contact = c.steps.session.Contact() // The PassFinished hook sees the head's latest answer all the same.

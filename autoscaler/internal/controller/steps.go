@@ -11,8 +11,8 @@ import (
 	"github.com/podscale/podscale/autoscaler/internal/report"
 	"github.com/podscale/podscale/autoscaler/internal/shutdown"
 	"github.com/podscale/podscale/autoscaler/internal/spec"
-	"github.com/podscale/podscale/internal/holder"
 	"github.com/podscale/podscale/autoscaler/internal/tracker"
+	"github.com/podscale/podscale/internal/holder"
 )
 
 // steps holds the steps of a pass, with the state that they keep between passes.
@@ -26,7 +26,7 @@ type steps struct {
 	launcher   *actuate.Launcher
 	drainer    *actuate.Drainer
 	terminator *actuate.Terminator
-	shutdown *shutdown.Keeper
+	shutdown   *shutdown.Keeper
 	builder    report.Builder
 	reporter   *report.Reporter
 }

@@ -8,9 +8,7 @@ import (
 // Notes is a second document beside the record's JSON. It changes in the same compare-and-swap, but makes no new
 // generation, and the first release, which would drop unknown fields of the record, leaves it alone.
 type Notes struct {
-	// Runner says how the autoscaler inside the cluster is run, if not from [Record.AutoscalerImage].
-	Runner Runner `json:"runner,omitempty"`
-	// Source is the digest of the source that a [FromSource] autoscaler has last brought the cluster up from.
+	// Source is the digest of the source that the cluster has last been brought up from, if it comes from one.
 	Source string `json:"source,omitempty"`
 	// Holds has the commands that are using the cluster, by an id of each.
 	Holds map[string]Hold `json:"holds,omitempty"`
@@ -19,15 +17,6 @@ type Notes struct {
 	// Ending is set, together with [Record.Closing], by an autoscaler that has decided to end the cluster.
 	Ending *Ending `json:"ending,omitempty"`
 }
-
-// Runner is a way to run an autoscaler inside the cluster.
-type Runner string
-
-// The runners.
-const (
-	FromPrograms Runner = "programs" // from the programs that `up -d` has stored
-	FromSource   Runner = "source"   // by the objects that `render -d` prints
-)
 
 // Hold keeps a cluster from counting as idle.
 type Hold struct {
@@ -46,7 +35,7 @@ type Ending struct {
 }
 
 // IsDetached reports whether an autoscaler is meant to run inside the cluster.
-func (r Record) IsDetached() bool { return r.AutoscalerImage != "" || r.Notes.Runner != "" }
+func (r Record) IsDetached() bool { return r.AutoscalerImage != "" || r.Notes.Source != "" }
 
 // decodeNotes takes absent or damaged notes as empty ones.
 func decodeNotes(data []byte) Notes {

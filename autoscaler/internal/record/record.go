@@ -28,6 +28,10 @@ const (
 	maxRetryDelay = 50 * time.Millisecond
 )
 
+// StoredPrograms is the [Record.AutoscalerImage] of an autoscaler that needs no image. The first release's `up` would
+// remove that autoscaler if the field were empty. With the leading space, it fails to start a pod and leaves the old one.
+const StoredPrograms = " stored programs"
+
 // Record is a cluster's desired state. It is stored as JSON.
 type Record struct {
 	Format int `json:"format"`
@@ -41,7 +45,8 @@ type Record struct {
 	Request []Bundle `json:"request,omitempty"`
 	// Files identifies the archive of the file mounts.
 	Files provider.Files `json:"files,omitzero"`
-	// AutoscalerImage is set if an autoscaler should run inside the cluster.
+	// AutoscalerImage is set if an autoscaler should run inside the cluster, unless from a source. It may be
+	// [StoredPrograms].
 	AutoscalerImage string `json:"autoscalerImage,omitempty"`
 	// ReplaceHead is the id of a head that the user has asked to replace.
 	ReplaceHead string `json:"replaceHead,omitempty"`
@@ -51,11 +56,11 @@ type Record struct {
 	RunByRay bool `json:"runByRay,omitempty"`
 
 	// These are those of [provider.Record], which keeps them beside the JSON.
-	Incarnation string `json:"-"`
-	LastChange  string `json:"-"`
-	Notes Notes `json:"-"`
-	Created time.Time `json:"-"`
-	ReadAt time.Time `json:"-"`
+	Incarnation string    `json:"-"`
+	LastChange  string    `json:"-"`
+	Notes       Notes     `json:"-"`
+	Created     time.Time `json:"-"`
+	ReadAt      time.Time `json:"-"`
 }
 
 // ErrTakenDown says that the cluster is gone, or is being taken down.

@@ -56,7 +56,7 @@ func (b Builder) staleStatus(p *pass.Pass, last Status, err error) Status {
 	status.Framework = last.Framework
 	status.Head = last.Head
 	status.Types = last.Types
-	status.Usage = last.Usage
+	status.Usage = cmp.Or(p.Usage, last.Usage)
 	code := codeUnreachable
 	switch {
 	case errors.Is(err, provider.ErrInvalid):

@@ -61,7 +61,7 @@ var indirect = []string{
 // notReplacing lists the fields that say nothing about how a node starts.
 var notReplacing = []string{
 	"Cluster.Path", "Cluster.Text", "Cluster.Warnings", "Cluster.MaxWorkers", "Cluster.UpscalingSpeed",
-	"Cluster.LaunchRate", "Cluster.AutoscalerImage",
+	"Cluster.LaunchRate", "Cluster.AutoscalerImage", "Cluster.DownAfterIdle", "Cluster.MaxLifetime",
 	"NodeType.MinWorkers", "NodeType.MaxWorkers", "NodeType.Priority",
 	"NodeType.IdleTimeout", "NodeType.ScheduleTimeout", "NodeType.StartTimeout",
 	// This one does, but importing a RayCluster sets it, and the nodes that a release made from one must stay.

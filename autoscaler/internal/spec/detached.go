@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -18,18 +19,18 @@ type Detached struct {
 	Programs []provider.Programs
 }
 
-// ImageName returns the image, or "" if there is none or d is nil.
-func (d *Detached) ImageName() string {
+// ForRecord returns the [record.Record.AutoscalerImage] for d, which may be nil.
+func (d *Detached) ForRecord() string {
 	if d == nil {
 		return ""
 	}
-	return d.Image
+	return cmp.Or(d.Image, record.StoredPrograms)
 }
 
 // BootstrapSpec returns the whole cluster, as its provider sets it up. Unless detached is nil, it includes an
 // autoscaler that runs inside the cluster. It fails if the file is too large to store.
 func (c *Cluster) BootstrapSpec(detached *Detached) (provider.Spec, error) {
-	firstRecord, err := record.New(c.File.Text, c.Files, detached.ImageName())
+	firstRecord, err := record.New(c.File.Text, c.Files, detached.ForRecord())
 	if err != nil {
 		return provider.Spec{}, err
 	}

@@ -11,6 +11,7 @@ import hmac
 import json
 import math
 import os
+import re
 import time
 from collections import Counter
 from typing import TYPE_CHECKING, Any
@@ -22,6 +23,7 @@ from tornado import web
 
 PORT = 8790
 UNFINISHED = {"no-worker", "queued", "processing"}
+WORKERS_CLIENT = re.compile(r"Client-worker-[0-9a-f-]{36}$")
 
 if TYPE_CHECKING:  # Python 3.8 cannot evaluate this alias.
     # These are the resources that a task needs, as sorted pairs of a name and an amount.
@@ -203,7 +205,7 @@ class Usage(Guarded):
     def get(self) -> None:
         scheduler = self.ledger.scheduler
         # A task that has asked for a client leaves it on its worker for good.
-        clients = [name for name in scheduler.client_comms if not name.startswith("Client-worker-")]
+        clients = [name for name in scheduler.client_comms if not (scheduler.workers and WORKERS_CLIENT.match(name))]
         datasets = [str(name) for name in getattr(scheduler.extensions.get("publish"), "datasets", ())]
         usage = {"clients": sorted(clients), "datasets": sorted(datasets), "has_tasks": bool(scheduler.tasks)}
         self.write({**usage, "events": self.ledger.events})

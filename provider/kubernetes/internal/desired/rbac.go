@@ -54,6 +54,9 @@ func (s *State) autoscalerRules() []rbacv1.PolicyRule {
 			s.componentRule(apply.ConfigMap, names.ComponentRecord, "update", "delete"),
 			s.componentRule(apply.ConfigMap, names.ComponentEnding, "get", "create", "patch"),
 		)
+		if name := s.Mode.Object().Name; name != "" {
+			rules = append(rules, onlyNamed(kindRule(apply.RayCluster, "delete"), name))
+		}
 	}
 	evidence := slices.DeleteFunc(s.EvidenceRules(), func(r rbacv1.PolicyRule) bool {
 		return slices.Contains(s.Ungrantable, r.Resources[0])

@@ -18,6 +18,8 @@ import (
 const (
 	// labelFromSource tells the pod of a source from that of `up -d`, which it may be taking over from.
 	labelFromSource = provider.ReservedPrefix + "from-source"
+	// AnnotationParts, on the source's ConfigMap, is the number of its Secrets.
+	AnnotationParts = provider.ReservedPrefix + "parts"
 	// sourcePartSize leaves room for the copy that `kubectl apply` keeps, in base64, in an annotation of 256 KiB.
 	sourcePartSize = 180 << 10
 )
@@ -37,6 +39,7 @@ func (s *State) sourceObjects() ([]*apply.Object, error) {
 		}
 	}
 	file := &corev1.ConfigMap{Data: map[string]string{provider.SourceFile: string(s.Spec.Autoscaler.Source)}}
+	file.Annotations = map[string]string{AnnotationParts: fmt.Sprint(len(s.sourceParts()))}
 	typed := []settings.Object{file}
 	for _, part := range s.sourceParts() {
 		typed = append(typed, part)

@@ -25,7 +25,8 @@ func keepStoredPrograms(state *desired.State, record metav1.Object) error {
 	}
 	state.KeepPrograms(programstore.Of(record))
 	if len(state.Programs) == 0 {
-		return provider.Errorf(provider.ErrNotFound, "the cluster has no stored programs; `podscale up -d` stores them")
+		return provider.Errorf(provider.ErrNotFound, "the cluster's autoscaler has no stored programs; "+
+			"`podscale up -d` stores them, and `podscale up --no-autoscale` does without it")
 	}
 	return nil
 }

@@ -85,9 +85,10 @@ type bootstrap struct {
 	record *corev1.ConfigMap
 	// objects are to be applied. The first is the record, which owns the others.
 	objects []*apply.Object
-	// programs are those that the autoscaler runs, and sources the owners that the record is to have.
+	// programs are those that the autoscaler runs.
 	programs []podshape.Programs
-	sources  []metav1.OwnerReference
+	// source is the ConfigMap that the cluster is brought up from, or nil.
+	source metav1.Object
 	// optionalToken names the Secret among objects that the cluster can do without, if there is one.
 	optionalToken string
 	// samples are pods, and their attachments, that are only submitted in the dry run.
@@ -127,7 +128,7 @@ func planBootstrap(
 	if err := errors.Join(checkMode(ctx, state, record, driver), checkExistingClaims(ctx, client, state)); err != nil {
 		return nil, err
 	}
-	sources, err := ownersOfRecord(ctx, client, record, options)
+	source, err := readSource(ctx, client, record, options)
 	if err := cmp.Or(err, keepStoredPrograms(state, record)); err != nil {
 		return nil, err
 	}
@@ -149,7 +150,9 @@ func planBootstrap(
 	samples := slices.Concat(state.NodeSamples(), state.CompanionSamples(), state.AutoscalerSamples())
 	earlierKinds := apply.ParseKinds(record.Annotations[store.AnnotationKinds])
 	kinds := apply.Union(earlierKinds, state.RequiredKinds(), apply.KindsOf(samples))
-	objects[0].SetOwnerReferences(sources)
+	if source != nil {
+		objects[0].SetOwnerReferences(apply.OwnedBy(apply.ConfigMap, source))
+	}
 	b := &bootstrap{
 		client:          client,
 		namespaceExists: exists,
@@ -157,7 +160,7 @@ func planBootstrap(
 		record:          record,
 		objects:         objects,
 		programs:        state.Programs,
-		sources:         sources,
+		source:          source,
 		optionalToken:   optionalTokenName(state),
 		samples:         samples,
 		kinds:           kinds,

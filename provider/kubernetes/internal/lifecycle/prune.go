@@ -31,7 +31,7 @@ func (b *bootstrap) prune(ctx context.Context, dryRun bool) ([]provider.Change, 
 			continue
 		}
 		owned, err := applier.Owned(ctx, kind, prunable)
-		if errors.Is(err, provider.ErrDenied) && b.sources != nil {
+		if errors.Is(err, provider.ErrDenied) && b.source != nil {
 			// The Role is rendered from the new file, which says nothing of a custom kind that has left it.
 			b.client.Log.Warnf("any %s that has left the file stays until the cluster goes: %v", kind.Name, err)
 			continue
@@ -43,7 +43,8 @@ func (b *bootstrap) prune(ctx context.Context, dryRun bool) ([]provider.Change, 
 			inSpec := slices.ContainsFunc(b.objects, func(object *apply.Object) bool {
 				return object.Kind.GroupResource() == kind.GroupResource() && object.GetName() == live.Name
 			})
-			if inSpec || !createdByBootstrap(applier.Cluster, &live) || holdsFilesOfRecord(&live, b.record) {
+			isOwn := createdByBootstrap(applier.Cluster, &live) || b.isSurplusOfSource(kind, &live)
+			if inSpec || !isOwn || holdsFilesOfRecord(&live, b.record) {
 				continue
 			}
 			if dryRun && live.DeletionTimestamp != nil {
