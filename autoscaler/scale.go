@@ -68,7 +68,7 @@ func (c *Cluster) Scale(ctx context.Context, sizes map[string]Size, options Scal
 	return c.checkStillHolds(ctx, r, status, "the size", func(now record.Record) bool {
 		return slices.ContainsFunc(names, func(name string) bool {
 			pin, pinned := now.Pins[name]
-			isLowered := pinned && publicStatus(status).Type(name).Min < pin.Min // A later file may allow fewer workers.
+			isLowered := pinned && publicStatus(status).Type(name).Min < pin.Min // A later file may allow fewer.
 			return pin != r.Pins[name] || pinned != sizes[name].pinned || isLowered
 		})
 	})

@@ -79,7 +79,8 @@ func (s *server) Render(ctx context.Context, spec *wire.Spec) (*wire.Data, error
 }
 
 func (s *server) Bootstrap(ctx context.Context, r *wire.BootstrapRequest) (*wire.Changes, error) {
-	return toChanges(s.provider.Bootstrap(ctx, fromSpec(r.Spec), provider.BootstrapOptions{DryRun: r.DryRun, FromSource: r.FromSource})), nil
+	options := provider.BootstrapOptions{DryRun: r.DryRun, FromSource: r.FromSource}
+	return toChanges(s.provider.Bootstrap(ctx, fromSpec(r.Spec), options)), nil
 }
 
 func (s *server) Teardown(ctx context.Context, r *wire.TeardownRequest) (*wire.Changes, error) {

@@ -120,7 +120,8 @@ func TestDiffLeavesADetachedAutoscalerInPlace(t *testing.T) {
 	u.sameAs(file)
 	u.run("up", "-d", "--autoscaler-image", autoscalerImage, file)
 	u.sameAs(file)
-	equal(t, "the objects", fmt.Sprint(u.diff(u.poolWithMinimum(1)).Objects), "[{ConfigMap podscale-pool-record changed}]")
+	equal(t, "the objects", fmt.Sprint(u.diff(u.poolWithMinimum(1)).Objects),
+		"[{ConfigMap podscale-pool-record changed}]")
 	u.downLeavesNothing("pool")
 }
 

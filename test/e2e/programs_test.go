@@ -73,7 +73,8 @@ func TestANamespaceThatRefusesTheProgramsNamesTheWayOut(t *testing.T) {
 		"a policy": func(u *user) {
 			u.box.Kubectl(u.t, fmt.Sprintf(noBinaryData, u.namespace), "apply", "-f", "-")
 			sandbox.Eventually(u.t, func() error {
-				_, err := u.box.TryKubectl("{apiVersion: v1, kind: ConfigMap, metadata: {name: x}, binaryData: {a: YQ==}}",
+				_, err := u.box.TryKubectl(
+					"{apiVersion: v1, kind: ConfigMap, metadata: {name: x}, binaryData: {a: YQ==}}",
 					"create", "-n", u.namespace, "--dry-run=server", "-f", "-")
 				return unless(err != nil, "the policy is not enforced yet")
 			})

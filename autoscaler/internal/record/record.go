@@ -29,7 +29,7 @@ const (
 )
 
 // StoredPrograms is the [Record.AutoscalerImage] of an autoscaler that needs no image. The first release's `up` would
-// remove that autoscaler if the field were empty. With the leading space, it fails to start a pod and leaves the old one.
+// remove that autoscaler if the field were empty. With the leading space, it cannot start a pod, so the old one stays.
 const StoredPrograms = " stored programs"
 
 // Record is a cluster's desired state. It is stored as JSON.

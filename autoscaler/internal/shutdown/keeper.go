@@ -77,6 +77,7 @@ func (k *Keeper) takeOutcome(p *pass.Pass, usage *pass.Usage, wait time.Duration
 	}
 	if errors.Is(err, provider.ErrDenied) && err.Error() != k.lastFailure {
 		k.lastFailure = err.Error()
-		p.Announce(provider.Notice{Reason: "NotEnded", Warning: true, Message: "cannot end the cluster: " + err.Error()})
+		message := "cannot end the cluster: " + k.lastFailure
+		p.Announce(provider.Notice{Reason: "NotEnded", Warning: true, Message: message})
 	}
 }

@@ -176,7 +176,8 @@ func (c *client) Clusters(ctx context.Context) ([]provider.ClusterInfo, error) {
 	return callFor(ctx, c, request{what: "Clusters"}, func() (infos []provider.ClusterInfo, _ error) {
 		for _, name := range slices.Sorted(maps.Keys(c.clusters)) {
 			if other := c.clusters[name]; other.record != nil {
-				infos = append(infos, provider.ClusterInfo{Name: name, Nodes: len(other.pods), Leader: other.lock.Holder})
+				info := provider.ClusterInfo{Name: name, Nodes: len(other.pods), Leader: other.lock.Holder}
+				infos = append(infos, info)
 			}
 		}
 		return infos, nil

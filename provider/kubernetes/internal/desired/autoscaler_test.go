@@ -34,7 +34,7 @@ func TestOnlyItsOwnPatchesReachTheAutoscalerAndTheyReachNoNode(t *testing.T) {
 	if pod.Spec.SecurityContext.RunAsNonRoot != nil {
 		t.Error("the patch did not remove runAsNonRoot")
 	}
-	if subjects := state.autoscalerAccount(state.autoscalerRules())[2].(*rbacv1.RoleBinding).Subjects; subjects[0].Name != "runner" {
+	if subjects := state.autoscalerAccount(nil)[2].(*rbacv1.RoleBinding).Subjects; subjects[0].Name != "runner" {
 		t.Errorf("the Role is bound to %v", subjects)
 	}
 	for i, without := range detached(t, forAll).Blueprints {

@@ -18,7 +18,7 @@ import (
 const (
 	// labelFromSource tells the pod of a source from that of `up -d`, which it may be taking over from.
 	labelFromSource = provider.ReservedPrefix + "from-source"
-	// AnnotationParts, on the source's ConfigMap, is the number of its Secrets.
+	// AnnotationParts is on the source's ConfigMap, and has the number of its Secrets.
 	AnnotationParts = provider.ReservedPrefix + "parts"
 	// sourcePartSize leaves room for the copy that `kubectl apply` keeps, in base64, in an annotation of 256 KiB.
 	sourcePartSize = 180 << 10

@@ -18,7 +18,7 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/workload"
 )
 
-// serviceChecksAfterLaunch covers a minute at the host's pace, in which new workers join and a failed check is repeated.
+// serviceChecksAfterLaunch covers a minute at the host's pace, in which new workers join.
 const serviceChecksAfterLaunch = 12
 
 var errOtherSpec = provider.Errorf(provider.ErrConflict, "the cluster has been brought up from another spec")

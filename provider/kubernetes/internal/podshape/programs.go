@@ -27,7 +27,10 @@ const startPrograms = `set -e
 for tool in uname cat rm sha256sum tar gzip; do
   command -v $tool >/dev/null || { echo "podscale: this image has no $tool" >&2; exit 1; }
 done
-case $(uname -m) in x86_64) arch=amd64 wanted=$PODSCALE_SHA256_amd64 ;; *) arch=arm64 wanted=$PODSCALE_SHA256_arm64 ;; esac
+case $(uname -m) in
+  x86_64) arch=amd64 wanted=$PODSCALE_SHA256_amd64 ;;
+  *) arch=arm64 wanted=$PODSCALE_SHA256_arm64 ;;
+esac
 cd ` + unpackedFolder + `
 rm -rf ./*
 cat ` + programsFolder + `/$arch/* >archive
@@ -104,9 +107,10 @@ func RunPrograms(pod *corev1.Pod, programs []Programs, model *corev1.Container) 
 		architectures = append(architectures, p.Architecture)
 		main.Env = append(main.Env, corev1.EnvVar{Name: "PODSCALE_SHA256_" + p.Architecture, Value: p.SHA256})
 		for index, name := range p.PartNames() {
+			path := fmt.Sprintf("%s/%04d", p.Architecture, index)
 			parts.Sources = append(parts.Sources, corev1.VolumeProjection{ConfigMap: &corev1.ConfigMapProjection{
 				LocalObjectReference: corev1.LocalObjectReference{Name: name},
-				Items:                []corev1.KeyToPath{{Key: PartKey, Path: fmt.Sprintf("%s/%04d", p.Architecture, index)}},
+				Items:                []corev1.KeyToPath{{Key: PartKey, Path: path}},
 			}})
 		}
 	}

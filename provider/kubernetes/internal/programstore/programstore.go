@@ -23,7 +23,7 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
 )
 
-// Annotation, on a record, lists the programs that the cluster's autoscaler runs.
+// Annotation is on a record, and lists the programs that the cluster's autoscaler runs.
 const Annotation = provider.ReservedPrefix + "programs"
 
 // Format returns the value of [Annotation], which is empty for no programs.

@@ -79,7 +79,7 @@ func RemoveEndings(ctx context.Context, client *kube.Client) []provider.Change {
 			continue
 		}
 		if err := client.Applier.Delete(ctx, apply.ConfigMap, note.Name, note.UID); err == nil && isOwn {
-			changes = append(changes, provider.Change{Kind: apply.ConfigMap.Name, Name: note.Name, Action: provider.Deleted})
+			changes = []provider.Change{{Kind: apply.ConfigMap.Name, Name: note.Name, Action: provider.Deleted}}
 		}
 	}
 	return changes
