@@ -12,7 +12,7 @@ type Surveyor interface {
 
 // SurveyOptions adjusts [Surveyor.Survey].
 type SurveyOptions struct {
-	// AllNamespaces covers each one that the user may read. The provider logs a warning if it may have missed one.
+	// AllNamespaces covers every namespace that the user may read. The provider warns if it may have missed one.
 	AllNamespaces bool
 }
 

@@ -120,8 +120,8 @@ func TestDiffLeavesADetachedAutoscalerInPlace(t *testing.T) {
 	u.sameAs(file)
 	u.run("up", "-d", "--autoscaler-image", autoscalerImage, file)
 	u.sameAs(file)
-	equal(t, "the objects", fmt.Sprint(u.diff(u.poolWithMinimum(1)).Objects),
-		"[{ConfigMap podscale-pool-record changed}]")
+	objects := u.diff(u.poolWithMinimum(1)).Objects
+	equal(t, "the objects", fmt.Sprint(objects), "[{ConfigMap podscale-pool-record changed}]")
 	u.downLeavesNothing("pool")
 }
 

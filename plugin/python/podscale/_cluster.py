@@ -64,7 +64,7 @@ def list_clusters(
     timeout: float | None = DEFAULT_TIMEOUT,
 ) -> list[ClusterSummary]:
     """Returns the clusters in a namespace, or in all that the user may read, ordered by namespace and name."""
-    command = Command(None, None, namespace, context, os.fspath(kubeconfig) if kubeconfig else None)
+    command = Command("", None, namespace, context, os.fspath(kubeconfig) if kubeconfig else None)
     listed = command.run("list", [f"--all-namespaces={all_namespaces}", timeout_flag(timeout)])
     return [read_summary(entry) for entry in listed]
 

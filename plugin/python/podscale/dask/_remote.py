@@ -34,7 +34,7 @@ def time_left(deadline: float | None) -> float | None:
 
 def open_cluster(command: Command) -> Cluster:
     return Cluster(
-        command.target or "",
+        command.target,
         name=command.name,
         namespace=command.namespace,
         context=command.context,
