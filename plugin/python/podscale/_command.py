@@ -19,7 +19,7 @@ RESTART_PAUSE_SECONDS = 1
 
 @dataclass(frozen=True)
 class Command:
-    """The `podscale` command, bound to one cluster. `target` is the cluster's file or name. It is empty for `list`."""
+    """The `podscale` command, bound to one cluster. `target` is the cluster's file or name. `list` takes none."""
 
     target: str
     name: str | None = None
@@ -34,7 +34,7 @@ class Command:
     def start(self, verb: str, flags: Sequence[str] = (), args: Sequence[str] = (), output: str = "json") -> Child:
         output_flags = ["--log-format=json", f"--log-level={log_level()}", f"--output={output}"]
         cluster_flags = self.flags_for("name", "namespace", "context", "kubeconfig")
-        target = [self.target] if self.target else []
+        target = [] if verb == "list" else [self.target]
         words = [verb, *output_flags, *cluster_flags, *flags, "--", *target, *args]
         return Child(_programs.find(_programs.COMMAND), words)
 
