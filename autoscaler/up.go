@@ -85,6 +85,7 @@ func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 		return err
 	}
 	status := publicStatus(reported)
+	status.Detached = detached
 	status.setCompanions(states)
 	c.addLogs(ctx, &status)
 
@@ -100,7 +101,7 @@ func (c *Cluster) Up(ctx context.Context, options UpOptions) error {
 	}
 	release()
 	if c.file.EndsByItself() && !staying && !status.Autoscaling {
-		c.log.Warn("with no autoscaler the cluster does not end by itself, whatever its file says")
+		c.log.Warn("the cluster ends by itself only while an autoscaler runs, and this call starts none")
 	}
 	if options.Ready != nil {
 		options.Ready(status, staying)

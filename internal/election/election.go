@@ -148,7 +148,8 @@ func (c *Candidate) isFinal(err error, hasWorked bool) bool {
 		return true
 	case errors.Is(err, provider.ErrDenied) && !hasWorked:
 		return true
-	case errors.Is(err, provider.ErrDenied), errors.Is(err, provider.ErrNoCapacity), errors.Is(err, provider.ErrInvalid):
+	case errors.Is(err, provider.ErrDenied), errors.Is(err, provider.ErrNoCapacity),
+		errors.Is(err, provider.ErrInvalid):
 		if c.Warn != nil && err.Error() != c.lastWarning {
 			c.Warn(err)
 		}

@@ -51,7 +51,8 @@ func TestPackedProgramsAreSmallerAndNeedNoLibraryOfTheImage(t *testing.T) {
 			untar.Stdin = bytes.NewReader(archive)
 			must(t, untar.Run())
 			for _, program := range []string{command, "podscale-provider-x"} {
-				out, err := exec.CommandContext(t.Context(), filepath.Join(unpacked, program), "a word").CombinedOutput()
+				run := exec.CommandContext(t.Context(), filepath.Join(unpacked, program), "a word")
+				out, err := run.CombinedOutput()
 				if err != nil || string(out) != "a word" {
 					t.Errorf("%s printed %q: %v", program, out, err)
 				}

@@ -22,7 +22,8 @@ func (v View) usage(u *autoscaler.Usage) string {
 		lines = append(lines, "in use by: "+strings.Join(u.UsedBy, ", ")+idleTime)
 	case !u.IdleEnds.IsZero():
 		lines = append(lines,
-			fmt.Sprintf("idle: for %s; it goes at %s unless something uses it", Age(u.IdleSince), formatTime(u.IdleEnds)))
+			fmt.Sprintf("idle: for %s; it goes at %s unless something uses it",
+				Age(u.IdleSince), formatTime(u.IdleEnds)))
 	case !u.IdleSince.IsZero():
 		lines = append(lines, "idle: for "+Age(u.IdleSince))
 	case u.IdleMinutes > 0:

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// ProgramsComponent is the component label of the ConfigMaps that hold podscale's programs. No one cluster has them.
+	// ProgramsComponent is the component label of the ConfigMaps that hold podscale's programs.
 	ProgramsComponent = "programs"
 	programsFolder    = "/podscale/programs"
 	unpackedFolder    = "/podscale/bin"
