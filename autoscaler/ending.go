@@ -74,7 +74,10 @@ func (c *Cluster) finishEnding(ctx context.Context, observer Observer) (ending *
 		switch {
 		case errors.Is(err, provider.ErrNotFound), errors.Is(err, provider.ErrConflict):
 			return ending, nil // Someone else has finished it.
-		case !errors.Is(err, provider.ErrUnavailable) || !pause.On(ctx, c.clock, pass.RetryPause):
+		case !errors.Is(err, provider.ErrUnavailable):
+			return ending, err
+		}
+		if !pause.On(ctx, c.clock, pass.RetryPause) {
 			return ending, err
 		}
 	}
@@ -96,10 +99,13 @@ func (c *Cluster) end(ctx context.Context, ending *record.Ending) error {
 
 // keepAlive tells an observer that this process is well while no controller runs that would.
 func (c *Cluster) keepAlive(ctx context.Context, observer Observer) (stop func()) {
+	if observer.Alive == nil {
+		return func() {}
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	var ticking sync.WaitGroup
 	ticking.Go(func() {
-		for observer.Alive != nil && pause.On(ctx, c.clock, election.RenewPeriod) {
+		for pause.On(ctx, c.clock, election.RenewPeriod) {
 			observer.Alive()
 		}
 	})

@@ -131,7 +131,7 @@ func TestARequestInDoubtIsRepeatedWithItsIdAndStaysInDoubt(t *testing.T) {
 }
 
 func TestALaunchThatWasCutOffIsRepeatedUnlessItIsAbandoned(t *testing.T) {
-	for abandon, wantRequests := range map[bool]int{false: 2, true: 1} {
+	for wantRequests, abandon := range map[int]bool{2: false, 1: true} {
 		f := newFixture(t, passtest.PlainPods)
 		ended, cancel := context.WithCancel(t.Context())
 		cancel()

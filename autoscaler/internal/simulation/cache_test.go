@@ -137,7 +137,10 @@ func (c *client) watchDelay(ctx context.Context, what string) bool {
 			delay += d.between(0, pick(d, 300*time.Millisecond, 300*time.Millisecond, 2*time.Second, 25*time.Second))
 		}
 	})
-	return pause.For(ctx, delay) && c.awaitPlugin(ctx) == nil
+	if !pause.For(ctx, delay) {
+		return false
+	}
+	return c.awaitPlugin(ctx) == nil
 }
 
 // await waits until a condition holds, which it tests under the world's mutex.

@@ -190,7 +190,8 @@ func (c *client) exchange(ctx context.Context, r request) (answer, err error) {
 		}
 	})
 	c.Unlock()
-	if !pause.For(ctx, t.there+t.back) || t.lost {
+	waited := pause.For(ctx, t.there+t.back)
+	if !waited || t.lost {
 		return nil, errNoAnswer
 	}
 	return <-answers, nil

@@ -106,7 +106,7 @@ class Cluster:
             if not detach:
                 raise InvalidError("autoscaler_image needs detach=True")
             flags.append(f"--autoscaler-image={autoscaler_image}")
-        return dataclasses.replace(read_status(self._command.run("up", flags)["status"]), detached=detach)
+        return read_status(self._command.run("up", flags)["status"])
 
     def diff(self, *, restart_head: bool = False, timeout: float | None = DEFAULT_TIMEOUT) -> Diff:
         """Returns what `podscale up` would change, which leaves a detached autoscaler in place. It writes nothing."""
