@@ -4,8 +4,10 @@ LDFLAGS := -s -w -X github.com/podscale/podscale/internal/version.stamped=$(VERS
 TAGS := grpcnotrace
 BIN := bin
 DIST := dist
-SEEDS := 1,2,3
+SEEDS := 1,2,3,4,5,6,7,8,9
+FRAMEWORK_SEEDS := 1,2
 STORM := 120s
+SOAK = go test ./test/soak -v -count=1 -timeout 2h -storm $(STORM)
 RUNS := 4000
 SIMULATION := go test ./autoscaler/internal/simulation -count=1 -timeout 12h
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
@@ -17,7 +19,7 @@ DESCRIPTORS := $(LINTERS)/buf build --as-file-descriptor-set --exclude-source-in
 	--path plugin/proto/v1 --path plugin/python/proto/host.proto
 
 .PHONY: build programs version dist wheel demo sandbox test test-go test-packages test-e2e test-python test-install \
-	test-simulation bench soak simulate lint generate image $(SANDBOX) linters
+	test-simulation bench soak soak-pods soak-frameworks simulate lint generate image $(SANDBOX) linters
 
 build:
 	CGO_ENABLED=0 go build -tags '$(TAGS)' -ldflags '$(LDFLAGS)' -o '$(BIN)/' ./cmd/...
@@ -96,8 +98,14 @@ bench:
 	go test ./autoscaler/internal/plan -run '^$$' -bench LargePlan -count $(or $(ROUNDS),3)
 	go test ./test/bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 2h -rounds $(or $(ROUNDS),3)
 
-soak:
-	go test ./test/soak -v -count=1 -timeout 2h -parallel 3 -seeds $(SEEDS) -storm $(STORM)
+soak: soak-pods soak-frameworks
+
+soak-pods:
+	$(SOAK) -run PlainPods -parallel 3 -seeds $(SEEDS)
+
+# On two cores, a third Ray head at the same time does not start within Ray's own time limits.
+soak-frameworks:
+	$(SOAK) -run 'Dask|Ray' -parallel 2 -seeds $(FRAMEWORK_SEEDS)
 
 # SEED replays one run and prints all that happens in it. Otherwise there are RUNS runs, from the seed FROM.
 simulate:

@@ -45,10 +45,11 @@ func (c *Cluster) checkHeadIsProtected(ctx context.Context, cluster *spec.Cluste
 // That one reads the stored file by itself. It would start an open head, or workers that a policy cuts off.
 func (c *Cluster) checkLeaderProtects(ctx context.Context) error {
 	protection := spec.ProtectionsOf(c.file).Name()
-	if protection == "" && c.file.EndsByItself() {
-		protection = "idle time or lifetime"
-	}
+	fault := "ignores the file's " + protection
 	if protection == "" {
+		fault = "would stop scaling at the file's idle time or lifetime"
+	}
+	if protection == "" && !c.file.EndsByItself() {
 		return nil
 	}
 	stored, leader, err := report.Read(ctx, c.provider)
@@ -56,7 +57,6 @@ func (c *Cluster) checkLeaderProtects(ctx context.Context) error {
 	if err != nil || !holder.IsAutoscaler(leader) || stored.Leader != leader || !stored.ReportedAt.IsZero() {
 		return err
 	}
-	return provider.Errorf(provider.ErrInvalid, "the autoscaler %s is of an earlier podscale, which cannot honour the "+
-		"file's %s; stop it, or replace it with `podscale up -d --autoscaler-image` and this version's image",
-		leader, protection)
+	return provider.Errorf(provider.ErrInvalid, "the autoscaler %s is of an earlier podscale, which %s; "+
+		"stop it, or replace it with `podscale up -d --autoscaler-image` and this version's image", leader, fault)
 }

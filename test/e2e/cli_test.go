@@ -59,7 +59,7 @@ func TestEachMishapIsOneClearLineWithNothingCreated(t *testing.T) {
 			args: []string{"up", good}, bin: withoutPlugin,
 			code: 1, words: "the plugin podscale-provider-kubernetes is neither in",
 		},
-		{args: []string{"up", "-d", good}, code: 2, words: "make image IMAGE="},
+		{args: []string{"render", "-d", good}, code: 2, words: "make image IMAGE="},
 		{args: []string{"up"}, code: 2, words: "usage: podscale up FILE"},
 		{args: []string{"upp"}, code: 2, words: "unknown command"},
 		{args: []string{"nodes", "lst"}, code: 2, words: "unknown command"},

@@ -5,11 +5,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/podscale/podscale/autoscaler"
+	"github.com/podscale/podscale/internal/programs"
 	"github.com/podscale/podscale/test/sandbox"
 )
 
@@ -53,6 +56,30 @@ func TestANewerPodscaleUpgradesTheAutoscalerAndReplacesNoNode(t *testing.T) {
 	equal(t, "the image", image(), autoscalerImage)
 	equal(t, "stored programs", len(u.storedPrograms()), 0)
 	u.downLeavesNothing("c")
+}
+
+func TestProgramsAreStoredForTheArchitecturesThatMayBeNeeded(t *testing.T) {
+	admin := onControlPlane(t)
+	other := map[string]string{"amd64": "arm64", "arm64": "amd64"}[runtime.GOARCH]
+	release := t.TempDir()
+	for _, name := range []string{"podscale", "podscale-provider-kubernetes"} {
+		must(t, os.WriteFile(filepath.Join(release, name), []byte(read(t, filepath.Join(admin.bin, name))), 0o700))
+	}
+	must(t, os.WriteFile(filepath.Join(release, programs.ArchiveName("kubernetes", other)), []byte("never run"), 0o600))
+	admin = admin.withPrograms(release)
+	stored := func(u *user, file string) string {
+		found := regexp.MustCompile(`programs-(a\w+64)-`).FindAllStringSubmatch(u.run("up", "-d", "--dry-run", file), -1)
+		var architectures []string
+		for _, match := range found {
+			architectures = append(architectures, match[1])
+		}
+		return strings.Join(architectures, " ")
+	}
+	file := admin.file(sleepers("c", 0))
+	selecting := admin.file(sleepers("c", 0) + "        nodeSelector: {kubernetes.io/arch: " + other + "}\n")
+	equal(t, "for a user who can see the machines", stored(admin, file), runtime.GOARCH)
+	equal(t, "for one who cannot", stored(admin.withDetachedRole(file), file), "amd64 arm64")
+	equal(t, "for a head that selects one", stored(admin, selecting), other)
 }
 
 func TestProgramsThatSomeoneHasReplacedDoNotRun(t *testing.T) {

@@ -13,9 +13,9 @@ import (
 // RunsPrograms reports whether the cluster has an autoscaler that runs from stored programs.
 func (s *State) RunsPrograms() bool { return s.Spec.Autoscaler != nil && s.Spec.Autoscaler.Image == "" }
 
-// KeepPrograms has the autoscaler run programs that are stored already.
-func (s *State) KeepPrograms(stored []podshape.Programs) {
-	s.Programs = stored
+// UsePrograms has the autoscaler run other programs than those that were chosen offline.
+func (s *State) UsePrograms(programs []podshape.Programs) {
+	s.Programs = programs
 	s.shapeAutoscaler() // Its problems are the same as before.
 }
 
@@ -29,7 +29,7 @@ func (s *State) modelPod() *corev1.Pod {
 }
 
 // choosePrograms sets the programs to store. If the model pod selects an architecture, its image may exist for that one
-// only. Otherwise all are stored, since a namespace's Role cannot see which machines there are, or will be.
+// only. Otherwise it keeps them all.
 func (s *State) choosePrograms() []provider.Problem {
 	model := s.modelPod()
 	if !s.RunsPrograms() || model == nil {

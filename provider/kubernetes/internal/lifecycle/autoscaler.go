@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podscale/podscale/provider"
@@ -18,12 +19,39 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/workload"
 )
 
-// keepStoredPrograms is for a spec that has an autoscaler with neither an image nor programs.
-func keepStoredPrograms(state *desired.State, record metav1.Object) error {
+// machineKind is read only by a user who happens to have that right.
+var machineKind = corev1.SchemeGroupVersion.WithResource("nodes")
+
+// withMachines returns those of some programs for which the Kubernetes cluster has a machine. It returns them all if it
+// cannot tell, or if there is none, since machines may yet be added.
+func withMachines(ctx context.Context, client *kube.Client, programs []podshape.Programs) []podshape.Programs {
+	var needed []podshape.Programs
+	for _, p := range programs {
+		options := metav1.ListOptions{LabelSelector: corev1.LabelArchStable + "=" + p.Architecture, Limit: 1}
+		machines, err := client.Applier.Metadata.Resource(machineKind).List(ctx, options)
+		if err != nil {
+			return programs
+		}
+		if len(machines.Items) > 0 || machines.Continue != "" {
+			needed = append(needed, p)
+		}
+	}
+	if len(needed) == 0 {
+		return programs
+	}
+	return needed
+}
+
+// settlePrograms leaves out the programs that no machine needs. A spec that has an autoscaler with neither an image
+// nor programs gets those that are stored.
+func settlePrograms(ctx context.Context, client *kube.Client, state *desired.State, record metav1.Object) error {
+	if len(state.Programs) > 1 {
+		state.UsePrograms(withMachines(ctx, client, state.Programs))
+	}
 	if !state.RunsPrograms() || len(state.Programs) > 0 {
 		return nil
 	}
-	state.KeepPrograms(programstore.Of(record))
+	state.UsePrograms(programstore.Of(record))
 	if len(state.Programs) == 0 {
 		return provider.Errorf(provider.ErrNotFound, "the cluster's autoscaler has no stored programs; "+
 			"`podscale up -d` stores them, and `podscale up --no-autoscale` does without it")

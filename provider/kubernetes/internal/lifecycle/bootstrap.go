@@ -129,7 +129,7 @@ func planBootstrap(
 		return nil, err
 	}
 	source, err := readSource(ctx, client, record, options)
-	if err := cmp.Or(err, keepStoredPrograms(state, record)); err != nil {
+	if err := cmp.Or(err, settlePrograms(ctx, client, state, record)); err != nil {
 		return nil, err
 	}
 	warnOfWhatWillStay(client, state)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -91,7 +92,9 @@ func (m *Machine) controlPlane(etcdDir string, etcdPort, peerPort int, serverFla
 const simulatedNode = `
 apiVersion: v1
 kind: Node
-metadata: {name: simulated, labels: {kubernetes.io/hostname: simulated, kubernetes.io/os: linux}}
+metadata:
+  name: simulated
+  labels: {kubernetes.io/hostname: simulated, kubernetes.io/os: linux, kubernetes.io/arch: ` + runtime.GOARCH + `}
 status:
   capacity: &size {cpu: 100k, memory: 1Pi, ephemeral-storage: 1Pi, pods: 100k, nvidia.com/gpu: 10k, google.com/tpu: 10k}
   allocatable: *size
