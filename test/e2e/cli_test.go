@@ -153,6 +153,8 @@ func TestNodeCommandsKeepTwoClustersApart(t *testing.T) {
 
 func TestAnAutoscalerLogsJSONServesMetricsAndLeavesTheClusterRunning(t *testing.T) {
 	u := onControlPlane(t)
+	proxy := u.box.Proxy(t)
+	u.kubeconfig = proxy.Kubeconfig
 	up := u.up(example("pods/cluster.yaml"), "--log-format=json", "--log-level=debug", "-o", "yaml")
 	u.run("scale", "pool", "worker=3", "--wait")
 	watch := u.start("status", "pool", "--watch")
@@ -171,10 +173,11 @@ func TestAnAutoscalerLogsJSONServesMetricsAndLeavesTheClusterRunning(t *testing.
 		must(t, err)
 		contains(t, body, want)
 	}
+	proxy.CutWatches() // This gives client-go something to log.
+	up.await(`"from":"client-go"`)
 	up.interrupt()
 	contains(t, up.String(),
 		`{"level":"info","msg":"launching 3 of type worker"`,
-		`"from":"client-go"`,
 		"cluster pool is still there, with 3 nodes running")
 	contains(t, u.run("status", "pool"), "no autoscaler is running")
 }

@@ -20,13 +20,14 @@ import (
 )
 
 // waitTimeout is far longer than anything should take. It only ends a test that has failed, and does not check speed.
-const waitTimeout = 2 * time.Minute
+const waitTimeout = 5 * time.Minute
 
 // Eventually waits until check returns nil, and fails the test with its last error if it never does.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
 	deadline := time.Now().Add(waitTimeout)
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 400*time.Millisecond) {
+		began := time.Now()
 		err := check()
 		if err == nil {
 			return
@@ -34,7 +35,8 @@ func Eventually(t testing.TB, check func() error) {
 		if time.Now().After(deadline) {
 			t.Fatalf("still, after %s: %v", waitTimeout, err)
 		}
-		time.Sleep(pause)
+		// A check that starts a program would otherwise take much of the CPU from the pods that it waits for.
+		time.Sleep(max(pause, min(4*time.Since(began), 2*time.Second)))
 	}
 }
 
