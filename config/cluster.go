@@ -67,6 +67,9 @@ type Cluster struct {
 	// MountFilters holds the names in rsync_filter. Files with those names list further patterns for their folder.
 	MountFilters []string
 
+	// Job is nil if the file has no job key.
+	Job *Job
+
 	// Warnings lists the keys that were translated from another format or have no effect.
 	Warnings []Problem
 
