@@ -97,6 +97,7 @@ linters:
             - pkg: github.com/podscale/podscale/autoscaler/internal/actuate$
             - pkg: github.com/podscale/podscale/autoscaler/internal/evidence$
             - pkg: github.com/podscale/podscale/autoscaler/internal/head$
+            - pkg: github.com/podscale/podscale/autoscaler/internal/jobrun$
             - pkg: github.com/podscale/podscale/autoscaler/internal/report$
             - pkg: github.com/podscale/podscale/autoscaler/internal/shutdown$
         host-tracker:
@@ -105,7 +106,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,report,shutdown}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,jobrun,report,shutdown}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/autoscaler/internal/tracker$
         host-pass:
@@ -114,7 +115,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,report,shutdown}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,jobrun,report,shutdown}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,pass/passtest}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/autoscaler/internal/pass$
@@ -124,7 +125,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,report,shutdown}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,jobrun,report,shutdown}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
           deny:
@@ -135,7 +136,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,report,shutdown}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,jobrun,report,shutdown}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
             - "!${base-path}/autoscaler/internal/spec/*.go"
@@ -148,7 +149,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,report,shutdown}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,jobrun,report,shutdown}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
             - "!${base-path}/autoscaler/internal/spec/*.go"
@@ -167,12 +168,13 @@ linters:
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/lifecycle$
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/access$
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/custom$
+            - pkg: github.com/podscale/podscale/provider/kubernetes/internal/jobdriver$
             - pkg: github.com/podscale/podscale/provider/kubernetes$
         plugin-backend-pods:
           files:
             - "${base-path}/provider/kubernetes/internal/**"
             - "!$test"
-            - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,mkschema}/*.go"
+            - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,jobdriver,mkschema}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/backend/pods$
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/backend/kuberay$
@@ -180,20 +182,21 @@ linters:
           files:
             - "${base-path}/provider/kubernetes/internal/**"
             - "!$test"
-            - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,mkschema}/*.go"
+            - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,jobdriver,mkschema}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{backend/pods,backend/kuberay}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/backend$
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/backend/podset$
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/programstore$
+            - pkg: github.com/podscale/podscale/provider/kubernetes/internal/jobstore$
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/workload$
         plugin-store:
           files:
             - "${base-path}/provider/kubernetes/internal/**"
             - "!$test"
-            - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,mkschema}/*.go"
+            - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,jobdriver,mkschema}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{backend/pods,backend/kuberay}/*.go"
-            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,programstore,workload}/*.go"
+            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,jobstore,programstore,workload}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/store$
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/desired$
@@ -201,9 +204,9 @@ linters:
           files:
             - "${base-path}/provider/kubernetes/internal/**"
             - "!$test"
-            - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,mkschema}/*.go"
+            - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,jobdriver,mkschema}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{backend/pods,backend/kuberay}/*.go"
-            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,programstore,workload}/*.go"
+            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,jobstore,programstore,workload}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{store,desired}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/podshape$
@@ -214,9 +217,9 @@ linters:
           files:
             - "${base-path}/provider/kubernetes/internal/**"
             - "!$test"
-            - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,mkschema}/*.go"
+            - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,jobdriver,mkschema}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{backend/pods,backend/kuberay}/*.go"
-            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,programstore,workload}/*.go"
+            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,jobstore,programstore,workload}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{store,desired}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{podshape,podcache,kube,raycluster}/*.go"
           deny:
@@ -226,9 +229,9 @@ linters:
           files:
             - "${base-path}/provider/kubernetes/internal/**"
             - "!$test"
-            - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,mkschema}/*.go"
+            - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,jobdriver,mkschema}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{backend/pods,backend/kuberay}/*.go"
-            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,programstore,workload}/*.go"
+            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,jobstore,programstore,workload}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{store,desired}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{podshape,podcache,kube,raycluster}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{settings,apply}/*.go"

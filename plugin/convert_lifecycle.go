@@ -11,6 +11,8 @@ func toSpec(s provider.Spec) *wire.Spec {
 		Templates: convertAll(s.Templates, toTemplate),
 		Record:    s.Record,
 		Files:     s.Files,
+		Job:       toJobSetup(s.Job),
+		Notes:     s.Notes,
 	}
 	if a := s.Autoscaler; a != nil {
 		spec.Autoscaler = &wire.Autoscaler{
@@ -32,6 +34,8 @@ func fromSpec(s *wire.Spec) provider.Spec {
 		Templates: convertAll(s.GetTemplates(), fromTemplate),
 		Record:    s.GetRecord(),
 		Files:     s.GetFiles(),
+		Job:       fromJobSetup(s.GetJob()),
+		Notes:     s.GetNotes(),
 	}
 	if a := s.GetAutoscaler(); a != nil {
 		spec.Autoscaler = &provider.Autoscaler{
@@ -94,6 +98,8 @@ func toProcess(p provider.Process) *wire.Process {
 		OptionalTokenEnv: p.OptionalTokenEnv,
 		MetricsPort:      int32(p.MetricsPort),
 		StartCheck:       p.StartCheck,
+		InputsJob:        toJobRef(p.JobInputs.JobRef),
+		InputsSize:       int64(p.JobInputs.Size),
 	}
 }
 
@@ -115,6 +121,7 @@ func fromProcess(p *wire.Process) provider.Process {
 		OptionalTokenEnv: p.GetOptionalTokenEnv(),
 		MetricsPort:      int(p.GetMetricsPort()),
 		StartCheck:       p.GetStartCheck(),
+		JobInputs:        provider.JobInputs{JobRef: fromJobRef(p.GetInputsJob()), Size: int(p.GetInputsSize())},
 	}
 }
 
@@ -132,6 +139,7 @@ func toInspection(i provider.Inspection) *wire.Inspection {
 		Problems:   convertAll(i.Problems, toProblem),
 		Object:     toRef(i.Object),
 		Unattended: i.Unattended,
+		RunsJobs:   i.RunsJobs,
 	}
 }
 
@@ -145,6 +153,7 @@ func fromInspection(i *wire.Inspection) provider.Inspection {
 		Problems:   convertAll(i.GetProblems(), fromProblem),
 		Object:     fromRef(i.GetObject()),
 		Unattended: i.GetUnattended(),
+		RunsJobs:   i.GetRunsJobs(),
 	}
 }
 

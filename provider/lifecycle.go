@@ -32,6 +32,11 @@ type Spec struct {
 	Files []byte
 	// Autoscaler, if set, asks the provider to run an autoscaler inside the cluster.
 	Autoscaler *Autoscaler
+	// Job, if set, is a job that the cluster is made for. Bootstrap admits it before the autoscaler starts, and starts
+	// nothing else that runs before that. It needs [Inspection.RunsJobs], as Notes does.
+	Job *JobSetup
+	// Notes is stored with Record, as its [Record.Notes].
+	Notes []byte
 }
 
 // Autoscaler describes an autoscaler that the provider keeps running.
@@ -78,6 +83,8 @@ type Process struct {
 	Wrapper []string
 	// Files, if set, makes the spec's archive available in [FilesDir], split into parts whose names are numbers.
 	Files Files
+	// JobInputs, if set, makes a job's inputs available in [JobInputsDir], and adds [JobScratchDir].
+	JobInputs JobInputs
 	// Env holds environment variables. A variable that the template sets itself takes precedence.
 	Env map[string]string
 	// Aliases are like Env, but each ${PODSCALE_…} in their values is replaced by that variable's value.
@@ -133,6 +140,8 @@ type Inspection struct {
 	Object ObjectRef
 	// Unattended says that the provider is an [Ender], and supports the fields that refer to this one.
 	Unattended bool
+	// RunsJobs says that the provider is a [JobStore] and a [JobRunner].
+	RunsJobs bool
 }
 
 // Shape describes the nodes that a template produces.

@@ -27,6 +27,7 @@ type Ender interface {
 	// in order to run and to repeat the call. It need not wait for that last part.
 	//
 	// It fails with [ErrNotFound] if the cluster is not up. The ending is a small document, which is opaque.
+	// An empty one is not stored.
 	End(ctx context.Context, ending []byte) error
 	// ReadEnding returns what End has stored. The result is empty if there is nothing, as after a Teardown, or after a
 	// Bootstrap that has made the cluster again.

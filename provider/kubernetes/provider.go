@@ -14,6 +14,8 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/backend/pods"
 	"github.com/podscale/podscale/provider/kubernetes/internal/custom"
 	"github.com/podscale/podscale/provider/kubernetes/internal/desired"
+	"github.com/podscale/podscale/provider/kubernetes/internal/jobdriver"
+	"github.com/podscale/podscale/provider/kubernetes/internal/jobstore"
 	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
 	"github.com/podscale/podscale/provider/kubernetes/internal/lifecycle"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
@@ -27,6 +29,8 @@ type podProvider struct {
 	provider.NodeProvider
 	provider.UnplacedTerminator
 	provider.Objects
+	provider.JobStore
+	provider.JobRunner
 	*access.Access      // Exec, Logs, Dial, LastOutput
 	desired.Builder     // Inspect, Render
 	*lifecycle.Manager  // Bootstrap, Teardown, End, Diagnose, Clusters
@@ -62,6 +66,8 @@ func Open(_ context.Context, config provider.Config) (provider.Provider, error) 
 		NodeProvider: nodes,
 		Access:       access.New(connector, lazy),
 		Objects:      custom.New(connector),
+		JobStore:     jobstore.New(connector),
+		JobRunner:    jobdriver.New(connector, builder),
 		Builder:      builder,
 		Manager:      lifecycle.NewManager(connector, builder, driverFor, lazy),
 		Restorer:     lifecycle.NewRestorer(connector, builder, stored, nodes),

@@ -20,6 +20,8 @@ type inputs struct {
 	// loaded is the cluster that was made from loadedFile. The task that restores companions reads it too.
 	loaded     atomic.Pointer[spec.Cluster]
 	loadedFile string
+	// hadOwner says that loaded was made for a job's own cluster.
+	hadOwner bool
 	nodes      []provider.Node
 	// nodesStale says that nodes must be listed again. The task that watches the nodes sets it too.
 	nodesStale atomic.Bool
@@ -41,13 +43,15 @@ func (in *inputs) catchUp(ctx context.Context, call func(context.Context) error)
 // refresh reads whatever has changed.
 func (in *inputs) refresh(ctx context.Context) error {
 	loaded := in.loaded.Load()
-	if loaded == nil || in.loadedFile != in.record.File || loaded.Files != in.record.Files {
+	hasOwner := in.record.Notes.Owner != nil
+	if loaded == nil || in.loadedFile != in.record.File || loaded.Files != in.record.Files || in.hadOwner != hasOwner {
 		cluster, err := in.loader.FromRecord(ctx, in.record)
 		if err != nil {
 			return err
 		}
 		in.loaded.Store(cluster)
 		in.loadedFile = in.record.File
+		in.hadOwner = hasOwner
 	}
 	// The flag is cleared before the list is read, so that a change during the read is not missed.
 	wasStale := in.nodesStale.Swap(false)

@@ -75,7 +75,7 @@ func (rs *records) watch(ctx context.Context) error {
 		err := rs.config.Provider.WatchRecord(ctx, func(stored provider.Record) {
 			hasWorked = true
 			hasWarned = false
-			r, err := record.Decode(stored.Data)
+			r, err := record.FromStored(stored)
 			if err == nil {
 				err = rs.offer(r)
 			}

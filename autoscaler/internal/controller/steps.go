@@ -29,6 +29,7 @@ type steps struct {
 	shutdown   *shutdown.Keeper
 	builder    report.Builder
 	reporter   *report.Reporter
+	jobs pass.Step
 }
 
 func newSteps(config Config, publish func(report.Status)) *steps {
@@ -45,6 +46,7 @@ func newSteps(config Config, publish func(report.Status)) *steps {
 	s.shutdown = shutdown.NewKeeper(config.Provider, holder.IsAutoscaler(config.Holder))
 	s.builder = report.Builder{Cluster: config.Name, Leader: config.Holder, Nodes: s.nodes, Losses: s.losses}
 	s.reporter = report.NewReporter(s.builder, publish)
+	s.jobs = newJobsStep(config, s.reporter, archive)
 	return s
 }
 
@@ -64,13 +66,15 @@ func (s *steps) forReconcile(cluster *spec.Cluster) []pass.Step {
 			head.StatusSender{Session: s.session, Nodes: s.nodes}, // Tell the framework what is pending.
 			s.shutdown, // End the cluster if it has been idle for long enough, or has reached its lifetime.
 			s.reporter, // Publish the status.
+			s.jobs, // Give each job a runner, and tell the runners how the cluster is doing.
 		},
 	)
 }
 
 // forHalt lists the steps of a pass that launches and removes nothing.
 func (s *steps) forHalt(cluster *spec.Cluster) []pass.Step {
-	return slices.Concat([]pass.Step{s.session}, s.planning(s.forMode(cluster)), []pass.Step{s.shutdown, s.reporter})
+	last := []pass.Step{s.shutdown, s.reporter, s.jobs}
+	return slices.Concat([]pass.Step{s.session}, s.planning(s.forMode(cluster)), last)
 }
 
 // planning lists the steps that lead to a plan. They change nothing outside this process.

@@ -193,7 +193,9 @@ func Resources(nodeType config.NodeType, shape provider.Shape) plan.Resources {
 // Locate converts a problem that the provider reported into one that has a position in the cluster file.
 func Locate(file *config.Cluster, p provider.Problem) config.Problem {
 	base := []string{"provider"}
-	if p.NodeType != "" {
+	if p.NodeType == provider.DriverType {
+		base = []string{"job"}
+	} else if p.NodeType != "" {
 		base = []string{"available_node_types", p.NodeType, "node_config"}
 	}
 	problem := file.Problem(append(base, p.Path...), "%s", p.Message)

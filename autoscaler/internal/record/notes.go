@@ -14,9 +14,27 @@ type Notes struct {
 	Holds map[string]Hold `json:"holds,omitempty"`
 	// HoldsTaken counts every hold, so that one which came and went between two reads still shows.
 	HoldsTaken int `json:"holdsTaken,omitempty"`
+	// Jobs has, by their IDs, the names of the jobs that the autoscaler has yet to run or to clean up after. Whoever adds
+	// one also raises the generation.
+	Jobs map[string]string `json:"jobs,omitempty"`
+	// Owner is set if the cluster was made for a job.
+	Owner *Owner `json:"owner,omitempty"`
 	// Ending is set, together with [Record.Closing], by an autoscaler that has decided to end the cluster.
 	Ending *Ending `json:"ending,omitempty"`
 }
+
+// Owner is the job that a cluster was made for.
+type Owner struct {
+	Name string `json:"name"`
+	ID   string `json:"id"`
+	// VolumesOf is the file's own cluster_name, whose shared volumes the cluster uses.
+	VolumesOf string `json:"volumesOf"`
+	// InputsSize is set if the nodes unpack the job's inputs as they start.
+	InputsSize int `json:"inputsSize,omitempty"`
+}
+
+// EndedWithJob is the [Ending.Code] of a job's own cluster. The job's result tells of it, so it is not stored.
+const EndedWithJob = "job"
 
 // Hold keeps a cluster from counting as idle.
 type Hold struct {
@@ -44,7 +62,8 @@ func decodeNotes(data []byte) Notes {
 	return notes
 }
 
-func (n Notes) encode() []byte {
+// Encode returns the notes as they are stored.
+func (n Notes) Encode() []byte {
 	data, _ := json.Marshal(n) // Notes hold only plain values.
 	return data
 }

@@ -146,10 +146,11 @@ func Read(ctx context.Context, store provider.Store) (Record, error) {
 	if err != nil {
 		return Record{}, err
 	}
-	return fromStored(stored)
+	return FromStored(stored)
 }
 
-func fromStored(stored provider.Record) (Record, error) {
+// FromStored is [Decode], and also fills in what the provider keeps beside the JSON.
+func FromStored(stored provider.Record) (Record, error) {
 	r, err := Decode(stored.Data)
 	r.Incarnation = stored.Incarnation
 	r.LastChange = stored.LastChange
@@ -183,18 +184,18 @@ func tryUpdate(ctx context.Context, store provider.Store, change func(*Record) e
 	if err != nil {
 		return Record{}, false, err
 	}
-	r, err := fromStored(stored)
+	r, err := FromStored(stored)
 	if err != nil {
 		return r, false, err
 	}
 	before, _ := r.encode(maxBytes)
-	notesBefore := r.Notes.encode()
+	notesBefore := r.Notes.Encode()
 	next := r.Generation + 1
 	if err := change(&r); err != nil {
 		return r, false, err
 	}
 	after, _ := r.encode(maxBytes)
-	notesAfter := r.Notes.encode()
+	notesAfter := r.Notes.Encode()
 	if bytes.Equal(after, before) {
 		r.LastChange = stored.LastChange
 	} else {

@@ -27,6 +27,9 @@ func (r *Reporter) Run(p *pass.Pass) {
 	r.publish(status)
 }
 
+// Last returns the latest status whose counts were current. It has no conditions before the first.
+func (r *Reporter) Last() Status { return r.last }
+
 // ReportFailure takes the place of all steps in a pass that could not read the record or the nodes.
 func (r *Reporter) ReportFailure(p *pass.Pass, err error) {
 	r.publish(r.builder.staleStatus(p, r.last, err))

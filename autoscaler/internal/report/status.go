@@ -21,6 +21,8 @@ type Status struct {
 	Leader      string `json:"leader,omitempty"`
 	Autoscaling bool   `json:"autoscaling"`
 	Settled     bool   `json:"settled"`
+	// RunsJobs is false if the leader is a call, or an autoscaler from before there were jobs.
+	RunsJobs bool `json:"runsJobs,omitempty"`
 	// ReportedAt is when the status was stored. It is zero in one that an older podscale wrote.
 	ReportedAt time.Time `json:"reportedAt,omitzero"`
 

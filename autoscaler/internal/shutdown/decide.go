@@ -54,6 +54,9 @@ func (s sight) users() []string {
 			users = append(users, hold.What)
 		}
 	}
+	for _, name := range slices.Sorted(maps.Values(s.record.Notes.Jobs)) {
+		users = append(users, "job "+name)
+	}
 	for i, user := range users {
 		users[i] = pass.Clip(user)
 	}

@@ -35,6 +35,8 @@ type Cluster struct {
 	Protections Protections
 	// Unattended is [provider.Inspection.Unattended].
 	Unattended bool
+	// RunsJobs is [provider.Inspection.RunsJobs].
+	RunsJobs bool
 
 	// archive holds the packed file mounts. It is empty in a cluster that was loaded from the record.
 	archive []byte
@@ -49,6 +51,8 @@ type NodeType struct {
 
 	// minReplicas is the minimum of the type's group in a RayCluster. The operator replaces any worker below it.
 	minReplicas int
+	// hasCommand says that the type's node_config has a command, which a wrapper can come before.
+	hasCommand bool
 	// labels are those of the type's patches, if the plugin is too old to apply these.
 	labels map[string]string
 }

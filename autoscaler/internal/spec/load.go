@@ -86,12 +86,17 @@ func (l Loader) FromRecord(ctx context.Context, r record.Record) (*Cluster, erro
 	if err != nil {
 		return nil, err
 	}
+	cluster.shareInputs(r.Notes.Owner)
 	return cluster.Mode.complete(ctx, l, cluster)
 }
 
 // ParseRecord parses the file that a record holds.
 func (l Loader) ParseRecord(r record.Record) (*config.Cluster, error) {
-	return config.Parse("the record of cluster "+l.Name, []byte(r.File), config.Options{Name: l.Name, Stored: true})
+	file, err := config.Parse("the record of cluster "+l.Name, []byte(r.File), config.Options{Name: l.Name, Stored: true})
+	if owner := r.Notes.Owner; file != nil && owner != nil {
+		file = WithVolumesOf(file, owner.VolumesOf)
+	}
+	return file, err
 }
 
 func (l Loader) load(ctx context.Context, file *config.Cluster, files provider.Files) (*Cluster, error) {
@@ -104,18 +109,19 @@ func (l Loader) load(ctx context.Context, file *config.Cluster, files provider.F
 		}
 		cluster.Types = append(cluster.Types, &NodeType{NodeType: t, Template: template})
 	}
-	inspection, err := l.Provider.Inspect(ctx, cluster.NodeSpec())
+	inspection, err := l.Provider.Inspect(ctx, cluster.inspectedSpec())
 	var labels map[string]map[string]string
 	if err == nil && refusesTranslatedPatches(file, inspection) {
 		file, labels = forOldPlugin(file)
 		cluster.File = file
-		inspection, err = l.Provider.Inspect(ctx, cluster.NodeSpec())
+		inspection, err = l.Provider.Inspect(ctx, cluster.inspectedSpec())
 	}
 	if err != nil {
 		return nil, err
 	}
 	cluster.Mode = modeOf(inspection)
 	cluster.Unattended = inspection.Unattended
+	cluster.RunsJobs = inspection.RunsJobs
 
 	problems := config.Problems(slices.Concat(file.Warnings, cluster.Mode.check(file)))
 	if file.EndsByItself() && !cluster.Unattended {
@@ -128,10 +134,12 @@ func (l Loader) load(ctx context.Context, file *config.Cluster, files provider.F
 		shape := inspection.Shapes[t.Name]
 		t.Start = cluster.start(t.NodeType, asOffered(shape))
 		t.Template.Process = t.Start.Process
+		t.hasCommand = len(shape.Command) > 0
 		t.labels = labels[t.Name]
 		t.Revision = revision.Of(file, t.NodeType, shape, files)
 		problems = slices.Concat(problems, t.Start.Problems, checkDeviceClaims(file, t.NodeType, shape))
 	}
+	problems = append(problems, cluster.checkJobResources()...)
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}

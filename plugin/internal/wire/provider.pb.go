@@ -960,6 +960,8 @@ type Spec struct {
 	Record        []byte                 `protobuf:"bytes,3,opt,name=record,proto3" json:"record,omitempty"`
 	Autoscaler    *Autoscaler            `protobuf:"bytes,4,opt,name=autoscaler,proto3" json:"autoscaler,omitempty"`
 	Files         []byte                 `protobuf:"bytes,5,opt,name=files,proto3" json:"files,omitempty"`
+	Job           *JobSetup              `protobuf:"bytes,6,opt,name=job,proto3" json:"job,omitempty"`
+	Notes         []byte                 `protobuf:"bytes,7,opt,name=notes,proto3" json:"notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1025,6 +1027,20 @@ func (x *Spec) GetAutoscaler() *Autoscaler {
 func (x *Spec) GetFiles() []byte {
 	if x != nil {
 		return x.Files
+	}
+	return nil
+}
+
+func (x *Spec) GetJob() *JobSetup {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+func (x *Spec) GetNotes() []byte {
+	if x != nil {
+		return x.Notes
 	}
 	return nil
 }
@@ -1267,6 +1283,8 @@ type Process struct {
 	OptionalTokenEnv string                 `protobuf:"bytes,14,opt,name=optional_token_env,json=optionalTokenEnv,proto3" json:"optional_token_env,omitempty"`
 	MetricsPort      int32                  `protobuf:"varint,15,opt,name=metrics_port,json=metricsPort,proto3" json:"metrics_port,omitempty"`
 	StartCheck       []string               `protobuf:"bytes,16,rep,name=start_check,json=startCheck,proto3" json:"start_check,omitempty"`
+	InputsJob        *JobRef                `protobuf:"bytes,17,opt,name=inputs_job,json=inputsJob,proto3" json:"inputs_job,omitempty"`
+	InputsSize       int64                  `protobuf:"varint,18,opt,name=inputs_size,json=inputsSize,proto3" json:"inputs_size,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
@@ -1413,6 +1431,20 @@ func (x *Process) GetStartCheck() []string {
 	return nil
 }
 
+func (x *Process) GetInputsJob() *JobRef {
+	if x != nil {
+		return x.InputsJob
+	}
+	return nil
+}
+
+func (x *Process) GetInputsSize() int64 {
+	if x != nil {
+		return x.InputsSize
+	}
+	return 0
+}
+
 type Port struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1471,6 +1503,7 @@ type Inspection struct {
 	Problems      []*Problem             `protobuf:"bytes,2,rep,name=problems,proto3" json:"problems,omitempty"`
 	Object        *ObjectRef             `protobuf:"bytes,3,opt,name=object,proto3" json:"object,omitempty"`
 	Unattended    bool                   `protobuf:"varint,4,opt,name=unattended,proto3" json:"unattended,omitempty"`
+	RunsJobs      bool                   `protobuf:"varint,5,opt,name=runs_jobs,json=runsJobs,proto3" json:"runs_jobs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1529,6 +1562,13 @@ func (x *Inspection) GetObject() *ObjectRef {
 func (x *Inspection) GetUnattended() bool {
 	if x != nil {
 		return x.Unattended
+	}
+	return false
+}
+
+func (x *Inspection) GetRunsJobs() bool {
+	if x != nil {
+		return x.RunsJobs
 	}
 	return false
 }
@@ -3774,6 +3814,642 @@ func (x *Objects) GetObjects() []*Object {
 	return nil
 }
 
+type JobRef struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JobRef) Reset() {
+	*x = JobRef{}
+	mi := &file_v1_provider_proto_msgTypes[56]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JobRef) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JobRef) ProtoMessage() {}
+
+func (x *JobRef) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[56]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JobRef.ProtoReflect.Descriptor instead.
+func (*JobRef) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{56}
+}
+
+func (x *JobRef) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *JobRef) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type JobRecord struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           *JobRef                `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	Data          []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	Version       string                 `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
+	Created       int64                  `protobuf:"varint,4,opt,name=created,proto3" json:"created,omitempty"`
+	ReadAt        int64                  `protobuf:"varint,5,opt,name=read_at,json=readAt,proto3" json:"read_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JobRecord) Reset() {
+	*x = JobRecord{}
+	mi := &file_v1_provider_proto_msgTypes[57]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JobRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JobRecord) ProtoMessage() {}
+
+func (x *JobRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[57]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JobRecord.ProtoReflect.Descriptor instead.
+func (*JobRecord) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{57}
+}
+
+func (x *JobRecord) GetJob() *JobRef {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+func (x *JobRecord) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *JobRecord) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *JobRecord) GetCreated() int64 {
+	if x != nil {
+		return x.Created
+	}
+	return 0
+}
+
+func (x *JobRecord) GetReadAt() int64 {
+	if x != nil {
+		return x.ReadAt
+	}
+	return 0
+}
+
+type JobRecords struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Jobs          []*JobRecord           `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JobRecords) Reset() {
+	*x = JobRecords{}
+	mi := &file_v1_provider_proto_msgTypes[58]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JobRecords) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JobRecords) ProtoMessage() {}
+
+func (x *JobRecords) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[58]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JobRecords.ProtoReflect.Descriptor instead.
+func (*JobRecords) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{58}
+}
+
+func (x *JobRecords) GetJobs() []*JobRecord {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+type JobLog struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           *JobRef                `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	Number        int32                  `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	Log           []byte                 `protobuf:"bytes,3,opt,name=log,proto3" json:"log,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JobLog) Reset() {
+	*x = JobLog{}
+	mi := &file_v1_provider_proto_msgTypes[59]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JobLog) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JobLog) ProtoMessage() {}
+
+func (x *JobLog) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[59]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JobLog.ProtoReflect.Descriptor instead.
+func (*JobLog) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{59}
+}
+
+func (x *JobLog) GetJob() *JobRef {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+func (x *JobLog) GetNumber() int32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *JobLog) GetLog() []byte {
+	if x != nil {
+		return x.Log
+	}
+	return nil
+}
+
+type JobSetup struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           *JobRef                `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	Attempts      int32                  `protobuf:"varint,2,opt,name=attempts,proto3" json:"attempts,omitempty"`
+	Inputs        []byte                 `protobuf:"bytes,3,opt,name=inputs,proto3" json:"inputs,omitempty"`
+	Driver        *DriverTemplate        `protobuf:"bytes,4,opt,name=driver,proto3" json:"driver,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JobSetup) Reset() {
+	*x = JobSetup{}
+	mi := &file_v1_provider_proto_msgTypes[60]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JobSetup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JobSetup) ProtoMessage() {}
+
+func (x *JobSetup) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[60]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JobSetup.ProtoReflect.Descriptor instead.
+func (*JobSetup) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{60}
+}
+
+func (x *JobSetup) GetJob() *JobRef {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+func (x *JobSetup) GetAttempts() int32 {
+	if x != nil {
+		return x.Attempts
+	}
+	return 0
+}
+
+func (x *JobSetup) GetInputs() []byte {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+func (x *JobSetup) GetDriver() *DriverTemplate {
+	if x != nil {
+		return x.Driver
+	}
+	return nil
+}
+
+type DriverRef struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           *JobRef                `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	Attempt       int32                  `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DriverRef) Reset() {
+	*x = DriverRef{}
+	mi := &file_v1_provider_proto_msgTypes[61]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DriverRef) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DriverRef) ProtoMessage() {}
+
+func (x *DriverRef) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[61]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DriverRef.ProtoReflect.Descriptor instead.
+func (*DriverRef) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{61}
+}
+
+func (x *DriverRef) GetJob() *JobRef {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+func (x *DriverRef) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+type DriverTemplate struct {
+	state               protoimpl.MessageState `protogen:"open.v1"`
+	Template            *Template              `protobuf:"bytes,1,opt,name=template,proto3" json:"template,omitempty"`
+	Settings            []byte                 `protobuf:"bytes,2,opt,name=settings,proto3" json:"settings,omitempty"`
+	WithoutAccelerators bool                   `protobuf:"varint,3,opt,name=without_accelerators,json=withoutAccelerators,proto3" json:"without_accelerators,omitempty"`
+	LogVolume           string                 `protobuf:"bytes,4,opt,name=log_volume,json=logVolume,proto3" json:"log_volume,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
+}
+
+func (x *DriverTemplate) Reset() {
+	*x = DriverTemplate{}
+	mi := &file_v1_provider_proto_msgTypes[62]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DriverTemplate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DriverTemplate) ProtoMessage() {}
+
+func (x *DriverTemplate) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[62]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DriverTemplate.ProtoReflect.Descriptor instead.
+func (*DriverTemplate) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{62}
+}
+
+func (x *DriverTemplate) GetTemplate() *Template {
+	if x != nil {
+		return x.Template
+	}
+	return nil
+}
+
+func (x *DriverTemplate) GetSettings() []byte {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+func (x *DriverTemplate) GetWithoutAccelerators() bool {
+	if x != nil {
+		return x.WithoutAccelerators
+	}
+	return false
+}
+
+func (x *DriverTemplate) GetLogVolume() string {
+	if x != nil {
+		return x.LogVolume
+	}
+	return ""
+}
+
+type CreateDriverRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Driver        *DriverRef             `protobuf:"bytes,1,opt,name=driver,proto3" json:"driver,omitempty"`
+	Template      *DriverTemplate        `protobuf:"bytes,2,opt,name=template,proto3" json:"template,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateDriverRequest) Reset() {
+	*x = CreateDriverRequest{}
+	mi := &file_v1_provider_proto_msgTypes[63]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateDriverRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateDriverRequest) ProtoMessage() {}
+
+func (x *CreateDriverRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[63]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateDriverRequest.ProtoReflect.Descriptor instead.
+func (*CreateDriverRequest) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{63}
+}
+
+func (x *CreateDriverRequest) GetDriver() *DriverRef {
+	if x != nil {
+		return x.Driver
+	}
+	return nil
+}
+
+func (x *CreateDriverRequest) GetTemplate() *DriverTemplate {
+	if x != nil {
+		return x.Template
+	}
+	return nil
+}
+
+type StartDriverRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Driver        *DriverRef             `protobuf:"bytes,1,opt,name=driver,proto3" json:"driver,omitempty"`
+	Instance      string                 `protobuf:"bytes,2,opt,name=instance,proto3" json:"instance,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartDriverRequest) Reset() {
+	*x = StartDriverRequest{}
+	mi := &file_v1_provider_proto_msgTypes[64]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartDriverRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartDriverRequest) ProtoMessage() {}
+
+func (x *StartDriverRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[64]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartDriverRequest.ProtoReflect.Descriptor instead.
+func (*StartDriverRequest) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{64}
+}
+
+func (x *StartDriverRequest) GetDriver() *DriverRef {
+	if x != nil {
+		return x.Driver
+	}
+	return nil
+}
+
+func (x *StartDriverRequest) GetInstance() string {
+	if x != nil {
+		return x.Instance
+	}
+	return ""
+}
+
+type DeleteDriverRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Driver        *DriverRef             `protobuf:"bytes,1,opt,name=driver,proto3" json:"driver,omitempty"`
+	Hurry         bool                   `protobuf:"varint,2,opt,name=hurry,proto3" json:"hurry,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteDriverRequest) Reset() {
+	*x = DeleteDriverRequest{}
+	mi := &file_v1_provider_proto_msgTypes[65]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteDriverRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteDriverRequest) ProtoMessage() {}
+
+func (x *DeleteDriverRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[65]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteDriverRequest.ProtoReflect.Descriptor instead.
+func (*DeleteDriverRequest) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{65}
+}
+
+func (x *DeleteDriverRequest) GetDriver() *DriverRef {
+	if x != nil {
+		return x.Driver
+	}
+	return nil
+}
+
+func (x *DeleteDriverRequest) GetHurry() bool {
+	if x != nil {
+		return x.Hurry
+	}
+	return false
+}
+
+type DriverLogRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Driver        *DriverRef             `protobuf:"bytes,1,opt,name=driver,proto3" json:"driver,omitempty"`
+	Since         int64                  `protobuf:"varint,2,opt,name=since,proto3" json:"since,omitempty"`
+	Follow        bool                   `protobuf:"varint,3,opt,name=follow,proto3" json:"follow,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DriverLogRequest) Reset() {
+	*x = DriverLogRequest{}
+	mi := &file_v1_provider_proto_msgTypes[66]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DriverLogRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DriverLogRequest) ProtoMessage() {}
+
+func (x *DriverLogRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[66]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DriverLogRequest.ProtoReflect.Descriptor instead.
+func (*DriverLogRequest) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{66}
+}
+
+func (x *DriverLogRequest) GetDriver() *DriverRef {
+	if x != nil {
+		return x.Driver
+	}
+	return nil
+}
+
+func (x *DriverLogRequest) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *DriverLogRequest) GetFollow() bool {
+	if x != nil {
+		return x.Follow
+	}
+	return false
+}
+
 var File_v1_provider_proto protoreflect.FileDescriptor
 
 const file_v1_provider_proto_rawDesc = "" +
@@ -3859,7 +4535,7 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x05Event\x12.\n" +
 	"\x04node\x18\x01 \x01(\v2\x1a.podscale.provider.v1.NodeR\x04node\x12\x18\n" +
 	"\adeleted\x18\x02 \x01(\bR\adeleted\x12\x16\n" +
-	"\x06synced\x18\x03 \x01(\bR\x06synced\"\xd0\x01\n" +
+	"\x06synced\x18\x03 \x01(\bR\x06synced\"\x98\x02\n" +
 	"\x04Spec\x12\x1a\n" +
 	"\bsettings\x18\x01 \x01(\fR\bsettings\x12<\n" +
 	"\ttemplates\x18\x02 \x03(\v2\x1e.podscale.provider.v1.TemplateR\ttemplates\x12\x16\n" +
@@ -3867,7 +4543,9 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\n" +
 	"autoscaler\x18\x04 \x01(\v2 .podscale.provider.v1.AutoscalerR\n" +
 	"autoscaler\x12\x14\n" +
-	"\x05files\x18\x05 \x01(\fR\x05files\"\xe2\x01\n" +
+	"\x05files\x18\x05 \x01(\fR\x05files\x120\n" +
+	"\x03job\x18\x06 \x01(\v2\x1e.podscale.provider.v1.JobSetupR\x03job\x12\x14\n" +
+	"\x05notes\x18\a \x01(\fR\x05notes\"\xe2\x01\n" +
 	"\n" +
 	"Autoscaler\x12\x14\n" +
 	"\x05image\x18\x01 \x01(\tR\x05image\x12\x12\n" +
@@ -3886,7 +4564,7 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x16\n" +
 	"\x06config\x18\x03 \x01(\fR\x06config\x12\x14\n" +
 	"\x05hosts\x18\x04 \x01(\x05R\x05hosts\x127\n" +
-	"\aprocess\x18\x05 \x01(\v2\x1d.podscale.provider.v1.ProcessR\aprocess\"\xce\x05\n" +
+	"\aprocess\x18\x05 \x01(\v2\x1d.podscale.provider.v1.ProcessR\aprocess\"\xac\x06\n" +
 	"\aProcess\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\tR\acommand\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x128\n" +
@@ -3907,7 +4585,11 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x12optional_token_env\x18\x0e \x01(\tR\x10optionalTokenEnv\x12!\n" +
 	"\fmetrics_port\x18\x0f \x01(\x05R\vmetricsPort\x12\x1f\n" +
 	"\vstart_check\x18\x10 \x03(\tR\n" +
-	"startCheck\x1a6\n" +
+	"startCheck\x12;\n" +
+	"\n" +
+	"inputs_job\x18\x11 \x01(\v2\x1c.podscale.provider.v1.JobRefR\tinputsJob\x12\x1f\n" +
+	"\vinputs_size\x18\x12 \x01(\x03R\n" +
+	"inputsSize\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
@@ -3916,7 +4598,7 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"2\n" +
 	"\x04Port\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\x05R\x06number\"\xbe\x02\n" +
+	"\x06number\x18\x02 \x01(\x05R\x06number\"\xdb\x02\n" +
 	"\n" +
 	"Inspection\x12D\n" +
 	"\x06shapes\x18\x01 \x03(\v2,.podscale.provider.v1.Inspection.ShapesEntryR\x06shapes\x129\n" +
@@ -3924,7 +4606,8 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x06object\x18\x03 \x01(\v2\x1f.podscale.provider.v1.ObjectRefR\x06object\x12\x1e\n" +
 	"\n" +
 	"unattended\x18\x04 \x01(\bR\n" +
-	"unattended\x1aV\n" +
+	"unattended\x12\x1b\n" +
+	"\truns_jobs\x18\x05 \x01(\bR\brunsJobs\x1aV\n" +
 	"\vShapesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
 	"\x05value\x18\x02 \x01(\v2\x1b.podscale.provider.v1.ShapeR\x05value:\x028\x01\"\xec\x03\n" +
@@ -4096,7 +4779,50 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x05state\x18\x03 \x01(\tR\x05state\x12\x12\n" +
 	"\x04body\x18\x04 \x01(\fR\x04body\"A\n" +
 	"\aObjects\x126\n" +
-	"\aobjects\x18\x01 \x03(\v2\x1c.podscale.provider.v1.ObjectR\aobjects2\xc2\x18\n" +
+	"\aobjects\x18\x01 \x03(\v2\x1c.podscale.provider.v1.ObjectR\aobjects\",\n" +
+	"\x06JobRef\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\x9c\x01\n" +
+	"\tJobRecord\x12.\n" +
+	"\x03job\x18\x01 \x01(\v2\x1c.podscale.provider.v1.JobRefR\x03job\x12\x12\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\tR\aversion\x12\x18\n" +
+	"\acreated\x18\x04 \x01(\x03R\acreated\x12\x17\n" +
+	"\aread_at\x18\x05 \x01(\x03R\x06readAt\"A\n" +
+	"\n" +
+	"JobRecords\x123\n" +
+	"\x04jobs\x18\x01 \x03(\v2\x1f.podscale.provider.v1.JobRecordR\x04jobs\"b\n" +
+	"\x06JobLog\x12.\n" +
+	"\x03job\x18\x01 \x01(\v2\x1c.podscale.provider.v1.JobRefR\x03job\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x05R\x06number\x12\x10\n" +
+	"\x03log\x18\x03 \x01(\fR\x03log\"\xac\x01\n" +
+	"\bJobSetup\x12.\n" +
+	"\x03job\x18\x01 \x01(\v2\x1c.podscale.provider.v1.JobRefR\x03job\x12\x1a\n" +
+	"\battempts\x18\x02 \x01(\x05R\battempts\x12\x16\n" +
+	"\x06inputs\x18\x03 \x01(\fR\x06inputs\x12<\n" +
+	"\x06driver\x18\x04 \x01(\v2$.podscale.provider.v1.DriverTemplateR\x06driver\"U\n" +
+	"\tDriverRef\x12.\n" +
+	"\x03job\x18\x01 \x01(\v2\x1c.podscale.provider.v1.JobRefR\x03job\x12\x18\n" +
+	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\xba\x01\n" +
+	"\x0eDriverTemplate\x12:\n" +
+	"\btemplate\x18\x01 \x01(\v2\x1e.podscale.provider.v1.TemplateR\btemplate\x12\x1a\n" +
+	"\bsettings\x18\x02 \x01(\fR\bsettings\x121\n" +
+	"\x14without_accelerators\x18\x03 \x01(\bR\x13withoutAccelerators\x12\x1d\n" +
+	"\n" +
+	"log_volume\x18\x04 \x01(\tR\tlogVolume\"\x90\x01\n" +
+	"\x13CreateDriverRequest\x127\n" +
+	"\x06driver\x18\x01 \x01(\v2\x1f.podscale.provider.v1.DriverRefR\x06driver\x12@\n" +
+	"\btemplate\x18\x02 \x01(\v2$.podscale.provider.v1.DriverTemplateR\btemplate\"i\n" +
+	"\x12StartDriverRequest\x127\n" +
+	"\x06driver\x18\x01 \x01(\v2\x1f.podscale.provider.v1.DriverRefR\x06driver\x12\x1a\n" +
+	"\binstance\x18\x02 \x01(\tR\binstance\"d\n" +
+	"\x13DeleteDriverRequest\x127\n" +
+	"\x06driver\x18\x01 \x01(\v2\x1f.podscale.provider.v1.DriverRefR\x06driver\x12\x14\n" +
+	"\x05hurry\x18\x02 \x01(\bR\x05hurry\"y\n" +
+	"\x10DriverLogRequest\x127\n" +
+	"\x06driver\x18\x01 \x01(\v2\x1f.podscale.provider.v1.DriverRefR\x06driver\x12\x14\n" +
+	"\x05since\x18\x02 \x01(\x03R\x05since\x12\x16\n" +
+	"\x06follow\x18\x03 \x01(\bR\x06follow2\xdc \n" +
 	"\bProvider\x12G\n" +
 	"\tConfigure\x12\x1c.podscale.provider.v1.Config\x1a\x1c.podscale.provider.v1.Config\x12S\n" +
 	"\x06Create\x12#.podscale.provider.v1.CreateRequest\x1a$.podscale.provider.v1.CreateResponse\x12K\n" +
@@ -4141,7 +4867,23 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x03End\x12\x1a.podscale.provider.v1.Data\x1a\x16.google.protobuf.Empty\x12@\n" +
 	"\n" +
 	"ReadEnding\x12\x16.google.protobuf.Empty\x1a\x1a.podscale.provider.v1.Data\x12U\n" +
-	"\x06Survey\x12#.podscale.provider.v1.SurveyRequest\x1a&.podscale.provider.v1.SurveyedClusters\x12R\n" +
+	"\x06Survey\x12#.podscale.provider.v1.SurveyRequest\x1a&.podscale.provider.v1.SurveyedClusters\x12H\n" +
+	"\aReadJob\x12\x1c.podscale.provider.v1.JobRef\x1a\x1f.podscale.provider.v1.JobRecord\x12D\n" +
+	"\bListJobs\x12\x16.google.protobuf.Empty\x1a .podscale.provider.v1.JobRecords\x12K\n" +
+	"\aSwapJob\x12\x1f.podscale.provider.v1.JobRecord\x1a\x1f.podscale.provider.v1.JobRecord\x12A\n" +
+	"\tDeleteJob\x12\x1c.podscale.provider.v1.JobRef\x1a\x16.google.protobuf.Empty\x12F\n" +
+	"\n" +
+	"ReadJobLog\x12\x1c.podscale.provider.v1.JobLog\x1a\x1a.podscale.provider.v1.Data\x12C\n" +
+	"\vWriteJobLog\x12\x1c.podscale.provider.v1.JobLog\x1a\x16.google.protobuf.Empty\x12B\n" +
+	"\bAdmitJob\x12\x1e.podscale.provider.v1.JobSetup\x1a\x16.google.protobuf.Empty\x12B\n" +
+	"\n" +
+	"ReleaseJob\x12\x1c.podscale.provider.v1.JobRef\x1a\x16.google.protobuf.Empty\x12U\n" +
+	"\fCreateDriver\x12).podscale.provider.v1.CreateDriverRequest\x1a\x1a.podscale.provider.v1.Node\x12O\n" +
+	"\vStartDriver\x12(.podscale.provider.v1.StartDriverRequest\x1a\x16.google.protobuf.Empty\x12H\n" +
+	"\tGetDriver\x12\x1f.podscale.provider.v1.DriverRef\x1a\x1a.podscale.provider.v1.Node\x12K\n" +
+	"\fWatchDrivers\x12\x1c.podscale.provider.v1.JobRef\x1a\x1b.podscale.provider.v1.Event0\x01\x12Q\n" +
+	"\fDeleteDriver\x12).podscale.provider.v1.DeleteDriverRequest\x1a\x16.google.protobuf.Empty\x12Q\n" +
+	"\tDriverLog\x12&.podscale.provider.v1.DriverLogRequest\x1a\x1a.podscale.provider.v1.Data0\x01\x12R\n" +
 	"\fApplyObjects\x12#.podscale.provider.v1.ObjectRequest\x1a\x1d.podscale.provider.v1.Changes\x12N\n" +
 	"\tGetObject\x12#.podscale.provider.v1.ObjectRequest\x1a\x1c.podscale.provider.v1.Object\x12Q\n" +
 	"\vListObjects\x12#.podscale.provider.v1.ObjectRequest\x1a\x1d.podscale.provider.v1.Objects\x12J\n" +
@@ -4160,208 +4902,261 @@ func file_v1_provider_proto_rawDescGZIP() []byte {
 	return file_v1_provider_proto_rawDescData
 }
 
-var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 65)
+var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 76)
 var file_v1_provider_proto_goTypes = []any{
-	(*Failure)(nil),          // 0: podscale.provider.v1.Failure
-	(*Data)(nil),             // 1: podscale.provider.v1.Data
-	(*Archive)(nil),          // 2: podscale.provider.v1.Archive
-	(*Config)(nil),           // 3: podscale.provider.v1.Config
-	(*Node)(nil),             // 4: podscale.provider.v1.Node
-	(*Fault)(nil),            // 5: podscale.provider.v1.Fault
-	(*Nodes)(nil),            // 6: podscale.provider.v1.Nodes
-	(*CreateRequest)(nil),    // 7: podscale.provider.v1.CreateRequest
-	(*CreateResponse)(nil),   // 8: podscale.provider.v1.CreateResponse
-	(*TerminateRequest)(nil), // 9: podscale.provider.v1.TerminateRequest
-	(*PlacedNodes)(nil),      // 10: podscale.provider.v1.PlacedNodes
-	(*Filter)(nil),           // 11: podscale.provider.v1.Filter
-	(*GetRequest)(nil),       // 12: podscale.provider.v1.GetRequest
-	(*SetTagsRequest)(nil),   // 13: podscale.provider.v1.SetTagsRequest
-	(*Event)(nil),            // 14: podscale.provider.v1.Event
-	(*Spec)(nil),             // 15: podscale.provider.v1.Spec
-	(*Autoscaler)(nil),       // 16: podscale.provider.v1.Autoscaler
-	(*Programs)(nil),         // 17: podscale.provider.v1.Programs
-	(*Template)(nil),         // 18: podscale.provider.v1.Template
-	(*Process)(nil),          // 19: podscale.provider.v1.Process
-	(*Port)(nil),             // 20: podscale.provider.v1.Port
-	(*Inspection)(nil),       // 21: podscale.provider.v1.Inspection
-	(*Shape)(nil),            // 22: podscale.provider.v1.Shape
-	(*Problem)(nil),          // 23: podscale.provider.v1.Problem
-	(*BootstrapRequest)(nil), // 24: podscale.provider.v1.BootstrapRequest
-	(*TeardownRequest)(nil),  // 25: podscale.provider.v1.TeardownRequest
-	(*Companion)(nil),        // 26: podscale.provider.v1.Companion
-	(*CompanionStates)(nil),  // 27: podscale.provider.v1.CompanionStates
-	(*Changes)(nil),          // 28: podscale.provider.v1.Changes
-	(*Change)(nil),           // 29: podscale.provider.v1.Change
-	(*Diagnosis)(nil),        // 30: podscale.provider.v1.Diagnosis
-	(*Check)(nil),            // 31: podscale.provider.v1.Check
-	(*Target)(nil),           // 32: podscale.provider.v1.Target
-	(*ExecStart)(nil),        // 33: podscale.provider.v1.ExecStart
-	(*TerminalSize)(nil),     // 34: podscale.provider.v1.TerminalSize
-	(*ExecInput)(nil),        // 35: podscale.provider.v1.ExecInput
-	(*ExecOutput)(nil),       // 36: podscale.provider.v1.ExecOutput
-	(*LogsRequest)(nil),      // 37: podscale.provider.v1.LogsRequest
-	(*OutputRequest)(nil),    // 38: podscale.provider.v1.OutputRequest
-	(*Output)(nil),           // 39: podscale.provider.v1.Output
-	(*OutputLine)(nil),       // 40: podscale.provider.v1.OutputLine
-	(*DialInput)(nil),        // 41: podscale.provider.v1.DialInput
-	(*Record)(nil),           // 42: podscale.provider.v1.Record
-	(*Fence)(nil),            // 43: podscale.provider.v1.Fence
-	(*Lock)(nil),             // 44: podscale.provider.v1.Lock
-	(*Notice)(nil),           // 45: podscale.provider.v1.Notice
-	(*Holder)(nil),           // 46: podscale.provider.v1.Holder
-	(*ClusterInfo)(nil),      // 47: podscale.provider.v1.ClusterInfo
-	(*ClusterInfos)(nil),     // 48: podscale.provider.v1.ClusterInfos
-	(*SurveyRequest)(nil),    // 49: podscale.provider.v1.SurveyRequest
-	(*SurveyedCluster)(nil),  // 50: podscale.provider.v1.SurveyedCluster
-	(*SurveyedClusters)(nil), // 51: podscale.provider.v1.SurveyedClusters
-	(*ObjectRef)(nil),        // 52: podscale.provider.v1.ObjectRef
-	(*ObjectRequest)(nil),    // 53: podscale.provider.v1.ObjectRequest
-	(*Object)(nil),           // 54: podscale.provider.v1.Object
-	(*Objects)(nil),          // 55: podscale.provider.v1.Objects
-	nil,                      // 56: podscale.provider.v1.Node.TagsEntry
-	nil,                      // 57: podscale.provider.v1.CreateRequest.TagsEntry
-	nil,                      // 58: podscale.provider.v1.Filter.TagsEntry
-	nil,                      // 59: podscale.provider.v1.SetTagsRequest.TagsEntry
-	nil,                      // 60: podscale.provider.v1.Process.EnvEntry
-	nil,                      // 61: podscale.provider.v1.Process.AliasesEntry
-	nil,                      // 62: podscale.provider.v1.Inspection.ShapesEntry
-	nil,                      // 63: podscale.provider.v1.Shape.ResourcesEntry
-	nil,                      // 64: podscale.provider.v1.Shape.OfferedEntry
-	(*emptypb.Empty)(nil),    // 65: google.protobuf.Empty
+	(*Failure)(nil),             // 0: podscale.provider.v1.Failure
+	(*Data)(nil),                // 1: podscale.provider.v1.Data
+	(*Archive)(nil),             // 2: podscale.provider.v1.Archive
+	(*Config)(nil),              // 3: podscale.provider.v1.Config
+	(*Node)(nil),                // 4: podscale.provider.v1.Node
+	(*Fault)(nil),               // 5: podscale.provider.v1.Fault
+	(*Nodes)(nil),               // 6: podscale.provider.v1.Nodes
+	(*CreateRequest)(nil),       // 7: podscale.provider.v1.CreateRequest
+	(*CreateResponse)(nil),      // 8: podscale.provider.v1.CreateResponse
+	(*TerminateRequest)(nil),    // 9: podscale.provider.v1.TerminateRequest
+	(*PlacedNodes)(nil),         // 10: podscale.provider.v1.PlacedNodes
+	(*Filter)(nil),              // 11: podscale.provider.v1.Filter
+	(*GetRequest)(nil),          // 12: podscale.provider.v1.GetRequest
+	(*SetTagsRequest)(nil),      // 13: podscale.provider.v1.SetTagsRequest
+	(*Event)(nil),               // 14: podscale.provider.v1.Event
+	(*Spec)(nil),                // 15: podscale.provider.v1.Spec
+	(*Autoscaler)(nil),          // 16: podscale.provider.v1.Autoscaler
+	(*Programs)(nil),            // 17: podscale.provider.v1.Programs
+	(*Template)(nil),            // 18: podscale.provider.v1.Template
+	(*Process)(nil),             // 19: podscale.provider.v1.Process
+	(*Port)(nil),                // 20: podscale.provider.v1.Port
+	(*Inspection)(nil),          // 21: podscale.provider.v1.Inspection
+	(*Shape)(nil),               // 22: podscale.provider.v1.Shape
+	(*Problem)(nil),             // 23: podscale.provider.v1.Problem
+	(*BootstrapRequest)(nil),    // 24: podscale.provider.v1.BootstrapRequest
+	(*TeardownRequest)(nil),     // 25: podscale.provider.v1.TeardownRequest
+	(*Companion)(nil),           // 26: podscale.provider.v1.Companion
+	(*CompanionStates)(nil),     // 27: podscale.provider.v1.CompanionStates
+	(*Changes)(nil),             // 28: podscale.provider.v1.Changes
+	(*Change)(nil),              // 29: podscale.provider.v1.Change
+	(*Diagnosis)(nil),           // 30: podscale.provider.v1.Diagnosis
+	(*Check)(nil),               // 31: podscale.provider.v1.Check
+	(*Target)(nil),              // 32: podscale.provider.v1.Target
+	(*ExecStart)(nil),           // 33: podscale.provider.v1.ExecStart
+	(*TerminalSize)(nil),        // 34: podscale.provider.v1.TerminalSize
+	(*ExecInput)(nil),           // 35: podscale.provider.v1.ExecInput
+	(*ExecOutput)(nil),          // 36: podscale.provider.v1.ExecOutput
+	(*LogsRequest)(nil),         // 37: podscale.provider.v1.LogsRequest
+	(*OutputRequest)(nil),       // 38: podscale.provider.v1.OutputRequest
+	(*Output)(nil),              // 39: podscale.provider.v1.Output
+	(*OutputLine)(nil),          // 40: podscale.provider.v1.OutputLine
+	(*DialInput)(nil),           // 41: podscale.provider.v1.DialInput
+	(*Record)(nil),              // 42: podscale.provider.v1.Record
+	(*Fence)(nil),               // 43: podscale.provider.v1.Fence
+	(*Lock)(nil),                // 44: podscale.provider.v1.Lock
+	(*Notice)(nil),              // 45: podscale.provider.v1.Notice
+	(*Holder)(nil),              // 46: podscale.provider.v1.Holder
+	(*ClusterInfo)(nil),         // 47: podscale.provider.v1.ClusterInfo
+	(*ClusterInfos)(nil),        // 48: podscale.provider.v1.ClusterInfos
+	(*SurveyRequest)(nil),       // 49: podscale.provider.v1.SurveyRequest
+	(*SurveyedCluster)(nil),     // 50: podscale.provider.v1.SurveyedCluster
+	(*SurveyedClusters)(nil),    // 51: podscale.provider.v1.SurveyedClusters
+	(*ObjectRef)(nil),           // 52: podscale.provider.v1.ObjectRef
+	(*ObjectRequest)(nil),       // 53: podscale.provider.v1.ObjectRequest
+	(*Object)(nil),              // 54: podscale.provider.v1.Object
+	(*Objects)(nil),             // 55: podscale.provider.v1.Objects
+	(*JobRef)(nil),              // 56: podscale.provider.v1.JobRef
+	(*JobRecord)(nil),           // 57: podscale.provider.v1.JobRecord
+	(*JobRecords)(nil),          // 58: podscale.provider.v1.JobRecords
+	(*JobLog)(nil),              // 59: podscale.provider.v1.JobLog
+	(*JobSetup)(nil),            // 60: podscale.provider.v1.JobSetup
+	(*DriverRef)(nil),           // 61: podscale.provider.v1.DriverRef
+	(*DriverTemplate)(nil),      // 62: podscale.provider.v1.DriverTemplate
+	(*CreateDriverRequest)(nil), // 63: podscale.provider.v1.CreateDriverRequest
+	(*StartDriverRequest)(nil),  // 64: podscale.provider.v1.StartDriverRequest
+	(*DeleteDriverRequest)(nil), // 65: podscale.provider.v1.DeleteDriverRequest
+	(*DriverLogRequest)(nil),    // 66: podscale.provider.v1.DriverLogRequest
+	nil,                         // 67: podscale.provider.v1.Node.TagsEntry
+	nil,                         // 68: podscale.provider.v1.CreateRequest.TagsEntry
+	nil,                         // 69: podscale.provider.v1.Filter.TagsEntry
+	nil,                         // 70: podscale.provider.v1.SetTagsRequest.TagsEntry
+	nil,                         // 71: podscale.provider.v1.Process.EnvEntry
+	nil,                         // 72: podscale.provider.v1.Process.AliasesEntry
+	nil,                         // 73: podscale.provider.v1.Inspection.ShapesEntry
+	nil,                         // 74: podscale.provider.v1.Shape.ResourcesEntry
+	nil,                         // 75: podscale.provider.v1.Shape.OfferedEntry
+	(*emptypb.Empty)(nil),       // 76: google.protobuf.Empty
 }
 var file_v1_provider_proto_depIdxs = []int32{
-	56, // 0: podscale.provider.v1.Node.tags:type_name -> podscale.provider.v1.Node.TagsEntry
-	5,  // 1: podscale.provider.v1.Node.fault:type_name -> podscale.provider.v1.Fault
-	4,  // 2: podscale.provider.v1.Nodes.nodes:type_name -> podscale.provider.v1.Node
-	18, // 3: podscale.provider.v1.CreateRequest.template:type_name -> podscale.provider.v1.Template
-	57, // 4: podscale.provider.v1.CreateRequest.tags:type_name -> podscale.provider.v1.CreateRequest.TagsEntry
-	4,  // 5: podscale.provider.v1.CreateResponse.nodes:type_name -> podscale.provider.v1.Node
-	0,  // 6: podscale.provider.v1.CreateResponse.failure:type_name -> podscale.provider.v1.Failure
-	58, // 7: podscale.provider.v1.Filter.tags:type_name -> podscale.provider.v1.Filter.TagsEntry
-	59, // 8: podscale.provider.v1.SetTagsRequest.tags:type_name -> podscale.provider.v1.SetTagsRequest.TagsEntry
-	4,  // 9: podscale.provider.v1.Event.node:type_name -> podscale.provider.v1.Node
-	18, // 10: podscale.provider.v1.Spec.templates:type_name -> podscale.provider.v1.Template
-	16, // 11: podscale.provider.v1.Spec.autoscaler:type_name -> podscale.provider.v1.Autoscaler
-	17, // 12: podscale.provider.v1.Autoscaler.programs:type_name -> podscale.provider.v1.Programs
-	19, // 13: podscale.provider.v1.Template.process:type_name -> podscale.provider.v1.Process
-	60, // 14: podscale.provider.v1.Process.env:type_name -> podscale.provider.v1.Process.EnvEntry
-	20, // 15: podscale.provider.v1.Process.ports:type_name -> podscale.provider.v1.Port
-	61, // 16: podscale.provider.v1.Process.aliases:type_name -> podscale.provider.v1.Process.AliasesEntry
-	62, // 17: podscale.provider.v1.Inspection.shapes:type_name -> podscale.provider.v1.Inspection.ShapesEntry
-	23, // 18: podscale.provider.v1.Inspection.problems:type_name -> podscale.provider.v1.Problem
-	52, // 19: podscale.provider.v1.Inspection.object:type_name -> podscale.provider.v1.ObjectRef
-	63, // 20: podscale.provider.v1.Shape.resources:type_name -> podscale.provider.v1.Shape.ResourcesEntry
-	64, // 21: podscale.provider.v1.Shape.offered:type_name -> podscale.provider.v1.Shape.OfferedEntry
-	15, // 22: podscale.provider.v1.BootstrapRequest.spec:type_name -> podscale.provider.v1.Spec
-	26, // 23: podscale.provider.v1.CompanionStates.companions:type_name -> podscale.provider.v1.Companion
-	29, // 24: podscale.provider.v1.Changes.changes:type_name -> podscale.provider.v1.Change
-	0,  // 25: podscale.provider.v1.Changes.failure:type_name -> podscale.provider.v1.Failure
-	31, // 26: podscale.provider.v1.Diagnosis.checks:type_name -> podscale.provider.v1.Check
-	32, // 27: podscale.provider.v1.ExecStart.target:type_name -> podscale.provider.v1.Target
-	33, // 28: podscale.provider.v1.ExecInput.start:type_name -> podscale.provider.v1.ExecStart
-	34, // 29: podscale.provider.v1.ExecInput.resize:type_name -> podscale.provider.v1.TerminalSize
-	32, // 30: podscale.provider.v1.LogsRequest.target:type_name -> podscale.provider.v1.Target
-	40, // 31: podscale.provider.v1.Output.lines:type_name -> podscale.provider.v1.OutputLine
-	0,  // 32: podscale.provider.v1.Output.failure:type_name -> podscale.provider.v1.Failure
-	32, // 33: podscale.provider.v1.DialInput.target:type_name -> podscale.provider.v1.Target
-	47, // 34: podscale.provider.v1.ClusterInfos.clusters:type_name -> podscale.provider.v1.ClusterInfo
-	47, // 35: podscale.provider.v1.SurveyedCluster.info:type_name -> podscale.provider.v1.ClusterInfo
-	50, // 36: podscale.provider.v1.SurveyedClusters.clusters:type_name -> podscale.provider.v1.SurveyedCluster
-	52, // 37: podscale.provider.v1.ObjectRequest.ref:type_name -> podscale.provider.v1.ObjectRef
-	52, // 38: podscale.provider.v1.Object.ref:type_name -> podscale.provider.v1.ObjectRef
-	54, // 39: podscale.provider.v1.Objects.objects:type_name -> podscale.provider.v1.Object
-	22, // 40: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
-	3,  // 41: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
-	7,  // 42: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
-	9,  // 43: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
-	11, // 44: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
-	12, // 45: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
-	13, // 46: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
-	65, // 47: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
-	15, // 48: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
-	15, // 49: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
-	24, // 50: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
-	25, // 51: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
-	15, // 52: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
-	9,  // 53: podscale.provider.v1.Provider.TerminateUnplaced:input_type -> podscale.provider.v1.TerminateRequest
-	2,  // 54: podscale.provider.v1.Provider.ReadArchive:input_type -> podscale.provider.v1.Archive
-	1,  // 55: podscale.provider.v1.Provider.Companions:input_type -> podscale.provider.v1.Data
-	15, // 56: podscale.provider.v1.Provider.Restore:input_type -> podscale.provider.v1.Spec
-	35, // 57: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
-	37, // 58: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
-	41, // 59: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
-	65, // 60: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
-	42, // 61: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
-	65, // 62: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
-	65, // 63: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
-	1,  // 64: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
-	45, // 65: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
-	46, // 66: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
-	65, // 67: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
-	65, // 68: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
-	65, // 69: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
-	65, // 70: podscale.provider.v1.Provider.ReadLock:input_type -> google.protobuf.Empty
-	44, // 71: podscale.provider.v1.Provider.SwapLock:input_type -> podscale.provider.v1.Lock
-	65, // 72: podscale.provider.v1.Provider.CatchUp:input_type -> google.protobuf.Empty
-	38, // 73: podscale.provider.v1.Provider.LastOutput:input_type -> podscale.provider.v1.OutputRequest
-	65, // 74: podscale.provider.v1.Provider.ReadEvidence:input_type -> google.protobuf.Empty
-	1,  // 75: podscale.provider.v1.Provider.WriteEvidence:input_type -> podscale.provider.v1.Data
-	1,  // 76: podscale.provider.v1.Provider.End:input_type -> podscale.provider.v1.Data
-	65, // 77: podscale.provider.v1.Provider.ReadEnding:input_type -> google.protobuf.Empty
-	49, // 78: podscale.provider.v1.Provider.Survey:input_type -> podscale.provider.v1.SurveyRequest
-	53, // 79: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
-	53, // 80: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
-	53, // 81: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
-	53, // 82: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
-	53, // 83: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
-	3,  // 84: podscale.provider.v1.Provider.Configure:output_type -> podscale.provider.v1.Config
-	8,  // 85: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
-	65, // 86: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
-	6,  // 87: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
-	4,  // 88: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
-	65, // 89: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
-	14, // 90: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
-	21, // 91: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
-	1,  // 92: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
-	28, // 93: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
-	28, // 94: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
-	30, // 95: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
-	10, // 96: podscale.provider.v1.Provider.TerminateUnplaced:output_type -> podscale.provider.v1.PlacedNodes
-	1,  // 97: podscale.provider.v1.Provider.ReadArchive:output_type -> podscale.provider.v1.Data
-	27, // 98: podscale.provider.v1.Provider.Companions:output_type -> podscale.provider.v1.CompanionStates
-	28, // 99: podscale.provider.v1.Provider.Restore:output_type -> podscale.provider.v1.Changes
-	36, // 100: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
-	1,  // 101: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
-	1,  // 102: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
-	42, // 103: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
-	42, // 104: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
-	42, // 105: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
-	1,  // 106: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
-	65, // 107: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
-	65, // 108: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
-	65, // 109: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
-	46, // 110: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
-	1,  // 111: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
-	48, // 112: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
-	44, // 113: podscale.provider.v1.Provider.ReadLock:output_type -> podscale.provider.v1.Lock
-	44, // 114: podscale.provider.v1.Provider.SwapLock:output_type -> podscale.provider.v1.Lock
-	65, // 115: podscale.provider.v1.Provider.CatchUp:output_type -> google.protobuf.Empty
-	39, // 116: podscale.provider.v1.Provider.LastOutput:output_type -> podscale.provider.v1.Output
-	1,  // 117: podscale.provider.v1.Provider.ReadEvidence:output_type -> podscale.provider.v1.Data
-	65, // 118: podscale.provider.v1.Provider.WriteEvidence:output_type -> google.protobuf.Empty
-	65, // 119: podscale.provider.v1.Provider.End:output_type -> google.protobuf.Empty
-	1,  // 120: podscale.provider.v1.Provider.ReadEnding:output_type -> podscale.provider.v1.Data
-	51, // 121: podscale.provider.v1.Provider.Survey:output_type -> podscale.provider.v1.SurveyedClusters
-	28, // 122: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
-	54, // 123: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
-	55, // 124: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
-	65, // 125: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
-	65, // 126: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
-	84, // [84:127] is the sub-list for method output_type
-	41, // [41:84] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	67,  // 0: podscale.provider.v1.Node.tags:type_name -> podscale.provider.v1.Node.TagsEntry
+	5,   // 1: podscale.provider.v1.Node.fault:type_name -> podscale.provider.v1.Fault
+	4,   // 2: podscale.provider.v1.Nodes.nodes:type_name -> podscale.provider.v1.Node
+	18,  // 3: podscale.provider.v1.CreateRequest.template:type_name -> podscale.provider.v1.Template
+	68,  // 4: podscale.provider.v1.CreateRequest.tags:type_name -> podscale.provider.v1.CreateRequest.TagsEntry
+	4,   // 5: podscale.provider.v1.CreateResponse.nodes:type_name -> podscale.provider.v1.Node
+	0,   // 6: podscale.provider.v1.CreateResponse.failure:type_name -> podscale.provider.v1.Failure
+	69,  // 7: podscale.provider.v1.Filter.tags:type_name -> podscale.provider.v1.Filter.TagsEntry
+	70,  // 8: podscale.provider.v1.SetTagsRequest.tags:type_name -> podscale.provider.v1.SetTagsRequest.TagsEntry
+	4,   // 9: podscale.provider.v1.Event.node:type_name -> podscale.provider.v1.Node
+	18,  // 10: podscale.provider.v1.Spec.templates:type_name -> podscale.provider.v1.Template
+	16,  // 11: podscale.provider.v1.Spec.autoscaler:type_name -> podscale.provider.v1.Autoscaler
+	60,  // 12: podscale.provider.v1.Spec.job:type_name -> podscale.provider.v1.JobSetup
+	17,  // 13: podscale.provider.v1.Autoscaler.programs:type_name -> podscale.provider.v1.Programs
+	19,  // 14: podscale.provider.v1.Template.process:type_name -> podscale.provider.v1.Process
+	71,  // 15: podscale.provider.v1.Process.env:type_name -> podscale.provider.v1.Process.EnvEntry
+	20,  // 16: podscale.provider.v1.Process.ports:type_name -> podscale.provider.v1.Port
+	72,  // 17: podscale.provider.v1.Process.aliases:type_name -> podscale.provider.v1.Process.AliasesEntry
+	56,  // 18: podscale.provider.v1.Process.inputs_job:type_name -> podscale.provider.v1.JobRef
+	73,  // 19: podscale.provider.v1.Inspection.shapes:type_name -> podscale.provider.v1.Inspection.ShapesEntry
+	23,  // 20: podscale.provider.v1.Inspection.problems:type_name -> podscale.provider.v1.Problem
+	52,  // 21: podscale.provider.v1.Inspection.object:type_name -> podscale.provider.v1.ObjectRef
+	74,  // 22: podscale.provider.v1.Shape.resources:type_name -> podscale.provider.v1.Shape.ResourcesEntry
+	75,  // 23: podscale.provider.v1.Shape.offered:type_name -> podscale.provider.v1.Shape.OfferedEntry
+	15,  // 24: podscale.provider.v1.BootstrapRequest.spec:type_name -> podscale.provider.v1.Spec
+	26,  // 25: podscale.provider.v1.CompanionStates.companions:type_name -> podscale.provider.v1.Companion
+	29,  // 26: podscale.provider.v1.Changes.changes:type_name -> podscale.provider.v1.Change
+	0,   // 27: podscale.provider.v1.Changes.failure:type_name -> podscale.provider.v1.Failure
+	31,  // 28: podscale.provider.v1.Diagnosis.checks:type_name -> podscale.provider.v1.Check
+	32,  // 29: podscale.provider.v1.ExecStart.target:type_name -> podscale.provider.v1.Target
+	33,  // 30: podscale.provider.v1.ExecInput.start:type_name -> podscale.provider.v1.ExecStart
+	34,  // 31: podscale.provider.v1.ExecInput.resize:type_name -> podscale.provider.v1.TerminalSize
+	32,  // 32: podscale.provider.v1.LogsRequest.target:type_name -> podscale.provider.v1.Target
+	40,  // 33: podscale.provider.v1.Output.lines:type_name -> podscale.provider.v1.OutputLine
+	0,   // 34: podscale.provider.v1.Output.failure:type_name -> podscale.provider.v1.Failure
+	32,  // 35: podscale.provider.v1.DialInput.target:type_name -> podscale.provider.v1.Target
+	47,  // 36: podscale.provider.v1.ClusterInfos.clusters:type_name -> podscale.provider.v1.ClusterInfo
+	47,  // 37: podscale.provider.v1.SurveyedCluster.info:type_name -> podscale.provider.v1.ClusterInfo
+	50,  // 38: podscale.provider.v1.SurveyedClusters.clusters:type_name -> podscale.provider.v1.SurveyedCluster
+	52,  // 39: podscale.provider.v1.ObjectRequest.ref:type_name -> podscale.provider.v1.ObjectRef
+	52,  // 40: podscale.provider.v1.Object.ref:type_name -> podscale.provider.v1.ObjectRef
+	54,  // 41: podscale.provider.v1.Objects.objects:type_name -> podscale.provider.v1.Object
+	56,  // 42: podscale.provider.v1.JobRecord.job:type_name -> podscale.provider.v1.JobRef
+	57,  // 43: podscale.provider.v1.JobRecords.jobs:type_name -> podscale.provider.v1.JobRecord
+	56,  // 44: podscale.provider.v1.JobLog.job:type_name -> podscale.provider.v1.JobRef
+	56,  // 45: podscale.provider.v1.JobSetup.job:type_name -> podscale.provider.v1.JobRef
+	62,  // 46: podscale.provider.v1.JobSetup.driver:type_name -> podscale.provider.v1.DriverTemplate
+	56,  // 47: podscale.provider.v1.DriverRef.job:type_name -> podscale.provider.v1.JobRef
+	18,  // 48: podscale.provider.v1.DriverTemplate.template:type_name -> podscale.provider.v1.Template
+	61,  // 49: podscale.provider.v1.CreateDriverRequest.driver:type_name -> podscale.provider.v1.DriverRef
+	62,  // 50: podscale.provider.v1.CreateDriverRequest.template:type_name -> podscale.provider.v1.DriverTemplate
+	61,  // 51: podscale.provider.v1.StartDriverRequest.driver:type_name -> podscale.provider.v1.DriverRef
+	61,  // 52: podscale.provider.v1.DeleteDriverRequest.driver:type_name -> podscale.provider.v1.DriverRef
+	61,  // 53: podscale.provider.v1.DriverLogRequest.driver:type_name -> podscale.provider.v1.DriverRef
+	22,  // 54: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
+	3,   // 55: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
+	7,   // 56: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
+	9,   // 57: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
+	11,  // 58: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
+	12,  // 59: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
+	13,  // 60: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
+	76,  // 61: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
+	15,  // 62: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
+	15,  // 63: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
+	24,  // 64: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
+	25,  // 65: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
+	15,  // 66: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
+	9,   // 67: podscale.provider.v1.Provider.TerminateUnplaced:input_type -> podscale.provider.v1.TerminateRequest
+	2,   // 68: podscale.provider.v1.Provider.ReadArchive:input_type -> podscale.provider.v1.Archive
+	1,   // 69: podscale.provider.v1.Provider.Companions:input_type -> podscale.provider.v1.Data
+	15,  // 70: podscale.provider.v1.Provider.Restore:input_type -> podscale.provider.v1.Spec
+	35,  // 71: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
+	37,  // 72: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
+	41,  // 73: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
+	76,  // 74: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
+	42,  // 75: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
+	76,  // 76: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
+	76,  // 77: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
+	1,   // 78: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
+	45,  // 79: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
+	46,  // 80: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
+	76,  // 81: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
+	76,  // 82: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
+	76,  // 83: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
+	76,  // 84: podscale.provider.v1.Provider.ReadLock:input_type -> google.protobuf.Empty
+	44,  // 85: podscale.provider.v1.Provider.SwapLock:input_type -> podscale.provider.v1.Lock
+	76,  // 86: podscale.provider.v1.Provider.CatchUp:input_type -> google.protobuf.Empty
+	38,  // 87: podscale.provider.v1.Provider.LastOutput:input_type -> podscale.provider.v1.OutputRequest
+	76,  // 88: podscale.provider.v1.Provider.ReadEvidence:input_type -> google.protobuf.Empty
+	1,   // 89: podscale.provider.v1.Provider.WriteEvidence:input_type -> podscale.provider.v1.Data
+	1,   // 90: podscale.provider.v1.Provider.End:input_type -> podscale.provider.v1.Data
+	76,  // 91: podscale.provider.v1.Provider.ReadEnding:input_type -> google.protobuf.Empty
+	49,  // 92: podscale.provider.v1.Provider.Survey:input_type -> podscale.provider.v1.SurveyRequest
+	56,  // 93: podscale.provider.v1.Provider.ReadJob:input_type -> podscale.provider.v1.JobRef
+	76,  // 94: podscale.provider.v1.Provider.ListJobs:input_type -> google.protobuf.Empty
+	57,  // 95: podscale.provider.v1.Provider.SwapJob:input_type -> podscale.provider.v1.JobRecord
+	56,  // 96: podscale.provider.v1.Provider.DeleteJob:input_type -> podscale.provider.v1.JobRef
+	59,  // 97: podscale.provider.v1.Provider.ReadJobLog:input_type -> podscale.provider.v1.JobLog
+	59,  // 98: podscale.provider.v1.Provider.WriteJobLog:input_type -> podscale.provider.v1.JobLog
+	60,  // 99: podscale.provider.v1.Provider.AdmitJob:input_type -> podscale.provider.v1.JobSetup
+	56,  // 100: podscale.provider.v1.Provider.ReleaseJob:input_type -> podscale.provider.v1.JobRef
+	63,  // 101: podscale.provider.v1.Provider.CreateDriver:input_type -> podscale.provider.v1.CreateDriverRequest
+	64,  // 102: podscale.provider.v1.Provider.StartDriver:input_type -> podscale.provider.v1.StartDriverRequest
+	61,  // 103: podscale.provider.v1.Provider.GetDriver:input_type -> podscale.provider.v1.DriverRef
+	56,  // 104: podscale.provider.v1.Provider.WatchDrivers:input_type -> podscale.provider.v1.JobRef
+	65,  // 105: podscale.provider.v1.Provider.DeleteDriver:input_type -> podscale.provider.v1.DeleteDriverRequest
+	66,  // 106: podscale.provider.v1.Provider.DriverLog:input_type -> podscale.provider.v1.DriverLogRequest
+	53,  // 107: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
+	53,  // 108: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
+	53,  // 109: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
+	53,  // 110: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
+	53,  // 111: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
+	3,   // 112: podscale.provider.v1.Provider.Configure:output_type -> podscale.provider.v1.Config
+	8,   // 113: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
+	76,  // 114: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
+	6,   // 115: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
+	4,   // 116: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
+	76,  // 117: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
+	14,  // 118: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
+	21,  // 119: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
+	1,   // 120: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
+	28,  // 121: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
+	28,  // 122: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
+	30,  // 123: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
+	10,  // 124: podscale.provider.v1.Provider.TerminateUnplaced:output_type -> podscale.provider.v1.PlacedNodes
+	1,   // 125: podscale.provider.v1.Provider.ReadArchive:output_type -> podscale.provider.v1.Data
+	27,  // 126: podscale.provider.v1.Provider.Companions:output_type -> podscale.provider.v1.CompanionStates
+	28,  // 127: podscale.provider.v1.Provider.Restore:output_type -> podscale.provider.v1.Changes
+	36,  // 128: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
+	1,   // 129: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
+	1,   // 130: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
+	42,  // 131: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
+	42,  // 132: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
+	42,  // 133: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
+	1,   // 134: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
+	76,  // 135: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
+	76,  // 136: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
+	76,  // 137: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
+	46,  // 138: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
+	1,   // 139: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
+	48,  // 140: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
+	44,  // 141: podscale.provider.v1.Provider.ReadLock:output_type -> podscale.provider.v1.Lock
+	44,  // 142: podscale.provider.v1.Provider.SwapLock:output_type -> podscale.provider.v1.Lock
+	76,  // 143: podscale.provider.v1.Provider.CatchUp:output_type -> google.protobuf.Empty
+	39,  // 144: podscale.provider.v1.Provider.LastOutput:output_type -> podscale.provider.v1.Output
+	1,   // 145: podscale.provider.v1.Provider.ReadEvidence:output_type -> podscale.provider.v1.Data
+	76,  // 146: podscale.provider.v1.Provider.WriteEvidence:output_type -> google.protobuf.Empty
+	76,  // 147: podscale.provider.v1.Provider.End:output_type -> google.protobuf.Empty
+	1,   // 148: podscale.provider.v1.Provider.ReadEnding:output_type -> podscale.provider.v1.Data
+	51,  // 149: podscale.provider.v1.Provider.Survey:output_type -> podscale.provider.v1.SurveyedClusters
+	57,  // 150: podscale.provider.v1.Provider.ReadJob:output_type -> podscale.provider.v1.JobRecord
+	58,  // 151: podscale.provider.v1.Provider.ListJobs:output_type -> podscale.provider.v1.JobRecords
+	57,  // 152: podscale.provider.v1.Provider.SwapJob:output_type -> podscale.provider.v1.JobRecord
+	76,  // 153: podscale.provider.v1.Provider.DeleteJob:output_type -> google.protobuf.Empty
+	1,   // 154: podscale.provider.v1.Provider.ReadJobLog:output_type -> podscale.provider.v1.Data
+	76,  // 155: podscale.provider.v1.Provider.WriteJobLog:output_type -> google.protobuf.Empty
+	76,  // 156: podscale.provider.v1.Provider.AdmitJob:output_type -> google.protobuf.Empty
+	76,  // 157: podscale.provider.v1.Provider.ReleaseJob:output_type -> google.protobuf.Empty
+	4,   // 158: podscale.provider.v1.Provider.CreateDriver:output_type -> podscale.provider.v1.Node
+	76,  // 159: podscale.provider.v1.Provider.StartDriver:output_type -> google.protobuf.Empty
+	4,   // 160: podscale.provider.v1.Provider.GetDriver:output_type -> podscale.provider.v1.Node
+	14,  // 161: podscale.provider.v1.Provider.WatchDrivers:output_type -> podscale.provider.v1.Event
+	76,  // 162: podscale.provider.v1.Provider.DeleteDriver:output_type -> google.protobuf.Empty
+	1,   // 163: podscale.provider.v1.Provider.DriverLog:output_type -> podscale.provider.v1.Data
+	28,  // 164: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
+	54,  // 165: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
+	55,  // 166: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
+	76,  // 167: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
+	76,  // 168: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
+	112, // [112:169] is the sub-list for method output_type
+	55,  // [55:112] is the sub-list for method input_type
+	55,  // [55:55] is the sub-list for extension type_name
+	55,  // [55:55] is the sub-list for extension extendee
+	0,   // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_v1_provider_proto_init() }
@@ -4388,7 +5183,7 @@ func file_v1_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_v1_provider_proto_rawDesc), len(file_v1_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   65,
+			NumMessages:   76,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -65,6 +65,20 @@ const (
 	Provider_End_FullMethodName               = "/podscale.provider.v1.Provider/End"
 	Provider_ReadEnding_FullMethodName        = "/podscale.provider.v1.Provider/ReadEnding"
 	Provider_Survey_FullMethodName            = "/podscale.provider.v1.Provider/Survey"
+	Provider_ReadJob_FullMethodName           = "/podscale.provider.v1.Provider/ReadJob"
+	Provider_ListJobs_FullMethodName          = "/podscale.provider.v1.Provider/ListJobs"
+	Provider_SwapJob_FullMethodName           = "/podscale.provider.v1.Provider/SwapJob"
+	Provider_DeleteJob_FullMethodName         = "/podscale.provider.v1.Provider/DeleteJob"
+	Provider_ReadJobLog_FullMethodName        = "/podscale.provider.v1.Provider/ReadJobLog"
+	Provider_WriteJobLog_FullMethodName       = "/podscale.provider.v1.Provider/WriteJobLog"
+	Provider_AdmitJob_FullMethodName          = "/podscale.provider.v1.Provider/AdmitJob"
+	Provider_ReleaseJob_FullMethodName        = "/podscale.provider.v1.Provider/ReleaseJob"
+	Provider_CreateDriver_FullMethodName      = "/podscale.provider.v1.Provider/CreateDriver"
+	Provider_StartDriver_FullMethodName       = "/podscale.provider.v1.Provider/StartDriver"
+	Provider_GetDriver_FullMethodName         = "/podscale.provider.v1.Provider/GetDriver"
+	Provider_WatchDrivers_FullMethodName      = "/podscale.provider.v1.Provider/WatchDrivers"
+	Provider_DeleteDriver_FullMethodName      = "/podscale.provider.v1.Provider/DeleteDriver"
+	Provider_DriverLog_FullMethodName         = "/podscale.provider.v1.Provider/DriverLog"
 	Provider_ApplyObjects_FullMethodName      = "/podscale.provider.v1.Provider/ApplyObjects"
 	Provider_GetObject_FullMethodName         = "/podscale.provider.v1.Provider/GetObject"
 	Provider_ListObjects_FullMethodName       = "/podscale.provider.v1.Provider/ListObjects"
@@ -127,6 +141,21 @@ type ProviderClient interface {
 	ReadEnding(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*Data, error)
 	// This is optional, and answers "unsupported" if the provider lists its clusters only through Clusters.
 	Survey(ctx context.Context, in *SurveyRequest, opts ...grpc.CallOption) (*SurveyedClusters, error)
+	// These are optional, and answer "unsupported" if the provider runs no jobs. ReadJob ignores the id.
+	ReadJob(ctx context.Context, in *JobRef, opts ...grpc.CallOption) (*JobRecord, error)
+	ListJobs(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*JobRecords, error)
+	SwapJob(ctx context.Context, in *JobRecord, opts ...grpc.CallOption) (*JobRecord, error)
+	DeleteJob(ctx context.Context, in *JobRef, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	ReadJobLog(ctx context.Context, in *JobLog, opts ...grpc.CallOption) (*Data, error)
+	WriteJobLog(ctx context.Context, in *JobLog, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	AdmitJob(ctx context.Context, in *JobSetup, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	ReleaseJob(ctx context.Context, in *JobRef, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	CreateDriver(ctx context.Context, in *CreateDriverRequest, opts ...grpc.CallOption) (*Node, error)
+	StartDriver(ctx context.Context, in *StartDriverRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	GetDriver(ctx context.Context, in *DriverRef, opts ...grpc.CallOption) (*Node, error)
+	WatchDrivers(ctx context.Context, in *JobRef, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Event], error)
+	DeleteDriver(ctx context.Context, in *DeleteDriverRequest, opts ...grpc.CallOption) (*emptypb.Empty, error)
+	DriverLog(ctx context.Context, in *DriverLogRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Data], error)
 	ApplyObjects(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*Changes, error)
 	GetObject(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*Object, error)
 	ListObjects(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*Objects, error)
@@ -558,6 +587,164 @@ func (c *providerClient) Survey(ctx context.Context, in *SurveyRequest, opts ...
 	return out, nil
 }
 
+func (c *providerClient) ReadJob(ctx context.Context, in *JobRef, opts ...grpc.CallOption) (*JobRecord, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(JobRecord)
+	err := c.cc.Invoke(ctx, Provider_ReadJob_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) ListJobs(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*JobRecords, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(JobRecords)
+	err := c.cc.Invoke(ctx, Provider_ListJobs_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) SwapJob(ctx context.Context, in *JobRecord, opts ...grpc.CallOption) (*JobRecord, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(JobRecord)
+	err := c.cc.Invoke(ctx, Provider_SwapJob_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) DeleteJob(ctx context.Context, in *JobRef, opts ...grpc.CallOption) (*emptypb.Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(emptypb.Empty)
+	err := c.cc.Invoke(ctx, Provider_DeleteJob_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) ReadJobLog(ctx context.Context, in *JobLog, opts ...grpc.CallOption) (*Data, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Data)
+	err := c.cc.Invoke(ctx, Provider_ReadJobLog_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) WriteJobLog(ctx context.Context, in *JobLog, opts ...grpc.CallOption) (*emptypb.Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(emptypb.Empty)
+	err := c.cc.Invoke(ctx, Provider_WriteJobLog_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) AdmitJob(ctx context.Context, in *JobSetup, opts ...grpc.CallOption) (*emptypb.Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(emptypb.Empty)
+	err := c.cc.Invoke(ctx, Provider_AdmitJob_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) ReleaseJob(ctx context.Context, in *JobRef, opts ...grpc.CallOption) (*emptypb.Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(emptypb.Empty)
+	err := c.cc.Invoke(ctx, Provider_ReleaseJob_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) CreateDriver(ctx context.Context, in *CreateDriverRequest, opts ...grpc.CallOption) (*Node, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Node)
+	err := c.cc.Invoke(ctx, Provider_CreateDriver_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) StartDriver(ctx context.Context, in *StartDriverRequest, opts ...grpc.CallOption) (*emptypb.Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(emptypb.Empty)
+	err := c.cc.Invoke(ctx, Provider_StartDriver_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) GetDriver(ctx context.Context, in *DriverRef, opts ...grpc.CallOption) (*Node, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Node)
+	err := c.cc.Invoke(ctx, Provider_GetDriver_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) WatchDrivers(ctx context.Context, in *JobRef, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Event], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Provider_ServiceDesc.Streams[6], Provider_WatchDrivers_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[JobRef, Event]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Provider_WatchDriversClient = grpc.ServerStreamingClient[Event]
+
+func (c *providerClient) DeleteDriver(ctx context.Context, in *DeleteDriverRequest, opts ...grpc.CallOption) (*emptypb.Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(emptypb.Empty)
+	err := c.cc.Invoke(ctx, Provider_DeleteDriver_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) DriverLog(ctx context.Context, in *DriverLogRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Data], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Provider_ServiceDesc.Streams[7], Provider_DriverLog_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[DriverLogRequest, Data]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Provider_DriverLogClient = grpc.ServerStreamingClient[Data]
+
 func (c *providerClient) ApplyObjects(ctx context.Context, in *ObjectRequest, opts ...grpc.CallOption) (*Changes, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Changes)
@@ -663,6 +850,21 @@ type ProviderServer interface {
 	ReadEnding(context.Context, *emptypb.Empty) (*Data, error)
 	// This is optional, and answers "unsupported" if the provider lists its clusters only through Clusters.
 	Survey(context.Context, *SurveyRequest) (*SurveyedClusters, error)
+	// These are optional, and answer "unsupported" if the provider runs no jobs. ReadJob ignores the id.
+	ReadJob(context.Context, *JobRef) (*JobRecord, error)
+	ListJobs(context.Context, *emptypb.Empty) (*JobRecords, error)
+	SwapJob(context.Context, *JobRecord) (*JobRecord, error)
+	DeleteJob(context.Context, *JobRef) (*emptypb.Empty, error)
+	ReadJobLog(context.Context, *JobLog) (*Data, error)
+	WriteJobLog(context.Context, *JobLog) (*emptypb.Empty, error)
+	AdmitJob(context.Context, *JobSetup) (*emptypb.Empty, error)
+	ReleaseJob(context.Context, *JobRef) (*emptypb.Empty, error)
+	CreateDriver(context.Context, *CreateDriverRequest) (*Node, error)
+	StartDriver(context.Context, *StartDriverRequest) (*emptypb.Empty, error)
+	GetDriver(context.Context, *DriverRef) (*Node, error)
+	WatchDrivers(*JobRef, grpc.ServerStreamingServer[Event]) error
+	DeleteDriver(context.Context, *DeleteDriverRequest) (*emptypb.Empty, error)
+	DriverLog(*DriverLogRequest, grpc.ServerStreamingServer[Data]) error
 	ApplyObjects(context.Context, *ObjectRequest) (*Changes, error)
 	GetObject(context.Context, *ObjectRequest) (*Object, error)
 	ListObjects(context.Context, *ObjectRequest) (*Objects, error)
@@ -791,6 +993,48 @@ func (UnimplementedProviderServer) ReadEnding(context.Context, *emptypb.Empty) (
 }
 func (UnimplementedProviderServer) Survey(context.Context, *SurveyRequest) (*SurveyedClusters, error) {
 	return nil, status.Error(codes.Unimplemented, "method Survey not implemented")
+}
+func (UnimplementedProviderServer) ReadJob(context.Context, *JobRef) (*JobRecord, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadJob not implemented")
+}
+func (UnimplementedProviderServer) ListJobs(context.Context, *emptypb.Empty) (*JobRecords, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListJobs not implemented")
+}
+func (UnimplementedProviderServer) SwapJob(context.Context, *JobRecord) (*JobRecord, error) {
+	return nil, status.Error(codes.Unimplemented, "method SwapJob not implemented")
+}
+func (UnimplementedProviderServer) DeleteJob(context.Context, *JobRef) (*emptypb.Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteJob not implemented")
+}
+func (UnimplementedProviderServer) ReadJobLog(context.Context, *JobLog) (*Data, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadJobLog not implemented")
+}
+func (UnimplementedProviderServer) WriteJobLog(context.Context, *JobLog) (*emptypb.Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method WriteJobLog not implemented")
+}
+func (UnimplementedProviderServer) AdmitJob(context.Context, *JobSetup) (*emptypb.Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method AdmitJob not implemented")
+}
+func (UnimplementedProviderServer) ReleaseJob(context.Context, *JobRef) (*emptypb.Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReleaseJob not implemented")
+}
+func (UnimplementedProviderServer) CreateDriver(context.Context, *CreateDriverRequest) (*Node, error) {
+	return nil, status.Error(codes.Unimplemented, "method CreateDriver not implemented")
+}
+func (UnimplementedProviderServer) StartDriver(context.Context, *StartDriverRequest) (*emptypb.Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method StartDriver not implemented")
+}
+func (UnimplementedProviderServer) GetDriver(context.Context, *DriverRef) (*Node, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetDriver not implemented")
+}
+func (UnimplementedProviderServer) WatchDrivers(*JobRef, grpc.ServerStreamingServer[Event]) error {
+	return status.Error(codes.Unimplemented, "method WatchDrivers not implemented")
+}
+func (UnimplementedProviderServer) DeleteDriver(context.Context, *DeleteDriverRequest) (*emptypb.Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteDriver not implemented")
+}
+func (UnimplementedProviderServer) DriverLog(*DriverLogRequest, grpc.ServerStreamingServer[Data]) error {
+	return status.Error(codes.Unimplemented, "method DriverLog not implemented")
 }
 func (UnimplementedProviderServer) ApplyObjects(context.Context, *ObjectRequest) (*Changes, error) {
 	return nil, status.Error(codes.Unimplemented, "method ApplyObjects not implemented")
@@ -1458,6 +1702,244 @@ func _Provider_Survey_Handler(srv interface{}, ctx context.Context, dec func(int
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Provider_ReadJob_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(JobRef)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).ReadJob(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_ReadJob_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).ReadJob(ctx, req.(*JobRef))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_ListJobs_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(emptypb.Empty)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).ListJobs(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_ListJobs_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).ListJobs(ctx, req.(*emptypb.Empty))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_SwapJob_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(JobRecord)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).SwapJob(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_SwapJob_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).SwapJob(ctx, req.(*JobRecord))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_DeleteJob_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(JobRef)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).DeleteJob(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_DeleteJob_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).DeleteJob(ctx, req.(*JobRef))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_ReadJobLog_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(JobLog)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).ReadJobLog(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_ReadJobLog_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).ReadJobLog(ctx, req.(*JobLog))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_WriteJobLog_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(JobLog)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).WriteJobLog(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_WriteJobLog_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).WriteJobLog(ctx, req.(*JobLog))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_AdmitJob_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(JobSetup)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).AdmitJob(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_AdmitJob_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).AdmitJob(ctx, req.(*JobSetup))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_ReleaseJob_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(JobRef)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).ReleaseJob(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_ReleaseJob_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).ReleaseJob(ctx, req.(*JobRef))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_CreateDriver_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CreateDriverRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).CreateDriver(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_CreateDriver_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).CreateDriver(ctx, req.(*CreateDriverRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_StartDriver_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(StartDriverRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).StartDriver(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_StartDriver_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).StartDriver(ctx, req.(*StartDriverRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_GetDriver_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DriverRef)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).GetDriver(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_GetDriver_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).GetDriver(ctx, req.(*DriverRef))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_WatchDrivers_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(JobRef)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ProviderServer).WatchDrivers(m, &grpc.GenericServerStream[JobRef, Event]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Provider_WatchDriversServer = grpc.ServerStreamingServer[Event]
+
+func _Provider_DeleteDriver_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteDriverRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).DeleteDriver(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_DeleteDriver_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).DeleteDriver(ctx, req.(*DeleteDriverRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_DriverLog_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(DriverLogRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ProviderServer).DriverLog(m, &grpc.GenericServerStream[DriverLogRequest, Data]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Provider_DriverLogServer = grpc.ServerStreamingServer[Data]
+
 func _Provider_ApplyObjects_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ObjectRequest)
 	if err := dec(in); err != nil {
@@ -1684,6 +2166,54 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Provider_Survey_Handler,
 		},
 		{
+			MethodName: "ReadJob",
+			Handler:    _Provider_ReadJob_Handler,
+		},
+		{
+			MethodName: "ListJobs",
+			Handler:    _Provider_ListJobs_Handler,
+		},
+		{
+			MethodName: "SwapJob",
+			Handler:    _Provider_SwapJob_Handler,
+		},
+		{
+			MethodName: "DeleteJob",
+			Handler:    _Provider_DeleteJob_Handler,
+		},
+		{
+			MethodName: "ReadJobLog",
+			Handler:    _Provider_ReadJobLog_Handler,
+		},
+		{
+			MethodName: "WriteJobLog",
+			Handler:    _Provider_WriteJobLog_Handler,
+		},
+		{
+			MethodName: "AdmitJob",
+			Handler:    _Provider_AdmitJob_Handler,
+		},
+		{
+			MethodName: "ReleaseJob",
+			Handler:    _Provider_ReleaseJob_Handler,
+		},
+		{
+			MethodName: "CreateDriver",
+			Handler:    _Provider_CreateDriver_Handler,
+		},
+		{
+			MethodName: "StartDriver",
+			Handler:    _Provider_StartDriver_Handler,
+		},
+		{
+			MethodName: "GetDriver",
+			Handler:    _Provider_GetDriver_Handler,
+		},
+		{
+			MethodName: "DeleteDriver",
+			Handler:    _Provider_DeleteDriver_Handler,
+		},
+		{
 			MethodName: "ApplyObjects",
 			Handler:    _Provider_ApplyObjects_Handler,
 		},
@@ -1737,6 +2267,16 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 			Handler:       _Provider_Lead_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
+		},
+		{
+			StreamName:    "WatchDrivers",
+			Handler:       _Provider_WatchDrivers_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "DriverLog",
+			Handler:       _Provider_DriverLog_Handler,
+			ServerStreams: true,
 		},
 	},
 	Metadata: "v1/provider.proto",

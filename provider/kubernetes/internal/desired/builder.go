@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
@@ -62,6 +63,7 @@ func (b Builder) build(spec provider.Spec) (*State, []provider.Problem) {
 	problems = append(problems, state.completeOwnHeadService()...)
 	problems = append(problems, state.choosePrograms()...)
 	problems = append(problems, state.shapeAutoscaler()...)
+	problems = append(problems, state.shapeDriver()...)
 	return state, append(problems, shaper.CheckTypes(nodeTypes, state.hasHead())...)
 }
 
@@ -70,6 +72,17 @@ func (b Builder) Blueprint(request provider.CreateRequest) (*podshape.Blueprint,
 	shaper, settingsProblems := b.shaper(request.Settings)
 	blueprint, templateProblems := shaper.Blueprint(request.Template)
 	return blueprint, settings.Err(slices.Concat(settingsProblems, templateProblems))
+}
+
+// Driver shapes the pod of a job's driver.
+func (b Builder) Driver(driver provider.DriverRef, template provider.DriverTemplate) (*corev1.Pod, error) {
+	shaper, settingsProblems := b.shaper(template.Settings)
+	pod, problems := shaper.Driver(driver, template)
+	err := settings.Err(slices.Concat(settingsProblems, problems))
+	if err == nil && pod == nil {
+		err = provider.Errorf(provider.ErrInvalid, "node type %s has a mistake in its node_config", template.Type)
+	}
+	return pod, err
 }
 
 // DefaultMode returns the mode that the default settings ask for.
@@ -94,7 +107,13 @@ func (b Builder) Inspect(_ context.Context, spec provider.Spec) (provider.Inspec
 			shapes[spec.Templates[i].Type] = blueprint.Shape
 		}
 	}
-	return provider.Inspection{Shapes: shapes, Problems: problems, Object: state.Mode.Object(), Unattended: true}, nil
+	return provider.Inspection{
+		Shapes:     shapes,
+		Problems:   problems,
+		Object:     state.Mode.Object(),
+		Unattended: true,
+		RunsJobs:   true,
+	}, nil
 }
 
 // Render implements [provider.Lifecycle].

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
@@ -24,9 +25,14 @@ func (s *State) ExtraObjects() []*apply.Object {
 		object.MustOwn = !isManifest
 		if isManifest {
 			objects = append(objects, object)
-		} else {
-			objects = append(objects, s.withoutStoodIn([]*apply.Object{object})...)
+			continue
 		}
+		// With volumes_of it is another cluster's. It is made if it is missing, and otherwise used as it is.
+		owner := podnode.Tags(typed)[provider.TagCluster]
+		podnode.SetTags(object, map[string]string{provider.TagCluster: owner})
+		object.MustOwn = owner == string(s.Shaper.Cluster)
+		object.CreateOnly = !object.MustOwn
+		objects = append(objects, s.withoutStoodIn([]*apply.Object{object})...)
 	}
 	objects = append(objects, s.ownAll(names.ComponentManifest, s.Shaper.Objects)...)
 	for _, companion := range s.Shaper.Companions {

@@ -156,7 +156,7 @@ func (s *State) UserRules() UserRules {
 		covered = append(covered, kind)
 	}
 
-	kinds := s.RequiredKinds()
+	kinds := apply.Union(s.RequiredKinds(), s.jobKinds())
 	if len(s.Spec.Templates) == 0 { // No cluster file was given, so assume a cluster with a head.
 		kinds = append(kinds, apply.Service)
 	}

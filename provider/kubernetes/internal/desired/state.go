@@ -30,6 +30,8 @@ type State struct {
 	Programs []podshape.Programs
 	// autoscalerPod is the pod that the autoscaler runs in, if Spec has one.
 	autoscalerPod *corev1.Pod
+	// driverPod is a sample of the driver's pod, if Spec has a job.
+	driverPod *corev1.Pod
 
 	// The fields below are facts from the API server, which a caller that has a connection fills in.
 	// The state is usable without them.
@@ -55,7 +57,11 @@ func (s *State) Objects(token string) []*apply.Object {
 	if service := s.HeadService(); service != nil {
 		objects = append(objects, service)
 	}
-	return slices.Concat(objects, s.Mode.objects(s), s.withoutStoodIn(s.autoscalerObjects()))
+	objects = slices.Concat(objects, s.Mode.objects(s), s.withoutStoodIn(s.autoscalerObjects()))
+	if s.Spec.Job != nil {
+		return podsLast(objects)
+	}
+	return objects
 }
 
 // HeadService returns the Service through which workers find the head, or nil if podscale makes none.
@@ -69,6 +75,9 @@ func (s *State) HeadService() *apply.Object {
 // storeObjects lists the objects that hold state. They are created once, and a later bootstrap leaves them alone.
 func (s *State) storeObjects(token string) []*apply.Object {
 	record := &corev1.ConfigMap{Data: map[string]string{names.ComponentRecord: string(s.Spec.Record)}}
+	if len(s.Spec.Notes) > 0 {
+		metav1.SetMetaDataAnnotation(&record.ObjectMeta, names.AnnotationNotes, string(s.Spec.Notes))
+	}
 	lease := &coordinationv1.Lease{}
 	if s.WasUp {
 		lease.Spec.HolderIdentity = new(election.Unknown)

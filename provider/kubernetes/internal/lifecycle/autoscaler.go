@@ -11,6 +11,7 @@ import (
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
 	"github.com/podscale/podscale/provider/kubernetes/internal/desired"
+	"github.com/podscale/podscale/provider/kubernetes/internal/jobstore"
 	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
@@ -74,6 +75,16 @@ func warnOfWhatWillStay(client *kube.Client, state *desired.State) {
 
 func (b *bootstrap) isAutoscaler(object *apply.Object) bool {
 	return object.Kind == apply.Deployment && object.GetName() == b.client.Cluster.Own(podshape.AutoscalerComponent)
+}
+
+// prepareAutoscaler stores what the autoscaler must find when it starts.
+func (b *bootstrap) prepareAutoscaler(ctx context.Context, record metav1.Object) ([]provider.Change, error) {
+	if b.job != nil {
+		if err := jobstore.Admit(ctx, b.holding(), record, *b.job); err != nil {
+			return nil, err
+		}
+	}
+	return b.storePrograms(ctx, record)
 }
 
 // storePrograms comes just before the autoscaler's Deployment, so that a full quota refuses nothing else because of the

@@ -87,6 +87,8 @@ type bootstrap struct {
 	objects []*apply.Object
 	// programs are those that the autoscaler runs.
 	programs []podshape.Programs
+	// job is the job that the cluster is made for, or nil.
+	job *provider.JobSetup
 	// source is the ConfigMap that the cluster is brought up from, or nil.
 	source metav1.Object
 	// optionalToken names the Secret among objects that the cluster can do without, if there is one.
@@ -147,7 +149,8 @@ func planBootstrap(
 	state.Ungrantable = ungrantable(ctx, client, state)
 
 	objects := state.Objects(newToken())
-	samples := slices.Concat(state.NodeSamples(), state.CompanionSamples(), state.AutoscalerSamples())
+	samples := slices.Concat(state.NodeSamples(), state.CompanionSamples(), state.AutoscalerSamples(),
+		state.DriverSamples())
 	earlierKinds := apply.ParseKinds(record.Annotations[store.AnnotationKinds])
 	kinds := apply.Union(earlierKinds, state.RequiredKinds(), apply.KindsOf(samples))
 	if source != nil {
@@ -160,6 +163,7 @@ func planBootstrap(
 		record:          record,
 		objects:         objects,
 		programs:        state.Programs,
+		job:             state.Spec.Job,
 		source:          source,
 		optionalToken:   optionalTokenName(state),
 		samples:         samples,
@@ -208,7 +212,7 @@ func (b *bootstrap) namespaceChanges() []provider.Change {
 // It returns what it did, also together with an error, and the record.
 func (b *bootstrap) write(ctx context.Context) ([]provider.Change, metav1.Object, error) {
 	if !b.namespaceExists {
-		if err := createNamespace(ctx, b.client); err != nil {
+		if err := b.client.CreateNamespace(ctx); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -267,7 +271,7 @@ func (b *bootstrap) applyOwned(ctx context.Context, record metav1.Object) ([]pro
 	var changes []provider.Change
 	for _, object := range afterOtherSecrets(objects, b.optionalToken) {
 		if b.isAutoscaler(object) {
-			stored, err := b.storePrograms(ctx, record)
+			stored, err := b.prepareAutoscaler(ctx, record)
 			changes = append(changes, stored...)
 			if err != nil {
 				return changes, err

@@ -31,15 +31,3 @@ func namespaceExists(ctx context.Context, client *kube.Client) (bool, error) {
 	}
 	return true, nil
 }
-
-// createNamespace creates the namespace without the cluster's label, because podscale never deletes a namespace.
-func createNamespace(ctx context.Context, client *kube.Client) error {
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: client.Namespace}}
-	_, err := apierr.Fetch(ctx, func() (*corev1.Namespace, error) {
-		return client.Typed.Namespaces().Create(ctx, namespace, metav1.CreateOptions{})
-	})
-	if apierrors.IsAlreadyExists(err) {
-		return nil
-	}
-	return apierr.Wrap(err, "creating namespace %s", client.Namespace)
-}

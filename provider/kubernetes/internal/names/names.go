@@ -32,6 +32,8 @@ const (
 	AnnotationTemplate = provider.ReservedPrefix + "template"
 	// AnnotationRun holds a hash of what a Job does. The Job runs once for each value.
 	AnnotationRun = provider.ReservedPrefix + "run"
+	// AnnotationNotes holds [provider.Record.Notes], on the record.
+	AnnotationNotes = provider.ReservedPrefix + "notes"
 	// AnnotationMain names a pod's main container.
 	AnnotationMain = provider.ReservedPrefix + "main-container"
 )

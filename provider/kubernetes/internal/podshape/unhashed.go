@@ -34,6 +34,9 @@ func (s *Shaper) addUnhashed(pod *corev1.Pod, template provider.Template) {
 	if process.Files.Size > 0 {
 		s.mountFiles(pod, main, process.Files)
 	}
+	if process.JobInputs.Size > 0 {
+		mountInputs(pod, main, process.JobInputs)
+	}
 	addEnv(main, s.nodeEnv(template))
 	addMetricsPort(pod, main, process.MetricsPort)
 	reportLogsOnError(main)

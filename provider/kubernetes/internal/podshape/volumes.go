@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
 	"github.com/podscale/podscale/provider/kubernetes/internal/settings"
@@ -18,6 +19,7 @@ import (
 var nominalSize = resource.MustParse("1Gi")
 
 // storageObjects returns a volume's claim, preceded by its PersistentVolume unless a storage class provisions that.
+// They have the tag of the cluster that they belong to.
 func (s *Shaper) storageObjects(v settings.Storage) []settings.Object {
 	spec := v.PersistentVolume.DeepCopy()
 	if spec == nil {
@@ -27,6 +29,7 @@ func (s *Shaper) storageObjects(v settings.Storage) []settings.Object {
 	if v.Size != nil || !hasCapacity {
 		size = *cmp.Or(v.Size, &nominalSize)
 	}
+	owner := s.DataOwner(v)
 	claim := &corev1.PersistentVolumeClaim{
 		ObjectMeta: metav1.ObjectMeta{Name: v.Claim},
 		Spec: corev1.PersistentVolumeClaimSpec{
@@ -37,6 +40,7 @@ func (s *Shaper) storageObjects(v settings.Storage) []settings.Object {
 			},
 		},
 	}
+	podnode.SetTags(claim, map[string]string{provider.TagCluster: string(owner)})
 	if v.NFS == nil && v.PersistentVolume == nil {
 		return []settings.Object{claim}
 	}
@@ -48,12 +52,13 @@ func (s *Shaper) storageObjects(v settings.Storage) []settings.Object {
 	}
 	// The volume and the claim name each other, and the claim sets its class even if that is empty.
 	// Otherwise the default storage class would provision another volume for the claim.
-	name := v.Claim + "-" + names.Hash(s.Namespace, string(s.Cluster), v.Claim)
+	name := v.Claim + "-" + names.Hash(s.Namespace, string(owner), v.Claim)
 	spec.ClaimRef = &corev1.ObjectReference{Namespace: s.Namespace, Name: v.Claim}
 	claim.Spec.VolumeName = name
 	claim.Spec.StorageClassName = &spec.StorageClassName
 	claim.Spec.VolumeMode = spec.VolumeMode
 	volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: *spec}
+	podnode.SetTags(volume, map[string]string{provider.TagCluster: string(owner)})
 	return []settings.Object{volume, claim}
 }
 

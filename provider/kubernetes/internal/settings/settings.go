@@ -31,6 +31,7 @@ type Settings struct {
 	RoleBinding     *rbacv1.RoleBinding      `json:"autoscaler_role_binding" doc:"A RoleBinding to make with the cluster."`
 	Manifests       []*yaml.Node             `json:"manifests" doc:"Any other objects to make with the cluster."`
 	Volumes         map[string]Volume        `json:"volumes" doc:"Shared storage, by name. It outlives the cluster."`
+	VolumesOf       string                   `json:"volumes_of" doc:"Another cluster, whose claims serve for the volumes. A job's own cluster has its file's cluster_name here."`
 	Companions      map[string]CompanionSpec `json:"companions" doc:"What runs beside the nodes, by name."`
 	ExposeDashboard *Expose                  `json:"expose_dashboard" doc:"A way in to the head's dashboard from outside."`
 	Patches         []Patch                  `json:"patches" doc:"Strategic merge patches for the nodes' pods, applied in order."`

@@ -1,6 +1,8 @@
 package settings
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/podscale/podscale/internal/document"
+	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 )
 
 // Storage describes a volume that outlives its cluster. With no source, it comes from the default storage class.
@@ -64,6 +68,31 @@ func (p *Parsed) sharedVolume(r *report, path []string, name string) (Volume, bo
 	return volume, found
 }
 
+// LogMount returns how a job's driver mounts the shared volume that keeps its log, if it names one.
+func (p *Parsed) LogMount(name string) (Mount, []provider.Problem) {
+	volume, found := p.Settings.Volumes[name]
+	var message string
+	switch {
+	case name == "":
+	case !found:
+		message = fmt.Sprintf("provider.volumes has no %q%s", name, document.Suggest(name, p.volumeNames()))
+	case volume.ReadOnly:
+		message = fmt.Sprintf("volume %s is read_only, so it cannot keep a log", name)
+	}
+	if message != "" {
+		return Mount{}, []provider.Problem{{NodeType: provider.DriverType, Path: []string{"log_volume"}, Message: message}}
+	}
+	return Mount{Claim: volume.Claim, Path: provider.JobLogDir}, nil
+}
+
+// DataOwner returns the cluster whose label and name a claim that podscale creates has.
+func (p *Parsed) DataOwner(v Storage) names.Cluster {
+	if other := names.Cluster(p.Settings.VolumesOf); other != "" && strings.HasPrefix(v.Claim, other.Own(sharedClaimPrefix)) {
+		return other
+	}
+	return p.Cluster
+}
+
 // readStorage checks a volume. If podscale must create its claim, it names the claim and adds v to p.NewVolumes.
 func (p *Parsed) readStorage(
 	r *report, path []string, v *Storage, name string, defaultMode corev1.PersistentVolumeAccessMode,
@@ -89,7 +118,11 @@ func (p *Parsed) readStorage(
 	case v.Size == nil && v.NFS == nil && v.PersistentVolume == nil:
 		r.fail(at(path, "size"), "missing; a volume from a storage class needs one, such as 10Gi")
 	default:
-		v.Claim = p.Cluster.Own(strings.ReplaceAll(name, "_", "-"))
+		owner := p.Cluster
+		if strings.HasPrefix(name, sharedClaimPrefix) {
+			owner = cmp.Or(names.Cluster(p.Settings.VolumesOf), owner)
+		}
+		v.Claim = owner.Own(strings.ReplaceAll(name, "_", "-"))
 		if len(v.AccessModes) == 0 && v.PersistentVolume != nil {
 			v.AccessModes = v.PersistentVolume.AccessModes
 		}

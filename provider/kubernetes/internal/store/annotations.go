@@ -35,8 +35,6 @@ const (
 	// AnnotationOwner names the user who made the record. Whoever may write the record can change it.
 	AnnotationOwner = provider.ReservedPrefix + "owner"
 
-	// annotationNotes holds [provider.Record.Notes].
-	annotationNotes = provider.ReservedPrefix + "notes"
 	// annotationLastChange holds [provider.Record.LastChange].
 	annotationLastChange = provider.ReservedPrefix + "last-change"
 	// annotationChanging is the mark of a [Change] that is writing now.

@@ -51,6 +51,9 @@ func (s *Store) ReadEnding(ctx context.Context) ([]byte, error) {
 // WriteEnding stores why a cluster ends, in a ConfigMap that is no part of the cluster and outlasts it. If the record
 // has an owner, the ConfigMap goes with that.
 func WriteEnding(ctx context.Context, client *kube.Client, record *corev1.ConfigMap, ending []byte) error {
+	if len(ending) == 0 {
+		return nil
+	}
 	if _, err := getEnding(ctx, client); err != nil {
 		return err
 	}

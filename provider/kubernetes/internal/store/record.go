@@ -84,7 +84,7 @@ func getConfigMap(ctx context.Context, client *kube.Client, component string) (*
 func recordOf(stored *corev1.ConfigMap) provider.Record {
 	data := stored.Data[names.ComponentRecord]
 	lastChange := stored.Annotations[annotationLastChange]
-	notes := stored.Annotations[annotationNotes]
+	notes := stored.Annotations[names.AnnotationNotes]
 	return provider.Record{
 		Data:        []byte(data),
 		Notes:       []byte(notes),
@@ -137,7 +137,7 @@ func (s *Store) SwapRecord(ctx context.Context, record provider.Record) (provide
 		metav1.SetMetaDataAnnotation(&stored.ObjectMeta, annotationLastChange, record.LastChange)
 	}
 	if len(record.Notes) > 0 {
-		metav1.SetMetaDataAnnotation(&stored.ObjectMeta, annotationNotes, string(record.Notes))
+		metav1.SetMetaDataAnnotation(&stored.ObjectMeta, names.AnnotationNotes, string(record.Notes))
 	}
 	updated, err := apierr.Fetch(ctx, func() (*corev1.ConfigMap, error) {
 		return client.ConfigMaps().Update(ctx, stored, metav1.UpdateOptions{})
