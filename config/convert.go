@@ -16,7 +16,8 @@ import (
 func (c *Cluster) Converted() ([]byte, error) { return document.Marshal(c.portableCopy(c.root)) }
 
 // portableCopy copies a tree of this cluster's file, and makes the copy independent of the file's name and folder:
-// it spells out cluster_name, and gives an absolute path to each mount that was found next to the file.
+// it spells out cluster_name, and gives an absolute path to each mount that was found next to the file, and to
+// the job's files.
 func (c *Cluster) portableCopy(root *yaml.Node) *yaml.Node {
 	root = document.Clone(root)
 	for _, mount := range c.FileMounts {
@@ -25,6 +26,7 @@ func (c *Cluster) portableCopy(root *yaml.Node) *yaml.Node {
 			document.Set(document.Get(root, "file_mounts"), mount.Remote, absolute)
 		}
 	}
+	c.anchorJobPaths(root)
 	document.Take(root, "cluster_name")
 	root.Content = slices.Concat(document.Map("cluster_name", c.Name).Content, root.Content)
 	useBlockStyle(root)

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/podscale/podscale/internal/document"
 	"github.com/podscale/podscale/internal/form"
 	"github.com/podscale/podscale/provider"
@@ -26,15 +28,8 @@ const (
 // read validates r.root and fills in the cluster's fields. If name is not empty, it overrides cluster_name.
 func (r *reader) read(name string) {
 	var f form.File
-	for _, problem := range document.Decode(r.root, &f) {
-		origin := r.origins.Locate(r.root, problem.Path)
-		problem.Path = origin.Path
-		if problem.Line == 0 { // The value was computed from one that the user wrote.
-			problem.Line, problem.Column = origin.Line, origin.Column
-		}
-		r.addProblems(problem)
-	}
-	r.Name = cmp.Or(name, f.Name)
+	r.decode(r.root, &f)
+	r.Name = cmp.Or(name, f.Name, r.jobCluster())
 	r.HeadType = f.HeadType
 	r.UpscalingSpeed = f.UpscalingSpeed
 	r.AutoscalerImage = f.AutoscalerImage
@@ -47,6 +42,10 @@ func (r *reader) read(name string) {
 	r.readShutdown(f)
 	r.ProviderType = cmp.Or(document.Text(f.Provider, "type"), "kubernetes")
 	r.Provider = r.marshal([]string{"provider"}, f.Provider)
+	r.readJob(f.Job)
+	if r.jobCluster() != "" {
+		return
+	}
 
 	idle := r.readMinutes([]string{"idle_timeout_minutes"}, f.IdleMinutes, defaultIdleMinutes*time.Minute)
 	if len(f.NodeTypes) > maxNodeTypes {
@@ -61,6 +60,20 @@ func (r *reader) read(name string) {
 	r.readFileMounts(f)
 	r.checkHead()
 	r.readMaxWorkers(f.MaxWorkers)
+}
+
+// decode fills target from the node at a path, records the mistakes, and reports whether there were none.
+func (r *reader) decode(node *yaml.Node, target any, path ...string) bool {
+	problems := document.Decode(node, target, path...)
+	for _, problem := range problems {
+		origin := r.origins.Locate(r.root, problem.Path)
+		problem.Path = origin.Path
+		if problem.Line == 0 { // The value was computed from one that the user wrote.
+			problem.Line, problem.Column = origin.Line, origin.Column
+		}
+		r.addProblems(problem)
+	}
+	return len(problems) == 0
 }
 
 func (r *reader) readFramework(name string) {

@@ -68,6 +68,8 @@ func (c *Cluster) checkRayCanLaunch() error {
 		problem = c.Problem([]string{"provider", "type"}, "under Ray's launcher the provider can only be kubernetes")
 	case c.MaxLifetime > 0:
 		problem = c.Problem([]string{lifetimeKey}, "Ray's own autoscaler never ends a cluster; take the key out")
+	case c.Job != nil && c.Job.Cluster != "":
+		problem = c.Problem(jobPath("cluster"), "this file has only a job, and no cluster for Ray's launcher to start")
 	case len(c.NodeTypes) == 0:
 		problem = c.Problem([]string{typesKey}, "missing; Ray's launcher cannot take them from an object")
 	default:
@@ -101,7 +103,7 @@ func setTexts(node *yaml.Node, key string, texts []string) {
 // external provider.
 func (w *rayWriter) writeTopLevel() {
 	doc.Take(w.out, "framework")
-	w.drop(nil, "launch_rate", "autoscaler_image", idleKey)
+	w.drop(nil, "launch_rate", "autoscaler_image", idleKey, jobKey)
 	doc.Take(w.out, "setup_shell")
 	if w.SharedShell {
 		w.warn([]string{"setup_shell"}, "has no effect under Ray's launcher, which gives each command a shell of "+

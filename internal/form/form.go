@@ -19,6 +19,7 @@ type File struct {
 	Provider        *yaml.Node          `json:"provider" doc:"Where the cluster runs."`
 	HeadType        string              `json:"head_node_type" doc:"The node type of the head."`
 	NodeTypes       map[string]NodeType `json:"available_node_types" doc:"The kinds of node, by name."`
+	Job             *Job                `json:"job" doc:"What podscale run does."`
 
 	FileMounts     map[string]string `json:"file_mounts" doc:"Files and folders for every node: the path there, and the path here."`
 	Exclude        []string          `json:"rsync_exclude" doc:"Patterns to leave out of file_mounts, as rsync reads them."`

@@ -34,7 +34,8 @@ func (im *importer) convertLaunchFile(root *yaml.Node) *yaml.Node {
 	}
 	im.drop(root, "workers follow demand", "autoscaling_mode", "target_utilization_fraction")
 	im.drop(root, "use min_workers, or `podscale scale`", "initial_workers")
-	if isRay && onKubernetes && doc.Get(root, "provider", "object") == nil {
+	needsNodeTypes := doc.Get(root, "provider", "object") == nil && doc.Text(root, "job", "cluster") == ""
+	if isRay && onKubernetes && needsNodeTypes {
 		im.convertHeadAndWorkerNodes(root)
 	}
 	im.convertTopLevelMinWorkers(root)

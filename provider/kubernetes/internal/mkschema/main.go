@@ -56,7 +56,11 @@ func (d definitions) ofRawField(key string) schema {
 	switch key {
 	case "File.provider":
 		return anyOf(reflect.TypeFor[settings.Settings]())
-	case "NodeType.node_config":
+	case "Job.command", "Job.pip":
+		return anyOf(reflect.TypeFor[string](), reflect.TypeFor[[]string]())
+	case "Job.runtime_env":
+		return anyOf(reflect.TypeFor[map[string]yaml.Node]())
+	case "NodeType.node_config", "Job.node_config":
 		return anyOf(short, pod, reflect.TypeFor[settings.Bundle]())
 	case "Bundle.pod", "CompanionSpec.pod":
 		return anyOf(short, pod)

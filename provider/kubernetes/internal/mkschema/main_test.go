@@ -37,6 +37,7 @@ func TestTheCommittedSchemaIsCurrentAndAgreesWithTheLoader(t *testing.T) {
 	}
 	for _, bad := range []string{
 		"framework: spark",
+		"job: {command: {a: b}}",
 		"provider: {namespce: x}",
 		"available_node_types: {a: {node_config: {spec: {containers: [{imag: x}]}}}}",
 	} {
