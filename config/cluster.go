@@ -1,5 +1,5 @@
 // Package config reads cluster files. It accepts podscale's own format, Ray's cluster launcher files of any version,
-// a Dask worker pod, and RayCluster and DaskCluster manifests, and detects the format from the content.
+// a Dask worker pod, and RayCluster, RayJob, DaskCluster and DaskJob manifests. It detects the format from the content.
 //
 // This package does not interpret the provider block or a node type's node_config. It passes them to the provider as
 // YAML.

@@ -26,6 +26,15 @@ type daskConverter struct {
 // DaskAutoscaler in others. It returns the new cluster file and the rest of others.
 func (im *importer) convertDaskCluster(manifest *yaml.Node, others []*yaml.Node) (*yaml.Node, []*yaml.Node) {
 	im.screenDaskManifest(manifest)
+	c, unused := im.convertScreenedDaskCluster(manifest, others)
+	return c.root, unused
+}
+
+// convertScreenedDaskCluster converts a manifest that has a DaskCluster's spec and only translated keys. It returns
+// the converter, which holds the new cluster file, and the rest of others.
+func (im *importer) convertScreenedDaskCluster(
+	manifest *yaml.Node, others []*yaml.Node,
+) (*daskConverter, []*yaml.Node) {
 	root, specKey, spec := im.convertEnvelope(manifest, "dask")
 	c := &daskConverter{importer: im, root: root, types: doc.Map(), inherited: doc.Map()}
 	doc.Set(root, "head_node_type", "scheduler")
@@ -52,7 +61,7 @@ func (im *importer) convertDaskCluster(manifest *yaml.Node, others []*yaml.Node)
 			unused = append(unused, object)
 		}
 	}
-	return root, unused
+	return c, unused
 }
 
 // addObject converts a DaskWorkerGroup or a DaskAutoscaler, if it belongs to this cluster.
@@ -172,6 +181,8 @@ func (c *daskConverter) clusterName() string {
 }
 
 func (c *daskConverter) serviceName() string { return c.clusterName() + "-scheduler" }
+
+func (c *daskConverter) schedulerAddress() string { return "tcp://" + c.serviceName() + ":8786" }
 
 // addSchedulerService moves the scheduler's Service spec, if it has one, to provider.services. As under the operator,
 // the Service gets the labels and annotations of the scheduler's pod, which is how a load balancer is kept internal.

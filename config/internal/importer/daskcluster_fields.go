@@ -37,7 +37,7 @@ type daskField struct {
 
 type daskFields map[string]daskField
 
-// daskKinds classifies every field of the Dask operator's three kinds, and the annotations that it treats specially.
+// daskKinds classifies every field of the Dask operator's four kinds, and the annotations that it treats specially.
 var daskKinds = func() daskFields {
 	translated := daskField{class: daskTranslated}
 	section := func(fields daskFields) daskField { return daskField{class: daskTranslated, fields: fields} }
@@ -89,8 +89,29 @@ var daskKinds = func() daskFields {
 	pod := passedOn("volumes", "ephemeral", "volumeClaimTemplate", "metadata", "clusterName")
 	worker := section(daskFields{"metadata": translated, "replicas": translated, "spec": pod})
 	noAutoscalerObject := lost("no DaskAutoscaler object is made to carry these, and the operator gives them to no pod")
+	scheduler := section(daskFields{"metadata": translated, "spec": pod, "service": passedOn("topologyKeys")})
+
+	partMetadata := section(daskFields{"labels": translated, "annotations": translated})
+	job := manifest(translated, annotations, daskFields{
+		"job": section(daskFields{"metadata": partMetadata, "spec": pod}),
+		"cluster": section(daskFields{
+			"metadata": partMetadata,
+			"status":   filledIn,
+			"spec": section(daskFields{
+				"idleTimeout": {
+					class:  daskLost,
+					reason: "the operator ignores it in a DaskJob too, and the cluster goes when the job ends",
+					inert:  isZeroSeconds,
+				},
+				"scheduler": scheduler,
+				"worker":    worker,
+			}),
+		}),
+	})
+	job.fields["metadata"].fields["generateName"] = translated
 
 	return daskFields{
+		"DaskJob": job,
 		"DaskCluster": manifest(translated, annotations, daskFields{
 			"idleTimeout": {
 				class: daskRefused,
@@ -98,7 +119,7 @@ var daskKinds = func() daskFields {
 					"remove this key, and let idle workers go with a DaskAutoscaler whose minimum is 0",
 				inert: isZeroSeconds,
 			},
-			"scheduler": section(daskFields{"metadata": translated, "spec": pod, "service": passedOn("topologyKeys")}),
+			"scheduler": scheduler,
 			"worker":    worker,
 			// The operator has no such keys, but podscale reads them as it does those of the metadata.
 			"labels":      translated,

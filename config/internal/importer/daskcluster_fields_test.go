@@ -27,6 +27,7 @@ var daskPassedOn = map[string]reflect.Type{
 	"scheduler.spec":     reflect.TypeFor[corev1.PodSpec](),
 	"worker.metadata":    reflect.TypeFor[metav1.ObjectMeta](),
 	"worker.spec":        reflect.TypeFor[corev1.PodSpec](),
+	"job.spec":           reflect.TypeFor[corev1.PodSpec](),
 }
 
 // daskClassOf returns the class of a field, or 0. A field that is passed on counts as translated only if Kubernetes
@@ -34,6 +35,8 @@ var daskPassedOn = map[string]reflect.Type{
 func daskClassOf(path string) daskClass {
 	steps := strings.Split(path, ".")
 	field := daskField{fields: daskKinds}
+	// A DaskJob has its cluster's spec two steps further down than a DaskCluster.
+	inSpec := strings.Split(strings.Replace(path, "DaskJob.spec.cluster.", "DaskCluster.", 1), ".")
 	for _, step := range steps {
 		next, found := field.fields[step]
 		switch {
@@ -41,8 +44,8 @@ func daskClassOf(path string) daskClass {
 			field = next
 		case field.class == daskLost || field.class == daskRefused:
 			return field.class
-		case len(steps) > 4 && (field.open || field.fields == nil) &&
-			typeHasField(daskPassedOn[steps[2]+"."+steps[3]], steps[4:]):
+		case len(inSpec) > 4 && (field.open || field.fields == nil) &&
+			typeHasField(daskPassedOn[inSpec[2]+"."+inSpec[3]], inSpec[4:]):
 			return daskTranslated
 		default:
 			return 0
@@ -79,7 +82,7 @@ func daskSchemaPaths(path string, schema *yaml.Node) []string {
 	return paths
 }
 
-// daskCRDPaths lists every field of the CRDs in a folder, except those of kinds that podscale does not read.
+// daskCRDPaths lists every field of the CRDs in a folder, except a DaskJob's, which repeat a DaskCluster's.
 func daskCRDPaths(t *testing.T, folder string) []string {
 	files, _ := filepath.Glob(filepath.Join(folder, "*.yaml"))
 	var paths []string

@@ -17,6 +17,9 @@ const (
 	daskGroupLabel     = "dask.org/workergroup-name"
 )
 
+// daskAddressVariable tells Dask's workers and clients where the scheduler is.
+const daskAddressVariable = "DASK_SCHEDULER_ADDRESS"
+
 // istioInjection is the label, and the older annotation, that says whether Istio adds its sidecar to a pod.
 const istioInjection = "sidecar.istio.io/inject"
 
@@ -150,7 +153,7 @@ func (c *daskConverter) sidecarEnv(pod *yaml.Node) []*yaml.Node {
 		podName := doc.Map("fieldRef", doc.Map("fieldPath", "metadata.name"))
 		env := []*yaml.Node{doc.Map("name", "DASK_WORKER_NAME", "valueFrom", podName)}
 		if c.hasService {
-			env = append(env, doc.Map("name", "DASK_SCHEDULER_ADDRESS", "value", "tcp://"+c.serviceName()+":8786"))
+			env = append(env, doc.Map("name", daskAddressVariable, "value", c.schedulerAddress()))
 		}
 		for _, own := range doc.Items(doc.Get(container, "env")) {
 			env = slices.DeleteFunc(env, func(added *yaml.Node) bool {

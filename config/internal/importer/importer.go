@@ -92,7 +92,11 @@ func (im *importer) convert(documents []*yaml.Node) *yaml.Node {
 	case len(documents) == 0:
 		im.fail(&yaml.Node{}, "is empty (`podscale init` writes a starter)")
 		return nil
-	case !im.checkKindsWithoutCluster(documents):
+	}
+	if root, found := im.convertJobFile(documents); found {
+		return root
+	}
+	if !im.checkKindsWithoutCluster(documents) {
 		return nil
 	}
 	first := documents[0]
@@ -101,8 +105,8 @@ func (im *importer) convert(documents []*yaml.Node) *yaml.Node {
 	case first.Kind != yaml.MappingNode:
 		im.fail(first, "is not a cluster file: expected a map with keys such as cluster_name")
 	case kind != "" && kind != "Pod":
-		im.fail(doc.Key(first, "kind"), "podscale cannot run a %s; "+
-			"it reads its own and Ray's cluster files, a Dask worker Pod, a RayCluster and a DaskCluster", kind)
+		im.fail(doc.Key(first, "kind"), "podscale cannot run a %s; it reads its own and Ray's cluster files, "+
+			"a Dask worker Pod, a RayCluster, a RayJob, a DaskCluster and a DaskJob", kind)
 	case len(documents) > 1:
 		im.fail(&yaml.Node{Line: documents[1].Line},
 			"a second document begins here, and a file of this form has only one")

@@ -71,12 +71,7 @@ func misspelledKindKey(object *yaml.Node) *yaml.Node {
 // spelling it allows only for letter case, width and punctuation, because many real kinds differ by a few letters.
 func meantKind(object *yaml.Node) string {
 	kind := doc.Text(object, "kind")
-	plain := strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) {
-			return r
-		}
-		return -1
-	}, norm.NFKC.String(kind))
+	plain := lettersOf(kind)
 	ownKinds := []string{"RayCluster", "DaskCluster", "DaskWorkerGroup", "DaskAutoscaler", "Pod", "List"}
 	for _, known := range slices.Concat(manifestKinds, ownKinds, slices.Collect(maps.Keys(policyGroups))) {
 		if kind == known {
@@ -90,6 +85,16 @@ func meantKind(object *yaml.Node) string {
 		return kindOfSpec(doc.Get(object, "spec"))
 	}
 	return ""
+}
+
+// lettersOf returns a kind's letters in their usual width, without anything else.
+func lettersOf(kind string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) {
+			return r
+		}
+		return -1
+	}, norm.NFKC.String(kind))
 }
 
 // kindOfSpec tells the operators' kinds apart by the keys of their spec. It returns "" for any other.

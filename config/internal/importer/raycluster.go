@@ -39,7 +39,7 @@ func (im *importer) convertRayCluster(manifest *yaml.Node, others []*yaml.Node) 
 	c := &rayConverter{importer: im, types: doc.Map()}
 	_, labels := c.takeSection(doc.Get(manifest, "metadata"), "labels")
 	_, annotations := c.takeSection(doc.Get(manifest, "metadata"), "annotations")
-	for _, name := range rayFieldNames(raySpec) {
+	for _, name := range rayFields.names(raySpec) {
 		key, _ := doc.Take(manifest, name)
 		c.refuse(key, "belongs under spec; indent it")
 	}

@@ -10,7 +10,7 @@ import (
 	doc "github.com/podscale/podscale/internal/document"
 )
 
-// rayClass says what becomes of a field of a RayCluster.
+// rayClass says what becomes of a field of a RayCluster or a RayJob.
 type rayClass int
 
 const (
@@ -29,6 +29,9 @@ type rayField struct {
 	// inert is the value, if there is one, with which the field asks for nothing.
 	inert string
 }
+
+// rayTable holds the classes of one kind's fields, by their paths.
+type rayTable map[string]rayField
 
 const (
 	raySpec        = "spec."
@@ -52,7 +55,7 @@ const (
 
 // rayFields classifies every field of a RayCluster's spec up to KubeRay 1.7, and the labels and annotations that
 // KubeRay or its schedulers read. An entry covers all that is below it, unless that has entries of its own.
-var rayFields = map[string]rayField{
+var rayFields = rayTable{
 	raySpec + "authOptions":             {class: rayTranslated},
 	raySpec + "autoscalerOptions":       {class: rayTranslated},
 	raySpec + "enableInTreeAutoscaling": {class: rayTranslated},
@@ -168,26 +171,29 @@ var rayFields = map[string]rayField{
 
 // settle reports, each by its class, the keys that the converter has left in one of a RayCluster's maps. section is
 // the start of their entries in [rayFields].
-func (c *rayConverter) settle(node *yaml.Node, section string) {
+func (c *rayConverter) settle(node *yaml.Node, section string) { c.settleBy(rayFields, node, section) }
+
+// settleBy is [rayConverter.settle] for any table.
+func (im *importer) settleBy(table rayTable, node *yaml.Node, section string) {
 	for key, value := range doc.Entries(node) {
-		field := rayFields[section+key.Value]
+		field := table[section+key.Value]
 		switch {
 		case field.class != 0 && asksNothing(value, field.inert):
 		case field.class == rayLost:
-			c.warn(key, "has no effect: %s", field.reason)
+			im.warn(key, "has no effect: %s", field.reason)
 		case field.class == rayRefused && (section == rayLabels || section == rayAnnotations):
-			c.refuseUnlessStored(key, "is not supported: %s", field.reason)
+			im.refuseUnlessStored(key, "is not supported: %s", field.reason)
 		case field.class == rayRefused:
-			c.refuse(key, "is not supported: %s", field.reason)
+			im.refuse(key, "is not supported: %s", field.reason)
 		case section == rayLabels || section == rayAnnotations:
-			c.warn(key, "has no effect: no RayCluster object is made to carry it, and KubeRay gives it to no pod")
+			im.warn(key, "has no effect: no RayCluster object is made to carry it, and KubeRay gives it to no pod")
 		default:
 			// A field that is newer than this table may ask for protection, as most of the recent ones do.
-			hint := doc.Suggest(key.Value, rayFieldNames(section))
+			hint := doc.Suggest(key.Value, table.names(section))
 			if !strings.Contains(hint, "did you mean") {
 				hint = "; it may protect or limit the cluster, so podscale does not ignore it. Remove it to run without"
 			}
-			c.refuseUnlessStored(key, "unknown key%s", hint)
+			im.refuseUnlessStored(key, "unknown key%s", hint)
 		}
 	}
 }
@@ -200,9 +206,10 @@ func asksNothing(value *yaml.Node, inert string) bool {
 	return doc.IsNull(value) || inert != "" && value.Value == inert
 }
 
-func rayFieldNames(section string) []string {
+// names lists the fields that are directly in a section.
+func (table rayTable) names(section string) []string {
 	var names []string
-	for path := range rayFields {
+	for path := range table {
 		if name, found := strings.CutPrefix(path, section); found && !strings.Contains(name, ".") {
 			names = append(names, name)
 		}
@@ -211,33 +218,33 @@ func rayFieldNames(section string) []string {
 }
 
 // takeSection removes an optional key whose value must be a map. The value is nil if there is no valid one.
-func (c *rayConverter) takeSection(parent *yaml.Node, name string) (key, value *yaml.Node) {
+func (im *importer) takeSection(parent *yaml.Node, name string) (key, value *yaml.Node) {
 	key, value = doc.Take(parent, name)
 	switch {
 	case doc.IsNull(value):
 		return key, nil
 	case value.Kind != yaml.MappingNode:
-		c.fail(key, "expected a map")
+		im.fail(key, "expected a map")
 		return key, nil
 	}
 	return key, value
 }
 
 // takeSwitch removes an optional key whose value must be true or false.
-func (c *rayConverter) takeSwitch(parent *yaml.Node, name string) (on bool, key *yaml.Node) {
+func (im *importer) takeSwitch(parent *yaml.Node, name string) (on bool, key *yaml.Node) {
 	key, value := doc.Take(parent, name)
 	if !doc.IsNull(value) && len(doc.Decode(value, &on)) > 0 {
-		c.fail(key, "expected true or false")
+		im.fail(key, "expected true or false")
 	}
 	return on, key
 }
 
 // takeChoice removes an optional key whose value must be one of the choices. The first is the default.
-func (c *rayConverter) takeChoice(parent *yaml.Node, name string, choices ...string) string {
+func (im *importer) takeChoice(parent *yaml.Node, name string, choices ...string) string {
 	key, value := doc.Take(parent, name)
 	choice := cmp.Or(doc.Text(value), choices[0])
 	if !slices.Contains(choices, choice) || value != nil && value.Kind != yaml.ScalarNode {
-		c.fail(key, "unknown value %q%s", doc.Text(value), doc.Suggest(choice, choices))
+		im.fail(key, "unknown value %q%s", doc.Text(value), doc.Suggest(choice, choices))
 	}
 	return choice
 }

@@ -14,7 +14,12 @@ import (
 )
 
 func TestEveryFieldOfTheRayClusterCRDHasAClass(t *testing.T) {
-	text, err := os.ReadFile(filepath.Join(sandbox.KubeRayCRDFolder(t), "ray.io_rayclusters.yaml"))
+	checkCRDAgainstTable(t, "ray.io_rayclusters.yaml", rayFields, rayGroup+"numOfHosts")
+}
+
+// checkCRDAgainstTable reports each field of a CRD's spec that has no class. The walk must reach deepField.
+func checkCRDAgainstTable(t *testing.T, file string, table rayTable, deepField string) {
+	text, err := os.ReadFile(filepath.Join(sandbox.KubeRayCRDFolder(t), file))
 	sandbox.Must(t, err)
 	var crd yaml.Node
 	sandbox.Must(t, yaml.Unmarshal(text, &crd))
@@ -27,10 +32,10 @@ func TestEveryFieldOfTheRayClusterCRDHasAClass(t *testing.T) {
 		for name, field := range doc.Entries(doc.Get(schema, "properties")) {
 			path := section + name.Value
 			visited = append(visited, path)
-			if rayFields[path].class == 0 {
-				t.Errorf("%s has no class in rayFields", path)
+			if table[path].class == 0 {
+				t.Errorf("%s has no class", path)
 			}
-			if len(rayFieldNames(path+".")) > 0 {
+			if len(table.names(path+".")) > 0 {
 				visit(path+".", field)
 			}
 		}
@@ -38,7 +43,7 @@ func TestEveryFieldOfTheRayClusterCRDHasAClass(t *testing.T) {
 	for _, version := range doc.Items(doc.Get(crd.Content[0], "spec", "versions")) {
 		visit(raySpec, doc.Get(version, "schema", "openAPIV3Schema", "properties", "spec"))
 	}
-	if !slices.Contains(visited, rayGroup+"numOfHosts") {
+	if !slices.Contains(visited, deepField) {
 		t.Errorf("the walk found only %v", visited)
 	}
 }
@@ -51,25 +56,30 @@ func TestEveryFieldOfARayClusterIsTreatedAsItsClassSays(t *testing.T) {
 	for path, field := range rayFields {
 		section := sections[slices.IndexFunc(sections, func(s string) bool { return strings.HasPrefix(path, s) })]
 		steps := strings.Split(strings.Trim(strings.Replace(section, rayGroup, rayGroup+"0", 1), "."), ".")
-		name := strings.TrimPrefix(path, section)
-		documents, _ := doc.Parse([]byte(manifest))
-		doc.Set(doc.Ensure(documents[0], steps...), name, "true")
-		text, _ := doc.Marshal(documents[0])
-		documents, _ = doc.Parse(text)
-		_, problems := Import(documents, doc.NewOrigins(text), Options{})
+		checkTreatedAsItsClassSays(t, manifest, append(steps, strings.TrimPrefix(path, section)), field)
+	}
+}
 
-		class := rayTranslated
-		for _, problem := range problems {
-			switch {
-			case !slices.Equal(problem.Path, append(steps, name)):
-			case problem.Unsupported:
-				class = rayRefused
-			case strings.HasPrefix(problem.Message, "has no effect"):
-				class = rayLost
-			}
+// checkTreatedAsItsClassSays sets the key at a path of a manifest, and compares what the import says with its class.
+func checkTreatedAsItsClassSays(t *testing.T, manifest string, path []string, field rayField) {
+	t.Helper()
+	documents, _ := doc.Parse([]byte(manifest))
+	doc.Set(doc.Ensure(documents[0], path[:len(path)-1]...), path[len(path)-1], "true")
+	text, _ := doc.Marshal(documents[0])
+	documents, _ = doc.Parse(text)
+	_, problems := Import(documents, doc.NewOrigins(text), Options{})
+
+	class := rayTranslated
+	for _, problem := range problems {
+		switch {
+		case !slices.Equal(problem.Path, path):
+		case problem.Unsupported:
+			class = rayRefused
+		case strings.HasPrefix(problem.Message, "has no effect"):
+			class = rayLost
 		}
-		if class != field.class || (class == rayTranslated) != (field.reason == "") {
-			t.Errorf("%s is of class %d, and the import gave %v", path, field.class, problems)
-		}
+	}
+	if class != field.class || (class == rayTranslated) != (field.reason == "") {
+		t.Errorf("%s is of class %d, and the import gave %v", path, field.class, problems)
 	}
 }
