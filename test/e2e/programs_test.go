@@ -68,7 +68,8 @@ func TestProgramsAreStoredForTheArchitecturesThatMayBeNeeded(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(release, programs.ArchiveName("kubernetes", other)), []byte("never run"), 0o600))
 	admin = admin.withPrograms(release)
 	stored := func(u *user, file string) string {
-		found := regexp.MustCompile(`programs-(a\w+64)-`).FindAllStringSubmatch(u.run("up", "-d", "--dry-run", file), -1)
+		planned := u.run("up", "-d", "--dry-run", file)
+		found := regexp.MustCompile(`programs-(a\w+64)-`).FindAllStringSubmatch(planned, -1)
 		var architectures []string
 		for _, match := range found {
 			architectures = append(architectures, match[1])
