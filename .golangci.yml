@@ -116,7 +116,7 @@ linters:
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
             - "!${base-path}/autoscaler/internal/{actuate,evidence,head,jobrun,report,shutdown}/*.go"
-            - "!${base-path}/autoscaler/internal/{tracker,pass/passtest}/*.go"
+            - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,pass/passtest}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/autoscaler/internal/pass$
         host-spec:
@@ -126,7 +126,7 @@ linters:
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
             - "!${base-path}/autoscaler/internal/{actuate,evidence,head,jobrun,report,shutdown}/*.go"
-            - "!${base-path}/autoscaler/internal/{tracker,pass/passtest}/*.go"
+            - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
           deny:
             - pkg: github.com/podscale/podscale/autoscaler/internal/spec$
@@ -137,7 +137,7 @@ linters:
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
             - "!${base-path}/autoscaler/internal/{actuate,evidence,head,jobrun,report,shutdown}/*.go"
-            - "!${base-path}/autoscaler/internal/{tracker,pass/passtest}/*.go"
+            - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
             - "!${base-path}/autoscaler/internal/spec/*.go"
           deny:
@@ -150,7 +150,7 @@ linters:
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
             - "!${base-path}/autoscaler/internal/{actuate,evidence,head,jobrun,report,shutdown}/*.go"
-            - "!${base-path}/autoscaler/internal/{tracker,pass/passtest}/*.go"
+            - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
             - "!${base-path}/autoscaler/internal/spec/*.go"
             - "!${base-path}/autoscaler/internal/{framework/ray,framework/dask}/*.go"

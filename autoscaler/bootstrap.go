@@ -22,7 +22,7 @@ type upRequest struct {
 
 // bootstrap is the first half of Up: it makes the cluster's objects, and stores its file in the record.
 func (c *Cluster) bootstrap(ctx context.Context, options UpOptions) (record.Record, []provider.Change, error) {
-	if err := c.needFile(); err != nil {
+	if err := c.needOwnCluster(); err != nil {
 		return record.Record{}, nil, err
 	}
 	cluster, err := c.loader.FromFileOnline(ctx, c.file)

@@ -70,6 +70,9 @@ type RenderOptions struct {
 
 // Render returns the objects that Up would make, with one sample node per type. It works offline.
 func (c *Cluster) Render(ctx context.Context, options RenderOptions) ([]byte, error) {
+	if err := c.needOwnCluster(); err != nil {
+		return nil, err
+	}
 	cluster, err := c.loadFile(ctx)
 	if err != nil {
 		return nil, err
@@ -99,24 +102,29 @@ func (c *Cluster) Diagnose(ctx context.Context) (provider.Diagnosis, error) {
 type DiagnoseOptions struct {
 	// Detach also checks the rights that [UpOptions.Detach] needs. A file with an autoscaler_image implies it.
 	Detach bool
+	// Jobs also checks the rights that running jobs needs, which include those. A file with a job key implies it.
+	Jobs bool
 }
 
 // DiagnoseWith is [Cluster.Diagnose] with options.
 func (c *Cluster) DiagnoseWith(ctx context.Context, options DiagnoseOptions) (provider.Diagnosis, error) {
+	withJobs := options.Jobs || c.file != nil && c.file.Job != nil
 	var image string
-	if options.Detach {
+	if options.Detach || withJobs {
 		image = "podscale" // The rights do not depend on the image.
 	}
-	if c.file == nil {
-		var anyCluster provider.Spec
-		if options.Detach {
-			anyCluster.Autoscaler = &provider.Autoscaler{Image: image}
+	var whole provider.Spec
+	if c.file != nil {
+		var err error
+		if whole, err = c.bootstrapSpec(ctx, cmp.Or(c.file.AutoscalerImage, image)); err != nil {
+			return provider.Diagnosis{}, err
 		}
-		return c.provider.Diagnose(ctx, anyCluster)
+	} else if image != "" {
+		whole.Autoscaler = &provider.Autoscaler{Image: image}
 	}
-	whole, err := c.bootstrapSpec(ctx, cmp.Or(c.file.AutoscalerImage, image))
-	if err != nil {
-		return provider.Diagnosis{}, err
+	if withJobs {
+		whole.Job = &provider.JobSetup{JobRef: spec.SampleJob}
+		whole.Autoscaler.EndsCluster = true
 	}
 	return c.provider.Diagnose(ctx, whole)
 }
@@ -126,6 +134,15 @@ func (c *Cluster) needFile() error {
 		return provider.Errorf(provider.ErrInvalid, "this needs a cluster file, and there is no file %q", c.name)
 	}
 	return nil
+}
+
+// needOwnCluster refuses a file that only describes a job for another file's cluster.
+func (c *Cluster) needOwnCluster() error {
+	if c.file != nil && c.file.Job != nil && c.file.Job.Cluster != "" {
+		return config.Problems{c.file.Problem([]string{"job", "cluster"},
+			"this file describes a job for a cluster that is up, and no cluster; start it with `podscale run`")}
+	}
+	return c.needFile()
 }
 
 func (c *Cluster) loadFile(ctx context.Context) (*spec.Cluster, error) {

@@ -13,9 +13,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/podscale/podscale/autoscaler/internal/evidence"
-	"github.com/podscale/podscale/autoscaler/internal/framework"
-	"github.com/podscale/podscale/autoscaler/internal/framework/dask"
-	"github.com/podscale/podscale/autoscaler/internal/framework/ray"
+	"github.com/podscale/podscale/autoscaler/internal/parts"
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/record"
 	"github.com/podscale/podscale/autoscaler/internal/spec"
@@ -48,28 +46,19 @@ type Cluster struct {
 	passFinished func(*pass.Pass)
 }
 
-// simulated is the provider of internal/simulation, which also stands in for the clock and for Ray.
-type simulated interface {
-	Simulation() (clock.WithDelayedExecution, framework.Framework)
-}
-
 // New returns a handle on the cluster that p is bound to.
 func New(p provider.Provider, options Options) *Cluster {
 	name := options.Name
 	if options.File != nil {
 		name = options.File.Name
 	}
-	frameworks := map[config.Framework]framework.Framework{config.Ray: ray.Framework{}, config.Dask: dask.Framework{}}
-	var ownClock clock.WithDelayedExecution = clock.RealClock{}
-	if model, ok := p.(simulated); ok {
-		ownClock, frameworks[config.Ray] = model.Simulation()
-	}
+	loader, ownClock := parts.For(p, name)
 	return &Cluster{
 		provider: p,
 		name:     name,
 		file:     options.File,
 		log:      cmp.Or(options.Log, logrus.StandardLogger()),
-		loader:   spec.Loader{Name: name, Provider: p, Frameworks: frameworks},
+		loader:   loader,
 		evidence: evidence.NewArchive(p),
 		clock:    ownClock,
 	}

@@ -29,6 +29,7 @@ func (c *Cluster) Down(ctx context.Context, options provider.TeardownOptions) ([
 	// Any other error, such as a missing or damaged record, must not keep the cluster's pods running.
 	if err == nil {
 		c.awaitNoLeader(ctx)
+		c.abandonJobs(ctx, r, "was taken down")
 	}
 	return c.provider.Teardown(r.Fenced(ctx), options)
 }

@@ -18,7 +18,7 @@ import (
 // Ending says why a cluster has ended by itself. The calls on such a cluster fail with [provider.ErrNotFound], and
 // [errors.As] finds an *Ending in that error.
 type Ending struct {
-	// Code is "idle" or "lifetime".
+	// Code is "idle" or "lifetime". It is "job" while a job's own cluster is being removed.
 	Code    string
 	Message string
 	At      time.Time
@@ -69,7 +69,7 @@ func (c *Cluster) finishEnding(ctx context.Context, observer Observer) (ending *
 		r, err := record.Read(ctx, c.provider)
 		if err == nil && r.Notes.Ending != nil {
 			ending = r.Notes.Ending
-			err = c.end(r.Fenced(ctx), ending)
+			err = c.end(r.Fenced(ctx), r)
 		}
 		switch {
 		case errors.Is(err, provider.ErrNotFound), errors.Is(err, provider.ErrConflict):
@@ -83,7 +83,8 @@ func (c *Cluster) finishEnding(ctx context.Context, observer Observer) (ending *
 	}
 }
 
-func (c *Cluster) end(ctx context.Context, ending *record.Ending) error {
+func (c *Cluster) end(ctx context.Context, r record.Record) error {
+	ending := r.Notes.Ending
 	ender, ok := c.provider.(provider.Ender)
 	if !ok {
 		_, err := c.provider.Teardown(ctx, provider.TeardownOptions{})
@@ -93,6 +94,10 @@ func (c *Cluster) end(ctx context.Context, ending *record.Ending) error {
 	c.log.Info(notice.Message)
 	_ = c.provider.Announce(ctx, notice) // Events are optional.
 	c.awaitNoLeader(ctx)
+	if ending.Code == record.EndedWithJob {
+		return ender.End(ctx, nil)
+	}
+	c.abandonJobs(ctx, r, "has ended, because "+ending.Message)
 	data, _ := json.Marshal(ending)
 	return ender.End(ctx, data)
 }

@@ -100,6 +100,13 @@ func (c *client) discardIfFrozen(p *process) {
 	c.discard(p)
 }
 
+// Pinned implements [provider.Pinner].
+func (c *client) Pinned() provider.Config {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return fromConfig(c.config)
+}
+
 func (c *client) Close() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()

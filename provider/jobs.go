@@ -114,7 +114,7 @@ type JobSetup struct {
 	Attempts int
 	// Inputs is an archive, which can hold secrets.
 	Inputs []byte
-	// Driver is only checked.
+	// Driver is only checked, and only if it has a type.
 	Driver DriverTemplate
 }
 

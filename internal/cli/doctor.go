@@ -36,6 +36,7 @@ func (a *app) doctor() *cobra.Command {
 		}),
 	}
 	command.Flags().BoolVarP(&options.Detach, "detach", "d", false, "also check the rights that up --detach needs")
+	command.Flags().BoolVar(&options.Jobs, "jobs", false, "also check the rights that run and jobs need")
 	return command
 }
 

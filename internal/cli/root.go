@@ -18,6 +18,7 @@ func (a *app) root() *cobra.Command {
 		Long: "Run and autoscale Ray and Dask clusters on Kubernetes.\n\n" +
 			"CLUSTER is a cluster file or a cluster's name.",
 		Example: "  podscale init > cluster.yaml\n" +
+			"  podscale run cluster.yaml --workdir . -- python train.py\n" +
 			"  podscale up -d cluster.yaml",
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -45,6 +46,7 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.logLevel, "log-level", "info", "debug, info, warning or error")
 	flags.StringVar(&a.logFormat, "log-format", "text", "text or json")
 
+	addGroup(root, "Jobs:", a.run(), a.jobs())
 	addGroup(root, "Clusters:",
 		a.up(), a.diff(), a.autoscale(), a.status(), a.list(), a.get(), a.scale(), a.request(), a.wait(), a.down())
 	addGroup(root, "Nodes and objects:", a.exec(), a.logs(), a.cp(), a.forward(), a.nodes(), a.objects())

@@ -47,6 +47,9 @@ func TailOf(text string) *Tail {
 	return t
 }
 
+// Text returns all that the tail has.
+func (t *Tail) Text() string { return string(t.text) }
+
 // add appends a piece that [Live.Copy] has emitted.
 func (t *Tail) add(piece []byte, after Position, afterGap bool) {
 	if last := len(t.Seconds) - 1; last >= 0 && t.Seconds[last].Second == after.At.Unix() && !afterGap {

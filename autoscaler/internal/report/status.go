@@ -91,6 +91,9 @@ type Reason struct {
 	passing bool
 }
 
+// IsPassing reports whether the reason only says that something is under way, or gives advice.
+func (r Reason) IsPassing() bool { return r.effect() == inProgress || r.effect() == advice }
+
 func (r Reason) String() string {
 	if r.Type == "" || r.Source != "" {
 		return r.Message

@@ -56,9 +56,21 @@ func ProtectionsOf(file *config.Cluster) Protections {
 		}
 	}
 	options := document.Get(cluster, "spec", "authOptions")
+	if cluster == nil {
+		options = rayJobAuth(manifests(file))
+	}
 	asks := !document.IsNull(options) && document.Text(options, "mode") != "disabled"
 	p.Token = asks && file.Framework == config.Ray
 	return p
+}
+
+func rayJobAuth(manifests []*yaml.Node) *yaml.Node {
+	for _, manifest := range manifests {
+		if document.Text(manifest, "kind") == "RayJob" {
+			return document.Get(manifest, "spec", "rayClusterSpec", "authOptions")
+		}
+	}
+	return nil
 }
 
 // Name names one of the protections as the file does, or returns "" if there is none.

@@ -37,7 +37,7 @@ func (s *State) jobKinds() []apply.Kind {
 
 // shapeDriver builds a sample of the driver's pod, if the spec has a job.
 func (s *State) shapeDriver() (problems []provider.Problem) {
-	if job := s.Spec.Job; job != nil {
+	if job := s.Spec.Job; job != nil && job.Driver.Type != "" {
 		s.driverPod, problems = s.Shaper.Driver(provider.DriverRef{JobRef: job.JobRef, Attempt: 1}, job.Driver)
 	}
 	return problems

@@ -1,0 +1,90 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/podscale/podscale/autoscaler"
+	"github.com/podscale/podscale/autoscaler/internal/job"
+	"github.com/podscale/podscale/autoscaler/internal/jobrun"
+	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/provider"
+)
+
+// submitTime is how long a submission may take from storing a job to naming it in its cluster's record.
+const submitTime = 3 * time.Minute
+
+// settleOnce is settle for a call that has not opened the job's cluster. A user who may only read gets the job as it is.
+func (c *Client) settleOnce(ctx context.Context, j job.Job) job.Job {
+	if j.Outcome != nil {
+		return j
+	}
+	cluster, err := c.open(ctx, j.Cluster)
+	if err != nil {
+		return j
+	}
+	defer cluster.Close()
+	settled, err := c.settle(ctx, cluster, j)
+	if err != nil {
+		c.log.Warnf("cannot tell whether job %s is still looked after: %v", j.Name, err)
+		return j
+	}
+	return settled
+}
+
+// settle ends a job that no autoscaler will ever end: its cluster has gone without it, or its submission was cut short.
+// It returns any other job as it is.
+func (c *Client) settle(ctx context.Context, cluster job.Provider, j job.Job) (job.Job, error) {
+	r, err := record.Read(ctx, cluster)
+	if err != nil && !errors.Is(err, provider.ErrNotFound) {
+		return j, err
+	}
+	var why job.Outcome
+	switch isListed := r.Notes.Jobs[j.ID] != ""; {
+	case !isListed && j.Accepted:
+		why = job.Outcome{Reason: job.ClusterEnded, Message: fmt.Sprintf("cluster %s has gone", j.Cluster)}
+	case !isListed && j.ReadAt.Sub(j.Created) > submitTime:
+		why = job.Outcome{Reason: job.StartFailed, Message: "the job never reached its cluster's autoscaler"}
+	case isListed && !j.Accepted && j.Stop() != nil:
+		why = *j.Stop()
+	default:
+		return j, nil
+	}
+	return c.abandon(ctx, cluster, j, why)
+}
+
+// abandon ends a job in place of its autoscaler, and cleans up as that would.
+func (c *Client) abandon(ctx context.Context, cluster job.Provider, j job.Job, why job.Outcome) (job.Job, error) {
+	after, err := jobrun.Abandon(ctx, cluster, c.clock, j.JobRef, why)
+	switch {
+	case err != nil:
+		return j, err
+	case *after.Outcome != why && after.Accepted && !after.Cancel:
+		return after, nil // The autoscaler has come first.
+	case j.OwnsCluster:
+		return after, c.takeDown(ctx, cluster, j)
+	}
+	_, err = record.Update(ctx, cluster, func(r *record.Record) error {
+		delete(r.Notes.Jobs, j.ID)
+		return nil
+	})
+	if err != nil && !errors.Is(err, provider.ErrNotFound) {
+		return after, err
+	}
+	return after, cluster.ReleaseJob(ctx, j.JobRef)
+}
+
+// takeDown removes a job's own cluster, unless a user has made it theirs with `up`, or other jobs run on it.
+func (c *Client) takeDown(ctx context.Context, cluster job.Provider, j job.Job) error {
+	r, err := record.Read(ctx, cluster)
+	if err == nil {
+		delete(r.Notes.Jobs, j.ID)
+		if owner := r.Notes.Owner; owner == nil || owner.ID != j.ID || len(r.Notes.Jobs) > 0 {
+			return nil
+		}
+	}
+	_, err = autoscaler.New(cluster, autoscaler.Options{Name: j.Cluster, Log: c.log}).Down(ctx, provider.TeardownOptions{})
+	return err
+}

@@ -1,0 +1,127 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/podscale/podscale/autoscaler/jobs"
+	"github.com/podscale/podscale/internal/shell"
+)
+
+// JobColumns is the header for [JobRows].
+var JobColumns = []string{"NAME", "STATE", "EXIT", "REASON", "ATTEMPTS", "TIME", "AGE", "CLUSTER", "COMMAND"}
+
+// JobRows returns a row for each job.
+func JobRows(all []jobs.Job) [][]string {
+	const longestCommand = 50
+	var rows [][]string
+	for _, job := range all {
+		command := []rune(commandText(job.Command))
+		if len(command) > longestCommand {
+			command = append(command[:longestCommand-1], '…')
+		}
+		rows = append(rows, []string{
+			job.Name, string(job.State), codeText(job.ExitCode), cmp.Or(string(job.Reason), "-"),
+			strconv.Itoa(len(job.Attempts)), span(job.Started, job.Ended), Age(job.Created), job.Cluster, string(command),
+		})
+	}
+	return rows
+}
+
+// JobHeadline says in one line how a job is doing.
+func JobHeadline(job jobs.Job) string {
+	switch job.State {
+	case jobs.Pending:
+		return printable(fmt.Sprintf("job %s is pending: %s", job.Name, job.Waiting))
+	case jobs.Running:
+		return fmt.Sprintf("job %s has been running for %s", job.Name, span(job.Started, job.Ended))
+	case jobs.Succeeded:
+		return fmt.Sprintf("job %s has succeeded after %s", job.Name, span(job.Started, job.Ended))
+	case jobs.Cancelled:
+		return fmt.Sprintf("job %s was cancelled", job.Name)
+	}
+	return printable(fmt.Sprintf("job %s has failed (%s): %s", job.Name, job.Reason, job.Message))
+}
+
+// Job describes a job with its attempts.
+func Job(job jobs.Job) string {
+	cluster := job.Cluster
+	switch {
+	case !job.ClusterKeptUntil.IsZero():
+		cluster += " (its own, kept until " + job.ClusterKeptUntil.Local().Format(time.DateTime) + ")"
+	case job.ClusterLeftUp:
+		cluster += " (its own, which was left up)"
+	case job.OwnsCluster:
+		cluster += " (its own)"
+	}
+	text := JobHeadline(job) + "\n" + Table([]string{"  command:", commandText(job.Command)}, [][]string{
+		{"  cluster:", cluster},
+		{"  created:", job.Created.Local().Format(time.DateTime)},
+	})
+	var rows [][]string
+	var notes string
+	for _, a := range job.Attempts {
+		rows = append(rows, []string{
+			strconv.Itoa(a.Number), a.Driver, span(a.Started, a.Ended), codeText(a.ExitCode),
+			cmp.Or(string(a.Reason), "-"), a.Message,
+		})
+		if a.LogFile != "" {
+			notes += fmt.Sprintf("The log volume has the whole log of attempt %d in %s.\n", a.Number, a.LogFile)
+		}
+		if a.NoLog != "" {
+			notes += fmt.Sprintf("The log of attempt %d is not complete: %s\n", a.Number, printable(a.NoLog))
+		}
+	}
+	if len(rows) > 0 {
+		text += "\n" + Table([]string{"ATTEMPT", "DRIVER", "TIME", "EXIT", "REASON", "MESSAGE"}, rows) + notes
+	}
+	if evidence := JobEvidence(job); evidence != "" {
+		text += "\n" + evidence
+	}
+	return text
+}
+
+// JobEvidence returns what was kept of the cluster's side of a job's failure.
+func JobEvidence(job jobs.Job) string {
+	const headLines = 20
+	var text string
+	if len(job.Troubles) > 0 {
+		text += "When the job failed, its cluster's status said:\n"
+	}
+	for _, trouble := range job.Troubles {
+		text += "  " + printable(trouble) + "\n"
+	}
+	if job.HeadLog != "" {
+		text += "The head's last output was:\n"
+	}
+	for _, line := range LastLines(job.HeadLog, headLines) {
+		text += "  " + printable(strings.TrimSuffix(line, "\n")) + "\n"
+	}
+	return text
+}
+
+func commandText(command []string) string {
+	var words []string
+	for _, word := range command {
+		words = append(words, shell.Word(word))
+	}
+	return strings.Join(words, " ")
+}
+
+func codeText(code *int) string {
+	if code == nil {
+		return "-"
+	}
+	return strconv.Itoa(*code)
+}
+
+// span returns the time from a start to an end, or to now if there is no end yet.
+func span(start, end time.Time) string {
+	if start.IsZero() {
+		return "-"
+	}
+	return max(cmp.Or(end, time.Now()).Sub(start), 0).Round(time.Second).String()
+}
