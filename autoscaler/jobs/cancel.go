@@ -52,7 +52,7 @@ func (w *watcher) cancel(ctx context.Context) (err error) {
 		}
 	}
 	if hadEnded { // The autoscaler has let go of a cluster that was to be left up.
-		return w.takeDown(ctx, w.cluster, w.job)
+		return takeDown(ctx, w.cluster, w.job)
 	}
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/podscale/podscale/autoscaler"
 	"github.com/podscale/podscale/autoscaler/internal/job"
 	"github.com/podscale/podscale/autoscaler/internal/jobrun"
 	"github.com/podscale/podscale/autoscaler/internal/record"
@@ -64,7 +63,7 @@ func (c *Client) abandon(ctx context.Context, cluster job.Provider, j job.Job, w
 	case *after.Outcome != why && after.Accepted && !after.Cancel:
 		return after, nil // The autoscaler has come first.
 	case j.OwnsCluster:
-		return after, c.takeDown(ctx, cluster, j)
+		return after, takeDown(ctx, cluster, j)
 	}
 	_, err = record.Update(ctx, cluster, func(r *record.Record) error {
 		delete(r.Notes.Jobs, j.ID)
@@ -76,15 +75,22 @@ func (c *Client) abandon(ctx context.Context, cluster job.Provider, j job.Job, w
 	return after, cluster.ReleaseJob(ctx, j.JobRef)
 }
 
-// takeDown removes a job's own cluster, unless a user has made it theirs with `up`, or other jobs run on it.
-func (c *Client) takeDown(ctx context.Context, cluster job.Provider, j job.Job) error {
-	r, err := record.Read(ctx, cluster)
-	if err == nil {
-		delete(r.Notes.Jobs, j.ID)
-		if owner := r.Notes.Owner; owner == nil || owner.ID != j.ID || len(r.Notes.Jobs) > 0 {
-			return nil
+// takeDown removes a job's own cluster, unless a user has made it theirs with `up`, or other jobs run on it. It ends the
+// cluster as its autoscaler would, which can then finish if this process does not.
+func takeDown(ctx context.Context, cluster job.Provider, j job.Job) error {
+	r, err := record.Update(ctx, cluster, func(r *record.Record) error {
+		_, isListed := r.Notes.Jobs[j.ID]
+		hasOthers := len(r.Notes.Jobs) > 1 || len(r.Notes.Jobs) == 1 && !isListed
+		if owner := r.Notes.Owner; owner != nil && owner.ID == j.ID && !hasOthers && !r.Closing {
+			r.EndWithJob()
 		}
+		return nil
+	})
+	if ender, ok := cluster.(provider.Ender); ok && err == nil && r.Closing {
+		err = ender.End(r.Fenced(ctx), nil)
 	}
-	_, err = autoscaler.New(cluster, autoscaler.Options{Name: j.Cluster, Log: c.log}).Down(ctx, provider.TeardownOptions{})
+	if err == nil && r.Closing || errors.Is(err, provider.ErrNotFound) {
+		_, err = cluster.Teardown(r.Fenced(ctx), provider.TeardownOptions{})
+	}
 	return err
 }

@@ -71,7 +71,7 @@ func newCluster(t *testing.T, box *sandbox.Sandbox, s scenario, seed uint64) *cl
 		_ = c.log.Close()
 		if t.Failed() {
 			text, _ := os.ReadFile(c.log.Name())
-			t.Logf("podscale's log ends with:\n%s", text[max(0, len(text)-6000):])
+			t.Logf("podscale's log is:\n%s", text)
 		}
 	})
 	box.Kubectl(t, foreignObjects, "create", "-n", c.namespace, "-f", "-")

@@ -2,6 +2,7 @@ package soak
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -28,6 +29,8 @@ type watcher struct {
 	types   map[string]string // the node type of each live pod, by name
 	deleted map[string]time.Time
 	changed time.Time
+	// last has each pod as it was last seen. Only the goroutine that follows uses it.
+	last map[string]*corev1.Pod
 }
 
 func newWatcher(t *testing.T, box *sandbox.Sandbox, namespace string, maximums map[string]int) *watcher {
@@ -50,7 +53,9 @@ func (w *watcher) follow(ctx context.Context, pods corev1client.PodInterface) {
 		return
 	}
 	types := map[string]string{}
+	w.last = map[string]*corev1.Pod{}
 	for i := range list.Items {
+		w.last[list.Items[i].Name] = &list.Items[i]
 		applyPod(types, &list.Items[i], false)
 	}
 	w.check(types)
@@ -65,6 +70,7 @@ func (w *watcher) follow(ctx context.Context, pods corev1client.PodInterface) {
 		if !ok {
 			return
 		}
+		w.last[pod.Name] = pod
 		applyPod(types, pod, event.Type == watch.Deleted)
 		w.check(types)
 	}
@@ -106,10 +112,21 @@ func (w *watcher) check(types map[string]string) {
 	counts[""] = len(types)
 	for name, most := range w.maximums {
 		if counts[name] > most {
-			w.t.Errorf("MAXIMUM EXCEEDED at %s: %d pods of %q, where %d are allowed",
-				w.changed.Format("15:04:05.000"), counts[name], name, most)
+			w.t.Errorf("MAXIMUM EXCEEDED at %s: %d pods of %q, where %d are allowed:%s",
+				w.changed.Format("15:04:05.000"), counts[name], name, most, w.describe(name))
 		}
 	}
+}
+
+// describe lists the live pods of a type, or of all types.
+func (w *watcher) describe(nodeType string) (text string) {
+	for name, ofPod := range w.types {
+		if pod := w.last[name]; nodeType == "" || nodeType == ofPod {
+			text += fmt.Sprintf("\n%s, made at %s: %s, %v, %v", name, pod.CreationTimestamp.Format(time.TimeOnly),
+				pod.Status.Phase, pod.Status.ContainerStatuses, pod.Status.Conditions)
+		}
+	}
+	return text
 }
 
 func (w *watcher) live() (counts map[string]int, changed time.Time) {

@@ -72,12 +72,7 @@ func (r *runner) letGo(ctx context.Context, endOwn bool) error {
 		case len(notes.Jobs) > 1:
 			return errOtherJobs
 		default:
-			stored.Close()
-			notes.Ending = &record.Ending{
-				Code:    record.EndedWithJob,
-				Message: "its job " + r.ref.Name + " has ended",
-				At:      stored.ReadAt.UTC().Truncate(time.Second),
-			}
+			stored.EndWithJob()
 		}
 		return nil
 	})

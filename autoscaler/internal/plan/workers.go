@@ -157,7 +157,8 @@ func (p *planner) classify(w *worker) {
 	case !w.manual:
 		w.pool.stillDraining = append(w.pool.stillDraining, w)
 	}
-	if slices.ContainsFunc(w.hosts, alive) {
+	// A node whose main process has exited holds its machine's resources, and may run sidecars, until it is terminated.
+	if slices.ContainsFunc(w.hosts, func(n *Node) bool { return n.State != provider.Terminating }) {
 		w.pool.outgoing++
 	}
 }

@@ -79,6 +79,13 @@ func (r *Record) Close() {
 	r.LastChange = rand.Text()
 }
 
+// EndWithJob closes a job's own cluster, so that any autoscaler removes it.
+func (r *Record) EndWithJob() {
+	r.Close()
+	message := "its job " + r.Notes.Owner.Name + " has ended"
+	r.Notes.Ending = &Ending{Code: EndedWithJob, Message: message, At: r.ReadAt.UTC().Truncate(time.Second)}
+}
+
 // Pin overrides a node type's min_workers and max_workers from the cluster file.
 type Pin struct {
 	Min int `json:"min"`

@@ -33,6 +33,8 @@ type cluster struct {
 	// lockedBy is the process that holds the lock.
 	lockedBy      *process
 	lockRenewedAt time.Time
+	// hasAutoscaler says that a bootstrap has asked for one.
+	hasAutoscaler bool
 	// ending is what End has stored.
 	ending []byte
 	// objects are the Secrets, Services and so on that a bootstrap makes, by name.
@@ -139,6 +141,7 @@ func (c *cluster) collectGarbage(owner string) {
 			}
 			c.deletePod(p)
 		}
+		c.releaseAll(owner)
 		for name, o := range c.objects {
 			if o.owner == owner {
 				delete(c.objects, name)

@@ -20,7 +20,11 @@ var image = regexp.MustCompile(`image-\d`)
 func imageOf(text string) string { return image.FindString(text) }
 
 // clusterFiles are the versions of a cluster's file that `up` chooses among. They differ in image and file mounts.
-type clusterFiles struct{ plain, ray, limited []*config.Cluster }
+type clusterFiles struct {
+	plain, ray, limited []*config.Cluster
+	// job is for a job's own cluster.
+	job *config.Cluster
+}
 
 func newClusterFiles(t *testing.T) clusterFiles {
 	var files clusterFiles
@@ -44,6 +48,8 @@ available_node_types:
 		files.ray = append(files.ray, parse(t, text+head+mounts))
 		files.limited = append(files.limited, parse(t, text+head+mounts+shutdownKeys))
 	}
+	files.job = parse(t, `{cluster_name: own, autoscaler_image: podscale, head_node_type: head, available_node_types: {
+		head: {node_config: &pod {image: image-0}}, a: {min_workers: 1, max_workers: 1, node_config: *pod}}}`)
 	return files
 }
 

@@ -29,7 +29,7 @@ func (c *client) Inspect(ctx context.Context, spec provider.Spec) (provider.Insp
 			Command:   []string{"sleep"},
 		}
 	}
-	inspection := provider.Inspection{Shapes: shapes, Unattended: true}
+	inspection := provider.Inspection{Shapes: shapes, Unattended: true, RunsJobs: true}
 	return inspection, c.call(ctx, "Inspect", func(context.Context) error { return nil })
 }
 
@@ -115,7 +115,7 @@ func (b *bootstrap) report(name string, hasChanged bool, action provider.Action)
 func (b *bootstrap) run(ctx context.Context, spec provider.Spec) error {
 	isNew := b.seen.Incarnation == ""
 	if isNew || b.seen.mark != "" {
-		if err := b.mark(ctx, spec.Record); err != nil {
+		if err := b.mark(ctx, provider.Record{Data: spec.Record, Notes: spec.Notes}); err != nil {
 			return err
 		}
 	}
@@ -153,7 +153,23 @@ func (b *bootstrap) run(ctx context.Context, spec provider.Spec) error {
 			return err
 		}
 	}
+	if spec.Job != nil {
+		return b.startJob(ctx, spec.Job.JobRef)
+	}
 	return b.prune(ctx, wanted)
+}
+
+func (b *bootstrap) startJob(ctx context.Context, ref provider.JobRef) error {
+	c, always := b.cluster, func() bool { return true }
+	if err := b.apply(ctx, "inputs", always, func() { c.admit(ref, b.seen.Incarnation) }); err != nil {
+		return err
+	}
+	return b.apply(ctx, "autoscaler", always, func() {
+		if !c.hasAutoscaler && c.startAutoscaler != nil {
+			c.hasAutoscaler = true
+			c.startAutoscaler(c)
+		}
+	})
 }
 
 // apply reads an object, and writes it if it differs.
@@ -198,11 +214,11 @@ func (b *bootstrap) hold(ctx context.Context) error {
 	if !b.markedAt.IsZero() && pause.SinceCountingSleep(b.plugin, b.markedAt) < time.Second {
 		return nil
 	}
-	return b.mark(ctx, nil)
+	return b.mark(ctx, provider.Record{})
 }
 
-// mark puts the bootstrap's mark on the record, which it creates with some data if it has seen none.
-func (b *bootstrap) mark(ctx context.Context, data []byte) error {
+// mark puts the bootstrap's mark on the record, which it creates from first if it has seen none.
+func (b *bootstrap) mark(ctx context.Context, first provider.Record) error {
 	began := b.plugin.Now()
 	before := b.seen
 	seen, err := fetch(ctx, b.client, request{what: "mark", isWrite: true}, func() (markedRecord, error) {
@@ -214,7 +230,7 @@ func (b *bootstrap) mark(ctx context.Context, data []byte) error {
 			return now, errOvertaken
 		}
 		if now.Incarnation == "" {
-			now.Record = provider.Record{Data: data, Incarnation: "i" + c.nextVersion()}
+			now.Record = provider.Record{Data: first.Data, Notes: first.Notes, Incarnation: c.name + "/" + c.nextVersion()}
 			now.Created = time.Now().UTC().Truncate(time.Second)
 			c.ending = nil
 			b.note("%s creates the record %s", b.name, now.Incarnation)

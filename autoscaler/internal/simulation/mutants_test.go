@@ -43,6 +43,11 @@ var mutants = map[string]struct {
 		{"autoscaler/internal/shutdown/look.go", "p.Record.Generation}", "p.Record.Generation, now: p.Now}"},
 		{"autoscaler/internal/shutdown/look.go", "type look struct {", "type look struct { now time.Time"},
 	}},
+	"StartingOnlyTheStoredDriver": {"RAN TWICE", []edit{
+		{"autoscaler/internal/jobrun/start.go", "	attempt := job.Attempt{Node: driver.ID,",
+			"_ = r.Provider.StartDriver(ctx, j.DriverRef(len(j.Attempts)+1), driver.Tags[provider.TagInstance])\n" +
+				"attempt := job.Attempt{Node: driver.ID,"},
+	}},
 	"TakingTurnsInUpAndDown": {"MIXED UP", []edit{
 		{"autoscaler/up_attempt.go", "if r.Closing || !a.isLatest(*r) {", "if false {"},
 		{"autoscaler/up_attempt.go", "LastChange: r.LastChange, Change: change}", "LastChange: change}"},

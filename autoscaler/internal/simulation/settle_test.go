@@ -33,6 +33,9 @@ func (s *storm) checkThatItSettles() {
 		s.checkThatItEnds()
 		return
 	}
+	if s.jobFile != nil {
+		s.checkThatJobsEnd()
+	}
 	var r record.Record
 	s.locked(func() { r = s.cluster.checker.record() })
 	if r.Closing {

@@ -65,7 +65,7 @@ func TestNoSeedBreaksAnInvariant(t *testing.T) {
 		summary += fmt.Sprintf("\n%9d %s", counts[f], f)
 	}
 	t.Log(summary)
-	if kinds := len(greatestRates) + len(stormFaults); *seedCount >= 200 && (len(counts) < kinds || tasks == 0) {
+	if kinds := len(greatestRates) + len(stormFaults) + len(jobFaults); *seedCount >= 200 && (len(counts) < kinds || tasks == 0) {
 		t.Errorf("%d of %d kinds of fault struck, and %d tasks ran", len(counts), kinds, tasks)
 	}
 }

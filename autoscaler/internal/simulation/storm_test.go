@@ -22,6 +22,8 @@ type storm struct {
 	*world
 	cluster *cluster
 	files   []*config.Cluster
+	// jobFile is set if the storm runs jobs. It is for those with a cluster of their own.
+	jobFile *config.Cluster
 	hasRay  bool
 	// hasLimits says that the cluster ends by itself.
 	hasLimits bool
@@ -43,6 +45,11 @@ func (w *world) run(files clusterFiles) {
 	if s.hasRay && d.IntN(3) == 0 {
 		s.hasLimits = true
 		s.files = files.limited
+	}
+	if !s.hasLimits && d.IntN(4) == 0 {
+		s.jobFile = files.job
+		s.jobChecker = &jobChecker{world: w, starts: map[provider.JobRef]int{}, codes: map[provider.DriverRef]int{}}
+		s.startAutoscaler = s.keepOwnAutoscaler
 	}
 	if err := s.runCommand(upCommand(s.files[0])); err != nil {
 		s.locked(func() { s.fail("the first `up` failed with no fault: %v", err) })
@@ -98,6 +105,10 @@ func (s *storm) rage(d dice) {
 	} else if s.hasRay {
 		add(12, func(d dice) { s.cluster.ray.submit(1 + d.IntN(5)) })
 	}
+	if s.jobFile != nil {
+		runJob := s.addJobActions(add)
+		actions = append(actions, slices.Repeat([]func(dice){runJob}, 1+len(actions)/6)...)
+	}
 	s.locked(func() {
 		s.rates = map[fault]float64{}
 		for _, f := range greatestRates {
@@ -126,27 +137,32 @@ func (s *storm) calmDown() {
 }
 
 func (s *storm) open(p *process, file *config.Cluster) *autoscaler.Cluster {
-	return autoscaler.New(p.client, autoscaler.Options{Name: "c", File: file, Log: p.logger()})
+	return autoscaler.New(p.client, autoscaler.Options{Name: p.client.cluster.name, File: file, Log: p.logger()})
 }
 
 // keepAutoscaler starts an autoscaler again whenever it has exited, as a Deployment would.
 func (s *storm) keepAutoscaler(mayWedge bool) {
 	for s.ctx.Err() == nil {
-		var p *process
-		s.locked(func() {
-			p = s.startProcess("autoscaler", "c")
-			p.mayWedge = mayWedge
-		})
-		s.running.Go(func() {
-			err := s.open(p, nil).Run(p.ctx, autoscaler.Observer{})
-			s.locked(func() {
-				s.noteExit(p, err)
-				p.exit()
-			})
-		})
-		s.await(context.Background(), &p.ended, func() bool { return p.dead })
+		p := s.runAutoscaler("c", mayWedge)
 		time.Sleep(s.dice(p.name, "restart").between(1, 6*time.Second))
 	}
+}
+
+// runAutoscaler returns when the autoscaler's process has ended.
+func (s *storm) runAutoscaler(cluster string, mayWedge bool) (p *process) {
+	s.locked(func() {
+		p = s.startProcess("autoscaler", cluster)
+		p.mayWedge = mayWedge
+	})
+	s.running.Go(func() {
+		err := s.open(p, nil).Run(p.ctx, autoscaler.Observer{})
+		s.locked(func() {
+			s.noteExit(p, err)
+			p.exit()
+		})
+	})
+	s.await(context.Background(), &p.ended, func() bool { return p.dead })
+	return p
 }
 
 func (s *storm) noteExit(p *process, err error) {

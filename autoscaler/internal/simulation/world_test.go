@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"sync"
 	"time"
+
+	"github.com/podscale/podscale/provider"
 )
 
 // world is one run: its seed, its clusters and processes, and what has happened so far.
@@ -20,6 +22,17 @@ type world struct {
 	clusters map[string]*cluster
 	// processes has every process that was ever started.
 	processes []*process
+
+	// jobs has the documents by name, and admitted the incarnation that owns each job's inputs.
+	jobs map[string]*storedJob
+	admitted map[provider.JobRef]string
+	// drivers has every driver that was ever made, and driverEvents every state of those, in order.
+	drivers []*driver
+	driverEvents []driverEvent
+	driversChanged signal
+	jobChecker *jobChecker
+	// startAutoscaler, if set, runs the autoscaler that a bootstrap asks for.
+	startAutoscaler func(*cluster)
 
 	// rates has, for each fault that strikes a request, its probability. It is empty once the storm is over.
 	rates map[fault]float64
@@ -43,6 +56,8 @@ func newWorld(seed uint64, trace io.Writer) *world {
 		seed:     seed,
 		began:    time.Now(),
 		clusters: map[string]*cluster{},
+		jobs: map[string]*storedJob{},
+		admitted: map[provider.JobRef]string{},
 		counts:   map[fault]int{},
 		endings:  map[string]int{},
 		history:  fnv.New64a(),
