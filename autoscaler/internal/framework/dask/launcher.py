@@ -121,8 +121,10 @@ class Guests:
             shutil.rmtree(self.shared, ignore_errors=True)
 
     def forget_modules(self, files: set[str], packages: str) -> None:
-        """Makes a later job import its own code. The packages stay if one of them is native, and so cannot be unloaded."""
-        paths = {name: str(getattr(module, "__dict__", {}).get("__file__")) for name, module in list(sys.modules.items())}
+        """Makes a later job import its own code. The packages stay if one is native, which cannot be unloaded."""
+        paths = {
+            name: str(getattr(module, "__dict__", {}).get("__file__")) for name, module in list(sys.modules.items())
+        }
         installed = {path for path in paths.values() if packages and path.startswith(packages)}
         if packages:
             sys.path.remove(packages)

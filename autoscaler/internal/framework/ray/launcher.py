@@ -55,7 +55,9 @@ def main() -> int:
     own = dict(os.environ)
     del os.environ["RAY_RUNTIME_ENV_HOOK"]
     try:
-        ray.init(runtime_env=given, namespace="_ray_internal_podscale", log_to_driver=False, logging_level=logging.ERROR)
+        ray.init(
+            runtime_env=given, namespace="_ray_internal_podscale", log_to_driver=False, logging_level=logging.ERROR
+        )
         actor = start_actor(resources)
         prepared, folder = ray.get(actor.describe.remote())
     except Exception as error:
