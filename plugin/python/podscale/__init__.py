@@ -1,8 +1,8 @@
 """Run and autoscale Ray and Dask clusters on Kubernetes.
 
-`Cluster` creates, scales and removes a cluster. `podscale.ray` has a node provider for Ray's own autoscaler,
-`podscale.dask` has a `KubeCluster`, and `podscale.provider` has the plugin's low-level calls on nodes.
-All of them log to the logger "podscale".
+`run` starts a job, and `Job` follows it. `Cluster` creates, scales and removes a cluster.
+`podscale.ray` has a node provider for Ray's own autoscaler, `podscale.dask` has a `KubeCluster`,
+and `podscale.provider` has the plugin's low-level calls on nodes. All of them log to the logger "podscale".
 """
 
 from podscale._cluster import Bundle, Cluster, list_clusters
@@ -20,10 +20,14 @@ from podscale._errors import (
     WaitTimeoutError,
 )
 from podscale._evidence import Evidence, Loss
+from podscale._job import Job, list_jobs
+from podscale._job_status import Attempt, JobStatus
+from podscale._run import run
 from podscale._status import CompanionStatus, Demand, HeadStatus, Reason, Status, TypeStatus, Usage
 from podscale._summary import ClusterSummary
 
 __all__ = [
+    "Attempt",
     "Bundle",
     "Cluster",
     "ClusterSummary",
@@ -37,6 +41,8 @@ __all__ = [
     "HeadStatus",
     "IndeterminateError",
     "InvalidError",
+    "Job",
+    "JobStatus",
     "Loss",
     "MountChange",
     "NoCapacityError",
@@ -51,4 +57,6 @@ __all__ = [
     "Usage",
     "WaitTimeoutError",
     "list_clusters",
+    "list_jobs",
+    "run",
 ]

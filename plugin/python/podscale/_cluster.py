@@ -5,18 +5,19 @@ from __future__ import annotations
 import dataclasses
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, Union
 
-from podscale._command import Command
+from podscale._command import DEFAULT_TIMEOUT, Command, absolute_kubeconfig, timeout_flag
 from podscale._diff import Diff, read_diff
 from podscale._errors import InvalidError
 from podscale._evidence import Evidence, read_evidence
+from podscale._job import Job
+from podscale._run import run
 from podscale._status import Status, read_status
 from podscale._summary import ClusterSummary, read_summary
 
 Size = Union[int, tuple[int, int], Literal["auto"]]
-DEFAULT_TIMEOUT = 600.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,23 +37,11 @@ def size_argument(node_type: str, size: Size) -> str:
     return f"{node_type}={size}"
 
 
-def timeout_flag(seconds: float | None) -> str:
-    # To the command, a timeout of 0 means that there is no limit.
-    return f"--timeout={0 if seconds is None else max(seconds, 0.001):f}s"
-
-
 def bundle_flag(bundle: Bundle) -> str:
     for name in bundle.resources:
         if "," in name or "=" in name:
             raise InvalidError(f"cannot request {name!r}: a resource's name has no ',' or '='")
     return f"--bundle={bundle.count}x" + ",".join(f"{name}={amount}" for name, amount in bundle.resources.items())
-
-
-def _absolute_kubeconfig(kubeconfig: str) -> str:
-    """Makes the path of a kubeconfig absolute, or each path if it is a list like that in KUBECONFIG."""
-    is_one_file = os.path.exists(os.path.expanduser(kubeconfig))
-    files = [kubeconfig] if is_one_file else kubeconfig.split(os.pathsep)
-    return os.pathsep.join(os.path.abspath(os.path.expanduser(file)) for file in files if file)
 
 
 def list_clusters(
@@ -90,8 +79,7 @@ class Cluster:
         )
         # Paths are made absolute because the program may change its working directory later.
         target = os.path.abspath(file_or_name) if is_file else str(file_or_name)
-        kubeconfig_path = _absolute_kubeconfig(os.fspath(kubeconfig)) if kubeconfig else None
-        self._command = Command(target, name, namespace, context, kubeconfig_path)
+        self._command = Command(target, name, namespace, context, absolute_kubeconfig(kubeconfig))
 
     def up(
         self, *, detach: bool = False, autoscaler_image: str | None = None, timeout: float | None = DEFAULT_TIMEOUT
@@ -160,6 +148,41 @@ class Cluster:
         The last few losses of each type are kept. For any other node it raises `NotFoundError`.
         """
         return read_evidence(self._command.run("logs", ["--lost", f"--node={node}", timeout_flag(timeout)]))
+
+    def run(
+        self,
+        command: str | Sequence[str] = (),
+        *,
+        job: str | None = None,
+        workdir: str | os.PathLike[str] | None = None,
+        env: Mapping[str, str] | None = None,
+        pip: str | os.PathLike[str] | None = None,
+        retries: int | None = None,
+        deadline: float | None = None,
+        start_timeout: float | None = None,
+        timeout: float | None = DEFAULT_TIMEOUT,
+    ) -> Job:
+        """Starts a job on this cluster, which must be up and have an autoscaler. The cluster stays afterwards.
+
+        The arguments are those of `podscale.run`.
+        """
+        return run(
+            None,
+            command,
+            on=self._command.target,
+            job=job,
+            workdir=workdir,
+            env=env,
+            pip=pip,
+            retries=retries,
+            deadline=deadline,
+            start_timeout=start_timeout,
+            name=self._command.name,
+            namespace=self._command.namespace,
+            context=self._command.context,
+            kubeconfig=self._command.kubeconfig,
+            timeout=timeout,
+        )
 
     def down(self, *, volumes: bool = False, timeout: float | None = DEFAULT_TIMEOUT) -> None:
         """Removes everything that the cluster owns. Stored data is removed only if `volumes` is set.

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import logging
+import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,12 +15,29 @@ from podscale._backlog import backlog
 from podscale._child import Child, log_level
 from podscale._errors import Error, NotFoundError
 
+DEFAULT_TIMEOUT = 600.0
 RESTART_PAUSE_SECONDS = 1
+VERBS_WITHOUT_TARGET = ("list", "jobs list", "run")
+
+
+def timeout_flag(seconds: float | None) -> str:
+    # To the command, a timeout of 0 means that there is no limit.
+    return f"--timeout={0 if seconds is None else max(seconds, 0.001):f}s"
+
+
+def absolute_kubeconfig(kubeconfig: str | os.PathLike[str] | None) -> str | None:
+    """Makes the path of a kubeconfig absolute, or each path if it is a list like that in KUBECONFIG."""
+    if not kubeconfig:
+        return None
+    text = os.fspath(kubeconfig)
+    is_one_file = os.path.exists(os.path.expanduser(text))
+    files = [text] if is_one_file else text.split(os.pathsep)
+    return os.pathsep.join(os.path.abspath(os.path.expanduser(file)) for file in files if file)
 
 
 @dataclass(frozen=True)
 class Command:
-    """The `podscale` command, bound to one cluster. `target` is the cluster's file or name. `list` takes none."""
+    """The `podscale` command, bound to one `target`: a cluster's file or name, or a job's name."""
 
     target: str
     name: str | None = None
@@ -31,12 +49,19 @@ class Command:
         """Returns a flag for each of the named fields that is set."""
         return [f"--{field}={getattr(self, field)}" for field in fields if getattr(self, field)]
 
-    def start(self, verb: str, flags: Sequence[str] = (), args: Sequence[str] = (), output: str = "json") -> Child:
+    def start(
+        self,
+        verb: str,
+        flags: Sequence[str] = (),
+        args: Sequence[str] = (),
+        output: str = "json",
+        env: Mapping[str, str] | None = None,
+    ) -> Child:
         output_flags = ["--log-format=json", f"--log-level={log_level()}", f"--output={output}"]
         cluster_flags = self.flags_for("name", "namespace", "context", "kubeconfig")
-        target = [] if verb == "list" else [self.target]
-        words = [verb, *output_flags, *cluster_flags, *flags, "--", *target, *args]
-        return Child(_programs.find(_programs.COMMAND), words)
+        target = [] if verb in VERBS_WITHOUT_TARGET else [self.target]
+        words = [*verb.split(), *output_flags, *cluster_flags, *flags, "--", *target, *args]
+        return Child(_programs.find(_programs.COMMAND), words, env)
 
     def text(
         self,

@@ -34,7 +34,7 @@ class ConflictError(Error):
 
 
 class NotFoundError(Error):
-    """There is no such cluster or node."""
+    """There is no such cluster, node or job."""
 
 
 class UnsupportedError(Error):

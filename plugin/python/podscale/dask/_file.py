@@ -14,8 +14,7 @@ from typing import Any, Union
 import distributed
 import yaml
 
-from podscale._cluster import timeout_flag
-from podscale._command import Command
+from podscale._command import Command, timeout_flag
 from podscale._errors import InvalidError
 
 Source = Union[str, "os.PathLike[str]", Mapping[str, Any], None]

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from podscale import _programs
-from podscale._cluster import Cluster, Size, timeout_flag
-from podscale._command import Command, Forward, Service
+from podscale._cluster import Cluster, Size
+from podscale._command import Command, Forward, Service, timeout_flag
 from podscale._errors import ConflictError, InvalidError, NotFoundError, WaitTimeoutError
 from podscale._host import Host
 from podscale._status import Status
