@@ -122,7 +122,7 @@ func (a *upAttempt) readRecord(ctx context.Context, cluster *spec.Cluster) (err 
 		return provider.Errorf(provider.ErrConflict,
 			"cluster %s is being taken down; finish that with `podscale down`, then try again", a.name)
 	}
-	if err := a.checkJobs(); err != nil {
+	if err := a.checkJobs(ctx); err != nil {
 		return err
 	}
 	age := a.before.ReadAt.Sub(a.before.Created)
@@ -136,20 +136,6 @@ func (a *upAttempt) readRecord(ctx context.Context, cluster *spec.Cluster) (err 
 		return provider.Errorf(provider.ErrInvalid,
 			"cluster %s runs %s, and the file says %s; pass --restart-head to end what runs on it",
 			a.name, old.Framework, cluster.File.Framework)
-	}
-	return nil
-}
-
-// checkJobs refuses a change that would leave a job with nothing to finish it.
-func (a *upAttempt) checkJobs() error {
-	notes := a.before.Notes
-	switch names := strings.Join(slices.Sorted(maps.Values(notes.Jobs)), ", "); {
-	case notes.Owner != nil && notes.Jobs[notes.Owner.ID] != "":
-		return provider.Errorf(provider.ErrConflict, "cluster %s belongs to job %s, and cannot be changed before "+
-			"that has let go of it; `podscale scale` works", a.name, notes.Owner.Name)
-	case names != "" && a.before.IsDetached() && !a.options.Detach && !a.options.Autoscale && a.options.source == "":
-		return provider.Errorf(provider.ErrConflict,
-			"cluster %s needs its autoscaler for its jobs (%s); wait for them, or cancel them", a.name, names)
 	}
 	return nil
 }

@@ -26,6 +26,9 @@ type Options struct {
 	// Stored says that the text is that of a cluster which runs already. Some keys that an earlier podscale accepted,
 	// and that are refused in a new file, then get only a warning.
 	Stored bool
+	// JobOf, if set, says that the cluster Name is made for one job, and is the name that the file has otherwise.
+	// The cluster then shares the volumes of that one, and has ConfigMaps and Secrets of its own.
+	JobOf string
 }
 
 // Load reads the cluster file at path, and parses it with [Parse].
@@ -66,6 +69,9 @@ func Parse(path string, text []byte, options Options) (*Cluster, error) {
 	r.addProblems(problems...)
 	if r.root == nil {
 		return nil, r.errors.Err()
+	}
+	if options.JobOf != "" {
+		fitToOwnCluster(r.root, options.Name, options.JobOf)
 	}
 	r.read(options.Name)
 	if !options.Stored { // A running cluster's mounts are packed already.

@@ -67,7 +67,7 @@ func (c *Client) Delete(ctx context.Context, name string) error {
 	if err == nil {
 		w := &watcher{Client: c, job: j}
 		defer w.close()
-		err = w.cancel(ctx)
+		err = w.cancelAndRemove(ctx)
 	} else if errors.Is(err, provider.ErrInvalid) && j.ID != "" {
 		err = nil // The autoscaler stops a job that has been deleted, whatever its document said.
 	}
@@ -75,4 +75,15 @@ func (c *Client) Delete(ctx context.Context, name string) error {
 		return err
 	}
 	return c.store.DeleteJob(ctx, j.JobRef)
+}
+
+// cancelAndRemove also takes the job out of its cluster, since its autoscaler loses the right to once it is deleted.
+func (w *watcher) cancelAndRemove(ctx context.Context) error {
+	if err := w.cancel(ctx); err != nil {
+		return err
+	}
+	if err := w.openCluster(ctx); err != nil {
+		return err
+	}
+	return takeOut(ctx, w.cluster, w.job)
 }

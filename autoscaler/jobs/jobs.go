@@ -148,19 +148,22 @@ const (
 	KeptResults = 100
 	// expiryMargin is how long a result outlasts the time that its job's file gives it.
 	expiryMargin = 5 * time.Second
+	// cleanupTime is more than an autoscaler takes to clean up after a job.
+	cleanupTime = 10 * time.Minute
 )
 
 // prune deletes the results that have expired, and the oldest beyond the limit, with room for some that are to come.
-// It keeps those whose own cluster is up, and returns what is left. A failure leaves a result for the next call.
+// It keeps those that an autoscaler may still need, and returns what is left to show. A failure leaves a result for the next call.
 func (c *Client) prune(ctx context.Context, all []job.Job, up map[string]time.Time, coming int) []job.Job {
 	ended := slices.DeleteFunc(slices.Clone(all), func(j job.Job) bool { return j.Outcome == nil })
 	slices.SortStableFunc(ended, func(a, b job.Job) int { return a.Ended.Compare(b.Ended) })
 	gone := map[string]bool{}
 	for i, j := range ended {
 		_, isUp := up[j.Cluster]
-		isSurplus := len(ended)-i > KeptResults-coming && !(j.OwnsCluster && isUp)
-		if isSurplus || j.HasExpired(expiryMargin) {
-			gone[j.Name] = true
+		isNeeded := isUp && (j.OwnsCluster || j.ReadAt.Sub(j.Ended) < cleanupTime)
+		hasExpired := j.HasExpired(expiryMargin)
+		gone[j.Name] = hasExpired || len(ended)-i > KeptResults-coming && !isNeeded
+		if gone[j.Name] && !isNeeded {
 			_ = c.store.DeleteJob(ctx, j.JobRef)
 		}
 	}

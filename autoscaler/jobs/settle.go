@@ -62,17 +62,25 @@ func (c *Client) abandon(ctx context.Context, cluster job.Provider, j job.Job, w
 		return j, err
 	case *after.Outcome != why && after.Accepted && !after.Cancel:
 		return after, nil // The autoscaler has come first.
-	case j.OwnsCluster:
-		return after, takeDown(ctx, cluster, j)
 	}
-	_, err = record.Update(ctx, cluster, func(r *record.Record) error {
+	return after, takeOut(ctx, cluster, j)
+}
+
+// takeOut removes what a job that has ended has in its cluster, or all of that cluster if it is the job's own.
+func takeOut(ctx context.Context, cluster job.Provider, j job.Job) error {
+	if j.OwnsCluster {
+		if err := takeDown(ctx, cluster, j); err != nil {
+			return err
+		}
+	}
+	_, err := record.Update(ctx, cluster, func(r *record.Record) error {
 		delete(r.Notes.Jobs, j.ID)
 		return nil
 	})
 	if err != nil && !errors.Is(err, provider.ErrNotFound) {
-		return after, err
+		return err
 	}
-	return after, cluster.ReleaseJob(ctx, j.JobRef)
+	return cluster.ReleaseJob(ctx, j.JobRef)
 }
 
 // takeDown removes a job's own cluster, unless a user has made it theirs with `up`, or other jobs run on it. It ends the

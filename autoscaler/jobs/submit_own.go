@@ -34,7 +34,7 @@ func (s *submission) withOwnCluster(ctx context.Context) error {
 	if err := s.create(ctx); err != nil {
 		return err
 	}
-	owner := &record.Owner{Name: s.job.Name, ID: s.job.ID, VolumesOf: s.request.File.Name}
+	owner := &record.Owner{Name: s.job.Name, ID: s.job.ID, FilesCluster: s.request.File.Name}
 	if cluster.Framework == nil && s.inputs.HasWork {
 		owner.InputsSize = len(s.inputs.Archive)
 		s.warnOfTypesWithoutWork(cluster)
@@ -57,12 +57,13 @@ func (s *submission) withOwnCluster(ctx context.Context) error {
 // loadOwnCluster reads the file again under the name of the job's cluster, as that cluster's autoscaler will.
 func (s *submission) loadOwnCluster(ctx context.Context) (*spec.Cluster, error) {
 	given := s.request.File
-	file, err := config.Parse(given.Path, given.Text, config.Options{Name: s.job.Cluster})
+	file, err := config.Parse(given.Path, given.Text, config.Options{Name: s.job.Cluster, JobOf: given.Name})
 	if err != nil {
 		return nil, err
 	}
+	s.job.Driver = spec.DriverOf(file.Job)
 	loader, _ := parts.For(s.cluster, file.Name)
-	cluster, err := loader.FromFileOnline(ctx, spec.WithVolumesOf(file, given.Name))
+	cluster, err := loader.FromFileOnline(ctx, file)
 	if err != nil {
 		return nil, err
 	}

@@ -40,6 +40,7 @@ func (s Suite) Run(t *testing.T) {
 	maps.Copy(cases, fenceCases)
 	maps.Copy(cases, unattendedCases)
 	maps.Copy(cases, surveyCases)
+	maps.Copy(cases, jobCases)
 	for name := range s.Skip {
 		if cases[name] == nil {
 			t.Errorf("Skip names %q, which is no case", name)

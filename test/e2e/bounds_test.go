@@ -31,6 +31,13 @@ var everyCommand = map[string]struct {
 	waits int
 }{
 	"up":                    {"FILE --metrics-address=off", waitsForServer},
+	"run":                   {"--on FILE -- true", waitsForServer},
+	"jobs list":             {"", waitsForServer},
+	"jobs status":           {"j", waitsForServer},
+	"jobs logs":             {"j --follow", waitsForServer},
+	"jobs wait":             {"j", waitsForServer},
+	"jobs cancel":           {"j", waitsForServer},
+	"jobs delete":           {"j", waitsForServer},
 	"autoscale":             {"FILE --metrics-address=off", waitsForServer},
 	"status":                {"FILE --watch", waitsForServer},
 	"list":                  {"", waitsForServer},
@@ -182,7 +189,8 @@ func failureCode(line string) int {
 func (u *user) checkEnds(line string, block obstacle) {
 	timed, signaled := *u, *u
 	file, _ := block(&timed)
-	p := timed.background(timed.commandOnFile(line+" --timeout=500ms", file))
+	flags, command, _ := strings.Cut(line, " -- ")
+	p := timed.background(timed.commandOnFile(strings.TrimSuffix(flags+" --timeout=500ms -- "+command, " -- "), file))
 
 	file, reached := block(&signaled)
 	q := signaled.background(signaled.commandOnFile(line, file))

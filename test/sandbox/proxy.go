@@ -218,3 +218,12 @@ func DropResponse(_ http.ResponseWriter, r *http.Request, upstream http.Handler)
 
 // Pass lets a request through. Inject it before another fault to let a number of requests succeed first.
 func Pass(w http.ResponseWriter, r *http.Request, upstream http.Handler) { upstream.ServeHTTP(w, r) }
+
+// PassAndHang passes a request to the API server, closes arrived, and never answers.
+func PassAndHang(arrived chan<- struct{}) Fault {
+	return func(_ http.ResponseWriter, r *http.Request, upstream http.Handler) {
+		upstream.ServeHTTP(httptest.NewRecorder(), r)
+		close(arrived)
+		<-r.Context().Done()
+	}
+}

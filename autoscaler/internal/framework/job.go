@@ -61,24 +61,34 @@ type JobLauncher interface {
 const unpackInputs = "cat " + provider.JobInputsDir + "/[0-9]* >" + JobArchive + " &&\n" +
 	"  tar -xzmof " + JobArchive + " -C " + provider.JobScratchDir + " || exit\n"
 
-// superviseDriver runs its arguments, and hands SIGTERM on to them, since a container's first process ignores a signal
-// for which it has no handler. All output goes through one pipe, so that it stays in order.
+// superviseDriver runs its arguments. All output goes through one pipe, so that it stays in order.
 //
-// With a log volume, it waits a while for tee at the end. A process that the command has left behind may hold the pipe.
+// It hands SIGTERM on to its whole process group and waits for all of that, because the command may be a shell, which
+// would not hand it on. With a log volume, it also waits a while for tee, whose pipe a leftover process may hold.
 const superviseDriver = `exec 2>&1
 ` + ExitOnTerm + `if [ -n "$podscale_log" ]; then
   mkdir -p "${podscale_log%/*}" && true >>"$podscale_log" && mkfifo ` + provider.JobScratchDir + `/output ||
     { echo "podscale: cannot write to the job's log_volume as user $(id -u)"; exit 1; }
-  tee -a "$podscale_log" <` + provider.JobScratchDir + `/output &
+  (trap '' TERM; exec tee -a "$podscale_log" <` + provider.JobScratchDir + `/output) &
   tee=$!
   exec >` + provider.JobScratchDir + `/output 2>&1
-  trap 'exec >/dev/null 2>&1; (sleep 5; kill $tee) & wait $tee' EXIT
+  trap 'exec >/dev/null 2>&1; (sleep 5; kill -KILL $tee) & wait $tee' EXIT
 fi
+others_run() {
+  read -r line </proc/$$/stat; set -- ${line##*) }; group=$3
+  for file in /proc/[0-9]*/stat; do
+    { read -r line <"$file"; } 2>/dev/null || continue
+    set -- "${line%% *}" ${line##*) }
+    [ "$4" != "$group" ] || [ "$2" = Z ] || [ "$1" = $$ ] || [ "$1" = "$tee" ] || [ "$1" = "$PPID" ] || return 0
+  done
+  return 1
+}
 ` + unpackInputs + `"$@" &
 child=$!
-trap 'signalled=1; kill -TERM $child' TERM
-signalled=1
-while [ -n "$signalled" ]; do signalled=; wait $child 2>/dev/null; code=$?; done
+trap 'trap "" TERM; stopping=1; kill -TERM 0' TERM
+wait $child 2>/dev/null
+code=$?
+while [ -n "$stopping" ] && others_run; do sleep 0.1; done
 exit $code`
 
 // DriverCommand returns the command of a driver. prepare is the wrapper of [Prepare], and logFile may be empty.

@@ -53,8 +53,6 @@ func OutcomeOf(driver provider.Node) Outcome {
 	switch {
 	case isDisrupted && (!endedByItself || *code != 0 || driver.State == provider.Exited):
 		return Outcome{Reason: Evicted, Message: "the driver was evicted: " + fault.Message}
-	case fault.Kind == provider.MachineLost && code == nil:
-		return Outcome{Reason: DriverLost, Message: "the driver was lost: " + fault.Message}
 	case !endedByItself && driver.State != provider.Exited:
 		return Outcome{Reason: DriverLost, Message: "the driver " + driver.ID + " was deleted"}
 	case fault.Kind == provider.OutOfMemory && (code == nil || *code != 0):

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -92,6 +93,8 @@ type parser struct {
 	// stamp is what has arrived of the next line's time, and at is the current line's. It is zero between lines.
 	stamp []byte
 	at    time.Time
+	// hasBegun says that the stream is past the start of its first line.
+	hasBegun bool
 	// caughtUp says that the position's own line has been found, and toSkip is how much of that was read before.
 	caughtUp bool
 	toSkip   int
@@ -120,7 +123,19 @@ func (p *parser) takeStamp(data []byte) (rest []byte) {
 		return nil
 	}
 	at, err := time.Parse(time.RFC3339Nano, string(p.stamp))
-	if err != nil { // The kubelet reports its own failures in the stream.
+	isFirst := !p.hasBegun
+	p.hasBegun = true
+	switch {
+	case err != nil && isFirst && !p.caughtUp:
+		// The stream begins with the end of a long line from an earlier second, which has no time of its own.
+		if complete {
+			p.stamp = append(p.stamp, ' ')
+		}
+		rest = slices.Concat(p.stamp, rest)
+		p.stamp = nil
+		p.at = time.Unix(0, 0)
+		return rest
+	case err != nil: // The kubelet reports its own failures in the stream.
 		p.err = provider.Errorf(provider.ErrUnavailable, "the back end cannot give the log now")
 		return nil
 	}

@@ -27,8 +27,8 @@ type Notes struct {
 type Owner struct {
 	Name string `json:"name"`
 	ID   string `json:"id"`
-	// VolumesOf is the file's own cluster_name, whose shared volumes the cluster uses.
-	VolumesOf string `json:"volumesOf"`
+	// FilesCluster is the name that the file's cluster has when it is no job's.
+	FilesCluster string `json:"filesCluster"`
 	// InputsSize is set if the nodes unpack the job's inputs as they start.
 	InputsSize int `json:"inputsSize,omitempty"`
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/podscale/podscale/autoscaler/internal/job"
 	"github.com/podscale/podscale/autoscaler/internal/record"
 	"github.com/podscale/podscale/config"
-	"github.com/podscale/podscale/internal/document"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -138,16 +137,4 @@ func (c *Cluster) shareInputs(owner *record.Owner) {
 			process.Wrapper = slices.Concat(process.Wrapper, framework.JobWrapper())
 		}
 	}
-}
-
-// WithVolumesOf returns a copy of a file whose shared volumes are another cluster's, unless it says whose they are.
-func WithVolumesOf(file *config.Cluster, cluster string) *config.Cluster {
-	blocks, _ := document.Parse(file.Provider)
-	if len(blocks) != 1 || document.Get(blocks[0], "volumes") == nil || document.Get(blocks[0], "volumes_of") != nil {
-		return file
-	}
-	document.Set(blocks[0], "volumes_of", cluster)
-	shared := *file
-	shared.Provider, _ = document.Marshal(blocks[0]) // It has just been parsed.
-	return &shared
 }

@@ -92,11 +92,11 @@ func (l Loader) FromRecord(ctx context.Context, r record.Record) (*Cluster, erro
 
 // ParseRecord parses the file that a record holds.
 func (l Loader) ParseRecord(r record.Record) (*config.Cluster, error) {
-	file, err := config.Parse("the record of cluster "+l.Name, []byte(r.File), config.Options{Name: l.Name, Stored: true})
-	if owner := r.Notes.Owner; file != nil && owner != nil {
-		file = WithVolumesOf(file, owner.VolumesOf)
+	options := config.Options{Name: l.Name, Stored: true}
+	if owner := r.Notes.Owner; owner != nil {
+		options.JobOf = owner.FilesCluster
 	}
-	return file, err
+	return config.Parse("the record of cluster "+l.Name, []byte(r.File), options)
 }
 
 func (l Loader) load(ctx context.Context, file *config.Cluster, files provider.Files) (*Cluster, error) {

@@ -92,14 +92,10 @@ func (c *daskConverter) convertRunnerCommand(job, container, podSpecKey *yaml.No
 	}
 	words, key := commandOf(container)
 	usesEntryPoint := !hasEntries(doc.Get(container, "command"))
-	switch {
-	case len(words) == 0, usesEntryPoint && isFlag(words[0]):
+	if len(words) == 0 || usesEntryPoint && isFlag(words[0]) {
 		c.refuse(cmp.Or(key, podSpecKey), "needs the job's program in the command of its first container, "+
 			"since podscale cannot look up the image's own")
 		return
-	case usesEntryPoint:
-		c.warn(key, "translated to job.command, which runs without the image's entry point; if the job needs that, "+
-			"as for EXTRA_PIP_PACKAGES, put it in command")
 	}
 	command, err := literalCommand(words, container)
 	if err != nil {
@@ -107,6 +103,9 @@ func (c *daskConverter) convertRunnerCommand(job, container, podSpecKey *yaml.No
 		return
 	}
 	dropCommand(container)
+	if !usesEntryPoint { // Any command keeps the entry point from running, and podscale replaces this one.
+		doc.Set(container, "command", []*yaml.Node{doc.Value("sh")})
+	}
 	var items []*yaml.Node
 	for _, word := range command {
 		// In double quotes any text survives being written out, also one that begins with a line break.

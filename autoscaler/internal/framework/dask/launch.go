@@ -3,8 +3,8 @@ package dask
 import (
 	_ "embed"
 	"encoding/json"
-	"maps"
 	"path"
+	"slices"
 
 	"github.com/podscale/podscale/autoscaler/internal/framework"
 	"github.com/podscale/podscale/provider"
@@ -22,16 +22,16 @@ func (Framework) Launch(work framework.Work) (framework.Launch, error) {
 		return framework.Launch{Script: findScheduler + framework.MarkStarted + `exec "$@"`}, nil
 	}
 	// No worker imports the script that the command runs, so two jobs may differ in it.
-	files := maps.Clone(work.Files)
-	for _, word := range work.Command {
-		if name := path.Clean(word); path.Ext(name) == ".py" && files[name] != "" {
-			files[name] = "script"
-			break
+	var script string
+	for _, word := range slices.Backward(work.Command) {
+		if name := path.Clean(word); path.Ext(name) == ".py" && work.Files[name] != "" {
+			script = name
 		}
 	}
 	description, _ := json.Marshal(map[string]any{
 		"id":           work.ID,
-		"files":        files,
+		"files":        work.Files,
+		"script":       script,
 		"env":          work.Env,
 		"requirements": work.Requirements,
 	})

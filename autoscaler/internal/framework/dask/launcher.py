@@ -35,6 +35,7 @@ class Work:
         self.name = name
         self.id: str = description["id"]
         self.files: dict[str, str] = description["files"] or {}
+        self.script: str = description["script"]
         self.env: dict[str, str] = description["env"] or {}
         self.requirements: list[str] = description["requirements"] or []
         self.archive = archive
@@ -44,7 +45,7 @@ class Work:
             return "other packages"
         for kind, own, others in ("file", self.files, other.files), ("variable", self.env, other.env):
             for name, value in own.items():
-                if others.get(name, value) != value:
+                if others.get(name, value) != value and not self.script == name == other.script:
                     return f"another {kind} {name}"
         return ""
 
@@ -195,7 +196,7 @@ def run(command: list[str]) -> int:
         mark.write("started")
     # The shell gives a command that cannot be run the usual message and code.
     child = subprocess.Popen(["sh", "-c", 'exec "$@"', "podscale", *command])
-    signal.signal(signal.SIGTERM, lambda *_: child.terminate())
+    signal.signal(signal.SIGTERM, lambda *_: None)  # The command gets the signal too, and its end is waited for.
     code = child.wait()
     return code if code >= 0 else 128 - code
 

@@ -1,10 +1,13 @@
-"""Has a job's driver wait for the last lines of its tasks before it leaves Ray. `ray.init` calls `at_init`.
+"""Has a job's driver wait for the last lines of its tasks before it leaves Ray. Python loads this as `sitecustomize`.
 
 Those lines reach the driver a moment after the tasks' results, and Ray drops them once it has been shut down.
 The user's image runs this, so it must work from Python 3.8 on.
 """
 
 import importlib
+import importlib.machinery
+import os
+import sys
 import time
 from typing import Any
 
@@ -12,11 +15,8 @@ QUIET_SECONDS = 1.0
 LONGEST_WAIT_SECONDS = 10.0
 
 
-def at_init(runtime_env: Any) -> Any:
-    worker = importlib.import_module("ray._private.worker")
+def wait_before_disconnect(worker: Any) -> None:
     disconnect = worker.disconnect
-    if getattr(disconnect, "waits_for_logs", False):
-        return runtime_env
     last_heard = [0.0]
 
     def hear(_: Any) -> None:
@@ -29,7 +29,37 @@ def at_init(runtime_env: Any) -> Any:
                 time.sleep(0.05)
         return disconnect(*arguments, **options)
 
-    vars(wait_and_disconnect)["waits_for_logs"] = True
     worker.global_worker_stdstream_dispatcher.add_handler("podscale", hear)
-    vars(worker)["disconnect"] = wait_and_disconnect
-    return runtime_env
+    worker.disconnect = wait_and_disconnect
+
+
+class OnImport:
+    """Changes Ray's module once it has been loaded, so that a program which does not use Ray need not import it."""
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
+        spec: Any = importlib.machinery.PathFinder.find_spec(name, path) if name == "ray._private.worker" else None
+        if spec is None:
+            return None
+        load = spec.loader.exec_module
+
+        def load_and_change(module: Any) -> None:
+            load(module)
+            if hasattr(module, "disconnect") and hasattr(module, "global_worker_stdstream_dispatcher"):
+                wait_before_disconnect(module)
+
+        spec.loader.exec_module = load_and_change
+        return spec
+
+
+def install() -> None:
+    sys.meta_path.insert(0, OnImport())
+    # This file hides any `sitecustomize` of the image's, which must run too.
+    this = sys.modules["podscale_driver_hook"] = sys.modules.pop(__name__)
+    sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
+    try:
+        importlib.import_module(__name__)
+    except ImportError:
+        sys.modules[__name__] = this
+
+
+install()

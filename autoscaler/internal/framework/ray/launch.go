@@ -1,12 +1,14 @@
 package ray
 
 import (
+	"crypto/sha256"
 	_ "embed"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/podscale/podscale/autoscaler/internal/framework"
@@ -28,13 +30,16 @@ const (
 	uploadedWorkdir = scratch + "/upload"
 
 	// joinAsDriver starts a raylet, which a driver needs on its own node. It takes its further flags from %s.
+	// The raylet has a session of its own, so that it outlasts the signal that stops the command.
+	//
+	// A script's own runtime environment wins over the job's. Ray would otherwise fail, and print the job's variables.
 	joinAsDriver = `export RAY_ADDRESS="$PODSCALE_HEAD_ADDRESS:$PODSCALE_GCS_PORT"
 export RAY_DEDUP_LOGS="${RAY_DEDUP_LOGS-0}" RAY_COLOR_PREFIX="${RAY_COLOR_PREFIX-0}"
-` + useV2 + moreFiles + `(cd / && exec ray start --address="$RAY_ADDRESS" --node-ip-address="$PODSCALE_NODE_IP" \
+` + useV2 + moreFiles + `(cd / && exec $(command -v setsid) ray start --address="$RAY_ADDRESS" --node-ip-address="$PODSCALE_NODE_IP" \
   --dashboard-agent-listen-port=0 %s) >` + scratch + `/ray-start.log 2>&1 ||
   { cat ` + scratch + `/ray-start.log; echo "podscale: the driver cannot join Ray"; exit 1; }
 export PYTHONPATH="` + scratch + `/hook${PYTHONPATH:+:$PYTHONPATH}"
-export RAY_RUNTIME_ENV_HOOK="${RAY_RUNTIME_ENV_HOOK-podscale_driver_hook.at_init}"
+export RAY_OVERRIDE_JOB_RUNTIME_ENV="${RAY_OVERRIDE_JOB_RUNTIME_ENV-1}"
 `
 	// dollar names a variable that holds a dollar sign. Ray sets a task's variables in the order of their names, and
 	// expands those that their values refer to, so this is the one way to give it that sign as text.
@@ -55,7 +60,7 @@ func (Framework) Launch(work framework.Work) (framework.Launch, error) {
 	jobConfig, _ := json.Marshal(map[string]any{"runtime_env": env, "metadata": metadata, "resources": work.Resources})
 	launch := framework.Launch{
 		Script:           offerToken + strings.Replace(joinAsDriver, "%s", resourceFlags(work.Resources), 1),
-		Files:            map[string][]byte{"job.json": jobConfig, "hook/podscale_driver_hook.py": driverHook},
+		Files:            map[string][]byte{"job.json": jobConfig, "hook/sitecustomize.py": driverHook},
 		InstallsPackages: true,
 	}
 	if work.Files != nil {
@@ -80,7 +85,7 @@ func runtimeEnv(work framework.Work) (map[string]any, error) {
 		env["working_dir"] = uploadedWorkdir
 	}
 	if len(work.Requirements) > 0 {
-		env["pip"] = work.Requirements
+		env["pip"] = withDigestOfFiles(work)
 	}
 	given, _ := env["env_vars"].(map[string]any)
 	variables := map[string]any{}
@@ -99,6 +104,16 @@ func runtimeEnv(work framework.Work) (map[string]any, error) {
 		env["env_vars"] = variables
 	}
 	return env, nil
+}
+
+// withDigestOfFiles returns the requirements. Ray reuses the packages of an equal list, so one that names files of the
+// work folder gets a comment that changes with those.
+func withDigestOfFiles(work framework.Work) []string {
+	if !strings.Contains(strings.Join(work.Requirements, "\n"), framework.WorkdirVariable) {
+		return work.Requirements
+	}
+	files, _ := json.Marshal(work.Files)
+	return append(slices.Clip(work.Requirements), fmt.Sprintf("# %x", sha256.Sum256(files)))
 }
 
 // resourceFlags gives the driver's node no more than what is held for the driver, so that no task lands there.

@@ -40,7 +40,7 @@ def run(command: list[str], variables: dict[str, str], folder: str) -> int:
         mark.write("started")
     # The shell gives a command that cannot be run the usual message and code.
     child = subprocess.Popen(["sh", "-c", 'exec "$@"', "podscale", *command], env=variables, cwd=folder)
-    signal.signal(signal.SIGTERM, lambda *_: child.terminate())
+    signal.signal(signal.SIGTERM, lambda *_: None)  # The command gets the signal too, and its end is waited for.
     code = child.wait()
     return code if code >= 0 else 128 - code
 
@@ -53,7 +53,6 @@ def main() -> int:
     restored = OF_THE_ACTOR if resources.get("GPU") else [*OF_THE_ACTOR, "CUDA_VISIBLE_DEVICES"]
     restored = [name for name in restored if name not in given.get("env_vars", {})]
     own = dict(os.environ)
-    del os.environ["RAY_RUNTIME_ENV_HOOK"]
     try:
         ray.init(
             runtime_env=given, namespace="_ray_internal_podscale", log_to_driver=False, logging_level=logging.ERROR

@@ -46,6 +46,10 @@ func (s *Shaper) Driver(ref provider.DriverRef, template provider.DriverTemplate
 	job := names.Job(ref.JobRef)
 	pod := withPodName(blueprint.Pod, job.Driver(ref.Attempt))
 	pod.Name = job.Driver(ref.Attempt)
+	// A template that has a command of its own is not meant to run its image's entry point.
+	if main := podnode.Main(pod); len(blueprint.Shape.Command) > 0 && len(main.Command) == 0 {
+		main.Command, main.Args = main.Args, nil
+	}
 	claimsToEphemeral(pod, blueprint.Claims)
 	if template.Type != provider.DriverType {
 		removeNodeTraits(pod, template.WithoutAccelerators)
