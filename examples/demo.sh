@@ -23,7 +23,15 @@ no_workers() { [ "$(podscale nodes list "$file" --all -l podscale.io/role=worker
 
 ray_job() {
   file=examples/ray/cluster.yaml
-  step "Start a Ray cluster. Its autoscaler keeps running, and prints the lines that begin with a time."
+  step "Run a job. It gets a Ray cluster of its own, whose workers start for its tasks."
+  show podscale run "$file" --job first --workdir examples/job -- python train.py
+  step "The cluster has gone, and the result stays."
+  show kubectl get pods
+  show podscale jobs list
+  show podscale jobs logs first
+  show podscale jobs delete first
+
+  step "Now start a Ray cluster that stays. Its autoscaler keeps running, and prints the lines that begin with a time."
   echo "\$ podscale up $file &"
   podscale up "$file" &
   autoscaler=$!
@@ -33,14 +41,13 @@ ray_job() {
   step "There are no workers yet."
   show podscale status "$file"
   step "Submit a job, and see the workers come."
-  show podscale cp "$file" examples/ray/job.py :/tmp/job.py
-  show podscale exec "$file" -- \
-    ray job submit --address http://127.0.0.1:8265 --log-color false -- python /tmp/job.py &
+  show podscale run --on "$file" --job second --workdir examples/ray -- python job.py &
   job=$!
   await several_workers_run
   show podscale nodes list "$file"
   show podscale status "$file"
   wait $job
+  show podscale jobs delete second
   step "The job is done, so the workers go."
   await no_workers
   show podscale status "$file"

@@ -85,6 +85,9 @@ func (f *runFlags) readEnv() error {
 	f.Env = map[string]string{}
 	for _, pair := range f.env {
 		name, value, found := strings.Cut(pair, "=")
+		if !found { // The prefix is for a variable such as HOME, which would also change how this command runs.
+			value, found = os.LookupEnv("PODSCALE_JOB_ENV_" + name)
+		}
 		if !found {
 			value, found = os.LookupEnv(name)
 		}

@@ -16,10 +16,7 @@ import (
 // BenchmarkDetached measures what `up -d` adds to `up`, for a Dask cluster on real pods and with the programs that
 // `make build` makes. Each turn has a new namespace, so the programs are stored each time.
 func BenchmarkDetached(b *testing.B) {
-	bin := b.TempDir()
-	build := exec.Command("make", "--silent", "-C", sandbox.Root(), "build", "BIN="+bin)
-	build.Stderr = os.Stderr
-	must(b, build.Run())
+	bin := buildPrograms(b)
 	box := sandbox.Start(b, "-tier", "node")
 	file := filepath.Join(b.TempDir(), "cluster.yaml")
 	must(b, os.WriteFile(file, []byte(clusterFile("dask", sandbox.DaskImage)), 0o600))
@@ -56,4 +53,13 @@ func BenchmarkDetached(b *testing.B) {
 		"`up -d` | "+got.spread("-d", "%.1f", "s"),
 		fmt.Sprintf("what `-d` adds | %.1f s", got.median("-d")-got.median("--no-autoscale")))
 	fmt.Printf("The programs of one architecture take %.1f MB in %d ConfigMaps.\n", float64(size)/1e6, parts)
+}
+
+// buildPrograms returns a folder with the programs that `make build` makes, which are smaller than those of the tests.
+func buildPrograms(b *testing.B) string {
+	bin := b.TempDir()
+	build := exec.Command("make", "--silent", "-C", sandbox.Root(), "build", "BIN="+bin)
+	build.Stderr = os.Stderr
+	must(b, build.Run())
+	return bin
 }

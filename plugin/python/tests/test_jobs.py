@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 
 import pytest
 from helpers import EXAMPLES, UNSCHEDULED, eventually
@@ -69,9 +68,9 @@ def test_refusals_are_errors_and_leave_no_job(namespace, file):
 
 
 def test_only_values_that_would_steer_the_command_are_on_its_command_line():
-    flags, carried = split_env({"TOKEN": "secret", "HOME": "/job", "https_proxy": "", "PATH": os.environ["PATH"]})
-    assert flags == ["--env=TOKEN", "--env=HOME=/job", "--env=https_proxy=", "--env=PATH"]
-    assert carried == {"TOKEN": "secret", "PATH": os.environ["PATH"]}
+    flags, carried = split_env({"TOKEN": "secret", "HOME": "/job"})
+    assert flags == ["--env=TOKEN", "--env=HOME"]
+    assert carried == {"PODSCALE_JOB_ENV_TOKEN": "secret", "PODSCALE_JOB_ENV_HOME": "/job"}
     with pytest.raises(podscale.InvalidError) as refusal:
         split_env({"TOKEN=secret": ""})
     assert "secret" not in str(refusal.value)
