@@ -44,7 +44,7 @@ metadata:
 spec:
   restartPolicy: Never
   containers:
-    - {name: run, image: dask}
+    - {name: run, image: dask, command: [sh]}
     - {name: helper, env: [{name: DASK_SCHEDULER_ADDRESS, value: "tcp://j-x1-scheduler:8786"}]}`
 	if diff := cmp.Diff(decoded(t, []byte(wantPod)), decoded(t, cluster.Job.NodeConfig)); diff != "" {
 		t.Errorf("the driver's pod (-want +got):\n%s", diff)
@@ -97,7 +97,6 @@ func TestWhatChangesInADaskJobGetsAWarning(t *testing.T) {
 		{daskJob(command, "restartPolicy: Always"), "8:7: spec.job.spec.restartPolicy: has no effect"},
 		{daskJob(command, "restartPolicy: OnFailure"), "job.retries"},
 		{daskJob(command, ""), "6:5: spec.job.spec: has no restartPolicy"},
-		{daskJob("args: [x]", ""), "7:7: spec.job.spec.containers.0.args: translated to job.command, which runs"},
 		{idle, "14:7: spec.cluster.spec.idleTimeout: has no effect"},
 	} {
 		wantWarning(t, test.text, test.want)

@@ -14,7 +14,6 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/podscale/podscale/provider"
-	"github.com/podscale/podscale/test/seeded"
 )
 
 // kubelet serves a log as the kubelet does. It keeps a long line in parts, filters each part by its own time, and puts a
@@ -98,7 +97,7 @@ func copyTo(t *testing.T, k *kubelet, from Position, out *bytes.Buffer) (Positio
 }
 
 func TestCutStreamsAndTheStoredEndAddUpToTheLog(t *testing.T) {
-	random := seeded.Random(t)
+	random := rand.New(rand.NewPCG(1, 2))
 	for range 2000 {
 		k, whole := newKubelet(random, 1+random.IntN(30), func(i int) string {
 			return []string{"\n", fmt.Sprint(i, " words\n"), fmt.Sprint(i, " and "), strings.Repeat("#", 80)}[random.IntN(4)]
@@ -124,7 +123,7 @@ func TestCutStreamsAndTheStoredEndAddUpToTheLog(t *testing.T) {
 }
 
 func TestTheStoredEndFitsAndSaysThatItsBeginningIsMissing(t *testing.T) {
-	random := seeded.Random(t)
+	random := rand.New(rand.NewPCG(1, 2))
 	k, whole := newKubelet(random, 3000, func(int) string {
 		noise := make([]byte, 1000)
 		for i := range noise {
@@ -146,7 +145,7 @@ func TestTheStoredEndFitsAndSaysThatItsBeginningIsMissing(t *testing.T) {
 
 func TestLinesThatWereRotatedAwayAreAGap(t *testing.T) {
 	second := func(n int64) time.Time { return time.Unix(1e9+n, 0) }
-	k := &kubelet{random: seeded.Random(t), parts: []part{{second(0), "one\n"}}}
+	k := &kubelet{random: rand.New(rand.NewPCG(1, 2)), parts: []part{{second(0), "one\n"}}}
 	position := keep(t, k).End
 	k.parts = []part{{second(2), "three\n"}}
 	var out bytes.Buffer

@@ -8,15 +8,52 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
+	"github.com/bmatcuk/doublestar/v4"
 )
 
 // ignoreRules says what git would ignore in a work folder, by the .gitignore files in it and above it.
 type ignoreRules struct {
 	// top is the root of the folder's repository, or else the folder. prefix leads from there to the folder.
-	top      string
-	prefix   []string
-	patterns []gitignore.Pattern
+	top    string
+	prefix []string
+	rules  []ignoreRule
+}
+
+// ignoreRule is one line of a .gitignore file.
+type ignoreRule struct {
+	// folder is where the file is, and glob matches paths from there.
+	folder             []string
+	glob               string
+	keeps, onlyFolders bool
+}
+
+func parseRule(line string, folder []string) ignoreRule {
+	rule := ignoreRule{folder: folder}
+	if trimmed := strings.TrimRight(line, " "); !strings.HasSuffix(trimmed, `\`) {
+		line = trimmed
+	}
+	line, rule.keeps = strings.CutPrefix(line, "!")
+	line, rule.onlyFolders = strings.CutSuffix(line, "/")
+	if !strings.Contains(line, "/") {
+		line = "**/" + line
+	}
+	if strings.HasSuffix(line, "/**") { // In git, this does not match the folder itself.
+		line += "/*"
+	}
+	rule.glob = strings.NewReplacer("{", `\{`, "}", `\}`).Replace(strings.TrimPrefix(line, "/"))
+	return rule
+}
+
+// ignores judges a path whose folders are not ignored. The last rule that matches decides.
+func (r *ignoreRules) ignores(path []string, isFolder bool) bool {
+	for _, rule := range slices.Backward(r.rules) {
+		depth := len(rule.folder)
+		applies := len(path) > depth && slices.Equal(path[:depth], rule.folder) && (isFolder || !rule.onlyFolders)
+		if applies && doublestar.MatchUnvalidated(rule.glob, strings.Join(path[depth:], "/")) {
+			return !rule.keeps
+		}
+	}
+	return false
 }
 
 // newIgnoreRules reads the files above a folder. If those ignore the folder itself, they do not count, since the user
@@ -37,7 +74,7 @@ func newIgnoreRules(folder string) (*ignoreRules, error) {
 	}
 	for depth := range r.prefix {
 		err = errors.Join(err, r.read(r.prefix[:depth]))
-		if gitignore.NewMatcher(r.patterns).Match(r.prefix[:depth+1], true) {
+		if r.ignores(r.prefix[:depth+1], true) {
 			return alone, nil
 		}
 	}
@@ -57,7 +94,7 @@ func (r *ignoreRules) match(name string, isFolder bool) bool {
 		return false
 	}
 	parts := r.fromTop(name)
-	return parts[len(parts)-1] == ".git" || gitignore.NewMatcher(r.patterns).Match(parts, isFolder)
+	return parts[len(parts)-1] == ".git" || r.ignores(parts, isFolder)
 }
 
 func (r *ignoreRules) fromTop(name string) []string {
@@ -72,7 +109,7 @@ func (r *ignoreRules) read(folder []string) error {
 	text, err := readText(path)
 	for line := range strings.SplitSeq(text, "\n") {
 		if strings.TrimSpace(line) != "" && !strings.HasPrefix(line, "#") {
-			r.patterns = append(r.patterns, gitignore.ParsePattern(line, folder))
+			r.rules = append(r.rules, parseRule(line, folder))
 		}
 	}
 	return err
