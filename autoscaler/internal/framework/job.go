@@ -65,6 +65,7 @@ const unpackInputs = "cat " + provider.JobInputsDir + "/[0-9]* >" + JobArchive +
 //
 // It hands SIGTERM on to its whole process group and waits for all of that, because the command may be a shell, which
 // would not hand it on. With a log volume, it also waits a while for tee, whose pipe a leftover process may hold.
+// It pauses before it exits, since some versions of containerd then drop the output that they have not read yet.
 const superviseDriver = `exec 2>&1
 ` + ExitOnTerm + `if [ -n "$podscale_log" ]; then
   mkdir -p "${podscale_log%/*}" && true >>"$podscale_log" && mkfifo ` + provider.JobScratchDir + `/output ||
@@ -89,6 +90,7 @@ trap 'trap "" TERM; stopping=1; kill -TERM 0' TERM
 wait $child 2>/dev/null
 code=$?
 while [ -n "$stopping" ] && others_run; do sleep 0.1; done
+sleep 0.5
 exit $code`
 
 // DriverCommand returns the command of a driver. prepare is the wrapper of [Prepare], and logFile may be empty.
