@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/client-go/util/cert"
+
 	"github.com/podscale/podscale/autoscaler/jobs"
 	"github.com/podscale/podscale/test/sandbox"
 )
@@ -127,14 +129,24 @@ distributed.Event("`+name+`").wait()`)
 	u.downLeavesNothing("frames")
 }
 
-// serve starts a web server in the namespace, under the name files. It has pairs of a name and a content.
+// serve starts a web server in the namespace, at https://files:8000. It has pairs of a name and a content. Its
+// certificate is in the ConfigMap files, since Ray takes a working_dir only over TLS.
 func (u *user) serve(pairs ...string) {
+	certificate, key, err := cert.GenerateSelfSignedCertKey("files", nil, nil)
+	must(u.t, err)
+	u.kubectl("create", "configmap", "files", "--from-literal=ca.crt="+string(certificate))
 	script := "mkdir /tmp/www; cd /tmp/www"
-	for pair := range slices.Chunk(pairs, 2) {
+	for pair := range slices.Chunk(append(pairs, "../tls.pem", string(certificate)+string(key)), 2) {
 		script += fmt.Sprintf("; echo %s | base64 -d >%s", base64.StdEncoding.EncodeToString([]byte(pair[1])), pair[0])
 	}
+	const server = `import http.server as web, ssl
+tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+tls.load_cert_chain("../tls.pem")
+server = web.ThreadingHTTPServer(("", 8000), web.SimpleHTTPRequestHandler)
+server.socket = tls.wrap_socket(server.socket, server_side=True)
+server.serve_forever()`
 	u.kubectl("run", "files", "--image", sandbox.RayImage, "--port=8000", "--expose", "--command", "--",
-		"sh", "-c", script+"; exec python -m http.server")
+		"sh", "-c", script+`; exec python -c "$0"`, server)
 	u.kubectl("wait", "--for=condition=Ready", "pod/files", "--timeout=5m")
 }
 
@@ -146,8 +158,8 @@ spec:
   entrypoint: python /code/first.py && python main.py
   entrypointResources: '{"licence": 1}'
   runtimeEnvYAML: |
-    working_dir: http://files:8000/work.zip
-    pip: ["http://files:8000/` + wheelName + `"]
+    working_dir: https://files:8000/work.zip
+    pip: ["https://files:8000/` + wheelName + `"]
     env_vars: {WORD: word}
   deletionStrategy:
     deletionRules:
@@ -161,8 +173,9 @@ spec:
             - name: head
               image: rayproject/ray:2.54.0
               resources: {limits: {cpu: 1, memory: 3Gi}, requests: {cpu: 10m, memory: 64Mi}}
-              volumeMounts: [{name: code, mountPath: /code}]
-          volumes: [{name: code, configMap: {name: code}}]
+              env: [{name: REQUESTS_CA_BUNDLE, value: /tls/ca.crt}, {name: SSL_CERT_FILE, value: /tls/ca.crt}]
+              volumeMounts: [{name: code, mountPath: /code}, {name: tls, mountPath: /tls}]
+          volumes: [{name: code, configMap: {name: code}}, {name: tls, configMap: {name: files}}]
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: code}, data: {first.py: "print('from the file')"}}
 `

@@ -195,7 +195,7 @@ job:
 	kept := u.try("jobs", "logs", "first")
 	contains(t, kept.stderr, "some output is missing", "volume logs has all of it")
 	equal(t, "the stored end has 512 KiB", len(kept.stdout) >= 512<<10 && strings.HasSuffix(kept.stdout, "\n400000\n"), true)
-	contains(t, u.run("status", u.job("first").Cluster), "job first")
+	equal(t, "the workers that are kept", len(u.pods(workers)), 1)
 	u.run("jobs", "cancel", "first")
 	equal(t, "the state after a late cancel", u.job("first").State, jobs.Failed)
 

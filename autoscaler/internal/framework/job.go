@@ -65,15 +65,19 @@ const unpackInputs = "cat " + provider.JobInputsDir + "/[0-9]* >" + JobArchive +
 //
 // It hands SIGTERM on to its whole process group and waits for all of that, because the command may be a shell, which
 // would not hand it on. With a log volume, it also waits a while for tee, whose pipe a leftover process may hold.
-// It pauses before it exits, since some versions of containerd then drop the output that they have not read yet.
-const superviseDriver = `exec 2>&1
+//
+// When a container exits, containerd may drop the output that is still in its pipes. So the script ends by writing more
+// zero bytes than those hold, which pushes the real output through. Package joblog leaves them out.
+const superviseDriver = `exec 2>&1 9>&1
+push() { dd if=/dev/zero bs=65536 count=4 >&9 2>/dev/null; }
+trap push EXIT
 ` + ExitOnTerm + `if [ -n "$podscale_log" ]; then
   mkdir -p "${podscale_log%/*}" && true >>"$podscale_log" && mkfifo ` + provider.JobScratchDir + `/output ||
     { echo "podscale: cannot write to the job's log_volume as user $(id -u)"; exit 1; }
   (trap '' TERM; exec tee -a "$podscale_log" <` + provider.JobScratchDir + `/output) &
   tee=$!
   exec >` + provider.JobScratchDir + `/output 2>&1
-  trap 'exec >/dev/null 2>&1; (sleep 5; kill -KILL $tee) & wait $tee' EXIT
+  trap 'exec >/dev/null 2>&1; (sleep 5; kill -KILL $tee) & wait $tee; push' EXIT
 fi
 others_run() {
   read -r line </proc/$$/stat; set -- ${line##*) }; group=$3
@@ -84,13 +88,12 @@ others_run() {
   done
   return 1
 }
-` + unpackInputs + `"$@" &
+` + unpackInputs + `"$@" 9>&- &
 child=$!
 trap 'trap "" TERM; stopping=1; kill -TERM 0' TERM
 wait $child 2>/dev/null
 code=$?
 while [ -n "$stopping" ] && others_run; do sleep 0.1; done
-sleep 0.5
 exit $code`
 
 // DriverCommand returns the command of a driver. prepare is the wrapper of [Prepare], and logFile may be empty.

@@ -59,7 +59,8 @@ func OutcomeOf(driver provider.Node) Outcome {
 		return Outcome{Reason: OutOfMemory, Message: "the driver ran out of memory: " + fault.Message, ExitCode: code}
 	case code == nil || !HasTag(driver, provider.TagStarted):
 		cause := cmp.Or(fault.Summary, fault.Message, "its process has ended")
-		return Outcome{Reason: StartFailed, Message: "the driver ended before the command could start: " + cause}
+		message := "the driver failed before it could start the command (" + cause + "); the job's log may say why"
+		return Outcome{Reason: StartFailed, Message: message}
 	}
 	return Outcome{Reason: Exited, Message: fmt.Sprintf("the command exited with code %d", *code), ExitCode: code}
 }

@@ -168,6 +168,7 @@ func (p *parser) takeText(data []byte) (rest []byte) {
 	if !at.Equal(p.position.At) {
 		p.toSkip = 0
 	}
+	data = bytes.ReplaceAll(data, []byte{0}, nil) // A driver ends its output with many of these.
 	skipped := min(p.toSkip, len(data))
 	p.toSkip -= skipped
 	p.position.advance(at, len(data)-skipped)
