@@ -153,7 +153,8 @@ const (
 )
 
 // prune deletes the results that have expired, and the oldest beyond the limit, with room for some that are to come.
-// It keeps those that an autoscaler may still need, and returns what is left to show. A failure leaves a result for the next call.
+// It keeps those that an autoscaler may still need, and returns what is left to show.
+// A failure leaves a result for the next call.
 func (c *Client) prune(ctx context.Context, all []job.Job, up map[string]time.Time, coming int) []job.Job {
 	ended := slices.DeleteFunc(slices.Clone(all), func(j job.Job) bool { return j.Outcome == nil })
 	slices.SortStableFunc(ended, func(a, b job.Job) int { return a.Ended.Compare(b.Ended) })

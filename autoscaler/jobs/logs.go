@@ -37,7 +37,8 @@ func (c *Client) Logs(ctx context.Context, name string, options LogsOptions, out
 	mayCome := options.Follow && w.job.Outcome == nil && options.Attempt <= w.job.Retries+1
 	switch {
 	case options.Attempt < 0 || options.Attempt > attempts && !mayCome:
-		return provider.Errorf(provider.ErrNotFound, "job %s has no attempt %d; it has had %d", name, options.Attempt, attempts)
+		return provider.Errorf(provider.ErrNotFound,
+			"job %s has no attempt %d; it has had %d", name, options.Attempt, attempts)
 	case options.Attempt > 0:
 		return w.copyAttempt(ctx, options.Attempt, options.Follow, out)
 	case options.Follow:
@@ -202,7 +203,8 @@ func (r *reader) watchForEnd(ctx context.Context) (hasEnded func() bool, stop fu
 		defer close(done)
 		for !ended.Load() && pause.On(ctx, r.clock, slowPoll) {
 			j, err := job.Read(ctx, r.store, r.driver.JobRef)
-			ended.Store(errors.Is(err, provider.ErrNotFound) || err == nil && !j.Attempts[r.driver.Attempt-1].Ended.IsZero())
+			isDeleted := errors.Is(err, provider.ErrNotFound)
+			ended.Store(isDeleted || err == nil && !j.Attempts[r.driver.Attempt-1].Ended.IsZero())
 		}
 	}()
 	return ended.Load, func() {

@@ -76,7 +76,8 @@ func (r Request) check(j config.Job) error {
 	case len(j.Command) == 0 || j.Command[0] == "":
 		message = "the job has no command; give one after --, or as job.command in the file"
 	case j.Retries < 0 || j.Retries > config.MaxRetries:
-		return provider.Errorf(provider.ErrInvalid, "retries must be from 0 to %d, not %d", config.MaxRetries, j.Retries)
+		return provider.Errorf(provider.ErrInvalid,
+			"retries must be from 0 to %d, not %d", config.MaxRetries, j.Retries)
 	case r.Deadline < 0 || r.StartTimeout < 0 || r.Keep < 0:
 		message = "a deadline, a start timeout or a time to keep the cluster cannot be negative"
 	case r.Keep > 0 && j.Cluster != "":

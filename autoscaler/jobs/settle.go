@@ -15,7 +15,7 @@ import (
 // submitTime is how long a submission may take from storing a job to naming it in its cluster's record.
 const submitTime = 3 * time.Minute
 
-// settleOnce is settle for a call that has not opened the job's cluster. A user who may only read gets the job as it is.
+// settleOnce is settle for a call that has not opened the job's cluster. If it fails, the job stays as it is.
 func (c *Client) settleOnce(ctx context.Context, j job.Job) job.Job {
 	if j.Outcome != nil {
 		return j
@@ -83,8 +83,8 @@ func takeOut(ctx context.Context, cluster job.Provider, j job.Job) error {
 	return cluster.ReleaseJob(ctx, j.JobRef)
 }
 
-// takeDown removes a job's own cluster, unless a user has made it theirs with `up`, or other jobs run on it. It ends the
-// cluster as its autoscaler would, which can then finish if this process does not.
+// takeDown removes a job's own cluster, unless a user has made it theirs with `up`, or other jobs run on it. It ends
+// the cluster as its autoscaler would, which can then finish if this process does not.
 func takeDown(ctx context.Context, cluster job.Provider, j job.Job) error {
 	r, err := record.Update(ctx, cluster, func(r *record.Record) error {
 		_, isListed := r.Notes.Jobs[j.ID]

@@ -85,7 +85,8 @@ func (s *submission) pack(ctx context.Context, cluster *spec.Cluster) (err error
 // setup returns what a job that has been stored needs in its cluster.
 func (s *submission) setup(cluster *spec.Cluster) provider.JobSetup {
 	driver, _ := cluster.Driver(s.job.DriverRef(1), s.job.Driver) // pack has checked it.
-	return provider.JobSetup{JobRef: s.job.JobRef, Attempts: s.job.Retries + 1, Inputs: s.inputs.Archive, Driver: driver}
+	attempts := s.job.Retries + 1
+	return provider.JobSetup{JobRef: s.job.JobRef, Attempts: attempts, Inputs: s.inputs.Archive, Driver: driver}
 }
 
 // create stores the job. It comes before all else, so that whatever exists of a job can be found from its name.

@@ -120,7 +120,7 @@ func (s *submission) undoOwnCluster(ctx context.Context, cause error, hasWritten
 	outcome := job.Outcome{Reason: job.StartFailed, Message: pass.Clip("the cluster cannot start: " + cause.Error())}
 	switch {
 	case wasStopped:
-		outcome = job.Outcome{Reason: job.Cancel, Message: "the job was interrupted before its cluster could take it over"}
+		outcome = job.Outcome{Reason: job.Cancel, Message: "the job was interrupted before its cluster had it"}
 	case errors.Is(cause, context.DeadlineExceeded):
 		outcome.Reason = job.StartTimeout
 	}

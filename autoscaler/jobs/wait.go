@@ -74,7 +74,7 @@ func (w *watcher) openCluster(ctx context.Context) (err error) {
 func (w *watcher) next(ctx context.Context, isChangeNear bool) error {
 	w.tell()
 	delay := slowPoll
-	if isChangeNear || w.job.Current() != nil && w.job.State() == job.Pending || w.job.ReadAt.Sub(w.job.WaitingSince()) < time.Minute {
+	if isChangeNear || w.job.ReadAt.Sub(w.job.WaitingSince()) < time.Minute {
 		delay = quickPoll
 	}
 	if !pause.On(ctx, w.clock, delay) {

@@ -33,9 +33,9 @@ func (a *app) run() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run [FILE] [-- COMMAND...]",
 		Short: "Run a command as a job, on a cluster of its own or on one that is up",
-		Long: "Run a command as a job, follow its output, and exit with its code. FILE is a cluster file, a RayJob or a\n" +
-			"DaskJob. The job gets a cluster of its own, which goes when it ends, unless --on names one.\n" +
-			"The job does not need this command: Ctrl-C only stops following.",
+		Long: "Run a command as a job, follow its output, and exit with its code. Ctrl-C only stops following.\n" +
+			"FILE is a cluster file, a RayJob or a DaskJob. The job gets a cluster of its own, which goes when it\n" +
+			"ends, unless --on names one.",
 		Example: "  podscale run cluster.yaml --workdir . -- python train.py\n" +
 			"  podscale run --on train -d --env SEED=1 --retries 2 -- python -m sweep\n" +
 			"  podscale run rayjob.yaml",
@@ -50,14 +50,17 @@ func (a *app) run() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&f.On, "on", "", "run on this `cluster`, which is up and stays")
 	flags.StringVar(&f.Name, "job", "", "the job's `name` (default: made from the cluster's)")
-	flags.BoolVarP(&f.detach, "detach", "d", false, "print the job's name and return, once its cluster has taken it over")
-	flags.StringVar(&f.Workdir, "workdir", "", "a `folder` for the driver and the workers, without what .gitignore lists")
+	flags.BoolVarP(&f.detach, "detach", "d", false,
+		"print the job's name and return, once its cluster has taken it over")
+	flags.StringVar(&f.Workdir, "workdir", "",
+		"a `folder` for the driver and the workers, without what .gitignore lists")
 	flags.StringArrayVarP(&f.env, "env", "e", nil,
 		"a variable for the driver and the workers, as `NAME=VALUE`; a NAME alone takes its value from here")
 	flags.StringVar(&f.Pip, "pip", "", "a requirements `file` to install for the driver and the workers")
 	flags.IntVar(&f.retries, "retries", 0, "how often the command may be run again after a failure")
 	flags.DurationVar(&f.Deadline, "deadline", 0, "stop the job this long after its command first started")
-	flags.DurationVar(&f.StartTimeout, "start-timeout", 0, "fail the job if an attempt takes longer to start (default 30m)")
+	flags.DurationVar(&f.StartTimeout, "start-timeout", 0,
+		"fail the job if an attempt takes longer to start (default 30m)")
 	flags.DurationVar(&f.Keep, "keep", 0, "leave the job's own cluster up this long after a failure")
 	addOptionalTimeoutFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {

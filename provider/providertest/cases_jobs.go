@@ -76,7 +76,8 @@ var jobCases = map[string]func(*fixture){
 		template := provider.DriverTemplate{Template: c.suite.Template}
 		_, err := runner.CreateDriver(c.ctx, ref, template)
 		c.wantError(err, provider.ErrNotFound, "a driver of a job that is not admitted")
-		c.must(runner.AdmitJob(c.ctx, provider.JobSetup{JobRef: ref.JobRef, Attempts: 1, Inputs: []byte("x"), Driver: template}))
+		setup := provider.JobSetup{JobRef: ref.JobRef, Attempts: 1, Inputs: []byte("x"), Driver: template}
+		c.must(runner.AdmitJob(c.ctx, setup))
 		create := func() string {
 			driver, err := runner.CreateDriver(c.ctx, ref, template)
 			c.must(err)

@@ -79,7 +79,8 @@ func BenchmarkJob(b *testing.B) {
 	row := func(name string) string {
 		return name + " | " + got.spread(name+" start", "%.1f", "s") + " | " + got.spread(name+" end", "%.1f", "s")
 	}
-	printTable("one RayJob | to the command's first line | from its exit to no pod that runs", row("podscale"), row("KubeRay"))
+	printTable("one RayJob | to the command's first line | from its exit to no pod that runs",
+		row("podscale"), row("KubeRay"))
 }
 
 func (t jobTurn) kubectl(args ...string) string {

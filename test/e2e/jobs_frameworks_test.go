@@ -68,7 +68,8 @@ def task(): print("task:", helper.describe())
 ray.get(task.remote())
 ray.shutdown()
 sys.exit(7)`)
-	u.killJustAfterTheStart(u.file(rayCluster+restrictedPods), "--workdir", work, "--env=WORD=$HOME's", "--", "python", "main.py")
+	u.killJustAfterTheStart(u.file(rayCluster+restrictedPods),
+		"--workdir", work, "--env=WORD=$HOME's", "--", "python", "main.py")
 	job := u.checkResult("j", 7, jobs.Exited)
 	log := u.run("jobs", "logs", "j")
 	contains(t, log, "driver: "+job.Attempts[0].Driver+" data $HOME's bare\n", "task: "+job.Cluster+"-plain-")
@@ -78,7 +79,8 @@ sys.exit(7)`)
 func TestADaskJobOutlastsItsClient(t *testing.T) {
 	u := onNode(t)
 	work := u.folder("helper.py", helper, "data.txt", "data", "wheels/"+wheelName, wheel(t),
-		"requirements.txt", "--no-index\r\n./wheels/"+wheelName+" # ours\r\n", "main.py", `import sys, distributed, helper
+		"requirements.txt", "--no-index\r\n./wheels/"+wheelName+" # ours\r\n",
+		"main.py", `import sys, distributed, helper
 print("driver:", helper.describe())
 print("task:", distributed.Client().submit(helper.describe).result())
 sys.exit(7)`)
@@ -92,7 +94,8 @@ sys.exit(7)`)
 
 func TestJobsOnOneDaskClusterEachHaveTheirOwnCodeAndTheLossOfTheHeadIsToldApart(t *testing.T) {
 	u := onNode(t)
-	text := strings.Replace(read(t, example("dask/cluster.yaml")), "max_workers: 3", "min_workers: 1\n    max_workers: 1", 1)
+	text := strings.Replace(read(t, example("dask/cluster.yaml")),
+		"max_workers: 3", "min_workers: 1\n    max_workers: 1", 1)
 	u.run("up", "-d", "--autoscaler-image", autoscalerImage, u.file(text))
 	start := func(name, version string, flags ...string) {
 		work := u.folder("version.py", "def get(): return "+version, "main.py", `import distributed, version # `+name+`

@@ -63,7 +63,8 @@ func TestACommandRunsOnceWhateverBecomesOfItsAutoscalerOrItsPod(t *testing.T) {
 	u.startOn("c", "retried", "echo attempt $PODSCALE_ATTEMPT; exit 5", "--retries=1")
 	first := u.kubectl("get", "pod", u.driverOf("survives"), "-o", "jsonpath={.metadata.uid}")
 	u.kubectl("delete", "pod", u.driverOf("deleted"), "--wait=false")
-	eviction := fmt.Sprintf(`{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": %q}}`, u.driverOf("evicted"))
+	eviction := fmt.Sprintf(`{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": %q}}`,
+		u.driverOf("evicted"))
 	u.box.Kubectl(t, eviction, "create", "-f", "-", "--raw",
 		"/api/v1/namespaces/"+u.namespace+"/pods/"+u.driverOf("evicted")+"/eviction")
 	u.checkResult("deleted", 1, jobs.DriverLost, "was deleted")
@@ -140,7 +141,9 @@ func TestFollowingHasNoGapOrRepeatAndNoReaderHoldsAJobUp(t *testing.T) {
 	must(t, unread.Start())
 	t.Cleanup(func() { _ = unread.Process.Kill() })
 	hanging := u.box.Proxy(t)
-	hanging.Inject(`^GET .*/log$`, -1, func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() })
+	hanging.Inject(`^GET .*/log$`, -1, func(_ http.ResponseWriter, r *http.Request, _ http.Handler) {
+		<-r.Context().Done()
+	})
 	hung := *u
 	hung.kubeconfig = hanging.Kubeconfig
 	go func() { followed <- hung.try("jobs", "logs", "-f", "talks") }()
@@ -155,7 +158,8 @@ func TestFollowingHasNoGapOrRepeatAndNoReaderHoldsAJobUp(t *testing.T) {
 	must(t, unread.Wait())
 	for _, got := range []result{<-followed, <-followed, {stdout: string(late)}} {
 		if got.stdout != string(want) || got.code != 0 {
-			t.Errorf("a follower exited %d with %d bytes, want %d\n%s", got.code, len(got.stdout), len(want), got.stderr)
+			t.Errorf("a follower exited %d with %d bytes, want %d\n%s",
+				got.code, len(got.stdout), len(want), got.stderr)
 		}
 	}
 }

@@ -129,7 +129,8 @@ func TestAJobThatCannotStartSaysWhyAndLeavesOnlyItsResult(t *testing.T) {
 		start("waits", noMachine, "--start-timeout=25s", "--deadline=1s"),
 		// Without an image of its own, the autoscaler cannot start either.
 		start("no-image", strings.Replace(sleepers("p", 0), busybox, "Bad:Name", 1)),
-		start("no-driver", sleepers("p", 0)+"autoscaler_image: "+autoscalerImage+"\nsetup_commands: ['echo oops; exit 4']\n"),
+		start("no-driver", sleepers("p", 0)+"autoscaler_image: "+autoscalerImage+
+			"\nsetup_commands: ['echo oops; exit 4']\n"),
 	}
 	for _, run := range runs {
 		equal(t, "the code of run", run.awaitExit(), 1)
@@ -149,7 +150,8 @@ func TestWhereverRunIsKilledNoPodOutlastsItsJob(t *testing.T) {
 provider: {companions: {side: {image: "busybox:1.36", command: [sh, -c, "trap exit TERM; sleep 999 & wait"]}}}`)
 	// These are run's writes in their order. Each run is killed just after one of them has arrived.
 	for i, write := range []string{
-		`POST .*/configmaps$`, `POST .*/secrets$`, `PATCH .*/deployments/.*-autoscaler$`, `PATCH .*/deployments/.*-side$`,
+		`POST .*/configmaps$`, `POST .*/secrets$`,
+		`PATCH .*/deployments/.*-autoscaler$`, `PATCH .*/deployments/.*-side$`,
 	} {
 		proxy := u.box.Proxy(t)
 		arrived := make(chan struct{})
@@ -194,7 +196,8 @@ job:
 	contains(t, first.stderr, "stays up for 10m")
 	kept := u.try("jobs", "logs", "first")
 	contains(t, kept.stderr, "some output is missing", "volume logs has all of it")
-	equal(t, "the stored end has 512 KiB", len(kept.stdout) >= 512<<10 && strings.HasSuffix(kept.stdout, "\n400000\n"), true)
+	equal(t, "the stored end has 512 KiB",
+		len(kept.stdout) >= 512<<10 && strings.HasSuffix(kept.stdout, "\n400000\n"), true)
 	equal(t, "the workers that are kept", len(u.pods(workers)), 1)
 	u.run("jobs", "cancel", "first")
 	equal(t, "the state after a late cancel", u.job("first").State, jobs.Failed)

@@ -16,8 +16,8 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// kubelet serves a log as the kubelet does. It keeps a long line in parts, filters each part by its own time, and puts a
-// time only before the first.
+// kubelet serves a log as the kubelet does. It keeps a long line in parts, filters each part by its own time, and puts
+// a time only before the first.
 type kubelet struct {
 	Source
 	parts  []part
@@ -100,7 +100,8 @@ func TestCutStreamsAndTheStoredEndAddUpToTheLog(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 2000 {
 		k, whole := newKubelet(random, 1+random.IntN(30), func(i int) string {
-			return []string{"\n", fmt.Sprint(i, " words\n"), fmt.Sprint(i, " and "), strings.Repeat("#", 80)}[random.IntN(4)]
+			texts := []string{"\n", fmt.Sprint(i, " words\n"), fmt.Sprint(i, " and "), strings.Repeat("#", 80)}
+			return texts[random.IntN(len(texts))]
 		})
 		tail := keep(t, k)
 		var out bytes.Buffer
@@ -136,7 +137,8 @@ func TestTheStoredEndFitsAndSaysThatItsBeginningIsMissing(t *testing.T) {
 	end, err := keep(t, k).Replay(Position{}, &out, func() { gaps++ })
 	isEnd := strings.HasSuffix(whole, "\n"+out.String())
 	if err != nil || gaps != 1 || !isEnd || out.Len() < 512<<10 || len(k.stored) > provider.MaxJobLog {
-		t.Errorf("%d bytes hold %d, with %d gaps; they are the last lines: %t; %v", len(k.stored), out.Len(), gaps, isEnd, err)
+		t.Errorf("%d bytes hold %d, with %d gaps; they are the last lines: %t; %v",
+			len(k.stored), out.Len(), gaps, isEnd, err)
 	}
 	if _, err := decode(k.stored).Replay(end, &out, func() { gaps++ }); err != nil || gaps != 1 {
 		t.Errorf("a reader at the end is told of a gap; %v", err)

@@ -43,14 +43,15 @@ func packedNames(t *testing.T, folder string) []string {
 
 func TestAWorkFolderHoldsWhatGitWouldAdd(t *testing.T) {
 	files := map[string]string{
-		".gitignore":           "\ufeff# comment\r\n*.log\r\n!keep.log\r\nbuild/\r\n/top\r\nwork/anchored\r\n",
-		"work/.gitignore":      "data/*\n!data/small.csv\n**/cache\nout/**\n!out/README\n\\#odd\ntrailing  \n*.py[cod]\na/**/z\n",
+		".gitignore": "\ufeff# comment\r\n*.log\r\n!keep.log\r\nbuild/\r\n/top\r\nwork/anchored\r\n",
+		"work/.gitignore": "data/*\n!data/small.csv\n**/cache\nout/**\n!out/README\n" +
+			"\\#odd\ntrailing  \n*.py[cod]\na/**/z\n",
 		"work/sub/.gitignore":  "!*.log\n/local\n",
 		"work/only/.gitignore": "*\n!*/\n!*.py\n",
 	}
-	for name := range strings.FieldsSeq(`a.log keep.log build/x sub/build top anchored data/big.csv data/small.csv cache/x
-		sub/cache/y out/README out/x #odd trailing m.py m.pyc a/z a/b/c/z a/y sub/b.log sub/local sub/deep/local local
-		only/a/b.py only/a/key.pem`) {
+	for name := range strings.FieldsSeq(`a.log keep.log build/x sub/build top anchored data/big.csv data/small.csv
+		cache/x sub/cache/y out/README out/x #odd trailing m.py m.pyc a/z a/b/c/z a/y sub/b.log sub/local
+		sub/deep/local local only/a/b.py only/a/key.pem`) {
 		files["work/"+name] = ""
 	}
 	top := write(t, files)
@@ -80,7 +81,8 @@ func TestAFolderThatPacksTooLargeIsRefusedWithItsLargestFiles(t *testing.T) {
 	_, _ = rand.Read(noise)
 	folder := write(t, map[string]string{"a.py": "pass", "data/model.bin": string(noise)})
 	_, err := Pack(t.Context(), "id", config.Job{Workdir: folder}, nil)
-	if err == nil || !strings.Contains(err.Error(), "16 MiB packed; its largest files are data/model.bin (17.0 MiB), a.py") {
+	const want = "16 MiB packed; its largest files are data/model.bin (17.0 MiB), a.py"
+	if err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -75,7 +75,8 @@ func (w *workdir) pack(ctx context.Context, out *tar.Writer) (map[string]string,
 			return nil, err
 		}
 		if header.Typeflag != tar.TypeDir {
-			digests[strings.TrimPrefix(header.Name, "work/")] = header.Linkname + hex.EncodeToString(digest.Sum(nil)[:8])
+			name := strings.TrimPrefix(header.Name, "work/")
+			digests[name] = header.Linkname + hex.EncodeToString(digest.Sum(nil)[:8])
 		}
 	}
 }
@@ -152,6 +153,7 @@ func (w *workdir) tooLarge(limit string) error {
 	for _, f := range w.files[:min(listed, len(w.files))] {
 		largest = append(largest, fmt.Sprintf("%s (%.1f MiB)", f.name, float64(f.size)/(1<<20)))
 	}
-	return provider.Errorf(provider.ErrInvalid, "the work folder %s is past the limit of %s; its largest files are %s; %s",
+	return provider.Errorf(provider.ErrInvalid,
+		"the work folder %s is past the limit of %s; its largest files are %s; %s",
 		w.path, limit, strings.Join(largest, ", "), advice)
 }

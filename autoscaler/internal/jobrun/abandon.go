@@ -13,7 +13,9 @@ import (
 
 // Abandon ends a job that no autoscaler will finish, and removes its driver. It keeps the driver's log, and its own
 // outcome if it has exited already. A job that has ended stays as it is.
-func Abandon(ctx context.Context, p job.Provider, clock clock.Clock, ref provider.JobRef, why job.Outcome) (job.Job, error) {
+func Abandon(
+	ctx context.Context, p job.Provider, clock clock.Clock, ref provider.JobRef, why job.Outcome,
+) (job.Job, error) {
 	j, err := job.Read(ctx, p, ref)
 	if err != nil || j.Outcome != nil {
 		return j, err

@@ -147,7 +147,8 @@ func (r *runner) announceChange(before, after job.Job) {
 	case attempts > len(before.Attempts):
 		notice.Message = fmt.Sprintf("starting attempt %d of job %s", attempts, after.Name)
 	case before.Current() != nil && after.Current() == nil:
-		notice.Message = fmt.Sprintf("job %s will be tried again: %s", after.Name, after.Attempts[attempts-1].Outcome.Message)
+		notice.Message = fmt.Sprintf("job %s will be tried again: %s",
+			after.Name, after.Attempts[attempts-1].Outcome.Message)
 		notice.Warning = true
 	default:
 		return

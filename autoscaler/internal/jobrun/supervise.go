@@ -142,7 +142,8 @@ func (r *runner) conclude(ctx context.Context, j job.Job, isGone bool) error {
 		return err
 	}
 	outcome := job.OutcomeOf(driver)
-	if !outcome.IsSuccess() && attempt.Outcome == nil && (outcome.Reason == job.Exited || outcome.Reason == job.StartFailed) {
+	mayFollowFromHead := outcome.Reason == job.Exited || outcome.Reason == job.StartFailed
+	if mayFollowFromHead && !outcome.IsSuccess() && attempt.Outcome == nil {
 		outcome = *cmp.Or(r.awaitHeadsFate(ctx, attempt.Head), &outcome)
 	}
 	// A command that has succeeded before it could be stopped has done its work.

@@ -14,8 +14,8 @@ type Notes struct {
 	Holds map[string]Hold `json:"holds,omitempty"`
 	// HoldsTaken counts every hold, so that one which came and went between two reads still shows.
 	HoldsTaken int `json:"holdsTaken,omitempty"`
-	// Jobs has, by their IDs, the names of the jobs that the autoscaler has yet to run or to clean up after. Whoever adds
-	// one also raises the generation.
+	// Jobs has, by their IDs, the names of the jobs that the autoscaler has yet to run or to clean up after. Whoever
+	// adds one also raises the generation.
 	Jobs map[string]string `json:"jobs,omitempty"`
 	// Owner is set if the cluster was made for a job.
 	Owner *Owner `json:"owner,omitempty"`

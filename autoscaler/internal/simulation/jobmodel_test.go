@@ -40,7 +40,9 @@ func (d *driver) snapshot() provider.Node {
 	return node
 }
 
-func (d *driver) runs() bool { return !d.gone && d.ExitCode == nil && d.Tags[provider.TagStarted] != "" }
+func (d *driver) runs() bool {
+	return !d.gone && d.ExitCode == nil && d.Tags[provider.TagStarted] != ""
+}
 
 func (w *world) storedJob(ref provider.JobRef) (*storedJob, error) {
 	stored := w.jobs[ref.Name]
@@ -185,7 +187,9 @@ func (w *world) findDriver(ref provider.DriverRef) (*driver, error) {
 	return nil, provider.Errorf(provider.ErrNotFound, "there is no such driver")
 }
 
-func (c *client) CreateDriver(ctx context.Context, ref provider.DriverRef, _ provider.DriverTemplate) (provider.Node, error) {
+func (c *client) CreateDriver(
+	ctx context.Context, ref provider.DriverRef, _ provider.DriverTemplate,
+) (provider.Node, error) {
 	isAdmitted, err := callFor(ctx, c, request{what: "get inputs " + ref.Name}, func() (bool, error) {
 		_, isAdmitted := c.admitted[ref.JobRef]
 		return isAdmitted, nil
@@ -294,7 +298,8 @@ type driverEvent struct {
 }
 
 func (w *world) publishDriver(d *driver) {
-	w.driverEvents = append(w.driverEvents, driverEvent{d.ref.JobRef, provider.Event{Node: d.snapshot(), Deleted: d.gone}})
+	event := provider.Event{Node: d.snapshot(), Deleted: d.gone}
+	w.driverEvents = append(w.driverEvents, driverEvent{d.ref.JobRef, event})
 	w.driversChanged.fire()
 }
 
@@ -369,7 +374,9 @@ func (c *client) awaitStream(ctx context.Context, what string, hasNews func() bo
 }
 
 func (c *client) DriverLog(ctx context.Context, r provider.DriverLogRequest, out io.Writer) error {
-	d, err := callFor(ctx, c, request{what: "DriverLog " + r.Name}, func() (*driver, error) { return c.findDriver(r.DriverRef) })
+	d, err := callFor(ctx, c, request{what: "DriverLog " + r.Name}, func() (*driver, error) {
+		return c.findDriver(r.DriverRef)
+	})
 	for next, isLast := 0, false; err == nil && !isLast; {
 		var lines []outputLine
 		err = c.awaitStream(ctx, "log "+r.Name, func() bool {

@@ -211,8 +211,10 @@ func (s *storm) checkThatJobsEnd() {
 	s.awaitNothingWrong("NO RESULT", func() string {
 		for _, name := range slices.Sorted(maps.Keys(s.jobs)) {
 			j, _ := job.Decode(s.jobs[name].read())
-			if c := s.world.cluster(j.Cluster); j.Outcome == nil && c.record != nil && notesOf(*c.record).Jobs[j.ID] != "" &&
-				(j.Accepted || !j.OwnsCluster) && !strings.Contains(string(c.record.Data), `"closing":true`) {
+			c := s.world.cluster(j.Cluster)
+			isListed := c.record != nil && notesOf(*c.record).Jobs[j.ID] != ""
+			hasAutoscaler := c.hasAutoscaler || c == s.cluster && !c.checker.record().Closing
+			if j.Outcome == nil && isListed && hasAutoscaler {
 				return "job " + name + " has not ended: " + j.Waiting
 			}
 		}

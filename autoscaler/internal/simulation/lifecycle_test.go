@@ -230,7 +230,8 @@ func (b *bootstrap) mark(ctx context.Context, first provider.Record) error {
 			return now, errOvertaken
 		}
 		if now.Incarnation == "" {
-			now.Record = provider.Record{Data: first.Data, Notes: first.Notes, Incarnation: c.name + "/" + c.nextVersion()}
+			now.Record = provider.Record{Data: first.Data, Notes: first.Notes}
+			now.Incarnation = c.name + "/" + c.nextVersion()
 			now.Created = time.Now().UTC().Truncate(time.Second)
 			c.ending = nil
 			b.note("%s creates the record %s", b.name, now.Incarnation)

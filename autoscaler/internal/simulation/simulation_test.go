@@ -65,8 +65,9 @@ func TestNoSeedBreaksAnInvariant(t *testing.T) {
 		summary += fmt.Sprintf("\n%9d %s", counts[f], f)
 	}
 	t.Log(summary)
-	if kinds := len(greatestRates) + len(stormFaults) + len(jobFaults); *seedCount >= 200 && (len(counts) < kinds || tasks == 0) {
-		t.Errorf("%d of %d kinds of fault struck, and %d tasks ran", len(counts), kinds, tasks)
+	kinds, jobs := len(greatestRates)+len(stormFaults)+len(jobFaults), endings["job exited"]
+	if *seedCount >= 200 && (len(counts) < kinds || tasks == 0 || jobs == 0) {
+		t.Errorf("%d of %d kinds of fault struck, and %d tasks and %d jobs ran", len(counts), kinds, tasks, jobs)
 	}
 }
 

@@ -48,7 +48,8 @@ func (c *Cluster) Driver(ref provider.DriverRef, driver job.Driver) (provider.Dr
 		logFile = path.Join(provider.JobLogDir, LogFile(ref))
 	}
 	process.Command = framework.DriverCommand(prepared.Wrapper, logFile)
-	if c.File.Framework == config.Dask { // The entry point of Dask's image installs the packages that its variables list.
+	// The entry point of Dask's image installs the packages that its variables list.
+	if c.File.Framework == config.Dask {
 		process.Command, process.Args = nil, process.Command
 	}
 	process.Env = withJobVariables(process.Env, ref)

@@ -25,7 +25,8 @@ func JobRows(all []jobs.Job) [][]string {
 		}
 		rows = append(rows, []string{
 			job.Name, string(job.State), codeText(job.ExitCode), cmp.Or(string(job.Reason), "-"),
-			strconv.Itoa(len(job.Attempts)), span(job.Started, job.Ended), Age(job.Created), job.Cluster, string(command),
+			strconv.Itoa(len(job.Attempts)), span(job.Started, job.Ended), Age(job.Created),
+			job.Cluster, string(command),
 		})
 	}
 	return rows

@@ -35,8 +35,8 @@ const (
 	// A script's own runtime environment wins over the job's. Ray would otherwise fail, and print the job's variables.
 	joinAsDriver = `export RAY_ADDRESS="$PODSCALE_HEAD_ADDRESS:$PODSCALE_GCS_PORT"
 export RAY_DEDUP_LOGS="${RAY_DEDUP_LOGS-0}" RAY_COLOR_PREFIX="${RAY_COLOR_PREFIX-0}"
-` + useV2 + moreFiles + `(cd / && exec $(command -v setsid) ray start --address="$RAY_ADDRESS" --node-ip-address="$PODSCALE_NODE_IP" \
-  --dashboard-agent-listen-port=0 %s) >` + scratch + `/ray-start.log 2>&1 ||
+` + useV2 + moreFiles + `(cd / && exec $(command -v setsid) ray start --address="$RAY_ADDRESS" \
+  --node-ip-address="$PODSCALE_NODE_IP" --dashboard-agent-listen-port=0 %s) >` + scratch + `/ray-start.log 2>&1 ||
   { cat ` + scratch + `/ray-start.log; echo "podscale: the driver cannot join Ray"; exit 1; }
 export PYTHONPATH="` + scratch + `/hook${PYTHONPATH:+:$PYTHONPATH}"
 export RAY_OVERRIDE_JOB_RUNTIME_ENV="${RAY_OVERRIDE_JOB_RUNTIME_ENV-1}"

@@ -122,9 +122,10 @@ func (d *Drivers) StartDriver(ctx context.Context, driver provider.DriverRef, in
 	if err != nil {
 		return err
 	}
+	removal := map[string]any{"name": podshape.DriverGate, "$patch": "delete"}
 	patch, _ := json.Marshal(map[string]any{
 		"metadata": map[string]any{"uid": instance},
-		"spec":     map[string]any{"schedulingGates": []any{map[string]any{"name": podshape.DriverGate, "$patch": "delete"}}},
+		"spec":     map[string]any{"schedulingGates": []any{removal}},
 	})
 	_, err = apierr.Fetch(ctx, func() (*corev1.Pod, error) {
 		return client.Pods().Patch(ctx, podName(driver), types.StrategicMergePatchType, patch, metav1.PatchOptions{})

@@ -1,5 +1,5 @@
-// Package jobstore keeps jobs in Kubernetes objects: each job's document in a ConfigMap, which owns the Secrets with its
-// logs, and its inputs in Secrets that go with its cluster.
+// Package jobstore keeps jobs in Kubernetes objects: each job's document in a ConfigMap, which owns the Secrets with
+// its logs, and its inputs in Secrets that go with its cluster.
 package jobstore
 
 import (

@@ -80,14 +80,16 @@ func (p *Parsed) LogMount(name string) (Mount, []provider.Problem) {
 		message = fmt.Sprintf("volume %s is read_only, so it cannot keep a log", name)
 	}
 	if message != "" {
-		return Mount{}, []provider.Problem{{NodeType: provider.DriverType, Path: []string{"log_volume"}, Message: message}}
+		problem := provider.Problem{NodeType: provider.DriverType, Path: []string{"log_volume"}, Message: message}
+		return Mount{}, []provider.Problem{problem}
 	}
 	return Mount{Claim: volume.Claim, Path: provider.JobLogDir}, nil
 }
 
 // DataOwner returns the cluster whose label and name a claim that podscale creates has.
 func (p *Parsed) DataOwner(v Storage) names.Cluster {
-	if other := names.Cluster(p.Settings.VolumesOf); other != "" && strings.HasPrefix(v.Claim, other.Own(sharedClaimPrefix)) {
+	other := names.Cluster(p.Settings.VolumesOf)
+	if other != "" && strings.HasPrefix(v.Claim, other.Own(sharedClaimPrefix)) {
 		return other
 	}
 	return p.Cluster
