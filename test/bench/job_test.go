@@ -24,7 +24,8 @@ kind: RayJob
 metadata: {name: bench}
 spec:
   entrypoint: >-
-    date +began=%s.%N; python -c "import ray; ray.init(); ray.get(ray.remote(lambda: 1).remote())"; date +ended=%s.%N
+    python -c "import time; print('began=%f' % time.time());
+    import ray; ray.init(); ray.get(ray.remote(lambda: 1).remote()); print('ended=%f' % time.time())"
   shutdownAfterJobFinishes: true
   rayClusterSpec:
     headGroupSpec:
@@ -79,7 +80,7 @@ func BenchmarkJob(b *testing.B) {
 	row := func(name string) string {
 		return name + " | " + got.spread(name+" start", "%.1f", "s") + " | " + got.spread(name+" end", "%.1f", "s")
 	}
-	printTable("one RayJob | to the command's first line | from its exit to no pod that runs",
+	printTable("one RayJob | to the command's first line | from its last line to no pod that runs",
 		row("podscale"), row("KubeRay"))
 }
 
