@@ -116,7 +116,8 @@ func (c *Cluster) DiagnoseWith(ctx context.Context, options DiagnoseOptions) (pr
 	var whole provider.Spec
 	if c.file != nil {
 		var err error
-		if whole, err = c.bootstrapSpec(ctx, cmp.Or(c.file.AutoscalerImage, image)); err != nil {
+		whole, err = c.bootstrapSpec(ctx, cmp.Or(c.file.AutoscalerImage, image))
+		if err != nil {
 			return provider.Diagnosis{}, err
 		}
 	} else if image != "" {

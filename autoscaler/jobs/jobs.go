@@ -38,7 +38,8 @@ type Client struct {
 func New(ctx context.Context, connect Connector, log *logrus.Logger) (*Client, error) {
 	c := &Client{connect: connect, log: cmp.Or(log, logrus.StandardLogger())}
 	var err error
-	if c.store, err = c.open(ctx, ""); err != nil {
+	c.store, err = c.open(ctx, "")
+	if err != nil {
 		return nil, err
 	}
 	_, c.clock = parts.For(c.store, "")

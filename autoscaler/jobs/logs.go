@@ -84,10 +84,11 @@ func (w *watcher) awaitRemoval(ctx context.Context) {
 			_, _ = w.cluster.Teardown(r.Fenced(ctx), provider.TeardownOptions{})
 			return
 		}
-		if len(r.Notes.Jobs) > 1 || !pause.On(ctx, w.clock, quickPoll/2) {
+		if len(r.Notes.Jobs) > 1 || ctx.Err() != nil {
 			w.log.Infof("the autoscaler of cluster %s is still to remove it", w.job.Cluster)
 			return
 		}
+		pause.On(ctx, w.clock, quickPoll/2)
 	}
 }
 
@@ -201,10 +202,13 @@ func (r *reader) watchForEnd(ctx context.Context) (hasEnded func() bool, stop fu
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		for !ended.Load() && pause.On(ctx, r.clock, slowPoll) {
+		for pause.On(ctx, r.clock, slowPoll) {
 			j, err := job.Read(ctx, r.store, r.driver.JobRef)
 			isDeleted := errors.Is(err, provider.ErrNotFound)
-			ended.Store(isDeleted || err == nil && !j.Attempts[r.driver.Attempt-1].Ended.IsZero())
+			if isDeleted || err == nil && !j.Attempts[r.driver.Attempt-1].Ended.IsZero() {
+				ended.Store(true)
+				return
+			}
 		}
 	}()
 	return ended.Load, func() {

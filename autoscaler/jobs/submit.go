@@ -32,7 +32,8 @@ func (c *Client) Submit(ctx context.Context, request Request) (Job, error) {
 		s.job.Cluster = uniqueName(cmp.Or(request.Name, settings.Name, stem), s.job.ID)
 	}
 	s.generatedName = uniqueName(cmp.Or(settings.Name, stem), s.job.ID)
-	if s.cluster, err = c.open(ctx, s.job.Cluster); err != nil {
+	s.cluster, err = c.open(ctx, s.job.Cluster)
+	if err != nil {
 		return Job{}, err
 	}
 	defer s.cluster.Close()

@@ -76,11 +76,13 @@ func (s *submission) loadOwnCluster(ctx context.Context) (*spec.Cluster, error) 
 func ownClusterSpec(ctx context.Context, cluster *spec.Cluster) (whole provider.Spec, err error) {
 	detached := &spec.Detached{Image: cluster.File.AutoscalerImage}
 	if detached.Image == "" {
-		if detached.Programs, err = programs.Find(ctx, cluster.File.ProviderType); err != nil {
+		detached.Programs, err = programs.Find(ctx, cluster.File.ProviderType)
+		if err != nil {
 			return whole, err
 		}
 	}
-	if whole, err = cluster.BootstrapSpec(detached); err == nil {
+	whole, err = cluster.BootstrapSpec(detached)
+	if err == nil {
 		whole.Autoscaler.EndsCluster = true
 	}
 	return whole, err

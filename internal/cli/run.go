@@ -105,7 +105,8 @@ func (f *runFlags) readEnv() error {
 // readJobFiles checks the file of a job, and the one that --on may name, and puts what they say into a request.
 func (a *app) readJobFiles(ctx context.Context, request *jobs.Request, files []string) (err error) {
 	if len(files) > 0 {
-		if request.File, _, err = a.readCluster(ctx, files[0]); err != nil {
+		request.File, _, err = a.readCluster(ctx, files[0])
+		if err != nil {
 			return err
 		}
 		if request.File == nil {
@@ -115,7 +116,8 @@ func (a *app) readJobFiles(ctx context.Context, request *jobs.Request, files []s
 	where := request.File
 	if request.On != "" {
 		var ofCluster *config.Cluster
-		if ofCluster, request.On, err = a.readCluster(ctx, request.On); err != nil {
+		ofCluster, request.On, err = a.readCluster(ctx, request.On)
+		if err != nil {
 			return err
 		}
 		request.File = cmp.Or(request.File, ofCluster)

@@ -108,7 +108,8 @@ func TestCutStreamsAndTheStoredEndAddUpToTheLog(t *testing.T) {
 		var position Position
 		var err error
 		for k.cutsLeft = random.IntN(5); k.cutsLeft > 0; {
-			if position, err = copyTo(t, k, position, &out); !errors.Is(err, errCut) {
+			position, err = copyTo(t, k, position, &out)
+			if !errors.Is(err, errCut) {
 				t.Fatalf("%v: %v", k.parts, err)
 			}
 		}

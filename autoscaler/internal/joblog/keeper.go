@@ -122,9 +122,10 @@ func (k *Keeper) Finish(ctx context.Context, isGone bool) (err error) {
 		if err == nil || errors.Is(err, provider.ErrNotFound) {
 			return nil
 		}
-		if isGone || !pause.On(ctx, k.live.Clock, reopenPause) {
+		if isGone || ctx.Err() != nil {
 			break
 		}
+		pause.On(ctx, k.live.Clock, reopenPause)
 	}
 	return err
 }

@@ -108,7 +108,8 @@ func scripts(work framework.Work, runsOn framework.Framework) (map[string][]byte
 	launch := framework.Launch{Script: framework.MarkStarted + `exec "$@"`}
 	if launcher, ok := runsOn.(framework.JobLauncher); ok {
 		var err error
-		if launch, err = launcher.Launch(work); err != nil {
+		launch, err = launcher.Launch(work)
+		if err != nil {
 			return nil, err
 		}
 	}

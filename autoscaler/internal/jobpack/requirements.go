@@ -29,7 +29,8 @@ func readRequirements(job config.Job) ([]string, error) {
 	text := strings.Join(job.Packages, "\n")
 	if job.PipFile != "" {
 		var err error
-		if text, err = readText(job.PipFile); err != nil {
+		text, err = readText(job.PipFile)
+		if err != nil {
 			return nil, err
 		}
 	}

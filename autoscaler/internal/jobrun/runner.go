@@ -175,8 +175,9 @@ func (r *runner) keepHeadLog(ctx context.Context, head string) {
 			// The job's reason stands without it.
 			_ = r.Provider.WriteJobLog(ctx, r.ref, 0, joblog.TailOf(text).Encode())
 		}
-		if found || !pause.On(ctx, r.Clock, period) {
+		if found || ctx.Err() != nil {
 			return
 		}
+		pause.On(ctx, r.Clock, period)
 	}
 }

@@ -195,9 +195,10 @@ func (r *runner) awaitHeadsFate(ctx context.Context, head string) *job.Outcome {
 		if lost := lostHead(head, cluster); lost != nil || cluster.AnsweredAt.Sub(began) > lastWordFor/2 {
 			return lost
 		}
-		if r.Clock.Since(began) >= headCheckFor || !pause.On(ctx, r.Clock, lastWordFor/10) {
+		if r.Clock.Since(began) >= headCheckFor || ctx.Err() != nil {
 			break
 		}
+		pause.On(ctx, r.Clock, lastWordFor/10)
 	}
 	for _, node := range r.cluster().Heads {
 		if node.ID == head && node.Fault != nil && node.Fault.Kind == provider.MachineLost {

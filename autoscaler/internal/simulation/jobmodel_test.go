@@ -366,7 +366,8 @@ func (c *client) awaitStream(ctx context.Context, what string, hasNews func() bo
 		}
 		isCut = c.dead || ctx.Err() == nil && c.strikes(d, cutWatch, c.name)
 	})
-	if !pause.For(ctx, delay) || isCut {
+	waited := pause.For(ctx, delay)
+	if !waited || isCut {
 		return errNoAnswer
 	}
 	c.host.awaitAwake()
