@@ -157,7 +157,7 @@ func (a *app) runJob(ctx context.Context, f runFlags) error {
 	a.life.grace.Store(int64(defaultGrace))
 	if err != nil && job.Name != "" {
 		a.log.Infof("`%s` says what has become of the job", a.commandLine("jobs status", job.Name))
-		return fmt.Errorf("job %s: %v", job.Name, err) //nolint:errorlint // Whatever its kind, this is no usage error.
+		return fmt.Errorf("job %s: %v", job.Name, err) // Whatever its kind, this is no usage error.
 	}
 	if err != nil {
 		return err

@@ -30,15 +30,31 @@ spec:
   rayClusterSpec:
     headGroupSpec:
       rayStartParams: {num-cpus: "0"}
-      template: &pod
-        spec:
-          containers:
-            - name: ray
-              image: ` + sandbox.RayImage + `
-              resources: {limits: {cpu: 1, memory: 3Gi}, requests: {cpu: 10m, memory: 64Mi}}
+      template: {spec: {containers: [{name: head, ` + jobContainer + `}]}}
     workerGroupSpecs:
-      - {groupName: small, replicas: 1, minReplicas: 1, maxReplicas: 1, rayStartParams: {}, template: *pod}
+      - {groupName: small, replicas: 1, minReplicas: 1, maxReplicas: 1, rayStartParams: {},
+         template: {spec: {containers: [{name: worker, ` + jobContainer + `}]}}}
 `
+
+const jobContainer = `image: "` + sandbox.RayImage + `",
+         resources: {limits: {cpu: 1, memory: 3Gi}, requests: {cpu: 10m, memory: 64Mi}}`
+
+// withProbes gives a manifest the probes that KubeRay would, except for a flag that the image's wget does not know.
+func withProbes(manifest string) string {
+	probe := func(delay int, urls ...string) string {
+		check := "wget -T 2 -q -O- http://localhost:52365/api/local_raylet_healthz | grep success"
+		for _, url := range urls {
+			check += " && wget -T 10 -q -O- " + url + " | grep success"
+		}
+		return fmt.Sprintf("{exec: {command: [bash, -c, %q]}, initialDelaySeconds: %d, periodSeconds: 5, "+
+			"timeoutSeconds: 5, failureThreshold: 120}", check, delay)
+	}
+	const gcs = "http://localhost:8265/api/gcs_healthz"
+	return strings.NewReplacer(
+		"name: head,", "name: head, readinessProbe: "+probe(10, gcs)+", livenessProbe: "+probe(30, gcs)+",",
+		"name: worker,", "name: worker, readinessProbe: "+probe(10)+", livenessProbe: "+probe(30)+",",
+	).Replace(manifest)
+}
 
 // jobTurn is one run of the manifest.
 type jobTurn struct {
@@ -72,9 +88,8 @@ func BenchmarkJob(b *testing.B) {
 		theirs := jobTurn{b, box, box.Namespace(b)}
 		// From outside the sandbox, the operator can reach a head only through the API server.
 		stop := box.KubeRay(b, theirs.namespace, box.Kubeconfig, "--use-kubernetes-proxy")
-		theirs.measure(got, "KubeRay", func() { theirs.kubectl("create", "-f", file) }, func() string {
-			return theirs.kubectl("logs", "job/bench")
-		})
+		submit := func() { box.Kubectl(b, withProbes(rayJob), "-n", theirs.namespace, "create", "-f", "-") }
+		theirs.measure(got, "KubeRay", submit, func() string { return theirs.kubectl("logs", "job/bench") })
 		stop()
 	}
 	row := func(name string) string {
@@ -109,7 +124,7 @@ func (t jobTurn) awaitPods(wanted bool) {
 		if slices.ContainsFunc(pods.Items, runs) == wanted {
 			return
 		}
-		if time.Since(began) > 4*time.Minute {
+		if time.Since(began) > 150*time.Second {
 			t.b.Fatalf("the job has not ended:\n%s", t.kubectl("describe", "pods"))
 		}
 	}

@@ -31,10 +31,10 @@ func (u *user) driverOf(job string) string {
 	return attempts[len(attempts)-1].Driver
 }
 
-// startOn starts a script as a job, and waits for its first line.
-func (u *user) startOn(cluster, name, script string, flags ...string) {
+// startOn starts a script as a job on the cluster c, and waits for its first line.
+func (u *user) startOn(name, script string, flags ...string) {
 	u.t.Helper()
-	args := append([]string{"run", "--on", cluster, "-d", "--job", name}, flags...)
+	args := append([]string{"run", "--on=c", "-d", "--job", name}, flags...)
 	u.run(append(args, "--", "sh", "-c", "echo began; "+script)...)
 	u.awaitOutput(name, "began")
 }
@@ -58,9 +58,9 @@ func TestACommandRunsOnceWhateverBecomesOfItsAutoscalerOrItsPod(t *testing.T) {
 	u := onNode(t).onPlainCluster()
 	role := u.kubectl("get", "role", "podscale-c-autoscaler", "-o", "jsonpath={.rules}")
 	for _, name := range []string{"survives", "deleted", "evicted"} {
-		u.startOn("c", name, "trap 'echo last words; exit 0' TERM; "+untilTold+"echo finished")
+		u.startOn(name, "trap 'echo last words; exit 0' TERM; "+untilTold+"echo finished")
 	}
-	u.startOn("c", "retried", "echo attempt $PODSCALE_ATTEMPT; exit 5", "--retries=1")
+	u.startOn("retried", "echo attempt $PODSCALE_ATTEMPT; exit 5", "--retries=1")
 	first := u.kubectl("get", "pod", u.driverOf("survives"), "-o", "jsonpath={.metadata.uid}")
 	u.kubectl("delete", "pod", u.driverOf("deleted"), "--wait=false")
 	eviction := fmt.Sprintf(`{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": %q}}`,
@@ -87,7 +87,7 @@ func TestACommandRunsOnceWhateverBecomesOfItsAutoscalerOrItsPod(t *testing.T) {
 	contains(t, u.try("run", small, "--job=greedy", "--", "tail", "/dev/zero").stderr, "(out-of-memory)", "32Mi")
 	u.checkResult("greedy", 137, jobs.OutOfMemory)
 
-	u.startOn("c", "cut", untilTold)
+	u.startOn("cut", untilTold)
 	u.downLeavesNothing("c")
 	u.checkResult("cut", 1, jobs.ClusterEnded, "cluster c was taken down")
 	equal(t, "the log after down", u.run("jobs", "logs", "cut"), "began")
@@ -121,7 +121,7 @@ func TestFollowingHasNoGapOrRepeatAndNoReaderHoldsAJobUp(t *testing.T) {
 	const script = `seq 3000; printf %040000d 0; sleep 1.2; echo; seq 3001 6000; ` + untilTold + "seq 6001 40000"
 	want, err := exec.Command("sh", "-c", "echo began;"+strings.Replace(script, untilTold, "", 1)).Output()
 	must(t, err)
-	u.startOn("c", "talks", script)
+	u.startOn("talks", script)
 
 	proxy := u.box.Proxy(t)
 	proxy.Inject(`^GET .*/log$`, 1, cutAfter(1000))

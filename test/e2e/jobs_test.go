@@ -14,8 +14,6 @@ import (
 
 // This file has the jobs on clusters of their own, with plain pods.
 
-const ofDriver = "podscale.io/component=driver"
-
 // folder writes some files, given as pairs of a name and a text, and returns their folder.
 func (u *user) folder(pairs ...string) string {
 	folder := u.t.TempDir()
@@ -32,16 +30,15 @@ func (u *user) job(name string) jobs.Job {
 	return decode[jobs.Job](u.t, u.run("jobs", "status", name, "-o", "json"))
 }
 
-func (u *user) awaitJob(name, what string, holds func(jobs.Job) bool) (job jobs.Job) {
+func (u *user) awaitJob(name, what string, holds func(jobs.Job) bool) {
 	u.t.Helper()
 	sandbox.Eventually(u.t, func() error {
-		job = u.job(name)
+		job := u.job(name)
 		if !holds(job) && job.HasEnded() {
 			u.t.Fatalf("waiting for %s: %+v\n%s", what, job, u.run("jobs", "logs", name))
 		}
 		return unless(holds(job), "waiting for %s: %+v", what, job)
 	})
-	return job
 }
 
 // awaitOutput waits until a job's latest attempt has printed some words.

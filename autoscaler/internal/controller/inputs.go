@@ -22,7 +22,7 @@ type inputs struct {
 	loadedFile string
 	// hadOwner says that loaded was made for a job's own cluster.
 	hadOwner bool
-	nodes      []provider.Node
+	nodes    []provider.Node
 	// nodesStale says that nodes must be listed again. The task that watches the nodes sets it too.
 	nodesStale atomic.Bool
 	// mustCatchUp says that a step has asked for [pass.Actions.CatchUp].

@@ -29,7 +29,7 @@ type steps struct {
 	shutdown   *shutdown.Keeper
 	builder    report.Builder
 	reporter   *report.Reporter
-	jobs pass.Step
+	jobs       pass.Step
 }
 
 func newSteps(config Config, publish func(report.Status)) *steps {
@@ -66,7 +66,7 @@ func (s *steps) forReconcile(cluster *spec.Cluster) []pass.Step {
 			head.StatusSender{Session: s.session, Nodes: s.nodes}, // Tell the framework what is pending.
 			s.shutdown, // End the cluster if it has been idle for long enough, or has reached its lifetime.
 			s.reporter, // Publish the status.
-			s.jobs, // Give each job a runner, and tell the runners how the cluster is doing.
+			s.jobs,     // Give each job a runner, and tell the runners how the cluster is doing.
 		},
 	)
 }

@@ -50,8 +50,8 @@ type Job struct {
 
 	// These are those of [provider.JobRecord], which keeps them beside the JSON.
 	provider.JobRef `json:"-"`
-	Created time.Time `json:"-"`
-	ReadAt time.Time `json:"-"`
+	Created         time.Time `json:"-"`
+	ReadAt          time.Time `json:"-"`
 }
 
 // Driver is what a job says of its driver.

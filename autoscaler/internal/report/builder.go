@@ -76,7 +76,7 @@ func (b Builder) header(p *pass.Pass) Status {
 		Generation:  p.Record.Generation,
 		Leader:      b.Leader,
 		Autoscaling: holder.IsAutoscaler(b.Leader),
-		RunsJobs: holder.IsAutoscaler(b.Leader),
+		RunsJobs:    holder.IsAutoscaler(b.Leader),
 		Losses:      b.Losses.Recent(),
 	}
 }

@@ -24,13 +24,13 @@ type world struct {
 	processes []*process
 
 	// jobs has the documents by name, and admitted the incarnation that owns each job's inputs.
-	jobs map[string]*storedJob
+	jobs     map[string]*storedJob
 	admitted map[provider.JobRef]string
 	// drivers has every driver that was ever made, and driverEvents every state of those, in order.
-	drivers []*driver
-	driverEvents []driverEvent
+	drivers        []*driver
+	driverEvents   []driverEvent
 	driversChanged signal
-	jobChecker *jobChecker
+	jobChecker     *jobChecker
 	// startAutoscaler, if set, runs the autoscaler that a bootstrap asks for.
 	startAutoscaler func(*cluster)
 
@@ -56,7 +56,7 @@ func newWorld(seed uint64, trace io.Writer) *world {
 		seed:     seed,
 		began:    time.Now(),
 		clusters: map[string]*cluster{},
-		jobs: map[string]*storedJob{},
+		jobs:     map[string]*storedJob{},
 		admitted: map[provider.JobRef]string{},
 		counts:   map[fault]int{},
 		endings:  map[string]int{},
