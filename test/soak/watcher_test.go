@@ -121,7 +121,8 @@ func (w *watcher) check(types map[string]string) {
 // describe lists the live pods of a type, or of all types.
 func (w *watcher) describe(nodeType string) (text string) {
 	for name, ofPod := range w.types {
-		if pod := w.last[name]; nodeType == "" || nodeType == ofPod {
+		pod := w.last[name]
+		if nodeType == "" || nodeType == ofPod {
 			text += fmt.Sprintf("\n%s, made at %s: %s, %v, %v", name, pod.CreationTimestamp.Format(time.TimeOnly),
 				pod.Status.Phase, pod.Status.ContainerStatuses, pod.Status.Conditions)
 		}
