@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/podscale/podscale/autoscaler/internal/jobpack"
 	"github.com/podscale/podscale/autoscaler/internal/spec"
 	"github.com/podscale/podscale/config"
 	"github.com/podscale/podscale/provider"
@@ -21,11 +22,17 @@ func (c *Cluster) Check(ctx context.Context) ([]config.Problem, error) {
 	return cluster.Warnings, nil
 }
 
-// Validate is Check, and also checks that the file's mounts can be read and that all of it can be stored.
+// Validate is Check, and also checks that the file's mounts and its job's files can be read, and
+// that all of it can be stored.
 func (c *Cluster) Validate(ctx context.Context) ([]config.Problem, error) {
 	cluster, err := c.loadFile(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if c.file.Job != nil {
+		if _, err := jobpack.Pack(ctx, spec.SampleJob.ID, *c.file.Job, cluster.Framework); err != nil {
+			return nil, config.Problems{c.file.Problem([]string{"job"}, "%v", err)}
+		}
 	}
 	_, err = cluster.BootstrapSpec(nil)
 	return cluster.Warnings, err

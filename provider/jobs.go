@@ -79,14 +79,17 @@ type JobRunner interface {
 	DriverLog(ctx context.Context, request DriverLogRequest, out io.Writer) error
 }
 
-// The tags of a driver. Each but the first is "true" or absent.
+// The tags of a driver. A time is in seconds since the Unix epoch.
 const (
 	// TagInstance tells a driver from an earlier or a later one with the same [DriverRef].
 	TagInstance = ReservedPrefix + "instance"
 	// TagHeld marks a driver that has not been let run.
 	TagHeld = ReservedPrefix + "held"
-	// TagStarted marks a driver whose process has written to [DriverStartedFile].
+	// TagStarted marks a driver whose process has written to [DriverStartedFile]. Once it has ended, the value
+	// may be what it wrote.
 	TagStarted = ReservedPrefix + "started"
+	// TagExited, if the provider knows it, has the time at which a driver's process ended.
+	TagExited = ReservedPrefix + "exited"
 	// TagInterrupted marks a driver that was told to stop before its process had ended.
 	TagInterrupted = ReservedPrefix + "interrupted"
 )
@@ -99,7 +102,7 @@ const (
 	JobScratchDir = "/podscale/job"
 	// JobLogDir is where [DriverTemplate.LogVolume] is mounted.
 	JobLogDir = "/podscale/log"
-	// DriverStartedFile is an empty file, to which the process writes something just before it starts the command.
+	// DriverStartedFile is an empty file, to which the process writes the time just before it starts the command.
 	DriverStartedFile = "/dev/termination-log"
 )
 

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/job"
@@ -110,13 +111,16 @@ func publicJob(j job.Job) Job {
 	if j.Outcome != nil && j.OwnsCluster && j.Accepted && j.Outcome.Reason != job.ClusterEnded {
 		cleanup := j.Cleanup()
 		public.ClusterLeftUp = cleanup.LeaveCluster
-		if until := j.Ended.Add(cleanup.Cluster); !cleanup.LeaveCluster && until.After(j.ReadAt) {
+		if until := j.Ended.Add(cleanup.Cluster); !cleanup.LeaveCluster && cleanup.Cluster > 0 && until.After(j.ReadAt) {
 			public.ClusterLeftUp = true
 			public.ClusterKeptUntil = until
 		}
 	}
 	for i := range j.Attempts {
 		public.Attempts = append(public.Attempts, publicAttempt(j, i+1))
+		if j.Attempts[i].Ended.Equal(j.Ended) {
+			public.Ended = public.Attempts[i].Ended
+		}
 	}
 	return public
 }
@@ -130,7 +134,7 @@ func publicAttempt(j job.Job, number int) Attempt {
 		Driver:  a.Node,
 		Created: a.Created,
 		Started: a.Started,
-		Ended:   a.Ended,
+		Ended:   cmp.Or(a.Exited, a.Ended),
 		NoLog:   a.NoLog,
 	}
 	if !a.Ended.IsZero() {

@@ -149,6 +149,7 @@ type reader struct {
 }
 
 func (r *reader) Write(data []byte) (int, error) {
+	r.printing = r.driver.Attempt
 	n, err := r.out.Write(data)
 	if err != nil {
 		r.outErr = err

@@ -9,6 +9,7 @@ import (
 	"github.com/podscale/podscale/autoscaler/internal/job"
 	"github.com/podscale/podscale/autoscaler/internal/jobrun"
 	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/internal/holder"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -30,6 +31,7 @@ func (c *Client) settleOnce(ctx context.Context, j job.Job) job.Job {
 		c.log.Warnf("cannot tell whether job %s is still looked after: %v", j.Name, err)
 		return j
 	}
+	c.warnIfUnattended(ctx, cluster, settled)
 	return settled
 }
 
@@ -46,12 +48,26 @@ func (c *Client) settle(ctx context.Context, cluster job.Provider, j job.Job) (j
 		why = job.Outcome{Reason: job.ClusterEnded, Message: fmt.Sprintf("cluster %s has gone", j.Cluster)}
 	case !isListed && j.ReadAt.Sub(j.Created) > submitTime:
 		why = job.Outcome{Reason: job.StartFailed, Message: "the job never reached its cluster's autoscaler"}
-	case isListed && !j.Accepted && j.Stop() != nil:
+	case !j.Accepted && j.Stop() != nil:
 		why = *j.Stop()
 	default:
 		return j, nil
 	}
 	return c.abandon(ctx, cluster, j, why)
+}
+
+// warnIfUnattended says so if a job's document is not kept up to date just now. It returns whether it has.
+func (c *Client) warnIfUnattended(ctx context.Context, cluster job.Provider, j job.Job) bool {
+	if j.Outcome != nil || !j.Accepted {
+		return false
+	}
+	leader, err := cluster.Leader(ctx)
+	if err != nil || holder.IsAutoscaler(leader) {
+		return false
+	}
+	c.log.Warnf("cluster %s has no autoscaler just now, so the state of job %s may be out of date, "+
+		"and nothing enforces its deadline", j.Cluster, j.Name)
+	return true
 }
 
 // abandon ends a job in place of its autoscaler, and cleans up as that would.

@@ -25,6 +25,12 @@ func (c *Client) Submit(ctx context.Context, request Request) (Job, error) {
 	if err != nil {
 		return Job{}, err
 	}
+	// This spares the user the packing. Only storing the job settles whose the name is.
+	if request.Name != "" {
+		if _, err := c.find(ctx, request.Name); err == nil {
+			return Job{}, nameInUse(request.Name)
+		}
+	}
 	s := &submission{Client: c, request: request, settings: settings, job: newDocument(settings)}
 	stem := settings.Cluster
 	if s.job.OwnsCluster {
@@ -113,8 +119,12 @@ func (s *submission) create(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	return nameInUse(s.job.Name)
+}
+
+func nameInUse(name string) error {
 	return provider.Errorf(provider.ErrConflict, "there is a job %s already; choose another name, "+
-		"or remove that job and its result with `podscale jobs delete %[1]s`", s.job.Name)
+		"or remove that job and its result with `podscale jobs delete %[1]s`", name)
 }
 
 // withdraw deletes a job that was refused before anything was made for it, and returns the refusal.

@@ -81,7 +81,7 @@ func (s *submission) checkAutoscaler(ctx context.Context, r record.Record) error
 		return provider.Errorf(provider.ErrConflict, "the autoscaler of cluster %s is too old to run jobs; "+
 			"`podscale up -d` with its file upgrades it, and replaces no node", s.job.Cluster)
 	case !r.IsDetached():
-		s.log.Warnf("cluster %s is autoscaled from outside, so the job goes on only while %s runs",
+		s.log.Warnf("cluster %s is autoscaled from outside, so the job is looked after only while %s runs",
 			s.job.Cluster, leader)
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/podscale/podscale/autoscaler/internal/record"
 	"github.com/podscale/podscale/autoscaler/internal/spec"
 	"github.com/podscale/podscale/config"
+	"github.com/podscale/podscale/internal/abandon"
 	"github.com/podscale/podscale/internal/programs"
 	"github.com/podscale/podscale/provider"
 )
@@ -76,7 +77,8 @@ func (s *submission) loadOwnCluster(ctx context.Context) (*spec.Cluster, error) 
 func ownClusterSpec(ctx context.Context, cluster *spec.Cluster) (whole provider.Spec, err error) {
 	detached := &spec.Detached{Image: cluster.File.AutoscalerImage}
 	if detached.Image == "" {
-		detached.Programs, err = programs.Find(ctx, cluster.File.ProviderType)
+		find := func() ([]provider.Programs, error) { return programs.Find(ctx, cluster.File.ProviderType) }
+		detached.Programs, err = abandon.Call(ctx, "packing podscale's programs", find)
 		if err != nil {
 			return whole, err
 		}

@@ -47,6 +47,10 @@ type watcher struct {
 	told string
 	// toldAttempts counts the attempts whose end has been logged.
 	toldAttempts int
+	// toldOfAbsence says that the lack of an autoscaler has been logged.
+	toldOfAbsence bool
+	// printing is the attempt whose output has begun to come. That says more than the state, which lags behind it.
+	printing int
 }
 
 func (c *Client) watch(ctx context.Context, name string) (*watcher, error) {
@@ -85,6 +89,7 @@ func (w *watcher) next(ctx context.Context, isChangeNear bool) error {
 		w.settledAt = w.clock.Now()
 		if w.openCluster(ctx) == nil {
 			j, _ = w.settle(ctx, w.cluster, j) // This user may lack the rights, and the job may yet end.
+			w.toldOfAbsence = w.toldOfAbsence || w.warnIfUnattended(ctx, w.cluster, j)
 		}
 	}
 	if err == nil {
@@ -112,6 +117,9 @@ func (w *watcher) describe() string {
 	if public.Waiting != "" {
 		return fmt.Sprintf("job %s is %s: %s", public.Name, public.State, public.Waiting)
 	}
+	if public.HasEnded() {
+		return fmt.Sprintf("job %s has ended, and `podscale jobs status` says why", public.Name)
+	}
 	return fmt.Sprintf("job %s is %s", public.Name, public.State)
 }
 
@@ -124,7 +132,8 @@ func (w *watcher) tell() {
 		}
 		w.log.Warnf("attempt %d of %d has failed: %s", w.toldAttempts+1, w.job.Retries+1, attempt.Outcome.Message)
 	}
-	if text := w.describe(); text != w.told && w.job.Outcome == nil {
+	isPrinting := w.job.Current() != nil && w.printing == len(w.job.Attempts)
+	if text := w.describe(); text != w.told && w.job.Outcome == nil && !isPrinting {
 		w.told = text
 		w.log.Info(text)
 	}

@@ -153,7 +153,7 @@ func (a *app) reportResult(job jobs.Job) error {
 	if job.ClusterLeftUp {
 		stays := "stays up"
 		if !job.ClusterKeptUntil.IsZero() {
-			stays += " for " + job.ClusterKeptUntil.Sub(job.Ended).Round(time.Second).String()
+			stays += " until " + job.ClusterKeptUntil.Local().Format(time.DateTime)
 		}
 		a.log.Warnf("cluster %s %s; `%s` removes it now", job.Cluster, stays, a.commandLine("down", job.Cluster))
 	}

@@ -63,6 +63,12 @@ func (a *app) run() *cobra.Command {
 		"fail the job if an attempt takes longer to start (default 30m)")
 	flags.DurationVar(&f.Keep, "keep", 0, "leave the job's own cluster up this long after a failure")
 	addOptionalTimeoutFlag(command)
+	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if strings.HasPrefix(err.Error(), "unknown") {
+			return fmt.Errorf("%w; put -- before the job's command", err)
+		}
+		return err
+	})
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if flags.Changed("retries") {
 			f.Retries = &f.retries
@@ -71,6 +77,9 @@ func (a *app) run() *cobra.Command {
 		files, f.Command = splitAtDash(command, args)
 		if err := errors.Join(f.readEnv(), a.readJobFiles(command.Context(), &f.Request, files)); err != nil {
 			return err
+		}
+		if len(f.Command) == 1 && strings.Contains(f.Command[0], " ") {
+			a.log.Warn("the command is one word with spaces, and no shell reads it; for that, put `sh -c` before it")
 		}
 		return a.runJob(command.Context(), f)
 	}
@@ -93,6 +102,9 @@ func (f *runFlags) readEnv() error {
 		}
 		if !found {
 			value, found = os.LookupEnv(name)
+		}
+		if !found && name == strings.ToUpper(name) {
+			return usagef("--env %s: that variable is not set here; give it as NAME=VALUE", name)
 		}
 		if !found { // The text is not quoted, since it may be a secret that has lost its name.
 			return usagef("--env needs NAME=VALUE, or the name of a variable that is set here")
@@ -156,7 +168,7 @@ func (a *app) runJob(ctx context.Context, f runFlags) error {
 	job, err := client.Submit(ctx, f.Request)
 	a.life.grace.Store(int64(defaultGrace))
 	if err != nil && job.Name != "" {
-		a.log.Infof("`%s` says what has become of the job", a.commandLine("jobs status", job.Name))
+		a.log.Infof("job %s has the state %s; see `%s`", job.Name, job.State, a.commandLine("jobs status", job.Name))
 		return fmt.Errorf("job %s: %v", job.Name, err) // Whatever its kind, this is no usage error.
 	}
 	if err != nil {

@@ -182,6 +182,21 @@ func TestANameInUseIsRefusedAndADeletedOneIsFreeAtOnce(t *testing.T) {
 	u.checkResult(u.run("run", "--on=c", "-d", "--", "no-such-program"), 127, jobs.Exited)
 }
 
+func TestAJobThatEndsWithNoAutoscalerGetsItsResultAndItsTrueTimesLater(t *testing.T) {
+	u := onNode(t)
+	file := u.file(sleepers("c", 0))
+	up := u.up(file)
+	u.startOn("alone", untilTold+"exit 3")
+	up.interrupt()
+	contains(t, u.try("jobs", "status", "alone").stderr, "cluster c has no autoscaler just now")
+	u.tell("alone")
+	pod := "pod/" + u.driverOf("alone")
+	u.kubectl("wait", pod, "--for=jsonpath={.status.phase}=Failed", "--timeout=5m")
+	exited := u.kubectl("get", pod, "-o", "jsonpath={.status.containerStatuses[0].state.terminated.finishedAt}")
+	u.up(file)
+	equal(t, "its end", u.checkResult("alone", 3, jobs.Exited).Ended.Format(time.RFC3339), exited)
+}
+
 func TestOnlyTheLastHundredResultsAreKept(t *testing.T) {
 	u := onControlPlane(t)
 	var items []string
@@ -218,6 +233,7 @@ func TestABadJobIsRefusedWithNothingStored(t *testing.T) {
 	for line, words := range map[string]string{
 		"FILE":                                    "has no command",
 		"FILE python train.py":                    "usage: podscale run FILE -- COMMAND",
+		"FILE python --epochs=3":                  "put -- before",
 		"train -- true":                           "use --on",
 		"FILE --job=Train -- true":                "lower-case letters",
 		"FILE --retries=101 -- true":              "from 0 to 100",

@@ -134,7 +134,7 @@ func TestAJobThatCannotStartSaysWhyAndLeavesOnlyItsResult(t *testing.T) {
 	}
 	u.awaitOnlyResults()
 	u.checkResult("crashes", 1, jobs.StartFailed, "the head cannot start", "exited with code 3", "no licence")
-	contains(t, runs[1].String(), "job waits is pending: the head cannot start yet", "Insufficient cpu")
+	contains(t, runs[1].String(), "job waits is pending: the head is not ready", "Insufficient cpu")
 	u.checkResult("waits", 1, jobs.StartTimeout, "did not start within 25s", "Insufficient cpu")
 	u.checkResult("no-image", 1, jobs.StartFailed, "Bad:Name")
 	equal(t, "the code of a setup command", u.checkResult("no-driver", 1, jobs.StartFailed, "code 4").ExitCode, nil)
@@ -190,7 +190,7 @@ job:
 	t.Cleanup(func() { u.try("down", "p", "--yes", "--volumes") })
 	first := u.try("run", file, "--job=first", "--keep=10m")
 	equal(t, "the code", first.code, 3)
-	contains(t, first.stderr, "stays up for 10m")
+	contains(t, first.stderr, "stays up until ")
 	kept := u.try("jobs", "logs", "first")
 	contains(t, kept.stderr, "some output is missing", "volume logs has all of it")
 	equal(t, "the stored end has 512 KiB",

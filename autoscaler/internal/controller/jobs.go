@@ -87,7 +87,7 @@ func readiness(p *pass.Pass, status report.Status) jobrun.Readiness {
 		r.NotReady = "the head is starting"
 		for _, reason := range status.Reasons {
 			if reason.Type == head.Type && !reason.IsPassing() {
-				r.NotReady = "the head cannot start yet: " + reason.Message
+				r.NotReady = "the head is not ready: " + reason.Message
 			}
 		}
 	}

@@ -20,7 +20,7 @@ const (
 )
 
 // MarkStarted is the line of a driver's script that comes just before the command.
-const MarkStarted = "echo started >" + provider.DriverStartedFile + "\n"
+const MarkStarted = "{ date +%s || echo started; } >" + provider.DriverStartedFile + " 2>/dev/null\n"
 
 // Work is what a job brings to its driver and to the workers.
 type Work struct {

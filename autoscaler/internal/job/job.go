@@ -79,8 +79,10 @@ type Attempt struct {
 	// Head is the id of the head that the attempt depends on, if it depends on one.
 	Head    string    `json:"head,omitempty"`
 	Created time.Time `json:"created"`
-	// Started is when the command was seen to have started.
+	// Started is when the command was seen to have started, or when it says that it did.
 	Started time.Time `json:"started,omitzero"`
+	// Exited is when the driver's process ended, by its machine's clock. An autoscaler may have seen that much later.
+	Exited time.Time `json:"exited,omitzero"`
 	// Outcome is set before Ended if podscale has to stop the driver. Ended is set once the log has been stored.
 	Outcome *Outcome  `json:"outcome,omitempty"`
 	Ended   time.Time `json:"ended,omitzero"`

@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/podscale/podscale/provider"
@@ -42,6 +43,15 @@ func (o Outcome) allowsRetry() bool {
 
 // HasTag reports whether a driver has one of the tags that say yes or no.
 func HasTag(driver provider.Node, tag string) bool { return driver.Tags[tag] != "" }
+
+// TimeTag returns the time in one of a driver's tags, or zero.
+func TimeTag(driver provider.Node, tag string) time.Time {
+	seconds, err := strconv.ParseUint(driver.Tags[tag], 10, 32)
+	if err != nil {
+		return time.Time{}
+	}
+	return time.Unix(int64(seconds), 0).UTC()
+}
 
 // OutcomeOf returns how an attempt has ended, given the last state of a driver that has exited or is gone.
 func OutcomeOf(driver provider.Node) Outcome {

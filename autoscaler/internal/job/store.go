@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/podscale/podscale/internal/carry"
 	"github.com/podscale/podscale/provider"
@@ -34,7 +35,7 @@ func Decode(stored provider.JobRecord) (Job, error) {
 	err := json.Unmarshal(stored.Data, &j)
 	j.JobRef = stored.JobRef
 	j.Created = stored.Created
-	j.ReadAt = stored.ReadAt
+	j.ReadAt = stored.ReadAt.Truncate(time.Second)
 	switch {
 	case j.Format > Format:
 		return j, provider.Errorf(provider.ErrInvalid,

@@ -181,6 +181,13 @@ func endAttempt(j *job.Job, driver provider.Node, outcome job.Outcome, noLog str
 	if job.HasTag(driver, provider.TagStarted) {
 		attempt.Started = cmp.Or(attempt.Started, j.ReadAt)
 	}
+	// The bounds keep a machine whose clock is wrong from moving the deadline.
+	if at := job.TimeTag(driver, provider.TagStarted); !at.Before(attempt.Created) && at.Before(attempt.Started) {
+		attempt.Started = at
+	}
+	if at := job.TimeTag(driver, provider.TagExited); !at.Before(attempt.Created) && !at.After(j.ReadAt) {
+		attempt.Exited = at
+	}
 	attempt.NoLog = noLog
 	j.EndAttempt(outcome)
 }

@@ -193,7 +193,7 @@ async def admit(pickled: bytes, client: str, dask_scheduler: Any) -> str:
 
 def run(command: list[str]) -> int:
     with open(STARTED_FILE, "w") as mark:
-        mark.write("started")
+        mark.write(str(int(time.time())))
     # The shell gives a command that cannot be run the usual message and code.
     child = subprocess.Popen(["sh", "-c", 'exec "$@"', "podscale", *command])
     signal.signal(signal.SIGTERM, lambda *_: None)  # The command gets the signal too, and its end is waited for.

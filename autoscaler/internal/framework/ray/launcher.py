@@ -13,6 +13,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from typing import Any
 
 import ray
@@ -37,7 +38,7 @@ def start_actor(resources: dict[str, float]) -> Any:
 
 def run(command: list[str], variables: dict[str, str], folder: str) -> int:
     with open(STARTED_FILE, "w") as mark:
-        mark.write("started")
+        mark.write(str(int(time.time())))
     # The shell gives a command that cannot be run the usual message and code.
     child = subprocess.Popen(["sh", "-c", 'exec "$@"', "podscale", *command], env=variables, cwd=folder)
     signal.signal(signal.SIGTERM, lambda *_: None)  # The command gets the signal too, and its end is waited for.

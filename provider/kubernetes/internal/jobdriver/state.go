@@ -2,6 +2,8 @@ package jobdriver
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,9 +26,6 @@ func addStateTags(pod *corev1.Pod) bool {
 	main := mainStatus(pod)
 	ended := main.State.Terminated
 	leftMark := ended != nil && ended.Message != "" && !slices.Contains(runtimeFailures, ended.Reason)
-	if leftMark {
-		ended.Message = ""
-	}
 	for tag, holds := range map[string]bool{
 		provider.TagHeld:        isHeld(pod),
 		provider.TagStarted:     leftMark || main.State.Running != nil && main.Started != nil && *main.Started,
@@ -35,6 +34,16 @@ func addStateTags(pod *corev1.Pod) bool {
 		if holds {
 			pod.Labels[tag] = "true"
 		}
+	}
+	if ended != nil && !ended.FinishedAt.IsZero() {
+		pod.Labels[provider.TagExited] = strconv.FormatInt(ended.FinishedAt.Unix(), 10)
+	}
+	if leftMark {
+		// The command may have put a message of its own in the time's place.
+		if seconds, err := strconv.ParseInt(strings.TrimSpace(ended.Message), 10, 64); err == nil {
+			pod.Labels[provider.TagStarted] = strconv.FormatInt(seconds, 10)
+		}
+		ended.Message = ""
 	}
 	return true
 }
