@@ -39,17 +39,17 @@ spec:
 const jobContainer = `image: "` + sandbox.RayImage + `",
          resources: {limits: {cpu: 1, memory: 3Gi}, requests: {cpu: 10m, memory: 64Mi}}`
 
-// withProbes gives a manifest the probes that KubeRay would, except for a flag that the image's wget does not know.
+// withProbes gives a manifest the probes that KubeRay would, without the flags that the image's wget cannot take.
 func withProbes(manifest string) string {
 	probe := func(delay int, urls ...string) string {
-		check := "wget -T 2 -q -O- http://localhost:52365/api/local_raylet_healthz | grep success"
+		check := "wget -q -O- http://127.0.0.1:52365/api/local_raylet_healthz | grep success"
 		for _, url := range urls {
-			check += " && wget -T 10 -q -O- " + url + " | grep success"
+			check += " && wget -q -O- " + url + " | grep success"
 		}
 		return fmt.Sprintf("{exec: {command: [bash, -c, %q]}, initialDelaySeconds: %d, periodSeconds: 5, "+
 			"timeoutSeconds: 5, failureThreshold: 120}", check, delay)
 	}
-	const gcs = "http://localhost:8265/api/gcs_healthz"
+	const gcs = "http://127.0.0.1:8265/api/gcs_healthz"
 	return strings.NewReplacer(
 		"name: head,", "name: head, readinessProbe: "+probe(10, gcs)+", livenessProbe: "+probe(30, gcs)+",",
 		"name: worker,", "name: worker, readinessProbe: "+probe(10)+", livenessProbe: "+probe(30)+",",
