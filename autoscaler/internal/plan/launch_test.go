@@ -2,6 +2,8 @@ package plan
 
 import (
 	"testing"
+
+	"github.com/podscale/podscale/provider"
 )
 
 func TestLaunches(t *testing.T) {
@@ -46,6 +48,15 @@ func TestLaunches(t *testing.T) {
 			demand: tasks(5, oneCPU),
 			want:   "launch cpu 2",
 			why:    "3 × {CPU: 1} (tasks and actors) has no room: cpu is at its maximum of 2",
+		},
+		"a node that has gone keeps its place while its request may be repeated": {
+			types: []Type{newType("cpu", oneCPU, between(2, 2))},
+			nodes: [][]Node{nodes(1, cpu, "evicted", func(n *Node) {
+				n.State = provider.Terminating
+				n.Phase = Launching
+			})},
+			want: "launch cpu 1",
+			why:  "launches wait for workers that are going to make room",
 		},
 		"a GPU type does plain work if nothing else can": {
 			types:  []Type{gpu},

@@ -158,7 +158,9 @@ func (p *planner) classify(w *worker) {
 		w.pool.stillDraining = append(w.pool.stillDraining, w)
 	}
 	// A node whose main process has exited holds its machine's resources, and may run sidecars, until it is terminated.
-	if slices.ContainsFunc(w.hosts, func(n *Node) bool { return n.State != provider.Terminating }) {
+	// One whose create request is in flight is made again if that is repeated after it has gone.
+	isNotTerminating := func(n *Node) bool { return n.State != provider.Terminating }
+	if slices.ContainsFunc(w.hosts, isNotTerminating) || w.hasPhase(Launching) {
 		w.pool.outgoing++
 	}
 }

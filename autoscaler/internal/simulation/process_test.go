@@ -34,6 +34,8 @@ type process struct {
 	// wedgedIn names the call in which the process hangs, or is "log".
 	wedgedIn string
 	mayWedge bool
+	// askedUsageAt is when a head has last told the process what uses it.
+	askedUsageAt time.Time
 }
 
 func (w *world) startProcess(role, cluster string) *process {

@@ -48,6 +48,7 @@ func (r *ray) startDriver(d dice) {
 
 func (s session) Usage(ctx context.Context) (framework.Usage, error) {
 	return ask(ctx, s, "Usage", func(r *ray) framework.Usage {
+		s.client.askedUsageAt = time.Now()
 		usage := framework.Usage{Mark: fmt.Sprint(len(r.drivers), r.finished)}
 		for _, driver := range r.drivers {
 			if driver.head.ID == s.head && driver.ended.IsZero() {
@@ -121,7 +122,8 @@ func (k *checker) recordSwapped(before provider.Record, by *process, late bool) 
 		}
 	}
 	for _, driver := range c.ray.drivers {
-		isSeen := time.Since(driver.began) > lastMoment && !late && !k.hasLateHead()
+		isEarly := time.Since(driver.began) > lastMoment || driver.began.Before(by.askedUsageAt)
+		isSeen := isEarly && !late && !k.hasLateHead()
 		// The back end's clock is read in whole seconds.
 		isRecent := driver.ended.IsZero() || time.Since(driver.ended) < idleTime-time.Second
 		if isSeen && isRecent && driver.head.owner == c.incarnation() {
