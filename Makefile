@@ -103,7 +103,7 @@ soak: soak-pods soak-frameworks
 soak-pods:
 	$(SOAK) -run PlainPods -parallel 3 -seeds $(SEEDS)
 
-# On two cores, a third Ray head at the same time does not start within Ray's own time limits.
+# Two cores have room for two Ray clusters.
 soak-frameworks:
 	$(SOAK) -run 'Dask|Ray' -parallel 2 -seeds $(FRAMEWORK_SEEDS)
 

@@ -27,6 +27,8 @@ var (
 	// serverUp is read-locked while a seed sets up or checks its cluster, so that no other seed restarts the shared
 	// API server meanwhile.
 	serverUp sync.RWMutex
+	// starting lets one cluster start at a time. On two slow cores, two Ray heads miss Ray's own time limits.
+	starting sync.Mutex
 )
 
 func TestPlainPods(t *testing.T) { soak(t, plainPods, sandbox.ControlPlane(t)) }
@@ -49,7 +51,11 @@ func soak(t *testing.T, scenario scenario, box *sandbox.Sandbox) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()
 			var c *cluster
-			withServerUp(func() { c = newCluster(t, box, scenario, seed) })
+			withServerUp(func() {
+				starting.Lock()
+				defer starting.Unlock()
+				c = newCluster(t, box, scenario, seed)
+			})
 			c.runStorm(rand.New(rand.NewPCG(seed, 0)), *stormSpan)
 			withServerUp(func() {
 				c.settle()

@@ -27,11 +27,11 @@ func (r *runner) startAttempt(ctx context.Context, j job.Job) error {
 		return r.end(ctx, j, *stop)
 	}
 	cluster := r.cluster()
-	// On a cluster that has worked, one failure may only be the loss that has ended the last attempt.
-	isNew := j.OwnsCluster && len(j.Attempts) == 0
-	if cluster.HeadFailure != "" && (isNew || cluster.Failures > 1) {
+	// One failure may be bad luck, or the loss that has ended the last attempt.
+	if cluster.HeadFailure != "" && cluster.Failures > 1 {
 		return r.failWithHead(ctx, j, cluster)
 	}
+	isNew := j.OwnsCluster && len(j.Attempts) == 0
 	obstacle, err := r.obstacle(ctx, j, cluster, isNew)
 	if failure, isFatal := errors.AsType[fatalError](err); isFatal {
 		return r.end(ctx, j, job.Outcome{Reason: job.StartFailed, Message: pass.Clip(failure.Error())})
