@@ -115,9 +115,24 @@ func (s *storm) rage(d dice) {
 			s.rates[f.fault] = f.rate * pick(d, 0, 0.1, 0.5, 1)
 		}
 	})
+	if !s.hasLimits && s.jobFile == nil && d.IntN(10) == 0 {
+		actions = []func(dice){s.onlyRaces()}
+	}
 	for end := time.Now().Add(stormSpan); time.Now().Before(end) && !s.isBroken(); {
 		time.Sleep(d.between(1, 1200*time.Millisecond))
 		s.locked(func() { pick(d, actions...)(s.dice("action")) })
+	}
+}
+
+// onlyRaces sets up a run in which commands race under delays alone, and returns its action. The result of a race can
+// be judged only if all of its commands end clearly, which they seldom do under every fault.
+func (s *storm) onlyRaces() func(dice) {
+	s.locked(func() { s.rates = map[fault]float64{slowRequest: 0.25, slowAnswer: 0.05} })
+	return func(d dice) {
+		if s.commands == 0 {
+			first := pick(d, upCommand(s.files[0]), upCommand(s.files[1]), downCommand())
+			s.startCommands([]command{first, upCommand(s.files[1]), upCommand(s.files[2])}, d)
+		}
 	}
 }
 
