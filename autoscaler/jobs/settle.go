@@ -35,8 +35,8 @@ func (c *Client) settleOnce(ctx context.Context, j job.Job) job.Job {
 	return settled
 }
 
-// settle ends a job that no autoscaler will ever end: its cluster has gone without it, or its submission was cut short.
-// It returns any other job as it is.
+// settle ends a job that no autoscaler will ever end: its cluster has gone or is going without it, or its submission
+// was cut short. It returns any other job as it is.
 func (c *Client) settle(ctx context.Context, cluster job.Provider, j job.Job) (job.Job, error) {
 	r, err := record.Read(ctx, cluster)
 	if err != nil && !errors.Is(err, provider.ErrNotFound) {
@@ -46,6 +46,11 @@ func (c *Client) settle(ctx context.Context, cluster job.Provider, j job.Job) (j
 	switch isListed := r.Notes.Jobs[j.ID] != ""; {
 	case !isListed && j.Accepted:
 		why = job.Outcome{Reason: job.ClusterEnded, Message: fmt.Sprintf("cluster %s has gone", j.Cluster)}
+	case isListed && r.Closing && hasNoLeader(ctx, cluster): // The `down` that would end the job may have been killed.
+		why = job.Outcome{Reason: job.ClusterEnded, Message: fmt.Sprintf("cluster %s was taken down", j.Cluster)}
+		if ending := r.Notes.Ending; ending != nil {
+			why.Message = fmt.Sprintf("cluster %s has ended, because %s", j.Cluster, ending.Message)
+		}
 	case !isListed && j.ReadAt.Sub(j.Created) > submitTime:
 		why = job.Outcome{Reason: job.StartFailed, Message: "the job never reached its cluster's autoscaler"}
 	case !j.Accepted && j.Stop() != nil:
@@ -54,6 +59,11 @@ func (c *Client) settle(ctx context.Context, cluster job.Provider, j job.Job) (j
 		return j, nil
 	}
 	return c.abandon(ctx, cluster, j, why)
+}
+
+func hasNoLeader(ctx context.Context, cluster job.Provider) bool {
+	leader, err := cluster.Leader(ctx)
+	return err == nil && leader == ""
 }
 
 // warnIfUnattended says so if a job's document is not kept up to date just now. It returns whether it has.

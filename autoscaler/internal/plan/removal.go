@@ -141,7 +141,7 @@ func (p *planner) removeUnneeded() {
 func (p *planner) removeOutdated() {
 	for _, pool := range p.pools {
 		// The stages after idle are those of workers that have not joined yet.
-		notJoined := count(pool.supply, func(w *worker) bool { return w.stage > idle && !w.outdated })
+		notJoined := count(pool.supply, func(w *worker) bool { return w.stage > idle && !w.outdated && !w.manual })
 		unavailable := pool.outgoing + p.plan.Launches[pool.Name] + notJoined
 		budget := max(1, len(pool.supply)/rolloutDivisor) - unavailable
 		if p.backingOff(pool) || len(pool.supply)+pool.outgoing < pool.Min {
