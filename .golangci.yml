@@ -99,6 +99,8 @@ linters:
             - pkg: github.com/podscale/podscale/autoscaler/internal/head$
             - pkg: github.com/podscale/podscale/autoscaler/internal/jobrun$
             - pkg: github.com/podscale/podscale/autoscaler/internal/report$
+            - pkg: github.com/podscale/podscale/autoscaler/internal/certify$
+            - pkg: github.com/podscale/podscale/autoscaler/internal/serve$
             - pkg: github.com/podscale/podscale/autoscaler/internal/shutdown$
         host-tracker:
           files:
@@ -106,7 +108,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,jobrun,report,shutdown}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,head,jobrun,report,serve,shutdown}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/autoscaler/internal/tracker$
         host-pass:
@@ -115,7 +117,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,jobrun,report,shutdown}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,head,jobrun,report,serve,shutdown}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,pass/passtest}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/autoscaler/internal/pass$
@@ -125,7 +127,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,jobrun,report,shutdown}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,head,jobrun,report,serve,shutdown}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
           deny:
@@ -136,7 +138,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,jobrun,report,shutdown}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,head,jobrun,report,serve,shutdown}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
             - "!${base-path}/autoscaler/internal/spec/*.go"
@@ -149,7 +151,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,evidence,head,jobrun,report,shutdown}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,head,jobrun,report,serve,shutdown}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
             - "!${base-path}/autoscaler/internal/spec/*.go"
@@ -187,6 +189,7 @@ linters:
           deny:
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/backend$
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/backend/podset$
+            - pkg: github.com/podscale/podscale/provider/kubernetes/internal/certificates$
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/programstore$
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/jobstore$
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/workload$
@@ -196,7 +199,7 @@ linters:
             - "!$test"
             - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,jobdriver,mkschema}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{backend/pods,backend/kuberay}/*.go"
-            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,jobstore,programstore,workload}/*.go"
+            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,certificates,jobstore,programstore,workload}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/store$
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/desired$
@@ -206,7 +209,7 @@ linters:
             - "!$test"
             - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,jobdriver,mkschema}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{backend/pods,backend/kuberay}/*.go"
-            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,jobstore,programstore,workload}/*.go"
+            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,certificates,jobstore,programstore,workload}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{store,desired}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/podshape$
@@ -219,7 +222,7 @@ linters:
             - "!$test"
             - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,jobdriver,mkschema}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{backend/pods,backend/kuberay}/*.go"
-            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,jobstore,programstore,workload}/*.go"
+            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,certificates,jobstore,programstore,workload}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{store,desired}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{podshape,podcache,kube,raycluster}/*.go"
           deny:
@@ -231,7 +234,7 @@ linters:
             - "!$test"
             - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,jobdriver,mkschema}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{backend/pods,backend/kuberay}/*.go"
-            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,jobstore,programstore,workload}/*.go"
+            - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,certificates,jobstore,programstore,workload}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{store,desired}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{podshape,podcache,kube,raycluster}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{settings,apply}/*.go"

@@ -52,7 +52,7 @@ func nodeChanges(cluster *spec.Cluster, nodes []provider.Node, restartHead bool)
 		case node.Role() == provider.Head || revision == "": // The autoscaler leaves alone a node that it did not make.
 		case t == nil || t == cluster.HeadType():
 			add(node, NodeRemoved, "its type is no longer a worker type")
-		case headGoes && node.Tags[spec.TagHead] != "":
+		case headGoes && node.Tags[spec.TagHead] != "" && (restarts || cluster.File.Redis == nil):
 			add(node, NodeReplaced, "its head is replaced")
 		case t.Revision != revision:
 			add(node, NodeReplaced, "its type has changed, so it goes once it is idle")

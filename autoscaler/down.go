@@ -8,6 +8,7 @@ import (
 
 	"github.com/podscale/podscale/autoscaler/internal/follow"
 	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/internal/election"
 	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
 )
@@ -30,6 +31,7 @@ func (c *Cluster) Down(ctx context.Context, options provider.TeardownOptions) ([
 	if err == nil {
 		c.awaitNoLeader(ctx)
 		c.abandonJobs(ctx, r, "was taken down")
+		c.clearStores(ctx, r)
 	}
 	return c.provider.Teardown(r.Fenced(ctx), options)
 }
@@ -37,11 +39,22 @@ func (c *Cluster) Down(ctx context.Context, options provider.TeardownOptions) ([
 func (c *Cluster) awaitNoLeader(ctx context.Context) {
 	for began := c.clock.Now(); c.clock.Since(began) < leaderTimeout; {
 		leader, err := c.provider.Leader(ctx)
-		if leader == "" && !errors.Is(err, provider.ErrUnavailable) {
+		isGone := leader == "" && !errors.Is(err, provider.ErrUnavailable)
+		if isGone && (c.clock.Since(began) > election.GoneAfter || !c.mayHaveUnknownLeader(ctx)) {
 			return
 		}
 		if !pause.On(ctx, c.clock, follow.StatusPoll/2) {
 			return
 		}
 	}
+}
+
+// mayHaveUnknownLeader reports whether someone has deleted the lock, whose last holder may not know that yet.
+func (c *Cluster) mayHaveUnknownLeader(ctx context.Context) bool {
+	locker, ok := c.provider.(provider.Locker)
+	if !ok {
+		return false
+	}
+	lock, err := locker.ReadLock(ctx)
+	return errors.Is(err, provider.ErrUnavailable) || err == nil && (lock.Version == "" || lock.Holder == election.Unknown)
 }

@@ -94,11 +94,12 @@ func (c *Cluster) end(ctx context.Context, r record.Record) error {
 	c.log.Info(notice.Message)
 	_ = c.provider.Announce(ctx, notice) // Events are optional.
 	c.awaitNoLeader(ctx)
-	if ending.Code == record.EndedWithJob {
-		return ender.End(ctx, nil)
+	var data []byte
+	if ending.Code != record.EndedWithJob {
+		c.abandonJobs(ctx, r, "has ended, because "+ending.Message)
+		data, _ = json.Marshal(ending)
 	}
-	c.abandonJobs(ctx, r, "has ended, because "+ending.Message)
-	data, _ := json.Marshal(ending)
+	c.clearStores(ctx, r)
 	return ender.End(ctx, data)
 }
 

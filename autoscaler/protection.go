@@ -3,11 +3,30 @@ package autoscaler
 import (
 	"context"
 
+	"github.com/podscale/podscale/autoscaler/internal/framework"
 	"github.com/podscale/podscale/autoscaler/internal/report"
 	"github.com/podscale/podscale/autoscaler/internal/spec"
 	"github.com/podscale/podscale/internal/holder"
 	"github.com/podscale/podscale/provider"
 )
+
+// checkHeadFits refuses a file whose new workers could not join the running head, or that takes its Redis away.
+func (c *Cluster) checkHeadFits(ctx context.Context, cluster *spec.Cluster) error {
+	head, err := c.Head(ctx)
+	var key string
+	switch {
+	case err != nil || head.State != provider.Running:
+		return nil // A head that is missing or has not started is made from the new file.
+	case cluster.SecurityChanged(head):
+		key = "the token or TLS"
+	case head.Tags[framework.TagRedis] != "" && cluster.RedisChanged(head):
+		key = "head_fault_tolerance"
+	default:
+		return nil
+	}
+	return provider.Errorf(provider.ErrInvalid, "the file changes %s, which the head %s cannot do while it runs; "+
+		"pass --restart-head, which ends what runs on the cluster", key, head.ID)
+}
 
 // checkHeadIsProtected refuses a file that asks for a protection which the running head was started without.
 // Up would otherwise succeed and leave that head open, since it replaces a head only when told to.
@@ -45,6 +64,9 @@ func (c *Cluster) checkHeadIsProtected(ctx context.Context, cluster *spec.Cluste
 // That one reads the stored file by itself. It would start an open head, or workers that a policy cuts off.
 func (c *Cluster) checkLeaderProtects(ctx context.Context) error {
 	protection := spec.ProtectionsOf(c.file).Name()
+	if keys := spec.ProtectingKeys(c.file); protection == "" && len(keys) > 0 {
+		protection = keys[0][0]
+	}
 	fault := "ignores the file's " + protection
 	if protection == "" {
 		fault = "would stop scaling at the file's idle time or lifetime"

@@ -38,6 +38,8 @@ type Status struct {
 	Reasons []Reason     `json:"reasons,omitempty"`
 	// Companions is filled in by [Cluster.Status] and [Cluster.Up] only.
 	Companions []provider.Companion `json:"companions,omitempty"`
+	// Applications are those of the file's serve key.
+	Applications []Application `json:"applications,omitempty"`
 	// Losses are the latest nodes that were lost, oldest first.
 	Losses []Loss `json:"losses,omitempty"`
 }
@@ -51,8 +53,10 @@ type HeadStatus struct {
 	// Ready says that Ray or Dask answers on the head, and can take a job.
 	Ready bool `json:"ready"`
 	// NeedsToken says that Ray refuses a client that has no token.
-	NeedsToken bool     `json:"needsToken,omitempty"`
-	Setback    *Setback `json:"setback,omitempty"`
+	NeedsToken bool `json:"needsToken,omitempty"`
+	// TLS says that the head refuses a client that has no certificate of the cluster's.
+	TLS     bool     `json:"tls,omitempty"`
+	Setback *Setback `json:"setback,omitempty"`
 }
 
 // TypeStatus counts the workers of one type. A multi-host slice is one worker.
@@ -142,6 +146,8 @@ func publicStatus(s report.Status) Status {
 		Autoscaling: s.Autoscaling,
 		Settled:     s.Settled,
 		Usage:       publicUsage(s),
+
+		Applications: publicApplications(s.Serve),
 	}
 	if h := s.Head; h != nil {
 		status.Head = &HeadStatus{
@@ -150,6 +156,7 @@ func publicStatus(s report.Status) Status {
 			State:      h.State,
 			Ready:      h.Ready,
 			NeedsToken: h.NeedsToken,
+			TLS:        h.TLS,
 			Setback:    (*Setback)(h.Setback),
 		}
 	}

@@ -39,6 +39,7 @@ func (c *Cluster) Status(ctx context.Context) (Status, error) {
 	c.addNotEnding(r, &status)
 	if !r.Closing {
 		c.addCompanions(ctx, r, &status)
+		c.addCertificates(ctx, r, &status)
 	}
 	c.addLogs(ctx, &status)
 	return status, nil

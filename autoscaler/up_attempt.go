@@ -49,6 +49,7 @@ func (a *upAttempt) run(ctx context.Context, cluster *spec.Cluster) (record.Reco
 	if err := a.checkProtection(a.before.Fenced(ctx), cluster); err != nil {
 		return record.Record{}, err
 	}
+	a.warnOfServeUpgrade(a.before.Fenced(ctx), cluster)
 	whole, err := cluster.BootstrapSpec(a.detached)
 	if err != nil {
 		return record.Record{}, err
@@ -158,6 +159,9 @@ func (a *upAttempt) checkProtection(ctx context.Context, cluster *spec.Cluster) 
 	}
 	if a.options.RestartHead {
 		return nil
+	}
+	if err := a.checkHeadFits(ctx, cluster); err != nil {
+		return err
 	}
 	return a.checkHeadIsProtected(ctx, cluster, a.options.DryRun)
 }

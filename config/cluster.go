@@ -1,5 +1,6 @@
 // Package config reads cluster files. It accepts podscale's own format, Ray's cluster launcher files of any version,
-// a Dask worker pod, and RayCluster, RayJob, DaskCluster and DaskJob manifests. It detects the format from the content.
+// a Dask worker pod, and RayCluster, RayJob, RayService, DaskCluster and DaskJob manifests. It detects the format from
+// the content.
 //
 // This package does not interpret the provider block or a node type's node_config. It passes them to the provider as
 // YAML.
@@ -69,6 +70,11 @@ type Cluster struct {
 
 	// Job is nil if the file has no job key.
 	Job *Job
+
+	Security Security
+	// Redis is that of head_fault_tolerance, and Serve is the serve key. Each is nil if the file lacks its key.
+	Redis *Redis
+	Serve *Serve
 
 	// Warnings lists the keys that were translated from another format or have no effect.
 	Warnings []Problem

@@ -43,6 +43,10 @@ func (r *reader) read(name string) {
 	r.ProviderType = cmp.Or(document.Text(f.Provider, "type"), "kubernetes")
 	r.Provider = r.marshal([]string{"provider"}, f.Provider)
 	r.readJob(f.Job)
+	r.checkNoEmptySwitch()
+	r.readSecurity(f.Security)
+	r.readFaultTolerance(f.FaultTolerance)
+	r.readServe(f.Serve)
 	if r.jobCluster() != "" {
 		return
 	}

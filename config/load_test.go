@@ -175,7 +175,7 @@ func TestMistakesAreReportedWithTheirPosition(t *testing.T) {
 		{"", "c.yaml: is empty (`podscale init` writes a starter)"},
 		{"```yaml\na: b\n```", "c.yaml:1: begins with a Markdown fence"},
 		{"- a", "c.yaml:1:1: is not a cluster file"},
-		{"kind: RayService", "c.yaml:1:1: kind: podscale cannot run a RayService"},
+		{"kind: StatefulSet", "c.yaml:1:1: kind: podscale cannot run a StatefulSet"},
 		{start + "---\na: b", "c.yaml:4: a second document begins here"},
 		{start + "framework: ray", "c.yaml:3:1: framework: duplicate key; it is also on line 2"},
 		{typed + "\tmax_workers: 1", "c.yaml:5: not valid YAML: this line is indented with a tab"},

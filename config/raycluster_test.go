@@ -27,14 +27,16 @@ spec: {
 
 func TestWhatProtectsOrLimitsARayClusterIsRefusedUnlessItIsHonoured(t *testing.T) {
 	for want, m := range map[string]manifest{
-		"9:16: spec.tlsOptions.enabled: is not supported": {spec: "tlsOptions: {enabled: yes}"},
-		"spec.tlsOptions: expected a map":                 {spec: "tlsOptions: true"},
-		"spec.tlsOptions.secret: unknown key":             {spec: "tlsOptions: {secret: s}"},
-		"spec.networkPolicy: is not supported":            {spec: "networkPolicy: {}"},
-		"spec.suspend: is not supported":                  {spec: `suspend: "true"`},
-		"spec.authOptions: expected a map":                {spec: "authOptions: token"},
-		"spec.authOptions.mode: unknown value":            {spec: "authOptions: {mode: Token}"},
-		"spec.newGuard: unknown key; it may protect":      {spec: "newGuard: {}"},
+		"9:16: spec.tlsOptions.enabled: expected true": {spec: "tlsOptions: {enabled: on-demand}"},
+		"spec.tlsOptions: expected a map":              {spec: "tlsOptions: true"},
+		"spec.tlsOptions.secret: unknown key":          {spec: "tlsOptions: {secret: s}"},
+		"spec.networkPolicy.mode: unknown value":       {spec: "networkPolicy: {mode: Deny}"},
+		"networkPolicy.head.ingress: unknown key":      {spec: "networkPolicy: {head: {ingress: []}}"},
+		"needs the groupName of one":                   {spec: "networkPolicy: {workerGroups: [{groupName: h}]}"},
+		"spec.suspend: is not supported":               {spec: `suspend: "true"`},
+		"spec.authOptions: expected a map":             {spec: "authOptions: token"},
+		"spec.authOptions.mode: unknown value":         {spec: "authOptions: {mode: Token}"},
+		"spec.newGuard: unknown key; it may protect":   {spec: "newGuard: {}"},
 		"did you mean Conservative?": {
 			spec: "autoscalerOptions: {upscalingMode: conservative}",
 		},
@@ -117,7 +119,7 @@ func TestAFieldThatAsksForNothingGetsNoMessage(t *testing.T) {
 
 func TestAWarningSaysWhatARayClusterLoses(t *testing.T) {
 	for want, m := range map[string]manifest{
-		"the head's state is not stored": {spec: "gcsFaultToleranceOptions: {redisAddress: r}"},
+		"the head's state is not stored": {spec: "gcsFaultToleranceOptions: {redisAddress: $(R)}"},
 		"pods are scheduled one by one":  {metadata: `labels: {ray.io/gang-scheduling-enabled: "true"}`},
 		"its entry point does not run":   {metadata: `annotations: {ray.io/overwrite-container-cmd: "true"}`},
 		"a mesh with strict mTLS":        {group: "rayStartParams: {node-ip-address: $(hostname).mesh}"},

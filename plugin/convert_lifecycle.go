@@ -13,6 +13,10 @@ func toSpec(s provider.Spec) *wire.Spec {
 		Files:     s.Files,
 		Job:       toJobSetup(s.Job),
 		Notes:     s.Notes,
+
+		NetworkPolicy: toNetworkPolicy(s.NetworkPolicy),
+		Client:        toProcess(s.Client),
+		Served:        convertAll(s.Served, toPort),
 	}
 	if a := s.Autoscaler; a != nil {
 		spec.Autoscaler = &wire.Autoscaler{
@@ -36,6 +40,10 @@ func fromSpec(s *wire.Spec) provider.Spec {
 		Files:     s.GetFiles(),
 		Job:       fromJobSetup(s.GetJob()),
 		Notes:     s.GetNotes(),
+
+		NetworkPolicy: fromNetworkPolicy(s.GetNetworkPolicy()),
+		Client:        fromProcess(s.GetClient()),
+		Served:        convertAll(s.GetServed(), fromPort),
 	}
 	if a := s.GetAutoscaler(); a != nil {
 		spec.Autoscaler = &provider.Autoscaler{
@@ -100,6 +108,9 @@ func toProcess(p provider.Process) *wire.Process {
 		StartCheck:       p.StartCheck,
 		InputsJob:        toJobRef(p.JobInputs.JobRef),
 		InputsSize:       int64(p.JobInputs.Size),
+		Certificate:      string(p.Certificate),
+		Redis:            toRedis(p.Redis),
+		HealthPath:       p.HealthPath,
 	}
 }
 
@@ -122,6 +133,9 @@ func fromProcess(p *wire.Process) provider.Process {
 		MetricsPort:      int(p.GetMetricsPort()),
 		StartCheck:       p.GetStartCheck(),
 		JobInputs:        provider.JobInputs{JobRef: fromJobRef(p.GetInputsJob()), Size: int(p.GetInputsSize())},
+		Certificate:      provider.CertificateKind(p.GetCertificate()),
+		Redis:            fromRedis(p.GetRedis()),
+		HealthPath:       p.GetHealthPath(),
 	}
 }
 
@@ -140,6 +154,7 @@ func toInspection(i provider.Inspection) *wire.Inspection {
 		Object:     toRef(i.Object),
 		Unattended: i.Unattended,
 		RunsJobs:   i.RunsJobs,
+		Protects:   i.Protects,
 	}
 }
 
@@ -154,6 +169,7 @@ func fromInspection(i *wire.Inspection) provider.Inspection {
 		Object:     fromRef(i.GetObject()),
 		Unattended: i.GetUnattended(),
 		RunsJobs:   i.GetRunsJobs(),
+		Protects:   i.GetProtects(),
 	}
 }
 
@@ -188,11 +204,11 @@ func fromShape(s *wire.Shape) provider.Shape {
 }
 
 func toProblem(p provider.Problem) *wire.Problem {
-	return &wire.Problem{NodeType: p.NodeType, Path: p.Path, Message: p.Message, Warning: p.Warning}
+	return &wire.Problem{NodeType: p.NodeType, Path: p.Path, Message: p.Message, Warning: p.Warning, Part: p.Part}
 }
 
 func fromProblem(p *wire.Problem) provider.Problem {
-	return provider.Problem{NodeType: p.NodeType, Path: p.Path, Message: p.Message, Warning: p.Warning}
+	return provider.Problem{NodeType: p.NodeType, Path: p.Path, Message: p.Message, Warning: p.Warning, Part: p.Part}
 }
 
 // toChanges puts err inside the message, because a gRPC call that fails cannot also return what was changed.

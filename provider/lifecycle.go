@@ -37,6 +37,15 @@ type Spec struct {
 	Job *JobSetup
 	// Notes is stored with Record, as its [Record.Notes].
 	Notes []byte
+
+	// The fields below need [Inspection.Protects].
+
+	// NetworkPolicy is nil if anyone may connect to the cluster.
+	NetworkPolicy *NetworkPolicy
+	// Client is what the companions get in order to connect to the head. Only its Env, TokenEnv and Certificate count.
+	Client Process
+	// Served lists the ports at which one address reaches the nodes that have [TagServes] and are ready.
+	Served []Port
 }
 
 // Autoscaler describes an autoscaler that the provider keeps running.
@@ -111,6 +120,15 @@ type Process struct {
 	// ManagesNodes says that the process creates, tags and terminates the cluster's nodes, and runs commands on them.
 	// The provider grants those permissions, unless the template or the settings name an account for it.
 	ManagesNodes bool
+
+	// The fields below need [Inspection.Protects].
+
+	// Certificate, if set, makes a certificate available in [CertificateDir].
+	Certificate CertificateKind
+	// Redis, unless it is empty, is a Redis that the process may use.
+	Redis Redis
+	// HealthPath, if set, makes the node ready only while a GET of this path on the first of Ports succeeds.
+	HealthPath string
 }
 
 // FilesDir is the directory in which a node finds [Process.Files].
@@ -142,6 +160,8 @@ type Inspection struct {
 	Unattended bool
 	// RunsJobs says that the provider is a [JobStore] and a [JobRunner].
 	RunsJobs bool
+	// Protects says that the provider is a [Certifier], and supports the fields that refer to this one.
+	Protects bool
 }
 
 // Shape describes the nodes that a template produces.
@@ -175,6 +195,8 @@ type Problem struct {
 	Path    []string
 	Message string
 	Warning bool
+	// Part, if set, names the part of the spec that has the problem in place of a block, such as [PartRedis].
+	Part string
 }
 
 // BootstrapOptions adjusts [Lifecycle.Bootstrap].

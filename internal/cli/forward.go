@@ -68,6 +68,7 @@ func (a *app) forward() *cobra.Command {
 		if err := a.print(forwardings, text.String); err != nil {
 			return err
 		}
+		a.mentionEnv(ctx, cluster)
 		<-ctx.Done()
 		return failIfTimedOut(ctx)
 	})

@@ -4,6 +4,9 @@ framework: dask
 max_workers: 10 # of all types together
 idle_timeout_minutes: 5 # for a worker
 down_after_idle_minutes: 60 # for the whole cluster
+security:
+  token: true # Dask has none, so this is TLS; for a client on this machine: eval "$(podscale env my-cluster)"
+  network_policy: true # only the cluster's own pods may connect
 provider:
   type: kubernetes
   # namespace: ml # default: the kubeconfig's

@@ -113,21 +113,24 @@ func (a *app) failedWorkers(status autoscaler.Status, file string) string {
 // howToConnect returns the text that `up` prints once the cluster is ready: the commands to try next.
 func (a *app) howToConnect(status autoscaler.Status, file string) string {
 	var hints [][]string
+	isSecured := status.Head != nil && (status.Head.NeedsToken || status.Head.TLS)
 	switch config.Framework(status.Framework) {
 	case config.Ray:
 		hints = [][]string{
 			{"run a job", a.commandLine("exec", file, "-- python - < job.py")},
 			{"dashboard and `ray job`", a.commandLine("forward", file, "8265")},
 		}
-		if status.Head != nil && status.Head.NeedsToken {
-			printToken := a.commandLine("exec", file, "-- ray get-auth-token")
-			export := "export RAY_AUTH_MODE=token RAY_AUTH_TOKEN=$(" + printToken + ")"
-			hints = append(hints, []string{"a client's token", export})
-		}
 	case config.Dask:
-		hints = [][]string{{`Client("127.0.0.1:8786"), dashboard`, a.commandLine("forward", file, "8786 8787")}}
+		client := `Client("127.0.0.1:8786")`
+		if isSecured {
+			client = "Client()" // Its variables have the address, which starts with tls://.
+		}
+		hints = [][]string{{client + ", dashboard", a.commandLine("forward", file, "8786 8787")}}
 	case config.None:
 		hints = [][]string{{"add workers", a.commandLine("scale", file, "TYPE=N")}}
+	}
+	if isSecured {
+		hints = append(hints, []string{"a client's credentials", a.envCommand(file)})
 	}
 	for _, companion := range status.Companions {
 		_, port, err := net.SplitHostPort(companion.Address)

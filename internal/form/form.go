@@ -21,6 +21,10 @@ type File struct {
 	NodeTypes       map[string]NodeType `json:"available_node_types" doc:"The kinds of node, by name."`
 	Job             *Job                `json:"job" doc:"What podscale run does."`
 
+	Security       *Security       `json:"security" doc:"Who may reach the cluster. Default: any pod in Kubernetes."`
+	FaultTolerance *FaultTolerance `json:"head_fault_tolerance" doc:"For Ray: where the head keeps its state, so that workers outlive it."`
+	Serve          *yaml.Node      `json:"serve" doc:"For Ray: Ray Serve's own config, which is kept applied."`
+
 	FileMounts     map[string]string `json:"file_mounts" doc:"Files and folders for every node: the path there, and the path here."`
 	Exclude        []string          `json:"rsync_exclude" doc:"Patterns to leave out of file_mounts, as rsync reads them."`
 	FilterFiles    []string          `json:"rsync_filter" doc:"Names of files, such as .gitignore, that list patterns to leave out of their folder."`

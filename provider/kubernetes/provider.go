@@ -12,6 +12,7 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/backend"
 	"github.com/podscale/podscale/provider/kubernetes/internal/backend/kuberay"
 	"github.com/podscale/podscale/provider/kubernetes/internal/backend/pods"
+	"github.com/podscale/podscale/provider/kubernetes/internal/certificates"
 	"github.com/podscale/podscale/provider/kubernetes/internal/custom"
 	"github.com/podscale/podscale/provider/kubernetes/internal/desired"
 	"github.com/podscale/podscale/provider/kubernetes/internal/jobdriver"
@@ -31,6 +32,7 @@ type podProvider struct {
 	provider.Objects
 	provider.JobStore
 	provider.JobRunner
+	provider.Certifier
 	*access.Access      // Exec, Logs, Dial, LastOutput
 	desired.Builder     // Inspect, Render
 	*lifecycle.Manager  // Bootstrap, Teardown, End, Diagnose, Clusters
@@ -68,6 +70,7 @@ func Open(_ context.Context, config provider.Config) (provider.Provider, error) 
 		Objects:      custom.New(connector),
 		JobStore:     jobstore.New(connector),
 		JobRunner:    jobdriver.New(connector, builder),
+		Certifier:    certificates.New(connector),
 		Builder:      builder,
 		Manager:      lifecycle.NewManager(connector, builder, driverFor, lazy),
 		Restorer:     lifecycle.NewRestorer(connector, builder, stored, nodes),

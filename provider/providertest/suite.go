@@ -41,6 +41,7 @@ func (s Suite) Run(t *testing.T) {
 	maps.Copy(cases, unattendedCases)
 	maps.Copy(cases, surveyCases)
 	maps.Copy(cases, jobCases)
+	maps.Copy(cases, certificateCases)
 	for name := range s.Skip {
 		if cases[name] == nil {
 			t.Errorf("Skip names %q, which is no case", name)

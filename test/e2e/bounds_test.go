@@ -51,6 +51,7 @@ var everyCommand = map[string]struct {
 	"logs":                  {"FILE --follow", waitsForServer},
 	"cp":                    {"FILE :a b", waitsForServer},
 	"forward":               {"FILE 0:80", waitsForServer},
+	"env":                   {"FILE", waitsForServer},
 	"nodes list":            {"FILE", waitsForServer},
 	"nodes create":          {"FILE --type=worker", waitsForServer},
 	"nodes terminate":       {"FILE n", waitsForServer},

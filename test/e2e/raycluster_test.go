@@ -179,11 +179,11 @@ func TestARayClusterOfTheLastReleaseKeepsItsRevisionsAndGetsItsService(t *testin
 
 func TestARayClusterThatIsNowRefusedSaysWhyAndCanBeTakenDown(t *testing.T) {
 	u := onControlPlane(t)
-	file := u.file(fmt.Sprintf(releasedManifest, "tlsOptions: {enabled: true}"))
+	file := u.file(fmt.Sprintf(releasedManifest, "managedBy: kueue.x-k8s.io/multikueue"))
 	u.withPrograms(sandbox.ReleasePrograms(t)).startWithoutRay(file, "old")
 	before := u.nodeUIDs()
 
-	const key = ":6:16: spec.tlsOptions.enabled: is not supported"
+	const key = ":6:3: spec.managedBy: is not supported"
 	refused := u.try("up", file)
 	equal(t, "the exit code of up", refused.code, 2)
 	contains(t, refused.stderr, key)
@@ -194,6 +194,25 @@ func TestARayClusterThatIsNowRefusedSaysWhyAndCanBeTakenDown(t *testing.T) {
 	running.abandon()
 	equal(t, "the nodes", u.nodeUIDs(), before)
 	u.downLeavesNothing(file)
+}
+
+func TestARayClusterThatTheReleaseRanWithoutItsProtectionIsHaltedAndSaysWhatToDo(t *testing.T) {
+	for field, want := range map[string]string{
+		"tlsOptions: {enabled: true}": "was started with other security than the file asks for; run `podscale up --restart-head`",
+		"networkPolicy: {}":           "asks for a networkPolicy, and the cluster has none; run `podscale up`",
+	} {
+		t.Run(field, func(t *testing.T) {
+			u := onControlPlane(t)
+			file := u.file(fmt.Sprintf(releasedManifest, field))
+			u.withPrograms(sandbox.ReleasePrograms(t)).startWithoutRay(file, "old")
+			before := u.nodeUIDs()
+			running := u.start("autoscale", "--name", "old", "--metrics-address=0")
+			running.await(want)
+			running.abandon()
+			equal(t, "the nodes", u.nodeUIDs(), before)
+			u.downLeavesNothing(file)
+		})
+	}
 }
 
 const protectedManifest = `

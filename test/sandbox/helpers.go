@@ -62,7 +62,11 @@ func NewName() string { return "t-" + strings.ToLower(rand.Text()[:8]) }
 // Namespace makes a namespace that is ready for pods. Its pods are removed when the test ends.
 func (s *Sandbox) Namespace(t testing.TB) string {
 	t.Helper()
-	name := NewName()
+	return s.namespace(t, NewName())
+}
+
+func (s *Sandbox) namespace(t testing.TB, name string) string {
+	t.Helper()
 	core := s.Client.CoreV1()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	_, err := core.Namespaces().Create(t.Context(), namespace, metav1.CreateOptions{})
@@ -106,7 +110,7 @@ func (s *Sandbox) Kubectl(t testing.TB, stdin string, args ...string) string {
 func (s *Sandbox) Owned(t testing.TB, namespace string) []string {
 	t.Helper()
 	const kinds = "pods,services,ingresses,persistentvolumeclaims,configmaps,secrets,serviceaccounts,roles," +
-		"rolebindings,leases,deployments,jobs,events"
+		"rolebindings,leases,deployments,jobs,events,networkpolicies"
 	return strings.Fields(s.Kubectl(t, "", "get", kinds, "-n", namespace, "-l", "podscale.io/cluster", "-o", "name"))
 }
 

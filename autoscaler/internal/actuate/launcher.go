@@ -61,6 +61,9 @@ func (l *Launcher) Launch(p *pass.Pass, t *spec.NodeType, workers int) {
 		}
 	}
 	request := p.Spec.CreateRequest(t, workers, tags)
+	if t.Template.Role == provider.Head {
+		spec.UseStore(&request, p.Spec.Store(p.Record))
+	}
 	before := max(aliveCount(p.Nodes, t.Name), l.expectedCount(t.Name))
 	started := &launch{request: request, began: p.Now, total: before + request.Count}
 	l.inFlight[request.ID] = started

@@ -80,7 +80,7 @@ func (c *Controller) reconcile(ctx context.Context) (wake time.Time) {
 	}
 	c.inputs.fill(p)
 	if err == nil {
-		p.Halted = head.MissingProtection(ctx, p, c.Provider)
+		p.Halted = head.MissingProtection(ctx, p, c.Provider, c.steps.session.ContactWith(p.Head))
 	}
 	// This comes after the last call that can block, since the process may have been paused in any of them.
 	if !c.term.right.await(ctx) {
@@ -166,6 +166,7 @@ func (c *Controller) takeRecord() {
 func (c *Controller) restoreFromStatus(stored report.Status) {
 	c.steps.losses.Restore(stored.Losses)
 	c.steps.shutdown.Restore(stored.Usage)
+	c.steps.serve.Restore(stored.Serve, stored.Generation)
 	if stored.Generation != c.inputs.record.Generation {
 		return
 	}

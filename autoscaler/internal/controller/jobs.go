@@ -12,6 +12,7 @@ import (
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/plan"
 	"github.com/podscale/podscale/autoscaler/internal/report"
+	"github.com/podscale/podscale/autoscaler/internal/tracker"
 	"github.com/podscale/podscale/internal/holder"
 	"github.com/podscale/podscale/provider"
 )
@@ -76,6 +77,7 @@ func readiness(p *pass.Pass, status report.Status) jobrun.Readiness {
 	if p.Head != nil && p.Head.Alive() && p.Head.ID != p.Record.ReplaceHead {
 		r.Head = p.Head.ID
 	}
+	r.HeadToFollow = tracker.HeadToFollow(p)
 	conditions, head := status.Conditions, status.Head
 	switch {
 	case conditions == nil:

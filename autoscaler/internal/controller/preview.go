@@ -26,8 +26,8 @@ func Preview(
 	}
 	p := &pass.Pass{Now: c.Clock.Now()}
 	c.inputs.fill(p)
-	p.Halted = head.MissingProtection(ctx, p, c.Provider)
-	head.AskOnce(ctx, p, c.Provider, c.Clock)
+	p.Halted = head.MissingProtection(ctx, p, c.Provider, nil)
+	head.AskOnce(ctx, p, c.Provider, c.Clock, c.steps.serve.Look)
 	for _, step := range c.steps.planning(c.steps.forMode(p.Spec)) {
 		step.Run(p)
 	}

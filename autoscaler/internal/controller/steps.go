@@ -5,10 +5,12 @@ import (
 	"slices"
 
 	"github.com/podscale/podscale/autoscaler/internal/actuate"
+	"github.com/podscale/podscale/autoscaler/internal/certify"
 	"github.com/podscale/podscale/autoscaler/internal/evidence"
 	"github.com/podscale/podscale/autoscaler/internal/head"
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/report"
+	"github.com/podscale/podscale/autoscaler/internal/serve"
 	"github.com/podscale/podscale/autoscaler/internal/shutdown"
 	"github.com/podscale/podscale/autoscaler/internal/spec"
 	"github.com/podscale/podscale/autoscaler/internal/tracker"
@@ -26,6 +28,8 @@ type steps struct {
 	launcher   *actuate.Launcher
 	drainer    *actuate.Drainer
 	terminator *actuate.Terminator
+	issuer     *certify.Issuer
+	serve      *serve.Keeper
 	shutdown   *shutdown.Keeper
 	builder    report.Builder
 	reporter   *report.Reporter
@@ -43,6 +47,8 @@ func newSteps(config Config, publish func(report.Status)) *steps {
 	s.launcher = actuate.NewLauncher(config.Provider, config.Clock, s.backoffs)
 	s.drainer = actuate.NewDrainer(s.nodes)
 	s.terminator = actuate.NewTerminator(config.Provider, s.nodes, s.backoffs, config.Log)
+	s.issuer = certify.NewIssuer(config.Provider)
+	s.serve = serve.NewKeeper(config.Provider)
 	s.shutdown = shutdown.NewKeeper(config.Provider, holder.IsAutoscaler(config.Holder))
 	s.builder = report.Builder{Cluster: config.Name, Leader: config.Holder, Nodes: s.nodes, Losses: s.losses}
 	s.reporter = report.NewReporter(s.builder, publish)
@@ -64,6 +70,8 @@ func (s *steps) forReconcile(cluster *spec.Cluster) []pass.Step {
 			s.terminator,       // Terminate those that it has released, and those that hold no work.
 			s.evacuator,        // Warn the framework of workers that are being preempted.
 			head.StatusSender{Session: s.session, Nodes: s.nodes}, // Tell the framework what is pending.
+			s.issuer,   // Have the certificates of new pods issued.
+			s.serve,    // Keep Serve's applications applied, and their requests on the nodes that can answer.
 			s.shutdown, // End the cluster if it has been idle for long enough, or has reached its lifetime.
 			s.reporter, // Publish the status.
 			s.jobs,     // Give each job a runner, and tell the runners how the cluster is doing.
@@ -73,7 +81,7 @@ func (s *steps) forReconcile(cluster *spec.Cluster) []pass.Step {
 
 // forHalt lists the steps of a pass that launches and removes nothing.
 func (s *steps) forHalt(cluster *spec.Cluster) []pass.Step {
-	last := []pass.Step{s.shutdown, s.reporter, s.jobs}
+	last := []pass.Step{s.serve, s.shutdown, s.reporter, s.jobs}
 	return slices.Concat([]pass.Step{s.session}, s.planning(s.forMode(cluster)), last)
 }
 
@@ -87,6 +95,7 @@ func (s *steps) planning(mode modeSteps) []pass.Step {
 		mode.launchesInFlight,                // Count the nodes that are being created.
 		actuate.Budget{Launcher: s.launcher}, // Apply launch_rate.
 		planner{},                            // Decide.
+		head.HoldRemovals{},                  // Remove no worker while a new head is taking the workers over.
 	}
 }
 

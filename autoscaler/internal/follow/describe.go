@@ -20,6 +20,9 @@ func obstacles(status report.Status) []string {
 			all = append(all, describeType(t))
 		}
 	}
+	if status.Conditions != nil {
+		all = append(all, status.Conditions.NotServing...)
+	}
 	for _, reason := range status.Reasons {
 		all = append(all, reason.String())
 	}

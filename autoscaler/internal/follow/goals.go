@@ -13,7 +13,7 @@ import (
 // A goal reads the status's conditions and its flags, and never a reason or a code.
 type Goal func(report.Status) (reached bool, err error)
 
-// Usable is the goal of Up: the head is ready, and each type has its minimum or is held up.
+// Usable is the goal of Up: the head is ready, each type has its minimum or is held up, and all applications run.
 // A head that failed before the call began is given another try.
 func Usable(began time.Time) Goal {
 	return func(status report.Status) (bool, error) {
@@ -21,7 +21,10 @@ func Usable(began time.Time) Goal {
 		if failure := conditions.HeadFailed; failure != nil && !failure.RetryAt.Before(began) {
 			return false, errors.New("the head cannot start: " + failure.Message)
 		}
-		if !conditions.HeadReady || len(conditions.Starting) > 0 {
+		if conditions.ServeFailed != "" {
+			return false, errors.New(conditions.ServeFailed)
+		}
+		if !conditions.HeadReady || len(conditions.Starting)+len(conditions.NotServing) > 0 {
 			return false, nil
 		}
 		return HandedOver(status)
@@ -46,6 +49,9 @@ func Resized(types []string) Goal {
 func Converged(status report.Status) (bool, error) {
 	if status.Conditions.Unsatisfiable != "" {
 		return false, provider.Errorf(provider.ErrNoCapacity, "%s", status.Conditions.Unsatisfiable)
+	}
+	if status.Conditions.ServeFailed != "" {
+		return false, errors.New(status.Conditions.ServeFailed)
 	}
 	return status.Conditions.Converged, nil
 }

@@ -127,7 +127,7 @@ func levelOf(reason report.Reason, leading bool) logrus.Level {
 	switch code {
 	case plan.Retrying:
 		return logrus.DebugLevel
-	case plan.Paced, plan.Starting, plan.AwaitingHead, plan.AtMaximum, plan.Busy, plan.DrainRefused:
+	case plan.Paced, plan.Starting, plan.AwaitingHead, plan.AtMaximum, plan.Busy, plan.DrainRefused, plan.Recovering:
 		return logrus.InfoLevel
 	}
 	return logrus.WarnLevel

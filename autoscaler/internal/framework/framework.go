@@ -5,6 +5,7 @@ package framework
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/plan"
@@ -41,7 +42,11 @@ type Start struct {
 	NeedsExec bool
 	// Protection names a variable with which the file turns on a protection that a running head must have too.
 	Protection string
-	Problems   []config.Problem
+	// Client is what any other process in the cluster needs in order to connect to these nodes, and DriverEnv is what a
+	// job's driver needs beyond that.
+	Client    provider.Process
+	DriverEnv map[string]string
+	Problems  []config.Problem
 }
 
 // MarkWithdrawable promises that the nodes cannot join a head once [Session.Withdraw] has barred them there. Without
@@ -190,10 +195,19 @@ func Resources(nodeType config.NodeType, shape provider.Shape) plan.Resources {
 	return resources
 }
 
+// keysOfParts has the key of the cluster file from which each [provider.Problem.Part] comes.
+var keysOfParts = map[string][]string{
+	provider.PartNetworkPolicy: {"security", "network_policy"},
+	provider.PartRedis:         {"head_fault_tolerance", "redis"},
+	provider.PartServed:        {"serve"},
+}
+
 // Locate converts a problem that the provider reported into one that has a position in the cluster file.
 func Locate(file *config.Cluster, p provider.Problem) config.Problem {
 	base := []string{"provider"}
-	if p.NodeType == provider.DriverType {
+	if key, isPart := keysOfParts[p.Part]; isPart {
+		base = slices.Clone(key)
+	} else if p.NodeType == provider.DriverType {
 		base = []string{"job"}
 	} else if p.NodeType != "" {
 		base = []string{"available_node_types", p.NodeType, "node_config"}

@@ -128,6 +128,7 @@ func setSnapshot(contact *pass.Contact, snapshot framework.Snapshot, err error, 
 	contact.LastSnapshot = snapshot
 	contact.Err = err
 	if err == nil {
+		contact.FirstResponse = pass.Earliest(contact.FirstResponse, now)
 		contact.LastResponse = now
 	}
 }

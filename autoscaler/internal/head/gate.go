@@ -22,7 +22,7 @@ func (g Gate) Run(p *pass.Pass) {
 	}
 	p.Input.AwaitHead = g.mustAwaitHead(p)
 	if p.Head != nil {
-		p.HeadToJoin = p.Head.ID
+		p.HeadToJoin = tracker.HeadToFollow(p)
 	}
 }
 

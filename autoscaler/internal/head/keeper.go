@@ -84,6 +84,15 @@ func (k Keeper) launchIfMissing(p *pass.Pass) {
 	if t == nil || p.Head != nil || k.Launcher.IsLaunchingHead() {
 		return
 	}
+	// Two heads must never write to one store, and one that is being deleted runs on for a while.
+	store := p.Spec.Store(p.Record)
+	for _, node := range p.Nodes {
+		if store != "" && node.Tags[spec.TagStore] == store && node.State != provider.Exited {
+			p.AwaitedHead = node.ID
+			p.WorkLeft = p.WorkLeft || node.Fault == nil
+			return
+		}
+	}
 	if until := p.Input.Backoff[t.Name].Until; p.Now.Before(until) {
 		p.WakeAt(until)
 		return

@@ -56,6 +56,14 @@ func (s *Session) Contact() *pass.Contact {
 	return new(s.current.contact)
 }
 
+// ContactWith is [Session.Contact], but returns nil unless the session is with a given head, which may be nil.
+func (s *Session) ContactWith(head *provider.Node) *pass.Contact {
+	if s.current == nil || head == nil || head.ID != s.current.headID {
+		return nil
+	}
+	return s.Contact()
+}
+
 // Close ends the session. The next pass opens a new one.
 func (s *Session) Close() {
 	if s.current != nil {
@@ -65,18 +73,25 @@ func (s *Session) Close() {
 }
 
 // AskOnce takes the place of the [Session] step in a single pass: it waits for one answer, and updates the pass's time.
-func AskOnce(ctx context.Context, p *pass.Pass, backend provider.Provider, clock clock.PassiveClock) {
+// It then calls more, while the session is still open.
+func AskOnce(
+	ctx context.Context, p *pass.Pass, backend provider.Provider, clock clock.PassiveClock,
+	more func(context.Context, *pass.Pass),
+) {
+	ctx, cancel := context.WithTimeout(ctx, shortCallTimeout)
+	defer cancel()
 	if !canConnect(p) {
+		more(ctx, p)
 		return
 	}
 	contact := pass.Contact{Session: p.Spec.Framework.Connect(backend, *p.Head)}
 	defer contact.Session.Close()
-	ctx, cancel := context.WithTimeout(ctx, shortCallTimeout)
-	defer cancel()
 	snapshot, err := contact.Session.Observe(ctx)
 	p.Now = clock.Now()
 	setSnapshot(&contact, snapshot, err, p.Now)
 	setContact(p, contact)
+	p.RecoveringUntil = time.Time{} // One answer does not tell since when the head has been answering.
+	more(ctx, p)
 }
 
 func canConnect(p *pass.Pass) bool { return p.Head != nil && p.Head.Ready && p.Spec.Framework != nil }
@@ -84,6 +99,7 @@ func canConnect(p *pass.Pass) bool { return p.Head != nil && p.Head.Ready && p.S
 // setContact also gives the pass the head's snapshot, if that is recent enough to act on.
 func setContact(p *pass.Pass, contact pass.Contact) {
 	p.Contact = &contact
+	p.RecoveringUntil = recoveringUntil(p, contact.FirstResponse)
 	expiry := contact.LastResponse.Add(snapshotLife)
 	if contact.Err == nil && p.Now.Before(expiry) {
 		p.Snapshot = &contact.LastSnapshot

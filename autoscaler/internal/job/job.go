@@ -76,7 +76,7 @@ type Cleanup struct {
 type Attempt struct {
 	Node     string `json:"node"`
 	Instance string `json:"instance"`
-	// Head is the id of the head that the attempt depends on, if it depends on one.
+	// Head is the id of the head that the attempt depends on, or that head's store, if it depends on one.
 	Head    string    `json:"head,omitempty"`
 	Created time.Time `json:"created"`
 	// Started is when the command was seen to have started, or when it says that it did.

@@ -1,6 +1,7 @@
 package jobrun
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,7 +56,7 @@ func (r *runner) startAttempt(ctx context.Context, j job.Job) error {
 	}
 	attempt := job.Attempt{Node: driver.ID, Instance: driver.Tags[provider.TagInstance]}
 	if cluster.Spec.Framework != nil {
-		attempt.Head = cluster.Head
+		attempt.Head = cmp.Or(cluster.HeadToFollow, cluster.Head)
 	}
 	return r.update(ctx, j, func(j *job.Job) {
 		attempt.Created = j.ReadAt

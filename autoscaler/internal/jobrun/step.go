@@ -36,6 +36,8 @@ type Cluster struct {
 type Readiness struct {
 	// Head is the id of the head, if the cluster has one that is alive.
 	Head string
+	// HeadToFollow is [tracker.HeadToFollow]. An attempt outlives a head that has kept its state in a store.
+	HeadToFollow string
 	// NotReady says why the cluster can take no job, and NoMinimum which workers of its minimum are still starting.
 	NotReady, NoMinimum string
 	// HeadFailure says why the head cannot start, if more time will not help. Failures counts the heads that did not.

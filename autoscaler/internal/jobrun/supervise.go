@@ -119,7 +119,7 @@ func describeStart(driver provider.Node) string {
 // lostHead returns the outcome of an attempt whose head has gone, or nil. The id is empty if it depends on none.
 func lostHead(id string, cluster *Cluster) *job.Outcome {
 	isAlive := func(head provider.Node) bool { return head.ID == id && head.Alive() }
-	if id == "" || slices.ContainsFunc(cluster.Heads, isAlive) {
+	if id == "" || id == cluster.HeadToFollow || slices.ContainsFunc(cluster.Heads, isAlive) {
 		return nil
 	}
 	cause := "it was removed"

@@ -51,7 +51,9 @@ type Observed struct {
 	Snapshot *framework.Snapshot
 	// NewNodes are those of Nodes that no earlier pass has seen.
 	NewNodes []*provider.Node
-	// HeadToJoin is the id of the head that new workers are tied to, if they are tied to one.
+	// RecoveringUntil, unless it is zero, says that a new head's view may be incomplete until then.
+	RecoveringUntil time.Time
+	// HeadToJoin is the id of the head that new workers are tied to, or its store, if they are tied to one.
 	HeadToJoin string
 	// Usage is nil until an autoscaler has looked at what uses the cluster.
 	Usage *Usage
@@ -63,8 +65,8 @@ type Contact struct {
 	// LastSnapshot and Err are the outcome of the latest poll.
 	LastSnapshot framework.Snapshot
 	Err          error
-	// LastResponse is when the head last answered. It is zero until the first answer.
-	LastResponse time.Time
+	// FirstResponse and LastResponse are when the head first and last answered. They are zero until it has.
+	FirstResponse, LastResponse time.Time
 }
 
 // Progress is what the steps after the planner have under way. The status is built from it.
@@ -75,6 +77,12 @@ type Progress struct {
 	LaunchesInFlight, RemovalsInFlight int
 	// TerminateErr is the error of the latest attempt to terminate nodes.
 	TerminateErr error
+	// CertificateErr says why the nodes that wait for a certificate get none.
+	CertificateErr error
+	// AwaitedHead is the id of a head that must stop before the next one may use its store.
+	AwaitedHead string
+	// Serve is nil if the cluster has no applications.
+	Serve *Serve
 	// HoldStatusUntil delays the publishing of the status.
 	HoldStatusUntil time.Time
 }

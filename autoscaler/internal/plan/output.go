@@ -76,6 +76,7 @@ const (
 	Paced         Code = "paced"
 	Retrying      Code = "retrying"
 	Starting      Code = "starting"
+	Recovering    Code = "recovering"
 	AwaitingHead  Code = "awaiting-head"
 	Busy          Code = "busy"
 	DrainRefused  Code = "drain-refused"

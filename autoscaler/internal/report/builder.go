@@ -33,10 +33,11 @@ func (b Builder) Build(p *pass.Pass) (status Status, changesAt time.Time) {
 	status.Framework = string(p.Spec.File.Framework)
 	status.Demand = demandOf(p.Input.Demand)
 	status.Usage = p.Usage
+	status.Serve = p.Serve
 
 	head := describeHead(p, b.Nodes)
 	status.Head = head.status
-	status.Reasons = slices.Concat(head.reasons, otherReasons(p))
+	status.Reasons = slices.Concat(head.reasons, otherReasons(p), serveReasons(p.Serve))
 	if p.Halted != "" {
 		// The other reasons would promise what is not going to happen.
 		status.Reasons = []Reason{{Code: codeUnprotected, Message: untilMended + p.Halted}}
@@ -56,6 +57,7 @@ func (b Builder) staleStatus(p *pass.Pass, last Status, err error) Status {
 	status.Framework = last.Framework
 	status.Head = last.Head
 	status.Types = last.Types
+	status.Serve = last.Serve
 	status.Usage = cmp.Or(p.Usage, last.Usage)
 	code := codeUnreachable
 	switch {
@@ -94,6 +96,14 @@ func otherReasons(p *pass.Pass) []Reason {
 			code = codeDenied
 		}
 		reasons = append(reasons, Reason{Code: code, Message: pass.Clip(p.TerminateErr.Error())})
+	}
+	if p.CertificateErr != nil {
+		code := string(plan.Failed)
+		if errors.Is(p.CertificateErr, provider.ErrDenied) || errors.Is(p.CertificateErr, provider.ErrNotFound) {
+			code = codeDenied
+		}
+		message := "new nodes cannot start, since they get no certificate: " + p.CertificateErr.Error()
+		reasons = append(reasons, Reason{Code: code, Message: pass.Clip(message)})
 	}
 	for _, reason := range p.Plan.Reasons[:min(len(p.Plan.Reasons), maxEntries)] {
 		if reason.Type == "" || reason.Type != p.Spec.File.HeadType {

@@ -10,6 +10,7 @@ const (
 	codeUnprotected = "unprotected"
 	codeNotice      = "notice"
 	codeDenied      = "denied"
+	codeServe       = "serve"
 )
 
 // RequestSource is the source of the demand that a Request call has stored.
@@ -43,6 +44,7 @@ var effects = map[plan.Code]effect{
 	plan.Paced:        inProgress,
 	plan.Retrying:     inProgress,
 	plan.Starting:     inProgress,
+	plan.Recovering:   advice,
 	plan.AtMaximum:    beyondLimits,
 	plan.FitsNoType:   beyondLimits,
 	plan.Busy:         busy,
@@ -62,6 +64,7 @@ var effects = map[plan.Code]effect{
 	plan.Failed:       heldUp,
 	codeUnreachable:   heldUp,
 	codeNotice:        heldUp,
+	codeServe:         heldUp,
 }
 
 func (r Reason) effect() effect {

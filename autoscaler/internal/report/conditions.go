@@ -29,6 +29,10 @@ type Conditions struct {
 	Resizing []string `json:"resizing,omitempty"`
 	// LaunchRefused has the back end's error for each type that is below its minimum and is refused again and again.
 	LaunchRefused map[string]string `json:"launchRefused,omitempty"`
+
+	// NotServing says what must still happen before all applications answer, and ServeFailed why that will not.
+	NotServing  []string `json:"notServing,omitempty"`
+	ServeFailed string   `json:"serveFailed,omitempty"`
 }
 
 // HeadFailure is why a head cannot start.
@@ -45,7 +49,9 @@ func deriveConditions(s Status) *Conditions {
 		c.HeadFailed = &HeadFailure{Message: s.Head.Setback.Message, RetryAt: s.Head.Setback.Until}
 	}
 	steady := s.Settled && c.HeadReady
-	c.Converged = steady
+	c.NotServing = notServing(s.Serve)
+	c.ServeFailed = s.Serve.Failure()
+	c.Converged = steady && len(c.NotServing) == 0
 	for _, t := range s.Types {
 		c.addType(t, s.Reasons)
 	}

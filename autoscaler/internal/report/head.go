@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/podscale/podscale/autoscaler/internal/framework"
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/plan"
 	"github.com/podscale/podscale/autoscaler/internal/tracker"
@@ -38,6 +39,7 @@ func describeHead(p *pass.Pass, nodes *tracker.Nodes) headReport {
 		r.status.State = head.State
 		r.status.Ready = head.Ready && p.Input.Demand.Known && joined && staying && awaited(p) == ""
 		r.status.NeedsToken = p.Contact != nil && p.Contact.LastSnapshot.NeedsToken
+		r.status.TLS = framework.SpeaksTLS(*head)
 	}
 	if !r.status.Ready {
 		if code, message := headObstacle(p, t.Name); code != "" {
@@ -101,6 +103,9 @@ func headObstacle(p *pass.Pass, headType string) (code plan.Code, message string
 	case head != nil && head.Fault != nil:
 		kind := head.Fault.Kind
 		return plan.Code(kind), fmt.Sprintf("the head %s is not starting (%s): %s", head.ID, kind, head.Fault.Message)
+	case p.AwaitedHead != "":
+		return plan.AwaitingHead, "the next head starts once " + p.AwaitedHead + " has stopped, since two must not " +
+			"share a store; if its machine is gone for good, delete that pod with --force"
 	case contact != nil && contact.Err != nil:
 		return codeUnreachable, fmt.Sprintf("the head does not answer, so no worker is removed: %v", contact.Err)
 	case contact != nil && !contact.LastResponse.IsZero() && !p.Input.Demand.Known:

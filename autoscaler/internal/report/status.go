@@ -33,6 +33,7 @@ type Status struct {
 	Losses  []tracker.Loss `json:"losses,omitempty"`
 	// Usage is current only if the leader is an autoscaler. A call hands it on unchanged.
 	Usage *pass.Usage `json:"usage,omitempty"`
+	Serve *pass.Serve `json:"serve,omitempty"`
 
 	// Conditions is nil only in a status that an older podscale wrote, and [Read] fills it in.
 	Conditions *Conditions `json:"conditions,omitempty"`
@@ -45,6 +46,7 @@ type Head struct {
 	State      provider.State `json:"state,omitempty"`
 	Ready      bool           `json:"ready"`
 	NeedsToken bool           `json:"needsToken,omitempty"`
+	TLS        bool           `json:"tls,omitempty"`
 	Setback    *Setback       `json:"setback,omitempty"`
 }
 
@@ -138,5 +140,6 @@ func (s Status) HasFailure(types []string) bool {
 		return t.Setback != nil && (types == nil || slices.Contains(types, t.Name))
 	}
 	headFailed := s.Head != nil && s.Head.Setback != nil && !s.Head.Ready
-	return s.Conditions.Blocked != "" || headFailed || slices.ContainsFunc(s.Types, failed)
+	servingFailed := types == nil && s.Serve.Failure() != ""
+	return s.Conditions.Blocked != "" || headFailed || servingFailed || slices.ContainsFunc(s.Types, failed)
 }

@@ -32,6 +32,9 @@ func Of(cluster *config.Cluster, nodeType config.NodeType, shape provider.Shape,
 	frozen.addSetup(cluster, nodeType, files)
 
 	parts := []any{shape.Revision, frozen, nodeType.Hosts}
+	if security := cluster.Security; security.Token || security.TLS {
+		parts = append(parts, map[string]bool{"token": security.Token, "tls": security.TLS})
+	}
 	text, _ := json.Marshal(parts) // Strings, numbers and maps of them always encode.
 	digest := sha256.Sum256(text)
 	return hex.EncodeToString(digest[:6])

@@ -38,6 +38,7 @@ var replacing = map[string]func(*inputs){
 	"Cluster.HeadType":       func(in *inputs) { in.cluster.HeadType = "cpu" },
 	"Cluster.AbandonTimeout": func(in *inputs) { in.cluster.AbandonTimeout = time.Minute },
 	"Cluster.FileMounts":     func(in *inputs) { in.cluster.FileMounts[0].Remote = "/other" },
+	"Cluster.Security":       func(in *inputs) { in.cluster.Security.TLS = true },
 	"Cluster.NodeTypes": func(in *inputs) {
 		in.cluster.NodeTypes = []config.NodeType{{Name: "head", StartFlags: []string{"--port=1"}}}
 	},
@@ -64,6 +65,9 @@ var notReplacing = []string{
 	"Cluster.LaunchRate", "Cluster.AutoscalerImage", "Cluster.DownAfterIdle", "Cluster.MaxLifetime",
 	"NodeType.MinWorkers", "NodeType.MaxWorkers", "NodeType.Priority",
 	"NodeType.IdleTimeout", "NodeType.ScheduleTimeout", "NodeType.StartTimeout",
+	"Cluster.Job", "Cluster.Serve",
+	// The head has a tag for this one, since an earlier release ran a RayCluster that asks for it without it.
+	"Cluster.Redis",
 	// This one does, but importing a RayCluster sets it, and the nodes that a release made from one must stay.
 	"Cluster.SharedShell",
 }

@@ -17,7 +17,7 @@ import (
 const (
 	// TagRevision holds the revision that a node was made from. The autoscaler never removes a node without it.
 	TagRevision = provider.ReservedPrefix + "revision"
-	// TagHead names the head that a worker was started for.
+	// TagHead names the head that a worker was started for, or that head's [TagStore].
 	TagHead = provider.ReservedPrefix + "head"
 )
 
@@ -76,7 +76,7 @@ func (c *Cluster) HeadChanged(head provider.Node) bool {
 		return false
 	}
 	t := c.HeadType()
-	return t == nil || t.Name != head.Type() || t.Revision != revision
+	return t == nil || t.Name != head.Type() || t.Revision != revision || c.RedisChanged(head)
 }
 
 // NoSuchType returns the error for a node type that a file does not have.
@@ -103,6 +103,7 @@ func (c *Cluster) NodeSpec() provider.Spec {
 	for _, t := range c.Types {
 		spec.Templates = append(spec.Templates, t.Template)
 	}
+	c.addProtection(&spec)
 	return spec
 }
 

@@ -38,6 +38,8 @@ func (c *Cluster) Driver(ref provider.DriverRef, driver job.Driver) (provider.Dr
 		SharedMemory:     model.Start.Process.SharedMemory,
 		JobInputs:        provider.JobInputs{JobRef: ref.JobRef, Size: driver.InputsSize},
 		RunOnce:          true,
+		Certificate:      model.Start.Process.Certificate,
+		Redis:            provider.Redis{Companion: model.Start.Process.Redis.Companion},
 	}
 	maps.DeleteFunc(process.Env, func(name, _ string) bool { return !strings.HasPrefix(name, "PODSCALE_") })
 	var prepared provider.Process
@@ -52,7 +54,7 @@ func (c *Cluster) Driver(ref provider.DriverRef, driver job.Driver) (provider.Dr
 	if c.File.Framework == config.Dask {
 		process.Command, process.Args = nil, process.Command
 	}
-	process.Env = withJobVariables(process.Env, ref)
+	process.Env = withJobVariables(ref, process.Env, model.Start.Client.Env, model.Start.DriverEnv)
 
 	template := provider.DriverTemplate{
 		Template:            provider.Template{Type: model.Name, Role: model.Template.Role, Config: model.NodeConfig},
@@ -67,9 +69,11 @@ func (c *Cluster) Driver(ref provider.DriverRef, driver job.Driver) (provider.Dr
 	return template, nil
 }
 
-func withJobVariables(env map[string]string, ref provider.DriverRef) map[string]string {
+func withJobVariables(ref provider.DriverRef, others ...map[string]string) map[string]string {
 	all := map[string]string{"PODSCALE_JOB": ref.Name, "PODSCALE_ATTEMPT": fmt.Sprint(ref.Attempt)}
-	maps.Copy(all, env)
+	for _, env := range others {
+		maps.Copy(all, env)
+	}
 	return all
 }
 

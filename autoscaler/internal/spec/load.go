@@ -107,6 +107,9 @@ func (l Loader) load(ctx context.Context, file *config.Cluster, files provider.F
 		if t.Name == file.HeadType {
 			template.Role = provider.Head
 		}
+		if redis := file.Redis; redis != nil { // The provider checks the companion before any process is known.
+			template.Process.Redis.Companion = redis.Companion
+		}
 		cluster.Types = append(cluster.Types, &NodeType{NodeType: t, Template: template})
 	}
 	inspection, err := l.Provider.Inspect(ctx, cluster.inspectedSpec())
@@ -124,6 +127,7 @@ func (l Loader) load(ctx context.Context, file *config.Cluster, files provider.F
 	cluster.RunsJobs = inspection.RunsJobs
 
 	problems := config.Problems(slices.Concat(file.Warnings, cluster.Mode.check(file)))
+	problems = append(problems, checkCanProtect(file, inspection)...)
 	if file.EndsByItself() && !cluster.Unattended {
 		problems = append(problems, file.ShutdownProblem("this provider cannot let a cluster end by itself"))
 	}
@@ -152,6 +156,9 @@ func (c *Cluster) start(t config.NodeType, shape provider.Shape) framework.Start
 	start := framework.Start{Resources: framework.Resources(t, shape), Labels: t.Labels}
 	if c.Framework != nil {
 		start = c.Framework.Start(c.File, t, shape)
+	}
+	if t.Name == c.File.HeadType && (c.File.Security.Token || c.Protections.Token) {
+		start.Process.Env[framework.NeedsTokenEnv] = "1"
 	}
 	if !c.Mode.OperatorManaged() {
 		maps.Copy(start.Process.Aliases, start.HostAliases)

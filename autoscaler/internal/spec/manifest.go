@@ -38,6 +38,8 @@ type Protections struct {
 	Token bool
 	// NetworkPolicy is set if one stands beside the manifest. It is likely to select by the operator's labels.
 	NetworkPolicy bool
+	// GeneratedPolicy is set for a RayCluster with a networkPolicy.
+	GeneratedPolicy bool
 }
 
 // ProtectionsOf returns those that a file asks for.
@@ -55,19 +57,23 @@ func ProtectionsOf(file *config.Cluster) Protections {
 			p.NetworkPolicy = true
 		}
 	}
+	p.GeneratedPolicy = !document.IsNull(document.Get(cluster, "spec", "networkPolicy"))
 	options := document.Get(cluster, "spec", "authOptions")
 	if cluster == nil {
-		options = rayJobAuth(manifests(file))
+		options = nestedAuth(manifests(file))
 	}
 	asks := !document.IsNull(options) && document.Text(options, "mode") != "disabled"
 	p.Token = asks && file.Framework == config.Ray
 	return p
 }
 
-func rayJobAuth(manifests []*yaml.Node) *yaml.Node {
+func nestedAuth(manifests []*yaml.Node) *yaml.Node {
 	for _, manifest := range manifests {
-		if document.Text(manifest, "kind") == "RayJob" {
+		switch document.Text(manifest, "kind") {
+		case "RayJob":
 			return document.Get(manifest, "spec", "rayClusterSpec", "authOptions")
+		case "RayService":
+			return document.Get(manifest, "spec", "rayClusterConfig", "authOptions")
 		}
 	}
 	return nil

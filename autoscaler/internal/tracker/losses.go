@@ -96,7 +96,7 @@ func (l *Losses) findLost(p *pass.Pass) []lostNode {
 		}
 	}
 	for _, state := range l.nodes.vanished {
-		if !isOrphan(state.Last, p.Head) {
+		if !isOrphan(state.Last, HeadToFollow(p)) {
 			lost = append(lost, lostNode{state, lossReason(state.Last)})
 		}
 	}

@@ -35,6 +35,7 @@ func (n *Nodes) Run(p *pass.Pass) {
 	if p.Snapshot != nil {
 		members = p.Snapshot.Members(p.Nodes)
 	}
+	headToFollow := HeadToFollow(p)
 	p.Input.Nodes = make([]plan.Node, 0, len(p.Nodes))
 	for i, node := range p.Nodes {
 		if n.states[node.ID] == nil {
@@ -51,7 +52,7 @@ func (n *Nodes) Run(p *pass.Pass) {
 			}
 		}
 		n.trackMembership(p, state, member)
-		planned := planNode(node, state, member, p.Head)
+		planned := planNode(node, state, member, headToFollow)
 		planned.Unbarrable = p.Spec.Framework != nil && !state.Barrable()
 		p.Input.Nodes = append(p.Input.Nodes, planned)
 	}
@@ -95,7 +96,8 @@ func (n *Nodes) trackMembership(p *pass.Pass, state *NodeState, member *framewor
 		}
 	}
 	// A worker's time to join does not run while there is no head to join.
-	cannotJoin := !p.Input.Demand.Known && state.Last.Machine != "" && state.Last.Role() != provider.Head
+	isViewWhole := p.Input.Demand.Known && p.RecoveringUntil.IsZero()
+	cannotJoin := !isViewWhole && state.Last.Machine != "" && state.Last.Role() != provider.Head
 	if cannotJoin || state.WasMember && member != nil {
 		state.waitingSince = p.Now
 	}
@@ -124,7 +126,7 @@ func idleMember(t *plan.Type, age time.Duration) *framework.Member {
 	return member
 }
 
-func planNode(node provider.Node, state *NodeState, member *framework.Member, head *provider.Node) plan.Node {
+func planNode(node provider.Node, state *NodeState, member *framework.Member, headToFollow string) plan.Node {
 	revision := node.Tags[spec.TagRevision]
 	result := plan.Node{
 		ID:            node.ID,
@@ -138,7 +140,7 @@ func planNode(node provider.Node, state *NodeState, member *framework.Member, he
 		MachineComing: node.MachineComing,
 		Head:          node.Role() == provider.Head,
 		Manual:        revision == "",
-		Orphan:        isOrphan(node, head),
+		Orphan:        isOrphan(node, headToFollow),
 		Since:         state.waitingSince,
 		WasMember:     state.WasMember,
 		Phase:         state.Phase,

@@ -3,8 +3,10 @@
 package tracker
 
 import (
+	"cmp"
 	"time"
 
+	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/plan"
 	"github.com/podscale/podscale/autoscaler/internal/spec"
 	"github.com/podscale/podscale/provider"
@@ -82,8 +84,17 @@ func CurrentHead(nodes []provider.Node) *provider.Node {
 	return head
 }
 
-// isOrphan reports whether a worker was started for a head that is gone.
-func isOrphan(node provider.Node, head *provider.Node) bool {
+// HeadToFollow returns the [spec.TagHead] of the workers that have a head, or will have one again: the id of the
+// present head, its store, or the store of the next head. It is empty if there is none of those.
+func HeadToFollow(p *pass.Pass) string {
+	if p.Head == nil {
+		return p.Spec.Store(p.Record)
+	}
+	return cmp.Or(p.Head.Tags[spec.TagStore], p.Head.ID)
+}
+
+// isOrphan reports whether a worker was started for a head that is gone, with its state. See [HeadToFollow].
+func isOrphan(node provider.Node, headToFollow string) bool {
 	startedFor := node.Tags[spec.TagHead]
-	return startedFor != "" && (head == nil || head.ID != startedFor)
+	return startedFor != "" && startedFor != headToFollow
 }

@@ -6,7 +6,6 @@ package importer
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -74,14 +73,10 @@ func (im *importer) convert(documents []*yaml.Node) *yaml.Node {
 		}
 	}
 	if len(clusters) > 1 {
-		named := slices.IndexFunc(clusters, func(cluster *yaml.Node) bool {
-			return doc.Text(cluster, "metadata", "name") == im.options.Name
-		})
-		if named < 0 || im.options.Name == "" {
-			im.fail(doc.Key(clusters[1], "kind"), "the file holds %d clusters; choose one with --name", len(clusters))
+		clusters = []*yaml.Node{im.chooseByName(clusters, "clusters")}
+		if clusters[0] == nil {
 			return nil
 		}
-		clusters = clusters[named : named+1]
 	}
 	switch {
 	case len(clusters) == 1 && doc.Text(clusters[0], "kind") == "RayCluster":
@@ -92,6 +87,9 @@ func (im *importer) convert(documents []*yaml.Node) *yaml.Node {
 	case len(documents) == 0:
 		im.fail(&yaml.Node{}, "is empty (`podscale init` writes a starter)")
 		return nil
+	}
+	if root, found := im.convertServiceFile(documents); found {
+		return root
 	}
 	if root, found := im.convertJobFile(documents); found {
 		return root
@@ -106,7 +104,7 @@ func (im *importer) convert(documents []*yaml.Node) *yaml.Node {
 		im.fail(first, "is not a cluster file: expected a map with keys such as cluster_name")
 	case kind != "" && kind != "Pod":
 		im.fail(doc.Key(first, "kind"), "podscale cannot run a %s; it reads its own and Ray's cluster files, "+
-			"a Dask worker Pod, a RayCluster, a RayJob, a DaskCluster and a DaskJob", kind)
+			"a Dask worker Pod, a RayCluster, a RayJob, a RayService, a DaskCluster and a DaskJob", kind)
 	case len(documents) > 1:
 		im.fail(&yaml.Node{Line: documents[1].Line},
 			"a second document begins here, and a file of this form has only one")
@@ -115,6 +113,19 @@ func (im *importer) convert(documents []*yaml.Node) *yaml.Node {
 	default:
 		return im.convertLaunchFile(first)
 	}
+	return nil
+}
+
+// chooseByName returns the only one of some manifests, or the one that the options name. Otherwise it reports a mistake,
+// and returns nil.
+func (im *importer) chooseByName(manifests []*yaml.Node, plural string) *yaml.Node {
+	for _, manifest := range manifests {
+		isNamed := im.options.Name != "" && doc.Text(manifest, "metadata", "name") == im.options.Name
+		if isNamed || len(manifests) == 1 {
+			return manifest
+		}
+	}
+	im.fail(doc.Key(manifests[1], "kind"), "the file holds %d %s; choose one with --name", len(manifests), plural)
 	return nil
 }
 

@@ -72,7 +72,7 @@ func misspelledKindKey(object *yaml.Node) *yaml.Node {
 func meantKind(object *yaml.Node) string {
 	kind := doc.Text(object, "kind")
 	plain := lettersOf(kind)
-	ownKinds := []string{"RayCluster", "DaskCluster", "DaskWorkerGroup", "DaskAutoscaler", "Pod", "List"}
+	ownKinds := []string{"RayCluster", "RayService", "DaskCluster", "DaskWorkerGroup", "DaskAutoscaler", "Pod", "List"}
 	for _, known := range slices.Concat(manifestKinds, ownKinds, slices.Collect(maps.Keys(policyGroups))) {
 		if kind == known {
 			return ""
@@ -102,6 +102,8 @@ func kindOfSpec(spec *yaml.Node) string {
 	switch {
 	case hasAnyKey(spec, "headGroupSpec"):
 		return "RayCluster"
+	case hasAnyKey(spec, "rayClusterConfig"):
+		return "RayService"
 	case hasAnyKey(spec, "scheduler"):
 		return "DaskCluster"
 	case hasAnyKey(spec, "cluster") && hasAnyKey(spec, "worker"):

@@ -36,29 +36,37 @@ type rayConverter struct {
 
 // convertRayCluster converts a RayCluster. others are the file's other documents, whose selectors it may edit.
 func (im *importer) convertRayCluster(manifest *yaml.Node, others []*yaml.Node) *yaml.Node {
-	c := &rayConverter{importer: im, types: doc.Map()}
+	return im.newRayConverter().convert(manifest, others)
+}
+
+func (im *importer) newRayConverter() *rayConverter {
+	return &rayConverter{importer: im, types: doc.Map()}
+}
+
+func (c *rayConverter) convert(manifest *yaml.Node, others []*yaml.Node) *yaml.Node {
 	_, labels := c.takeSection(doc.Get(manifest, "metadata"), "labels")
 	_, annotations := c.takeSection(doc.Get(manifest, "metadata"), "annotations")
 	for _, name := range rayFields.names(raySpec) {
 		key, _ := doc.Take(manifest, name)
 		c.refuse(key, "belongs under spec; indent it")
 	}
-	root, specKey, spec := im.convertEnvelope(manifest, "ray")
+	root, specKey, spec := c.convertEnvelope(manifest, "ray")
 	c.root = root
 	c.manifestName = doc.Text(root, "cluster_name")
-	c.name = cmp.Or(im.options.Name, c.manifestName)
+	c.name = cmp.Or(c.options.Name, c.manifestName)
 	_, overwrite := doc.Take(annotations, overwriteAnnotation)
 	c.overwritesCommands = saysTrue(overwrite)
 
 	autoscaled := c.convertAutoscaling(spec)
 	c.convertAuth(spec, others)
-	_, tls := c.takeSection(spec, "tlsOptions")
-	c.settle(tls, rayTLS)
+	c.convertTLS(spec)
 	doc.Set(root, "head_node_type", kubeRayHead)
 	doc.Set(root, typesKey, c.types)
 	c.addHead(spec, specKey, annotations)
 	c.addWorkerGroups(spec, autoscaled)
 	c.addHeadlessService()
+	c.convertNetworkPolicy(spec)
+	c.convertFaultTolerance(spec, annotations)
 	for _, object := range others {
 		renamed := c.followName(doc.Get(object, "spec"))
 		if renamed {

@@ -31,7 +31,7 @@ func (c *rayConverter) convertAuth(spec *yaml.Node, others []*yaml.Node) {
 	hasSecret := !doc.IsNull(secret) && (secret.Value != "" || secret.Kind != yaml.ScalarNode)
 	if !hasSecret && !slices.ContainsFunc(others, c.isTokenSecret) {
 		c.warn(key, "translated: the token is in a Secret of podscale's, not in KubeRay's; "+
-			"`podscale exec CLUSTER -- ray get-auth-token` prints it")
+			"`podscale env` gives it to a client")
 		return
 	}
 	reference := doc.Map("name", c.manifestName, "key", kubeRayTokenKey)

@@ -40,12 +40,17 @@ const (
 	rayAutoscaler  = "spec.autoscalerOptions."
 	rayAuth        = "spec.authOptions."
 	rayTLS         = "spec.tlsOptions."
+	rayPolicy      = "spec.networkPolicy."
+	rayPolicyRules = "spec.networkPolicy.head." // The other sections with rules have the same keys.
+	rayRedis       = "spec.gcsFaultToleranceOptions."
 	rayLabels      = "metadata.labels."
 	rayAnnotations = "metadata.annotations."
 
 	keepOperator     = "; to keep it, leave the manifest to KubeRay, and name it in provider.object"
 	noSidecar        = "it is for KubeRay's autoscaler container, and the head has none"
 	noFaultTolerance = "the head's state is not stored, so its jobs and actors are lost with it, and workers start anew"
+	ownStore         = "each cluster gets a store of its own in Redis, so a later one does not take over its state"
+	onlyRedis        = "podscale keeps the head's state only in Redis"
 	noGang           = "pods are scheduled one by one, so a part of the cluster may run while the rest waits"
 	noIngress        = "no Ingress is made, so the dashboard is not reachable from outside; " +
 		"use `podscale forward`, or add an Ingress to this file"
@@ -56,15 +61,16 @@ const (
 // rayFields classifies every field of a RayCluster's spec up to KubeRay 1.7, and the labels and annotations that
 // KubeRay or its schedulers read. An entry covers all that is below it, unless that has entries of its own.
 var rayFields = rayTable{
-	raySpec + "authOptions":             {class: rayTranslated},
-	raySpec + "autoscalerOptions":       {class: rayTranslated},
-	raySpec + "enableInTreeAutoscaling": {class: rayTranslated},
-	raySpec + "headGroupSpec":           {class: rayTranslated},
-	raySpec + "headServiceAnnotations":  {class: rayTranslated},
-	raySpec + "tlsOptions":              {class: rayTranslated},
-	raySpec + "workerGroupSpecs":        {class: rayTranslated},
+	raySpec + "authOptions":              {class: rayTranslated},
+	raySpec + "autoscalerOptions":        {class: rayTranslated},
+	raySpec + "enableInTreeAutoscaling":  {class: rayTranslated},
+	raySpec + "gcsFaultToleranceOptions": {class: rayTranslated},
+	raySpec + "networkPolicy":            {class: rayTranslated},
+	raySpec + "headGroupSpec":            {class: rayTranslated},
+	raySpec + "headServiceAnnotations":   {class: rayTranslated},
+	raySpec + "tlsOptions":               {class: rayTranslated},
+	raySpec + "workerGroupSpecs":         {class: rayTranslated},
 
-	raySpec + "gcsFaultToleranceOptions": {class: rayLost, reason: noFaultTolerance},
 	raySpec + "historyServerOptions": {
 		class: rayLost, reason: "no collector runs, so Ray's logs and events are gone with their pods",
 	},
@@ -77,10 +83,6 @@ var rayFields = rayTable{
 		class:  rayRefused,
 		reason: "another controller is to decide where and when this cluster runs, and podscale would run it here",
 		inert:  "ray.io/kuberay-operator",
-	},
-	raySpec + "networkPolicy": {
-		class:  rayRefused,
-		reason: "the pods would run with no network policy; write it as a NetworkPolicy in this file" + keepOperator,
 	},
 	raySpec + "suspend": {
 		class:  rayRefused,
@@ -95,11 +97,21 @@ var rayFields = rayTable{
 		reason: "podscale can give Ray a shared token, but cannot have it ask Kubernetes who may call" + keepOperator,
 		inert:  "false",
 	},
-	rayTLS + "enabled": {
-		class:  rayRefused,
-		reason: "podscale issues no certificates and cannot speak TLS to Ray, so the cluster would run unencrypted",
-		inert:  "false",
-	},
+	rayTLS + "enabled": {class: rayTranslated},
+
+	rayPolicy + "head":              {class: rayTranslated},
+	rayPolicy + "mode":              {class: rayTranslated},
+	rayPolicy + "worker":            {class: rayTranslated},
+	rayPolicy + "workerGroups":      {class: rayTranslated},
+	rayPolicyRules + "egressRules":  {class: rayTranslated},
+	rayPolicyRules + "ingressRules": {class: rayTranslated},
+
+	rayRedis + "redisAddress":             {class: rayTranslated},
+	rayRedis + "redisPassword":            {class: rayTranslated},
+	rayRedis + "redisUsername":            {class: rayTranslated},
+	rayRedis + "externalStorageNamespace": {class: rayLost, reason: ownStore},
+	rayRedis + "backend":                  {class: rayLost, reason: onlyRedis, inert: "redis"},
+	rayRedis + "storage":                  {class: rayLost, reason: onlyRedis},
 
 	rayAutoscaler + "idleTimeoutSeconds": {class: rayTranslated},
 	rayAutoscaler + "upscalingMode":      {class: rayTranslated},
@@ -144,8 +156,8 @@ var rayFields = rayTable{
 
 	rayAnnotations + serveAnnotation:                     {class: rayTranslated},
 	rayAnnotations + overwriteAnnotation:                 {class: rayTranslated},
-	rayAnnotations + "ray.io/ft-enabled":                 {class: rayLost, reason: noFaultTolerance, inert: "false"},
-	rayAnnotations + "ray.io/external-storage-namespace": {class: rayLost, reason: noFaultTolerance},
+	rayAnnotations + faultToleranceAnnotation:            {class: rayTranslated},
+	rayAnnotations + "ray.io/external-storage-namespace": {class: rayLost, reason: ownStore},
 	rayAnnotations + "odh.ray.io/secure-trusted-network": {
 		class:  rayRefused,
 		reason: "the cluster would run without OpenShift's certificates and network policies",

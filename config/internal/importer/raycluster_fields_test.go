@@ -17,6 +17,14 @@ func TestEveryFieldOfTheRayClusterCRDHasAClass(t *testing.T) {
 	checkCRDAgainstTable(t, "ray.io_rayclusters.yaml", rayFields, rayGroup+"numOfHosts")
 }
 
+func TestEveryFieldOfARayServiceHasAClassAndIsTreatedAsThatSays(t *testing.T) {
+	checkCRDAgainstTable(t, "ray.io_rayservices.yaml", rayServiceFields, rayServiceSpec+"serveConfigV2")
+	const manifest = `{kind: RayService, metadata: {name: k}, spec: {rayClusterConfig: {headGroupSpec: {template: {}}}}}`
+	for path, field := range rayServiceFields {
+		checkTreatedAsItsClassSays(t, manifest, strings.Split(path, "."), field)
+	}
+}
+
 // checkCRDAgainstTable reports each field of a CRD's spec that has no class. The walk must reach deepField.
 func checkCRDAgainstTable(t *testing.T, file string, table rayTable, deepField string) {
 	text, err := os.ReadFile(filepath.Join(sandbox.KubeRayCRDFolder(t), file))
@@ -52,7 +60,10 @@ func checkCRDAgainstTable(t *testing.T, file string, table rayTable, deepField s
 func TestEveryFieldOfARayClusterIsTreatedAsItsClassSays(t *testing.T) {
 	const manifest = `{kind: RayCluster, metadata: {name: k}, spec: {
   headGroupSpec: {template: {}}, workerGroupSpecs: [{groupName: g, template: {}}]}}`
-	sections := []string{rayHead, rayGroup, rayAutoscaler, rayAuth, rayTLS, rayLabels, rayAnnotations, raySpec}
+	sections := []string{
+		rayHead, rayGroup, rayAutoscaler, rayAuth, rayTLS, rayPolicyRules, rayPolicy, rayRedis, rayLabels, rayAnnotations,
+		raySpec,
+	}
 	for path, field := range rayFields {
 		section := sections[slices.IndexFunc(sections, func(s string) bool { return strings.HasPrefix(path, s) })]
 		steps := strings.Split(strings.Trim(strings.Replace(section, rayGroup, rayGroup+"0", 1), "."), ".")

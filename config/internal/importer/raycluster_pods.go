@@ -53,7 +53,7 @@ func (c *rayConverter) addOperatorPatch(typeName string, groupLabels *yaml.Node)
 	pod := doc.Get(c.types, typeName, "node_config")
 	patch := doc.Map("metadata", doc.Map("labels", c.podLabels(typeName, pod, groupLabels)))
 	if typeName == kubeRayHead {
-		doc.Set(doc.Ensure(patch, "metadata", "annotations"), "ray.io/ft-enabled", "false")
+		doc.Set(doc.Ensure(patch, "metadata", "annotations"), faultToleranceAnnotation, "false")
 	}
 	variables := doc.Map("RAY_CLUSTER_NAME", c.name, "RAY_PORT", strconv.Itoa(c.headPort("port", 6379)))
 	addresses := doc.Map()

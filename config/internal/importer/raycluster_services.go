@@ -133,16 +133,20 @@ func (c *rayConverter) addServeService(key *yaml.Node, headPorts []*yaml.Node, s
 		c.warn(key, "has no effect: the head's container has no port named serve")
 		return
 	}
-	name := asLabel(c.name)
-	labels := doc.Map(
-		"ray.io/originated-from-cr-name", name,
-		"ray.io/originated-from-crd", "RayCluster",
+	port := doc.Map("name", "serve", "port", doc.Clone(doc.Get(headPorts[i], "port")))
+	spec := doc.Map("type", doc.Clone(serviceType), "selector", doc.Map(rayClusterLabel, asLabel(c.name)))
+	appendTo(spec, "ports", port)
+	metadata := doc.Map("labels", c.serveLabels("RayCluster"))
+	c.addService(doc.Map("metadata", metadata, "spec", spec), "-serve-svc", key)
+}
+
+// serveLabels returns the labels of the Service that KubeRay puts in front of Serve for a kind of manifest.
+func (c *rayConverter) serveLabels(kind string) *yaml.Node {
+	return doc.Map(
+		"ray.io/originated-from-cr-name", asLabel(c.name),
+		"ray.io/originated-from-crd", kind,
 		"ray.io/serve", asLabel(c.name+"-serve"),
 	)
-	port := doc.Map("name", "serve", "port", doc.Clone(doc.Get(headPorts[i], "port")))
-	spec := doc.Map("type", doc.Clone(serviceType), "selector", doc.Map(rayClusterLabel, name))
-	appendTo(spec, "ports", port)
-	c.addService(doc.Map("metadata", doc.Map("labels", labels), "spec", spec), "-serve-svc", key)
 }
 
 // addHeadlessService adds the Service through which the hosts of a slice find each other, if any group has slices.

@@ -38,6 +38,9 @@ func (v View) figures(s autoscaler.Status) string {
 	if len(s.Companions) > 0 {
 		out.WriteString("\n" + v.companionTable(s.Companions))
 	}
+	if len(s.Applications) > 0 {
+		out.WriteString("\n" + applicationTable(s.Applications))
+	}
 	var demand, reasons []string
 	for _, d := range s.Demand {
 		demand = append(demand, fmt.Sprintf("%d × %s (%s)", d.Count, d.Shape, d.Source))
@@ -93,6 +96,16 @@ func (v View) companionTable(companions []provider.Companion) string {
 		return table
 	}
 	return Table([]string{"COMPANION", "READY", "CONDITION"}, narrow)
+}
+
+// applicationTable formats Serve's applications. The errors of those that fail are among the reasons.
+func applicationTable(applications []autoscaler.Application) string {
+	var rows [][]string
+	for _, app := range applications {
+		replicas := fmt.Sprintf("%d/%d", app.Replicas, app.Wanted)
+		rows = append(rows, []string{printable(app.Name), app.State, replicas, printable(app.Route)})
+	}
+	return Table([]string{"APPLICATION", "STATE", "REPLICAS", "ROUTE"}, rows)
 }
 
 // section writes a title with its entries indented below it, or nothing if there are no entries.

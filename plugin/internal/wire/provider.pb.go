@@ -962,6 +962,9 @@ type Spec struct {
 	Files         []byte                 `protobuf:"bytes,5,opt,name=files,proto3" json:"files,omitempty"`
 	Job           *JobSetup              `protobuf:"bytes,6,opt,name=job,proto3" json:"job,omitempty"`
 	Notes         []byte                 `protobuf:"bytes,7,opt,name=notes,proto3" json:"notes,omitempty"`
+	NetworkPolicy *NetworkPolicy         `protobuf:"bytes,8,opt,name=network_policy,json=networkPolicy,proto3" json:"network_policy,omitempty"`
+	Client        *Process               `protobuf:"bytes,9,opt,name=client,proto3" json:"client,omitempty"`
+	Served        []*Port                `protobuf:"bytes,10,rep,name=served,proto3" json:"served,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1045,6 +1048,207 @@ func (x *Spec) GetNotes() []byte {
 	return nil
 }
 
+func (x *Spec) GetNetworkPolicy() *NetworkPolicy {
+	if x != nil {
+		return x.NetworkPolicy
+	}
+	return nil
+}
+
+func (x *Spec) GetClient() *Process {
+	if x != nil {
+		return x.Client
+	}
+	return nil
+}
+
+func (x *Spec) GetServed() []*Port {
+	if x != nil {
+		return x.Served
+	}
+	return nil
+}
+
+type NetworkPolicy struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Allow         []byte                 `protobuf:"bytes,1,opt,name=allow,proto3" json:"allow,omitempty"`
+	OpenPorts     []int32                `protobuf:"varint,2,rep,packed,name=open_ports,json=openPorts,proto3" json:"open_ports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NetworkPolicy) Reset() {
+	*x = NetworkPolicy{}
+	mi := &file_v1_provider_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NetworkPolicy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NetworkPolicy) ProtoMessage() {}
+
+func (x *NetworkPolicy) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NetworkPolicy.ProtoReflect.Descriptor instead.
+func (*NetworkPolicy) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *NetworkPolicy) GetAllow() []byte {
+	if x != nil {
+		return x.Allow
+	}
+	return nil
+}
+
+func (x *NetworkPolicy) GetOpenPorts() []int32 {
+	if x != nil {
+		return x.OpenPorts
+	}
+	return nil
+}
+
+type Redis struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Companion      string                 `protobuf:"bytes,1,opt,name=companion,proto3" json:"companion,omitempty"`
+	Address        string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	PasswordSecret string                 `protobuf:"bytes,3,opt,name=password_secret,json=passwordSecret,proto3" json:"password_secret,omitempty"`
+	PasswordKey    string                 `protobuf:"bytes,4,opt,name=password_key,json=passwordKey,proto3" json:"password_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Redis) Reset() {
+	*x = Redis{}
+	mi := &file_v1_provider_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Redis) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Redis) ProtoMessage() {}
+
+func (x *Redis) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Redis.ProtoReflect.Descriptor instead.
+func (*Redis) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Redis) GetCompanion() string {
+	if x != nil {
+		return x.Companion
+	}
+	return ""
+}
+
+func (x *Redis) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Redis) GetPasswordSecret() string {
+	if x != nil {
+		return x.PasswordSecret
+	}
+	return ""
+}
+
+func (x *Redis) GetPasswordKey() string {
+	if x != nil {
+		return x.PasswordKey
+	}
+	return ""
+}
+
+type Credentials struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Certificate   []byte                 `protobuf:"bytes,1,opt,name=certificate,proto3" json:"certificate,omitempty"`
+	Key           []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Authority     []byte                 `protobuf:"bytes,3,opt,name=authority,proto3" json:"authority,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Credentials) Reset() {
+	*x = Credentials{}
+	mi := &file_v1_provider_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Credentials) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Credentials) ProtoMessage() {}
+
+func (x *Credentials) ProtoReflect() protoreflect.Message {
+	mi := &file_v1_provider_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Credentials.ProtoReflect.Descriptor instead.
+func (*Credentials) Descriptor() ([]byte, []int) {
+	return file_v1_provider_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Credentials) GetCertificate() []byte {
+	if x != nil {
+		return x.Certificate
+	}
+	return nil
+}
+
+func (x *Credentials) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *Credentials) GetAuthority() []byte {
+	if x != nil {
+		return x.Authority
+	}
+	return nil
+}
+
 type Autoscaler struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Image         string                 `protobuf:"bytes,1,opt,name=image,proto3" json:"image,omitempty"`
@@ -1060,7 +1264,7 @@ type Autoscaler struct {
 
 func (x *Autoscaler) Reset() {
 	*x = Autoscaler{}
-	mi := &file_v1_provider_proto_msgTypes[16]
+	mi := &file_v1_provider_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1072,7 +1276,7 @@ func (x *Autoscaler) String() string {
 func (*Autoscaler) ProtoMessage() {}
 
 func (x *Autoscaler) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[16]
+	mi := &file_v1_provider_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1085,7 +1289,7 @@ func (x *Autoscaler) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Autoscaler.ProtoReflect.Descriptor instead.
 func (*Autoscaler) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{16}
+	return file_v1_provider_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Autoscaler) GetImage() string {
@@ -1147,7 +1351,7 @@ type Programs struct {
 
 func (x *Programs) Reset() {
 	*x = Programs{}
-	mi := &file_v1_provider_proto_msgTypes[17]
+	mi := &file_v1_provider_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1159,7 +1363,7 @@ func (x *Programs) String() string {
 func (*Programs) ProtoMessage() {}
 
 func (x *Programs) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[17]
+	mi := &file_v1_provider_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1172,7 +1376,7 @@ func (x *Programs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Programs.ProtoReflect.Descriptor instead.
 func (*Programs) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{17}
+	return file_v1_provider_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Programs) GetArchitecture() string {
@@ -1202,7 +1406,7 @@ type Template struct {
 
 func (x *Template) Reset() {
 	*x = Template{}
-	mi := &file_v1_provider_proto_msgTypes[18]
+	mi := &file_v1_provider_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1214,7 +1418,7 @@ func (x *Template) String() string {
 func (*Template) ProtoMessage() {}
 
 func (x *Template) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[18]
+	mi := &file_v1_provider_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1227,7 +1431,7 @@ func (x *Template) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Template.ProtoReflect.Descriptor instead.
 func (*Template) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{18}
+	return file_v1_provider_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Template) GetType() string {
@@ -1285,13 +1489,16 @@ type Process struct {
 	StartCheck       []string               `protobuf:"bytes,16,rep,name=start_check,json=startCheck,proto3" json:"start_check,omitempty"`
 	InputsJob        *JobRef                `protobuf:"bytes,17,opt,name=inputs_job,json=inputsJob,proto3" json:"inputs_job,omitempty"`
 	InputsSize       int64                  `protobuf:"varint,18,opt,name=inputs_size,json=inputsSize,proto3" json:"inputs_size,omitempty"`
+	Certificate      string                 `protobuf:"bytes,19,opt,name=certificate,proto3" json:"certificate,omitempty"`
+	Redis            *Redis                 `protobuf:"bytes,20,opt,name=redis,proto3" json:"redis,omitempty"`
+	HealthPath       string                 `protobuf:"bytes,21,opt,name=health_path,json=healthPath,proto3" json:"health_path,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Process) Reset() {
 	*x = Process{}
-	mi := &file_v1_provider_proto_msgTypes[19]
+	mi := &file_v1_provider_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1303,7 +1510,7 @@ func (x *Process) String() string {
 func (*Process) ProtoMessage() {}
 
 func (x *Process) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[19]
+	mi := &file_v1_provider_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1316,7 +1523,7 @@ func (x *Process) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Process.ProtoReflect.Descriptor instead.
 func (*Process) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{19}
+	return file_v1_provider_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Process) GetCommand() []string {
@@ -1445,6 +1652,27 @@ func (x *Process) GetInputsSize() int64 {
 	return 0
 }
 
+func (x *Process) GetCertificate() string {
+	if x != nil {
+		return x.Certificate
+	}
+	return ""
+}
+
+func (x *Process) GetRedis() *Redis {
+	if x != nil {
+		return x.Redis
+	}
+	return nil
+}
+
+func (x *Process) GetHealthPath() string {
+	if x != nil {
+		return x.HealthPath
+	}
+	return ""
+}
+
 type Port struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1455,7 +1683,7 @@ type Port struct {
 
 func (x *Port) Reset() {
 	*x = Port{}
-	mi := &file_v1_provider_proto_msgTypes[20]
+	mi := &file_v1_provider_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1467,7 +1695,7 @@ func (x *Port) String() string {
 func (*Port) ProtoMessage() {}
 
 func (x *Port) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[20]
+	mi := &file_v1_provider_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1480,7 +1708,7 @@ func (x *Port) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Port.ProtoReflect.Descriptor instead.
 func (*Port) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{20}
+	return file_v1_provider_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Port) GetName() string {
@@ -1504,13 +1732,14 @@ type Inspection struct {
 	Object        *ObjectRef             `protobuf:"bytes,3,opt,name=object,proto3" json:"object,omitempty"`
 	Unattended    bool                   `protobuf:"varint,4,opt,name=unattended,proto3" json:"unattended,omitempty"`
 	RunsJobs      bool                   `protobuf:"varint,5,opt,name=runs_jobs,json=runsJobs,proto3" json:"runs_jobs,omitempty"`
+	Protects      bool                   `protobuf:"varint,6,opt,name=protects,proto3" json:"protects,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Inspection) Reset() {
 	*x = Inspection{}
-	mi := &file_v1_provider_proto_msgTypes[21]
+	mi := &file_v1_provider_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1522,7 +1751,7 @@ func (x *Inspection) String() string {
 func (*Inspection) ProtoMessage() {}
 
 func (x *Inspection) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[21]
+	mi := &file_v1_provider_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1535,7 +1764,7 @@ func (x *Inspection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspection.ProtoReflect.Descriptor instead.
 func (*Inspection) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{21}
+	return file_v1_provider_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Inspection) GetShapes() map[string]*Shape {
@@ -1573,6 +1802,13 @@ func (x *Inspection) GetRunsJobs() bool {
 	return false
 }
 
+func (x *Inspection) GetProtects() bool {
+	if x != nil {
+		return x.Protects
+	}
+	return false
+}
+
 type Shape struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Resources   map[string]float64     `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
@@ -1592,7 +1828,7 @@ type Shape struct {
 
 func (x *Shape) Reset() {
 	*x = Shape{}
-	mi := &file_v1_provider_proto_msgTypes[22]
+	mi := &file_v1_provider_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1604,7 +1840,7 @@ func (x *Shape) String() string {
 func (*Shape) ProtoMessage() {}
 
 func (x *Shape) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[22]
+	mi := &file_v1_provider_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1617,7 +1853,7 @@ func (x *Shape) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shape.ProtoReflect.Descriptor instead.
 func (*Shape) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{22}
+	return file_v1_provider_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Shape) GetResources() map[string]float64 {
@@ -1696,13 +1932,14 @@ type Problem struct {
 	Path          []string               `protobuf:"bytes,2,rep,name=path,proto3" json:"path,omitempty"`
 	Message       string                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	Warning       bool                   `protobuf:"varint,4,opt,name=warning,proto3" json:"warning,omitempty"`
+	Part          string                 `protobuf:"bytes,5,opt,name=part,proto3" json:"part,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_v1_provider_proto_msgTypes[23]
+	mi := &file_v1_provider_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1714,7 +1951,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[23]
+	mi := &file_v1_provider_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1727,7 +1964,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{23}
+	return file_v1_provider_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Problem) GetNodeType() string {
@@ -1758,6 +1995,13 @@ func (x *Problem) GetWarning() bool {
 	return false
 }
 
+func (x *Problem) GetPart() string {
+	if x != nil {
+		return x.Part
+	}
+	return ""
+}
+
 type BootstrapRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Spec          *Spec                  `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
@@ -1769,7 +2013,7 @@ type BootstrapRequest struct {
 
 func (x *BootstrapRequest) Reset() {
 	*x = BootstrapRequest{}
-	mi := &file_v1_provider_proto_msgTypes[24]
+	mi := &file_v1_provider_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1781,7 +2025,7 @@ func (x *BootstrapRequest) String() string {
 func (*BootstrapRequest) ProtoMessage() {}
 
 func (x *BootstrapRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[24]
+	mi := &file_v1_provider_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1794,7 +2038,7 @@ func (x *BootstrapRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BootstrapRequest.ProtoReflect.Descriptor instead.
 func (*BootstrapRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{24}
+	return file_v1_provider_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *BootstrapRequest) GetSpec() *Spec {
@@ -1827,7 +2071,7 @@ type TeardownRequest struct {
 
 func (x *TeardownRequest) Reset() {
 	*x = TeardownRequest{}
-	mi := &file_v1_provider_proto_msgTypes[25]
+	mi := &file_v1_provider_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1839,7 +2083,7 @@ func (x *TeardownRequest) String() string {
 func (*TeardownRequest) ProtoMessage() {}
 
 func (x *TeardownRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[25]
+	mi := &file_v1_provider_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1852,7 +2096,7 @@ func (x *TeardownRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TeardownRequest.ProtoReflect.Descriptor instead.
 func (*TeardownRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{25}
+	return file_v1_provider_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *TeardownRequest) GetVolumes() bool {
@@ -1879,7 +2123,7 @@ type Companion struct {
 
 func (x *Companion) Reset() {
 	*x = Companion{}
-	mi := &file_v1_provider_proto_msgTypes[26]
+	mi := &file_v1_provider_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1891,7 +2135,7 @@ func (x *Companion) String() string {
 func (*Companion) ProtoMessage() {}
 
 func (x *Companion) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[26]
+	mi := &file_v1_provider_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1904,7 +2148,7 @@ func (x *Companion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Companion.ProtoReflect.Descriptor instead.
 func (*Companion) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{26}
+	return file_v1_provider_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Companion) GetName() string {
@@ -1979,7 +2223,7 @@ type CompanionStates struct {
 
 func (x *CompanionStates) Reset() {
 	*x = CompanionStates{}
-	mi := &file_v1_provider_proto_msgTypes[27]
+	mi := &file_v1_provider_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1991,7 +2235,7 @@ func (x *CompanionStates) String() string {
 func (*CompanionStates) ProtoMessage() {}
 
 func (x *CompanionStates) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[27]
+	mi := &file_v1_provider_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2004,7 +2248,7 @@ func (x *CompanionStates) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompanionStates.ProtoReflect.Descriptor instead.
 func (*CompanionStates) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{27}
+	return file_v1_provider_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CompanionStates) GetCompanions() []*Companion {
@@ -2025,7 +2269,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_v1_provider_proto_msgTypes[28]
+	mi := &file_v1_provider_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2037,7 +2281,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[28]
+	mi := &file_v1_provider_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2050,7 +2294,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{28}
+	return file_v1_provider_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Changes) GetChanges() []*Change {
@@ -2078,7 +2322,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_v1_provider_proto_msgTypes[29]
+	mi := &file_v1_provider_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2090,7 +2334,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[29]
+	mi := &file_v1_provider_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2103,7 +2347,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{29}
+	return file_v1_provider_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Change) GetKind() string {
@@ -2137,7 +2381,7 @@ type Diagnosis struct {
 
 func (x *Diagnosis) Reset() {
 	*x = Diagnosis{}
-	mi := &file_v1_provider_proto_msgTypes[30]
+	mi := &file_v1_provider_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2149,7 +2393,7 @@ func (x *Diagnosis) String() string {
 func (*Diagnosis) ProtoMessage() {}
 
 func (x *Diagnosis) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[30]
+	mi := &file_v1_provider_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2162,7 +2406,7 @@ func (x *Diagnosis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diagnosis.ProtoReflect.Descriptor instead.
 func (*Diagnosis) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{30}
+	return file_v1_provider_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Diagnosis) GetChecks() []*Check {
@@ -2191,7 +2435,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_v1_provider_proto_msgTypes[31]
+	mi := &file_v1_provider_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2203,7 +2447,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[31]
+	mi := &file_v1_provider_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2216,7 +2460,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{31}
+	return file_v1_provider_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Check) GetName() string {
@@ -2258,7 +2502,7 @@ type Target struct {
 
 func (x *Target) Reset() {
 	*x = Target{}
-	mi := &file_v1_provider_proto_msgTypes[32]
+	mi := &file_v1_provider_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2270,7 +2514,7 @@ func (x *Target) String() string {
 func (*Target) ProtoMessage() {}
 
 func (x *Target) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[32]
+	mi := &file_v1_provider_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2283,7 +2527,7 @@ func (x *Target) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Target.ProtoReflect.Descriptor instead.
 func (*Target) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{32}
+	return file_v1_provider_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Target) GetNode() string {
@@ -2319,7 +2563,7 @@ type ExecStart struct {
 
 func (x *ExecStart) Reset() {
 	*x = ExecStart{}
-	mi := &file_v1_provider_proto_msgTypes[33]
+	mi := &file_v1_provider_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2331,7 +2575,7 @@ func (x *ExecStart) String() string {
 func (*ExecStart) ProtoMessage() {}
 
 func (x *ExecStart) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[33]
+	mi := &file_v1_provider_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2344,7 +2588,7 @@ func (x *ExecStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecStart.ProtoReflect.Descriptor instead.
 func (*ExecStart) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{33}
+	return file_v1_provider_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ExecStart) GetTarget() *Target {
@@ -2385,7 +2629,7 @@ type TerminalSize struct {
 
 func (x *TerminalSize) Reset() {
 	*x = TerminalSize{}
-	mi := &file_v1_provider_proto_msgTypes[34]
+	mi := &file_v1_provider_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2397,7 +2641,7 @@ func (x *TerminalSize) String() string {
 func (*TerminalSize) ProtoMessage() {}
 
 func (x *TerminalSize) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[34]
+	mi := &file_v1_provider_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2410,7 +2654,7 @@ func (x *TerminalSize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TerminalSize.ProtoReflect.Descriptor instead.
 func (*TerminalSize) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{34}
+	return file_v1_provider_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *TerminalSize) GetWidth() uint32 {
@@ -2442,7 +2686,7 @@ type ExecInput struct {
 
 func (x *ExecInput) Reset() {
 	*x = ExecInput{}
-	mi := &file_v1_provider_proto_msgTypes[35]
+	mi := &file_v1_provider_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2454,7 +2698,7 @@ func (x *ExecInput) String() string {
 func (*ExecInput) ProtoMessage() {}
 
 func (x *ExecInput) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[35]
+	mi := &file_v1_provider_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2467,7 +2711,7 @@ func (x *ExecInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecInput.ProtoReflect.Descriptor instead.
 func (*ExecInput) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{35}
+	return file_v1_provider_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ExecInput) GetInput() isExecInput_Input {
@@ -2555,7 +2799,7 @@ type ExecOutput struct {
 
 func (x *ExecOutput) Reset() {
 	*x = ExecOutput{}
-	mi := &file_v1_provider_proto_msgTypes[36]
+	mi := &file_v1_provider_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2567,7 +2811,7 @@ func (x *ExecOutput) String() string {
 func (*ExecOutput) ProtoMessage() {}
 
 func (x *ExecOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[36]
+	mi := &file_v1_provider_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2580,7 +2824,7 @@ func (x *ExecOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecOutput.ProtoReflect.Descriptor instead.
 func (*ExecOutput) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{36}
+	return file_v1_provider_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ExecOutput) GetOutput() isExecOutput_Output {
@@ -2650,7 +2894,7 @@ type LogsRequest struct {
 
 func (x *LogsRequest) Reset() {
 	*x = LogsRequest{}
-	mi := &file_v1_provider_proto_msgTypes[37]
+	mi := &file_v1_provider_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2662,7 +2906,7 @@ func (x *LogsRequest) String() string {
 func (*LogsRequest) ProtoMessage() {}
 
 func (x *LogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[37]
+	mi := &file_v1_provider_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2675,7 +2919,7 @@ func (x *LogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsRequest.ProtoReflect.Descriptor instead.
 func (*LogsRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{37}
+	return file_v1_provider_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *LogsRequest) GetTarget() *Target {
@@ -2709,7 +2953,7 @@ type OutputRequest struct {
 
 func (x *OutputRequest) Reset() {
 	*x = OutputRequest{}
-	mi := &file_v1_provider_proto_msgTypes[38]
+	mi := &file_v1_provider_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2721,7 +2965,7 @@ func (x *OutputRequest) String() string {
 func (*OutputRequest) ProtoMessage() {}
 
 func (x *OutputRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[38]
+	mi := &file_v1_provider_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2734,7 +2978,7 @@ func (x *OutputRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputRequest.ProtoReflect.Descriptor instead.
 func (*OutputRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{38}
+	return file_v1_provider_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *OutputRequest) GetId() string {
@@ -2765,7 +3009,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_v1_provider_proto_msgTypes[39]
+	mi := &file_v1_provider_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2777,7 +3021,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[39]
+	mi := &file_v1_provider_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2790,7 +3034,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{39}
+	return file_v1_provider_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Output) GetContainer() string {
@@ -2838,7 +3082,7 @@ type OutputLine struct {
 
 func (x *OutputLine) Reset() {
 	*x = OutputLine{}
-	mi := &file_v1_provider_proto_msgTypes[40]
+	mi := &file_v1_provider_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2850,7 +3094,7 @@ func (x *OutputLine) String() string {
 func (*OutputLine) ProtoMessage() {}
 
 func (x *OutputLine) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[40]
+	mi := &file_v1_provider_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2863,7 +3107,7 @@ func (x *OutputLine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputLine.ProtoReflect.Descriptor instead.
 func (*OutputLine) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{40}
+	return file_v1_provider_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *OutputLine) GetAt() int64 {
@@ -2891,7 +3135,7 @@ type DialInput struct {
 
 func (x *DialInput) Reset() {
 	*x = DialInput{}
-	mi := &file_v1_provider_proto_msgTypes[41]
+	mi := &file_v1_provider_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2903,7 +3147,7 @@ func (x *DialInput) String() string {
 func (*DialInput) ProtoMessage() {}
 
 func (x *DialInput) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[41]
+	mi := &file_v1_provider_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2916,7 +3160,7 @@ func (x *DialInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DialInput.ProtoReflect.Descriptor instead.
 func (*DialInput) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{41}
+	return file_v1_provider_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *DialInput) GetTarget() *Target {
@@ -2955,7 +3199,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_v1_provider_proto_msgTypes[42]
+	mi := &file_v1_provider_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2967,7 +3211,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[42]
+	mi := &file_v1_provider_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2980,7 +3224,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{42}
+	return file_v1_provider_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Record) GetData() []byte {
@@ -3045,7 +3289,7 @@ type Fence struct {
 
 func (x *Fence) Reset() {
 	*x = Fence{}
-	mi := &file_v1_provider_proto_msgTypes[43]
+	mi := &file_v1_provider_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3057,7 +3301,7 @@ func (x *Fence) String() string {
 func (*Fence) ProtoMessage() {}
 
 func (x *Fence) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[43]
+	mi := &file_v1_provider_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3070,7 +3314,7 @@ func (x *Fence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fence.ProtoReflect.Descriptor instead.
 func (*Fence) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{43}
+	return file_v1_provider_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Fence) GetIncarnation() []byte {
@@ -3119,7 +3363,7 @@ type Lock struct {
 
 func (x *Lock) Reset() {
 	*x = Lock{}
-	mi := &file_v1_provider_proto_msgTypes[44]
+	mi := &file_v1_provider_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3131,7 +3375,7 @@ func (x *Lock) String() string {
 func (*Lock) ProtoMessage() {}
 
 func (x *Lock) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[44]
+	mi := &file_v1_provider_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3144,7 +3388,7 @@ func (x *Lock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lock.ProtoReflect.Descriptor instead.
 func (*Lock) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{44}
+	return file_v1_provider_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Lock) GetHolder() string {
@@ -3179,7 +3423,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_v1_provider_proto_msgTypes[45]
+	mi := &file_v1_provider_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3191,7 +3435,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[45]
+	mi := &file_v1_provider_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3204,7 +3448,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{45}
+	return file_v1_provider_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Notice) GetReason() string {
@@ -3237,7 +3481,7 @@ type Holder struct {
 
 func (x *Holder) Reset() {
 	*x = Holder{}
-	mi := &file_v1_provider_proto_msgTypes[46]
+	mi := &file_v1_provider_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3249,7 +3493,7 @@ func (x *Holder) String() string {
 func (*Holder) ProtoMessage() {}
 
 func (x *Holder) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[46]
+	mi := &file_v1_provider_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3262,7 +3506,7 @@ func (x *Holder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holder.ProtoReflect.Descriptor instead.
 func (*Holder) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{46}
+	return file_v1_provider_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Holder) GetName() string {
@@ -3285,7 +3529,7 @@ type ClusterInfo struct {
 
 func (x *ClusterInfo) Reset() {
 	*x = ClusterInfo{}
-	mi := &file_v1_provider_proto_msgTypes[47]
+	mi := &file_v1_provider_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3297,7 +3541,7 @@ func (x *ClusterInfo) String() string {
 func (*ClusterInfo) ProtoMessage() {}
 
 func (x *ClusterInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[47]
+	mi := &file_v1_provider_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3310,7 +3554,7 @@ func (x *ClusterInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterInfo.ProtoReflect.Descriptor instead.
 func (*ClusterInfo) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{47}
+	return file_v1_provider_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ClusterInfo) GetName() string {
@@ -3357,7 +3601,7 @@ type ClusterInfos struct {
 
 func (x *ClusterInfos) Reset() {
 	*x = ClusterInfos{}
-	mi := &file_v1_provider_proto_msgTypes[48]
+	mi := &file_v1_provider_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3369,7 +3613,7 @@ func (x *ClusterInfos) String() string {
 func (*ClusterInfos) ProtoMessage() {}
 
 func (x *ClusterInfos) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[48]
+	mi := &file_v1_provider_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3382,7 +3626,7 @@ func (x *ClusterInfos) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterInfos.ProtoReflect.Descriptor instead.
 func (*ClusterInfos) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{48}
+	return file_v1_provider_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *ClusterInfos) GetClusters() []*ClusterInfo {
@@ -3401,7 +3645,7 @@ type SurveyRequest struct {
 
 func (x *SurveyRequest) Reset() {
 	*x = SurveyRequest{}
-	mi := &file_v1_provider_proto_msgTypes[49]
+	mi := &file_v1_provider_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3413,7 +3657,7 @@ func (x *SurveyRequest) String() string {
 func (*SurveyRequest) ProtoMessage() {}
 
 func (x *SurveyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[49]
+	mi := &file_v1_provider_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3426,7 +3670,7 @@ func (x *SurveyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SurveyRequest.ProtoReflect.Descriptor instead.
 func (*SurveyRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{49}
+	return file_v1_provider_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *SurveyRequest) GetAllNamespaces() bool {
@@ -3450,7 +3694,7 @@ type SurveyedCluster struct {
 
 func (x *SurveyedCluster) Reset() {
 	*x = SurveyedCluster{}
-	mi := &file_v1_provider_proto_msgTypes[50]
+	mi := &file_v1_provider_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3462,7 +3706,7 @@ func (x *SurveyedCluster) String() string {
 func (*SurveyedCluster) ProtoMessage() {}
 
 func (x *SurveyedCluster) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[50]
+	mi := &file_v1_provider_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3475,7 +3719,7 @@ func (x *SurveyedCluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SurveyedCluster.ProtoReflect.Descriptor instead.
 func (*SurveyedCluster) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{50}
+	return file_v1_provider_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *SurveyedCluster) GetInfo() *ClusterInfo {
@@ -3529,7 +3773,7 @@ type SurveyedClusters struct {
 
 func (x *SurveyedClusters) Reset() {
 	*x = SurveyedClusters{}
-	mi := &file_v1_provider_proto_msgTypes[51]
+	mi := &file_v1_provider_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3541,7 +3785,7 @@ func (x *SurveyedClusters) String() string {
 func (*SurveyedClusters) ProtoMessage() {}
 
 func (x *SurveyedClusters) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[51]
+	mi := &file_v1_provider_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3554,7 +3798,7 @@ func (x *SurveyedClusters) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SurveyedClusters.ProtoReflect.Descriptor instead.
 func (*SurveyedClusters) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{51}
+	return file_v1_provider_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *SurveyedClusters) GetClusters() []*SurveyedCluster {
@@ -3574,7 +3818,7 @@ type ObjectRef struct {
 
 func (x *ObjectRef) Reset() {
 	*x = ObjectRef{}
-	mi := &file_v1_provider_proto_msgTypes[52]
+	mi := &file_v1_provider_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3586,7 +3830,7 @@ func (x *ObjectRef) String() string {
 func (*ObjectRef) ProtoMessage() {}
 
 func (x *ObjectRef) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[52]
+	mi := &file_v1_provider_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3599,7 +3843,7 @@ func (x *ObjectRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectRef.ProtoReflect.Descriptor instead.
 func (*ObjectRef) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{52}
+	return file_v1_provider_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *ObjectRef) GetKind() string {
@@ -3631,7 +3875,7 @@ type ObjectRequest struct {
 
 func (x *ObjectRequest) Reset() {
 	*x = ObjectRequest{}
-	mi := &file_v1_provider_proto_msgTypes[53]
+	mi := &file_v1_provider_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3643,7 +3887,7 @@ func (x *ObjectRequest) String() string {
 func (*ObjectRequest) ProtoMessage() {}
 
 func (x *ObjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[53]
+	mi := &file_v1_provider_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3656,7 +3900,7 @@ func (x *ObjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectRequest.ProtoReflect.Descriptor instead.
 func (*ObjectRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{53}
+	return file_v1_provider_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *ObjectRequest) GetRef() *ObjectRef {
@@ -3714,7 +3958,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_v1_provider_proto_msgTypes[54]
+	mi := &file_v1_provider_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3726,7 +3970,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[54]
+	mi := &file_v1_provider_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3739,7 +3983,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{54}
+	return file_v1_provider_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *Object) GetRef() *ObjectRef {
@@ -3779,7 +4023,7 @@ type Objects struct {
 
 func (x *Objects) Reset() {
 	*x = Objects{}
-	mi := &file_v1_provider_proto_msgTypes[55]
+	mi := &file_v1_provider_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3791,7 +4035,7 @@ func (x *Objects) String() string {
 func (*Objects) ProtoMessage() {}
 
 func (x *Objects) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[55]
+	mi := &file_v1_provider_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3804,7 +4048,7 @@ func (x *Objects) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Objects.ProtoReflect.Descriptor instead.
 func (*Objects) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{55}
+	return file_v1_provider_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *Objects) GetObjects() []*Object {
@@ -3824,7 +4068,7 @@ type JobRef struct {
 
 func (x *JobRef) Reset() {
 	*x = JobRef{}
-	mi := &file_v1_provider_proto_msgTypes[56]
+	mi := &file_v1_provider_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3836,7 +4080,7 @@ func (x *JobRef) String() string {
 func (*JobRef) ProtoMessage() {}
 
 func (x *JobRef) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[56]
+	mi := &file_v1_provider_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3849,7 +4093,7 @@ func (x *JobRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRef.ProtoReflect.Descriptor instead.
 func (*JobRef) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{56}
+	return file_v1_provider_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *JobRef) GetName() string {
@@ -3879,7 +4123,7 @@ type JobRecord struct {
 
 func (x *JobRecord) Reset() {
 	*x = JobRecord{}
-	mi := &file_v1_provider_proto_msgTypes[57]
+	mi := &file_v1_provider_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3891,7 +4135,7 @@ func (x *JobRecord) String() string {
 func (*JobRecord) ProtoMessage() {}
 
 func (x *JobRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[57]
+	mi := &file_v1_provider_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3904,7 +4148,7 @@ func (x *JobRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRecord.ProtoReflect.Descriptor instead.
 func (*JobRecord) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{57}
+	return file_v1_provider_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *JobRecord) GetJob() *JobRef {
@@ -3951,7 +4195,7 @@ type JobRecords struct {
 
 func (x *JobRecords) Reset() {
 	*x = JobRecords{}
-	mi := &file_v1_provider_proto_msgTypes[58]
+	mi := &file_v1_provider_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3963,7 +4207,7 @@ func (x *JobRecords) String() string {
 func (*JobRecords) ProtoMessage() {}
 
 func (x *JobRecords) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[58]
+	mi := &file_v1_provider_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3976,7 +4220,7 @@ func (x *JobRecords) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRecords.ProtoReflect.Descriptor instead.
 func (*JobRecords) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{58}
+	return file_v1_provider_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *JobRecords) GetJobs() []*JobRecord {
@@ -3997,7 +4241,7 @@ type JobLog struct {
 
 func (x *JobLog) Reset() {
 	*x = JobLog{}
-	mi := &file_v1_provider_proto_msgTypes[59]
+	mi := &file_v1_provider_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4009,7 +4253,7 @@ func (x *JobLog) String() string {
 func (*JobLog) ProtoMessage() {}
 
 func (x *JobLog) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[59]
+	mi := &file_v1_provider_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4022,7 +4266,7 @@ func (x *JobLog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobLog.ProtoReflect.Descriptor instead.
 func (*JobLog) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{59}
+	return file_v1_provider_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *JobLog) GetJob() *JobRef {
@@ -4058,7 +4302,7 @@ type JobSetup struct {
 
 func (x *JobSetup) Reset() {
 	*x = JobSetup{}
-	mi := &file_v1_provider_proto_msgTypes[60]
+	mi := &file_v1_provider_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4070,7 +4314,7 @@ func (x *JobSetup) String() string {
 func (*JobSetup) ProtoMessage() {}
 
 func (x *JobSetup) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[60]
+	mi := &file_v1_provider_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4083,7 +4327,7 @@ func (x *JobSetup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobSetup.ProtoReflect.Descriptor instead.
 func (*JobSetup) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{60}
+	return file_v1_provider_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *JobSetup) GetJob() *JobRef {
@@ -4124,7 +4368,7 @@ type DriverRef struct {
 
 func (x *DriverRef) Reset() {
 	*x = DriverRef{}
-	mi := &file_v1_provider_proto_msgTypes[61]
+	mi := &file_v1_provider_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4136,7 +4380,7 @@ func (x *DriverRef) String() string {
 func (*DriverRef) ProtoMessage() {}
 
 func (x *DriverRef) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[61]
+	mi := &file_v1_provider_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4149,7 +4393,7 @@ func (x *DriverRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DriverRef.ProtoReflect.Descriptor instead.
 func (*DriverRef) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{61}
+	return file_v1_provider_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *DriverRef) GetJob() *JobRef {
@@ -4178,7 +4422,7 @@ type DriverTemplate struct {
 
 func (x *DriverTemplate) Reset() {
 	*x = DriverTemplate{}
-	mi := &file_v1_provider_proto_msgTypes[62]
+	mi := &file_v1_provider_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4190,7 +4434,7 @@ func (x *DriverTemplate) String() string {
 func (*DriverTemplate) ProtoMessage() {}
 
 func (x *DriverTemplate) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[62]
+	mi := &file_v1_provider_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4203,7 +4447,7 @@ func (x *DriverTemplate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DriverTemplate.ProtoReflect.Descriptor instead.
 func (*DriverTemplate) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{62}
+	return file_v1_provider_proto_rawDescGZIP(), []int{65}
 }
 
 func (x *DriverTemplate) GetTemplate() *Template {
@@ -4244,7 +4488,7 @@ type CreateDriverRequest struct {
 
 func (x *CreateDriverRequest) Reset() {
 	*x = CreateDriverRequest{}
-	mi := &file_v1_provider_proto_msgTypes[63]
+	mi := &file_v1_provider_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4256,7 +4500,7 @@ func (x *CreateDriverRequest) String() string {
 func (*CreateDriverRequest) ProtoMessage() {}
 
 func (x *CreateDriverRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[63]
+	mi := &file_v1_provider_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4269,7 +4513,7 @@ func (x *CreateDriverRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateDriverRequest.ProtoReflect.Descriptor instead.
 func (*CreateDriverRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{63}
+	return file_v1_provider_proto_rawDescGZIP(), []int{66}
 }
 
 func (x *CreateDriverRequest) GetDriver() *DriverRef {
@@ -4296,7 +4540,7 @@ type StartDriverRequest struct {
 
 func (x *StartDriverRequest) Reset() {
 	*x = StartDriverRequest{}
-	mi := &file_v1_provider_proto_msgTypes[64]
+	mi := &file_v1_provider_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4308,7 +4552,7 @@ func (x *StartDriverRequest) String() string {
 func (*StartDriverRequest) ProtoMessage() {}
 
 func (x *StartDriverRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[64]
+	mi := &file_v1_provider_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4321,7 +4565,7 @@ func (x *StartDriverRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartDriverRequest.ProtoReflect.Descriptor instead.
 func (*StartDriverRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{64}
+	return file_v1_provider_proto_rawDescGZIP(), []int{67}
 }
 
 func (x *StartDriverRequest) GetDriver() *DriverRef {
@@ -4348,7 +4592,7 @@ type DeleteDriverRequest struct {
 
 func (x *DeleteDriverRequest) Reset() {
 	*x = DeleteDriverRequest{}
-	mi := &file_v1_provider_proto_msgTypes[65]
+	mi := &file_v1_provider_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4360,7 +4604,7 @@ func (x *DeleteDriverRequest) String() string {
 func (*DeleteDriverRequest) ProtoMessage() {}
 
 func (x *DeleteDriverRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[65]
+	mi := &file_v1_provider_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4373,7 +4617,7 @@ func (x *DeleteDriverRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteDriverRequest.ProtoReflect.Descriptor instead.
 func (*DeleteDriverRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{65}
+	return file_v1_provider_proto_rawDescGZIP(), []int{68}
 }
 
 func (x *DeleteDriverRequest) GetDriver() *DriverRef {
@@ -4401,7 +4645,7 @@ type DriverLogRequest struct {
 
 func (x *DriverLogRequest) Reset() {
 	*x = DriverLogRequest{}
-	mi := &file_v1_provider_proto_msgTypes[66]
+	mi := &file_v1_provider_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4413,7 +4657,7 @@ func (x *DriverLogRequest) String() string {
 func (*DriverLogRequest) ProtoMessage() {}
 
 func (x *DriverLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_v1_provider_proto_msgTypes[66]
+	mi := &file_v1_provider_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4426,7 +4670,7 @@ func (x *DriverLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DriverLogRequest.ProtoReflect.Descriptor instead.
 func (*DriverLogRequest) Descriptor() ([]byte, []int) {
-	return file_v1_provider_proto_rawDescGZIP(), []int{66}
+	return file_v1_provider_proto_rawDescGZIP(), []int{69}
 }
 
 func (x *DriverLogRequest) GetDriver() *DriverRef {
@@ -4535,7 +4779,7 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x05Event\x12.\n" +
 	"\x04node\x18\x01 \x01(\v2\x1a.podscale.provider.v1.NodeR\x04node\x12\x18\n" +
 	"\adeleted\x18\x02 \x01(\bR\adeleted\x12\x16\n" +
-	"\x06synced\x18\x03 \x01(\bR\x06synced\"\x98\x02\n" +
+	"\x06synced\x18\x03 \x01(\bR\x06synced\"\xcf\x03\n" +
 	"\x04Spec\x12\x1a\n" +
 	"\bsettings\x18\x01 \x01(\fR\bsettings\x12<\n" +
 	"\ttemplates\x18\x02 \x03(\v2\x1e.podscale.provider.v1.TemplateR\ttemplates\x12\x16\n" +
@@ -4545,7 +4789,24 @@ const file_v1_provider_proto_rawDesc = "" +
 	"autoscaler\x12\x14\n" +
 	"\x05files\x18\x05 \x01(\fR\x05files\x120\n" +
 	"\x03job\x18\x06 \x01(\v2\x1e.podscale.provider.v1.JobSetupR\x03job\x12\x14\n" +
-	"\x05notes\x18\a \x01(\fR\x05notes\"\xe2\x01\n" +
+	"\x05notes\x18\a \x01(\fR\x05notes\x12J\n" +
+	"\x0enetwork_policy\x18\b \x01(\v2#.podscale.provider.v1.NetworkPolicyR\rnetworkPolicy\x125\n" +
+	"\x06client\x18\t \x01(\v2\x1d.podscale.provider.v1.ProcessR\x06client\x122\n" +
+	"\x06served\x18\n" +
+	" \x03(\v2\x1a.podscale.provider.v1.PortR\x06served\"D\n" +
+	"\rNetworkPolicy\x12\x14\n" +
+	"\x05allow\x18\x01 \x01(\fR\x05allow\x12\x1d\n" +
+	"\n" +
+	"open_ports\x18\x02 \x03(\x05R\topenPorts\"\x8b\x01\n" +
+	"\x05Redis\x12\x1c\n" +
+	"\tcompanion\x18\x01 \x01(\tR\tcompanion\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x12'\n" +
+	"\x0fpassword_secret\x18\x03 \x01(\tR\x0epasswordSecret\x12!\n" +
+	"\fpassword_key\x18\x04 \x01(\tR\vpasswordKey\"_\n" +
+	"\vCredentials\x12 \n" +
+	"\vcertificate\x18\x01 \x01(\fR\vcertificate\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\fR\x03key\x12\x1c\n" +
+	"\tauthority\x18\x03 \x01(\fR\tauthority\"\xe2\x01\n" +
 	"\n" +
 	"Autoscaler\x12\x14\n" +
 	"\x05image\x18\x01 \x01(\tR\x05image\x12\x12\n" +
@@ -4564,7 +4825,7 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x16\n" +
 	"\x06config\x18\x03 \x01(\fR\x06config\x12\x14\n" +
 	"\x05hosts\x18\x04 \x01(\x05R\x05hosts\x127\n" +
-	"\aprocess\x18\x05 \x01(\v2\x1d.podscale.provider.v1.ProcessR\aprocess\"\xac\x06\n" +
+	"\aprocess\x18\x05 \x01(\v2\x1d.podscale.provider.v1.ProcessR\aprocess\"\xa2\a\n" +
 	"\aProcess\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\tR\acommand\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x128\n" +
@@ -4589,7 +4850,11 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\n" +
 	"inputs_job\x18\x11 \x01(\v2\x1c.podscale.provider.v1.JobRefR\tinputsJob\x12\x1f\n" +
 	"\vinputs_size\x18\x12 \x01(\x03R\n" +
-	"inputsSize\x1a6\n" +
+	"inputsSize\x12 \n" +
+	"\vcertificate\x18\x13 \x01(\tR\vcertificate\x121\n" +
+	"\x05redis\x18\x14 \x01(\v2\x1b.podscale.provider.v1.RedisR\x05redis\x12\x1f\n" +
+	"\vhealth_path\x18\x15 \x01(\tR\n" +
+	"healthPath\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
@@ -4598,7 +4863,7 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"2\n" +
 	"\x04Port\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\x05R\x06number\"\xdb\x02\n" +
+	"\x06number\x18\x02 \x01(\x05R\x06number\"\xf7\x02\n" +
 	"\n" +
 	"Inspection\x12D\n" +
 	"\x06shapes\x18\x01 \x03(\v2,.podscale.provider.v1.Inspection.ShapesEntryR\x06shapes\x129\n" +
@@ -4607,7 +4872,8 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\n" +
 	"unattended\x18\x04 \x01(\bR\n" +
 	"unattended\x12\x1b\n" +
-	"\truns_jobs\x18\x05 \x01(\bR\brunsJobs\x1aV\n" +
+	"\truns_jobs\x18\x05 \x01(\bR\brunsJobs\x12\x1a\n" +
+	"\bprotects\x18\x06 \x01(\bR\bprotects\x1aV\n" +
 	"\vShapesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
 	"\x05value\x18\x02 \x01(\v2\x1b.podscale.provider.v1.ShapeR\x05value:\x028\x01\"\xec\x03\n" +
@@ -4628,12 +4894,13 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a:\n" +
 	"\fOfferedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"n\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\x82\x01\n" +
 	"\aProblem\x12\x1b\n" +
 	"\tnode_type\x18\x01 \x01(\tR\bnodeType\x12\x12\n" +
 	"\x04path\x18\x02 \x03(\tR\x04path\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12\x18\n" +
-	"\awarning\x18\x04 \x01(\bR\awarning\"|\n" +
+	"\awarning\x18\x04 \x01(\bR\awarning\x12\x12\n" +
+	"\x04part\x18\x05 \x01(\tR\x04part\"|\n" +
 	"\x10BootstrapRequest\x12.\n" +
 	"\x04spec\x18\x01 \x01(\v2\x1a.podscale.provider.v1.SpecR\x04spec\x12\x17\n" +
 	"\adry_run\x18\x02 \x01(\bR\x06dryRun\x12\x1f\n" +
@@ -4822,7 +5089,7 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x10DriverLogRequest\x127\n" +
 	"\x06driver\x18\x01 \x01(\v2\x1f.podscale.provider.v1.DriverRefR\x06driver\x12\x14\n" +
 	"\x05since\x18\x02 \x01(\x03R\x05since\x12\x16\n" +
-	"\x06follow\x18\x03 \x01(\bR\x06follow2\xdc \n" +
+	"\x06follow\x18\x03 \x01(\bR\x06follow2\xf1!\n" +
 	"\bProvider\x12G\n" +
 	"\tConfigure\x12\x1c.podscale.provider.v1.Config\x1a\x1c.podscale.provider.v1.Config\x12S\n" +
 	"\x06Create\x12#.podscale.provider.v1.CreateRequest\x1a$.podscale.provider.v1.CreateResponse\x12K\n" +
@@ -4866,7 +5133,9 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\rWriteEvidence\x12\x1a.podscale.provider.v1.Data\x1a\x16.google.protobuf.Empty\x129\n" +
 	"\x03End\x12\x1a.podscale.provider.v1.Data\x1a\x16.google.protobuf.Empty\x12@\n" +
 	"\n" +
-	"ReadEnding\x12\x16.google.protobuf.Empty\x1a\x1a.podscale.provider.v1.Data\x12U\n" +
+	"ReadEnding\x12\x16.google.protobuf.Empty\x1a\x1a.podscale.provider.v1.Data\x12L\n" +
+	"\x0fReadCredentials\x12\x16.google.protobuf.Empty\x1a!.podscale.provider.v1.Credentials\x12E\n" +
+	"\x11IssueCertificates\x12\x16.google.protobuf.Empty\x1a\x16.google.protobuf.Empty0\x01\x12U\n" +
 	"\x06Survey\x12#.podscale.provider.v1.SurveyRequest\x1a&.podscale.provider.v1.SurveyedClusters\x12H\n" +
 	"\aReadJob\x12\x1c.podscale.provider.v1.JobRef\x1a\x1f.podscale.provider.v1.JobRecord\x12D\n" +
 	"\bListJobs\x12\x16.google.protobuf.Empty\x1a .podscale.provider.v1.JobRecords\x12K\n" +
@@ -4902,7 +5171,7 @@ func file_v1_provider_proto_rawDescGZIP() []byte {
 	return file_v1_provider_proto_rawDescData
 }
 
-var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 76)
+var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 79)
 var file_v1_provider_proto_goTypes = []any{
 	(*Failure)(nil),             // 0: podscale.provider.v1.Failure
 	(*Data)(nil),                // 1: podscale.provider.v1.Data
@@ -4920,243 +5189,254 @@ var file_v1_provider_proto_goTypes = []any{
 	(*SetTagsRequest)(nil),      // 13: podscale.provider.v1.SetTagsRequest
 	(*Event)(nil),               // 14: podscale.provider.v1.Event
 	(*Spec)(nil),                // 15: podscale.provider.v1.Spec
-	(*Autoscaler)(nil),          // 16: podscale.provider.v1.Autoscaler
-	(*Programs)(nil),            // 17: podscale.provider.v1.Programs
-	(*Template)(nil),            // 18: podscale.provider.v1.Template
-	(*Process)(nil),             // 19: podscale.provider.v1.Process
-	(*Port)(nil),                // 20: podscale.provider.v1.Port
-	(*Inspection)(nil),          // 21: podscale.provider.v1.Inspection
-	(*Shape)(nil),               // 22: podscale.provider.v1.Shape
-	(*Problem)(nil),             // 23: podscale.provider.v1.Problem
-	(*BootstrapRequest)(nil),    // 24: podscale.provider.v1.BootstrapRequest
-	(*TeardownRequest)(nil),     // 25: podscale.provider.v1.TeardownRequest
-	(*Companion)(nil),           // 26: podscale.provider.v1.Companion
-	(*CompanionStates)(nil),     // 27: podscale.provider.v1.CompanionStates
-	(*Changes)(nil),             // 28: podscale.provider.v1.Changes
-	(*Change)(nil),              // 29: podscale.provider.v1.Change
-	(*Diagnosis)(nil),           // 30: podscale.provider.v1.Diagnosis
-	(*Check)(nil),               // 31: podscale.provider.v1.Check
-	(*Target)(nil),              // 32: podscale.provider.v1.Target
-	(*ExecStart)(nil),           // 33: podscale.provider.v1.ExecStart
-	(*TerminalSize)(nil),        // 34: podscale.provider.v1.TerminalSize
-	(*ExecInput)(nil),           // 35: podscale.provider.v1.ExecInput
-	(*ExecOutput)(nil),          // 36: podscale.provider.v1.ExecOutput
-	(*LogsRequest)(nil),         // 37: podscale.provider.v1.LogsRequest
-	(*OutputRequest)(nil),       // 38: podscale.provider.v1.OutputRequest
-	(*Output)(nil),              // 39: podscale.provider.v1.Output
-	(*OutputLine)(nil),          // 40: podscale.provider.v1.OutputLine
-	(*DialInput)(nil),           // 41: podscale.provider.v1.DialInput
-	(*Record)(nil),              // 42: podscale.provider.v1.Record
-	(*Fence)(nil),               // 43: podscale.provider.v1.Fence
-	(*Lock)(nil),                // 44: podscale.provider.v1.Lock
-	(*Notice)(nil),              // 45: podscale.provider.v1.Notice
-	(*Holder)(nil),              // 46: podscale.provider.v1.Holder
-	(*ClusterInfo)(nil),         // 47: podscale.provider.v1.ClusterInfo
-	(*ClusterInfos)(nil),        // 48: podscale.provider.v1.ClusterInfos
-	(*SurveyRequest)(nil),       // 49: podscale.provider.v1.SurveyRequest
-	(*SurveyedCluster)(nil),     // 50: podscale.provider.v1.SurveyedCluster
-	(*SurveyedClusters)(nil),    // 51: podscale.provider.v1.SurveyedClusters
-	(*ObjectRef)(nil),           // 52: podscale.provider.v1.ObjectRef
-	(*ObjectRequest)(nil),       // 53: podscale.provider.v1.ObjectRequest
-	(*Object)(nil),              // 54: podscale.provider.v1.Object
-	(*Objects)(nil),             // 55: podscale.provider.v1.Objects
-	(*JobRef)(nil),              // 56: podscale.provider.v1.JobRef
-	(*JobRecord)(nil),           // 57: podscale.provider.v1.JobRecord
-	(*JobRecords)(nil),          // 58: podscale.provider.v1.JobRecords
-	(*JobLog)(nil),              // 59: podscale.provider.v1.JobLog
-	(*JobSetup)(nil),            // 60: podscale.provider.v1.JobSetup
-	(*DriverRef)(nil),           // 61: podscale.provider.v1.DriverRef
-	(*DriverTemplate)(nil),      // 62: podscale.provider.v1.DriverTemplate
-	(*CreateDriverRequest)(nil), // 63: podscale.provider.v1.CreateDriverRequest
-	(*StartDriverRequest)(nil),  // 64: podscale.provider.v1.StartDriverRequest
-	(*DeleteDriverRequest)(nil), // 65: podscale.provider.v1.DeleteDriverRequest
-	(*DriverLogRequest)(nil),    // 66: podscale.provider.v1.DriverLogRequest
-	nil,                         // 67: podscale.provider.v1.Node.TagsEntry
-	nil,                         // 68: podscale.provider.v1.CreateRequest.TagsEntry
-	nil,                         // 69: podscale.provider.v1.Filter.TagsEntry
-	nil,                         // 70: podscale.provider.v1.SetTagsRequest.TagsEntry
-	nil,                         // 71: podscale.provider.v1.Process.EnvEntry
-	nil,                         // 72: podscale.provider.v1.Process.AliasesEntry
-	nil,                         // 73: podscale.provider.v1.Inspection.ShapesEntry
-	nil,                         // 74: podscale.provider.v1.Shape.ResourcesEntry
-	nil,                         // 75: podscale.provider.v1.Shape.OfferedEntry
-	(*emptypb.Empty)(nil),       // 76: google.protobuf.Empty
+	(*NetworkPolicy)(nil),       // 16: podscale.provider.v1.NetworkPolicy
+	(*Redis)(nil),               // 17: podscale.provider.v1.Redis
+	(*Credentials)(nil),         // 18: podscale.provider.v1.Credentials
+	(*Autoscaler)(nil),          // 19: podscale.provider.v1.Autoscaler
+	(*Programs)(nil),            // 20: podscale.provider.v1.Programs
+	(*Template)(nil),            // 21: podscale.provider.v1.Template
+	(*Process)(nil),             // 22: podscale.provider.v1.Process
+	(*Port)(nil),                // 23: podscale.provider.v1.Port
+	(*Inspection)(nil),          // 24: podscale.provider.v1.Inspection
+	(*Shape)(nil),               // 25: podscale.provider.v1.Shape
+	(*Problem)(nil),             // 26: podscale.provider.v1.Problem
+	(*BootstrapRequest)(nil),    // 27: podscale.provider.v1.BootstrapRequest
+	(*TeardownRequest)(nil),     // 28: podscale.provider.v1.TeardownRequest
+	(*Companion)(nil),           // 29: podscale.provider.v1.Companion
+	(*CompanionStates)(nil),     // 30: podscale.provider.v1.CompanionStates
+	(*Changes)(nil),             // 31: podscale.provider.v1.Changes
+	(*Change)(nil),              // 32: podscale.provider.v1.Change
+	(*Diagnosis)(nil),           // 33: podscale.provider.v1.Diagnosis
+	(*Check)(nil),               // 34: podscale.provider.v1.Check
+	(*Target)(nil),              // 35: podscale.provider.v1.Target
+	(*ExecStart)(nil),           // 36: podscale.provider.v1.ExecStart
+	(*TerminalSize)(nil),        // 37: podscale.provider.v1.TerminalSize
+	(*ExecInput)(nil),           // 38: podscale.provider.v1.ExecInput
+	(*ExecOutput)(nil),          // 39: podscale.provider.v1.ExecOutput
+	(*LogsRequest)(nil),         // 40: podscale.provider.v1.LogsRequest
+	(*OutputRequest)(nil),       // 41: podscale.provider.v1.OutputRequest
+	(*Output)(nil),              // 42: podscale.provider.v1.Output
+	(*OutputLine)(nil),          // 43: podscale.provider.v1.OutputLine
+	(*DialInput)(nil),           // 44: podscale.provider.v1.DialInput
+	(*Record)(nil),              // 45: podscale.provider.v1.Record
+	(*Fence)(nil),               // 46: podscale.provider.v1.Fence
+	(*Lock)(nil),                // 47: podscale.provider.v1.Lock
+	(*Notice)(nil),              // 48: podscale.provider.v1.Notice
+	(*Holder)(nil),              // 49: podscale.provider.v1.Holder
+	(*ClusterInfo)(nil),         // 50: podscale.provider.v1.ClusterInfo
+	(*ClusterInfos)(nil),        // 51: podscale.provider.v1.ClusterInfos
+	(*SurveyRequest)(nil),       // 52: podscale.provider.v1.SurveyRequest
+	(*SurveyedCluster)(nil),     // 53: podscale.provider.v1.SurveyedCluster
+	(*SurveyedClusters)(nil),    // 54: podscale.provider.v1.SurveyedClusters
+	(*ObjectRef)(nil),           // 55: podscale.provider.v1.ObjectRef
+	(*ObjectRequest)(nil),       // 56: podscale.provider.v1.ObjectRequest
+	(*Object)(nil),              // 57: podscale.provider.v1.Object
+	(*Objects)(nil),             // 58: podscale.provider.v1.Objects
+	(*JobRef)(nil),              // 59: podscale.provider.v1.JobRef
+	(*JobRecord)(nil),           // 60: podscale.provider.v1.JobRecord
+	(*JobRecords)(nil),          // 61: podscale.provider.v1.JobRecords
+	(*JobLog)(nil),              // 62: podscale.provider.v1.JobLog
+	(*JobSetup)(nil),            // 63: podscale.provider.v1.JobSetup
+	(*DriverRef)(nil),           // 64: podscale.provider.v1.DriverRef
+	(*DriverTemplate)(nil),      // 65: podscale.provider.v1.DriverTemplate
+	(*CreateDriverRequest)(nil), // 66: podscale.provider.v1.CreateDriverRequest
+	(*StartDriverRequest)(nil),  // 67: podscale.provider.v1.StartDriverRequest
+	(*DeleteDriverRequest)(nil), // 68: podscale.provider.v1.DeleteDriverRequest
+	(*DriverLogRequest)(nil),    // 69: podscale.provider.v1.DriverLogRequest
+	nil,                         // 70: podscale.provider.v1.Node.TagsEntry
+	nil,                         // 71: podscale.provider.v1.CreateRequest.TagsEntry
+	nil,                         // 72: podscale.provider.v1.Filter.TagsEntry
+	nil,                         // 73: podscale.provider.v1.SetTagsRequest.TagsEntry
+	nil,                         // 74: podscale.provider.v1.Process.EnvEntry
+	nil,                         // 75: podscale.provider.v1.Process.AliasesEntry
+	nil,                         // 76: podscale.provider.v1.Inspection.ShapesEntry
+	nil,                         // 77: podscale.provider.v1.Shape.ResourcesEntry
+	nil,                         // 78: podscale.provider.v1.Shape.OfferedEntry
+	(*emptypb.Empty)(nil),       // 79: google.protobuf.Empty
 }
 var file_v1_provider_proto_depIdxs = []int32{
-	67,  // 0: podscale.provider.v1.Node.tags:type_name -> podscale.provider.v1.Node.TagsEntry
+	70,  // 0: podscale.provider.v1.Node.tags:type_name -> podscale.provider.v1.Node.TagsEntry
 	5,   // 1: podscale.provider.v1.Node.fault:type_name -> podscale.provider.v1.Fault
 	4,   // 2: podscale.provider.v1.Nodes.nodes:type_name -> podscale.provider.v1.Node
-	18,  // 3: podscale.provider.v1.CreateRequest.template:type_name -> podscale.provider.v1.Template
-	68,  // 4: podscale.provider.v1.CreateRequest.tags:type_name -> podscale.provider.v1.CreateRequest.TagsEntry
+	21,  // 3: podscale.provider.v1.CreateRequest.template:type_name -> podscale.provider.v1.Template
+	71,  // 4: podscale.provider.v1.CreateRequest.tags:type_name -> podscale.provider.v1.CreateRequest.TagsEntry
 	4,   // 5: podscale.provider.v1.CreateResponse.nodes:type_name -> podscale.provider.v1.Node
 	0,   // 6: podscale.provider.v1.CreateResponse.failure:type_name -> podscale.provider.v1.Failure
-	69,  // 7: podscale.provider.v1.Filter.tags:type_name -> podscale.provider.v1.Filter.TagsEntry
-	70,  // 8: podscale.provider.v1.SetTagsRequest.tags:type_name -> podscale.provider.v1.SetTagsRequest.TagsEntry
+	72,  // 7: podscale.provider.v1.Filter.tags:type_name -> podscale.provider.v1.Filter.TagsEntry
+	73,  // 8: podscale.provider.v1.SetTagsRequest.tags:type_name -> podscale.provider.v1.SetTagsRequest.TagsEntry
 	4,   // 9: podscale.provider.v1.Event.node:type_name -> podscale.provider.v1.Node
-	18,  // 10: podscale.provider.v1.Spec.templates:type_name -> podscale.provider.v1.Template
-	16,  // 11: podscale.provider.v1.Spec.autoscaler:type_name -> podscale.provider.v1.Autoscaler
-	60,  // 12: podscale.provider.v1.Spec.job:type_name -> podscale.provider.v1.JobSetup
-	17,  // 13: podscale.provider.v1.Autoscaler.programs:type_name -> podscale.provider.v1.Programs
-	19,  // 14: podscale.provider.v1.Template.process:type_name -> podscale.provider.v1.Process
-	71,  // 15: podscale.provider.v1.Process.env:type_name -> podscale.provider.v1.Process.EnvEntry
-	20,  // 16: podscale.provider.v1.Process.ports:type_name -> podscale.provider.v1.Port
-	72,  // 17: podscale.provider.v1.Process.aliases:type_name -> podscale.provider.v1.Process.AliasesEntry
-	56,  // 18: podscale.provider.v1.Process.inputs_job:type_name -> podscale.provider.v1.JobRef
-	73,  // 19: podscale.provider.v1.Inspection.shapes:type_name -> podscale.provider.v1.Inspection.ShapesEntry
-	23,  // 20: podscale.provider.v1.Inspection.problems:type_name -> podscale.provider.v1.Problem
-	52,  // 21: podscale.provider.v1.Inspection.object:type_name -> podscale.provider.v1.ObjectRef
-	74,  // 22: podscale.provider.v1.Shape.resources:type_name -> podscale.provider.v1.Shape.ResourcesEntry
-	75,  // 23: podscale.provider.v1.Shape.offered:type_name -> podscale.provider.v1.Shape.OfferedEntry
-	15,  // 24: podscale.provider.v1.BootstrapRequest.spec:type_name -> podscale.provider.v1.Spec
-	26,  // 25: podscale.provider.v1.CompanionStates.companions:type_name -> podscale.provider.v1.Companion
-	29,  // 26: podscale.provider.v1.Changes.changes:type_name -> podscale.provider.v1.Change
-	0,   // 27: podscale.provider.v1.Changes.failure:type_name -> podscale.provider.v1.Failure
-	31,  // 28: podscale.provider.v1.Diagnosis.checks:type_name -> podscale.provider.v1.Check
-	32,  // 29: podscale.provider.v1.ExecStart.target:type_name -> podscale.provider.v1.Target
-	33,  // 30: podscale.provider.v1.ExecInput.start:type_name -> podscale.provider.v1.ExecStart
-	34,  // 31: podscale.provider.v1.ExecInput.resize:type_name -> podscale.provider.v1.TerminalSize
-	32,  // 32: podscale.provider.v1.LogsRequest.target:type_name -> podscale.provider.v1.Target
-	40,  // 33: podscale.provider.v1.Output.lines:type_name -> podscale.provider.v1.OutputLine
-	0,   // 34: podscale.provider.v1.Output.failure:type_name -> podscale.provider.v1.Failure
-	32,  // 35: podscale.provider.v1.DialInput.target:type_name -> podscale.provider.v1.Target
-	47,  // 36: podscale.provider.v1.ClusterInfos.clusters:type_name -> podscale.provider.v1.ClusterInfo
-	47,  // 37: podscale.provider.v1.SurveyedCluster.info:type_name -> podscale.provider.v1.ClusterInfo
-	50,  // 38: podscale.provider.v1.SurveyedClusters.clusters:type_name -> podscale.provider.v1.SurveyedCluster
-	52,  // 39: podscale.provider.v1.ObjectRequest.ref:type_name -> podscale.provider.v1.ObjectRef
-	52,  // 40: podscale.provider.v1.Object.ref:type_name -> podscale.provider.v1.ObjectRef
-	54,  // 41: podscale.provider.v1.Objects.objects:type_name -> podscale.provider.v1.Object
-	56,  // 42: podscale.provider.v1.JobRecord.job:type_name -> podscale.provider.v1.JobRef
-	57,  // 43: podscale.provider.v1.JobRecords.jobs:type_name -> podscale.provider.v1.JobRecord
-	56,  // 44: podscale.provider.v1.JobLog.job:type_name -> podscale.provider.v1.JobRef
-	56,  // 45: podscale.provider.v1.JobSetup.job:type_name -> podscale.provider.v1.JobRef
-	62,  // 46: podscale.provider.v1.JobSetup.driver:type_name -> podscale.provider.v1.DriverTemplate
-	56,  // 47: podscale.provider.v1.DriverRef.job:type_name -> podscale.provider.v1.JobRef
-	18,  // 48: podscale.provider.v1.DriverTemplate.template:type_name -> podscale.provider.v1.Template
-	61,  // 49: podscale.provider.v1.CreateDriverRequest.driver:type_name -> podscale.provider.v1.DriverRef
-	62,  // 50: podscale.provider.v1.CreateDriverRequest.template:type_name -> podscale.provider.v1.DriverTemplate
-	61,  // 51: podscale.provider.v1.StartDriverRequest.driver:type_name -> podscale.provider.v1.DriverRef
-	61,  // 52: podscale.provider.v1.DeleteDriverRequest.driver:type_name -> podscale.provider.v1.DriverRef
-	61,  // 53: podscale.provider.v1.DriverLogRequest.driver:type_name -> podscale.provider.v1.DriverRef
-	22,  // 54: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
-	3,   // 55: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
-	7,   // 56: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
-	9,   // 57: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
-	11,  // 58: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
-	12,  // 59: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
-	13,  // 60: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
-	76,  // 61: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
-	15,  // 62: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
-	15,  // 63: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
-	24,  // 64: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
-	25,  // 65: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
-	15,  // 66: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
-	9,   // 67: podscale.provider.v1.Provider.TerminateUnplaced:input_type -> podscale.provider.v1.TerminateRequest
-	2,   // 68: podscale.provider.v1.Provider.ReadArchive:input_type -> podscale.provider.v1.Archive
-	1,   // 69: podscale.provider.v1.Provider.Companions:input_type -> podscale.provider.v1.Data
-	15,  // 70: podscale.provider.v1.Provider.Restore:input_type -> podscale.provider.v1.Spec
-	35,  // 71: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
-	37,  // 72: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
-	41,  // 73: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
-	76,  // 74: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
-	42,  // 75: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
-	76,  // 76: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
-	76,  // 77: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
-	1,   // 78: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
-	45,  // 79: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
-	46,  // 80: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
-	76,  // 81: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
-	76,  // 82: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
-	76,  // 83: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
-	76,  // 84: podscale.provider.v1.Provider.ReadLock:input_type -> google.protobuf.Empty
-	44,  // 85: podscale.provider.v1.Provider.SwapLock:input_type -> podscale.provider.v1.Lock
-	76,  // 86: podscale.provider.v1.Provider.CatchUp:input_type -> google.protobuf.Empty
-	38,  // 87: podscale.provider.v1.Provider.LastOutput:input_type -> podscale.provider.v1.OutputRequest
-	76,  // 88: podscale.provider.v1.Provider.ReadEvidence:input_type -> google.protobuf.Empty
-	1,   // 89: podscale.provider.v1.Provider.WriteEvidence:input_type -> podscale.provider.v1.Data
-	1,   // 90: podscale.provider.v1.Provider.End:input_type -> podscale.provider.v1.Data
-	76,  // 91: podscale.provider.v1.Provider.ReadEnding:input_type -> google.protobuf.Empty
-	49,  // 92: podscale.provider.v1.Provider.Survey:input_type -> podscale.provider.v1.SurveyRequest
-	56,  // 93: podscale.provider.v1.Provider.ReadJob:input_type -> podscale.provider.v1.JobRef
-	76,  // 94: podscale.provider.v1.Provider.ListJobs:input_type -> google.protobuf.Empty
-	57,  // 95: podscale.provider.v1.Provider.SwapJob:input_type -> podscale.provider.v1.JobRecord
-	56,  // 96: podscale.provider.v1.Provider.DeleteJob:input_type -> podscale.provider.v1.JobRef
-	59,  // 97: podscale.provider.v1.Provider.ReadJobLog:input_type -> podscale.provider.v1.JobLog
-	59,  // 98: podscale.provider.v1.Provider.WriteJobLog:input_type -> podscale.provider.v1.JobLog
-	60,  // 99: podscale.provider.v1.Provider.AdmitJob:input_type -> podscale.provider.v1.JobSetup
-	56,  // 100: podscale.provider.v1.Provider.ReleaseJob:input_type -> podscale.provider.v1.JobRef
-	63,  // 101: podscale.provider.v1.Provider.CreateDriver:input_type -> podscale.provider.v1.CreateDriverRequest
-	64,  // 102: podscale.provider.v1.Provider.StartDriver:input_type -> podscale.provider.v1.StartDriverRequest
-	61,  // 103: podscale.provider.v1.Provider.GetDriver:input_type -> podscale.provider.v1.DriverRef
-	56,  // 104: podscale.provider.v1.Provider.WatchDrivers:input_type -> podscale.provider.v1.JobRef
-	65,  // 105: podscale.provider.v1.Provider.DeleteDriver:input_type -> podscale.provider.v1.DeleteDriverRequest
-	66,  // 106: podscale.provider.v1.Provider.DriverLog:input_type -> podscale.provider.v1.DriverLogRequest
-	53,  // 107: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
-	53,  // 108: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
-	53,  // 109: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
-	53,  // 110: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
-	53,  // 111: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
-	3,   // 112: podscale.provider.v1.Provider.Configure:output_type -> podscale.provider.v1.Config
-	8,   // 113: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
-	76,  // 114: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
-	6,   // 115: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
-	4,   // 116: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
-	76,  // 117: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
-	14,  // 118: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
-	21,  // 119: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
-	1,   // 120: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
-	28,  // 121: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
-	28,  // 122: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
-	30,  // 123: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
-	10,  // 124: podscale.provider.v1.Provider.TerminateUnplaced:output_type -> podscale.provider.v1.PlacedNodes
-	1,   // 125: podscale.provider.v1.Provider.ReadArchive:output_type -> podscale.provider.v1.Data
-	27,  // 126: podscale.provider.v1.Provider.Companions:output_type -> podscale.provider.v1.CompanionStates
-	28,  // 127: podscale.provider.v1.Provider.Restore:output_type -> podscale.provider.v1.Changes
-	36,  // 128: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
-	1,   // 129: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
-	1,   // 130: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
-	42,  // 131: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
-	42,  // 132: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
-	42,  // 133: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
-	1,   // 134: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
-	76,  // 135: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
-	76,  // 136: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
-	76,  // 137: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
-	46,  // 138: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
-	1,   // 139: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
-	48,  // 140: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
-	44,  // 141: podscale.provider.v1.Provider.ReadLock:output_type -> podscale.provider.v1.Lock
-	44,  // 142: podscale.provider.v1.Provider.SwapLock:output_type -> podscale.provider.v1.Lock
-	76,  // 143: podscale.provider.v1.Provider.CatchUp:output_type -> google.protobuf.Empty
-	39,  // 144: podscale.provider.v1.Provider.LastOutput:output_type -> podscale.provider.v1.Output
-	1,   // 145: podscale.provider.v1.Provider.ReadEvidence:output_type -> podscale.provider.v1.Data
-	76,  // 146: podscale.provider.v1.Provider.WriteEvidence:output_type -> google.protobuf.Empty
-	76,  // 147: podscale.provider.v1.Provider.End:output_type -> google.protobuf.Empty
-	1,   // 148: podscale.provider.v1.Provider.ReadEnding:output_type -> podscale.provider.v1.Data
-	51,  // 149: podscale.provider.v1.Provider.Survey:output_type -> podscale.provider.v1.SurveyedClusters
-	57,  // 150: podscale.provider.v1.Provider.ReadJob:output_type -> podscale.provider.v1.JobRecord
-	58,  // 151: podscale.provider.v1.Provider.ListJobs:output_type -> podscale.provider.v1.JobRecords
-	57,  // 152: podscale.provider.v1.Provider.SwapJob:output_type -> podscale.provider.v1.JobRecord
-	76,  // 153: podscale.provider.v1.Provider.DeleteJob:output_type -> google.protobuf.Empty
-	1,   // 154: podscale.provider.v1.Provider.ReadJobLog:output_type -> podscale.provider.v1.Data
-	76,  // 155: podscale.provider.v1.Provider.WriteJobLog:output_type -> google.protobuf.Empty
-	76,  // 156: podscale.provider.v1.Provider.AdmitJob:output_type -> google.protobuf.Empty
-	76,  // 157: podscale.provider.v1.Provider.ReleaseJob:output_type -> google.protobuf.Empty
-	4,   // 158: podscale.provider.v1.Provider.CreateDriver:output_type -> podscale.provider.v1.Node
-	76,  // 159: podscale.provider.v1.Provider.StartDriver:output_type -> google.protobuf.Empty
-	4,   // 160: podscale.provider.v1.Provider.GetDriver:output_type -> podscale.provider.v1.Node
-	14,  // 161: podscale.provider.v1.Provider.WatchDrivers:output_type -> podscale.provider.v1.Event
-	76,  // 162: podscale.provider.v1.Provider.DeleteDriver:output_type -> google.protobuf.Empty
-	1,   // 163: podscale.provider.v1.Provider.DriverLog:output_type -> podscale.provider.v1.Data
-	28,  // 164: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
-	54,  // 165: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
-	55,  // 166: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
-	76,  // 167: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
-	76,  // 168: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
-	112, // [112:169] is the sub-list for method output_type
-	55,  // [55:112] is the sub-list for method input_type
-	55,  // [55:55] is the sub-list for extension type_name
-	55,  // [55:55] is the sub-list for extension extendee
-	0,   // [0:55] is the sub-list for field type_name
+	21,  // 10: podscale.provider.v1.Spec.templates:type_name -> podscale.provider.v1.Template
+	19,  // 11: podscale.provider.v1.Spec.autoscaler:type_name -> podscale.provider.v1.Autoscaler
+	63,  // 12: podscale.provider.v1.Spec.job:type_name -> podscale.provider.v1.JobSetup
+	16,  // 13: podscale.provider.v1.Spec.network_policy:type_name -> podscale.provider.v1.NetworkPolicy
+	22,  // 14: podscale.provider.v1.Spec.client:type_name -> podscale.provider.v1.Process
+	23,  // 15: podscale.provider.v1.Spec.served:type_name -> podscale.provider.v1.Port
+	20,  // 16: podscale.provider.v1.Autoscaler.programs:type_name -> podscale.provider.v1.Programs
+	22,  // 17: podscale.provider.v1.Template.process:type_name -> podscale.provider.v1.Process
+	74,  // 18: podscale.provider.v1.Process.env:type_name -> podscale.provider.v1.Process.EnvEntry
+	23,  // 19: podscale.provider.v1.Process.ports:type_name -> podscale.provider.v1.Port
+	75,  // 20: podscale.provider.v1.Process.aliases:type_name -> podscale.provider.v1.Process.AliasesEntry
+	59,  // 21: podscale.provider.v1.Process.inputs_job:type_name -> podscale.provider.v1.JobRef
+	17,  // 22: podscale.provider.v1.Process.redis:type_name -> podscale.provider.v1.Redis
+	76,  // 23: podscale.provider.v1.Inspection.shapes:type_name -> podscale.provider.v1.Inspection.ShapesEntry
+	26,  // 24: podscale.provider.v1.Inspection.problems:type_name -> podscale.provider.v1.Problem
+	55,  // 25: podscale.provider.v1.Inspection.object:type_name -> podscale.provider.v1.ObjectRef
+	77,  // 26: podscale.provider.v1.Shape.resources:type_name -> podscale.provider.v1.Shape.ResourcesEntry
+	78,  // 27: podscale.provider.v1.Shape.offered:type_name -> podscale.provider.v1.Shape.OfferedEntry
+	15,  // 28: podscale.provider.v1.BootstrapRequest.spec:type_name -> podscale.provider.v1.Spec
+	29,  // 29: podscale.provider.v1.CompanionStates.companions:type_name -> podscale.provider.v1.Companion
+	32,  // 30: podscale.provider.v1.Changes.changes:type_name -> podscale.provider.v1.Change
+	0,   // 31: podscale.provider.v1.Changes.failure:type_name -> podscale.provider.v1.Failure
+	34,  // 32: podscale.provider.v1.Diagnosis.checks:type_name -> podscale.provider.v1.Check
+	35,  // 33: podscale.provider.v1.ExecStart.target:type_name -> podscale.provider.v1.Target
+	36,  // 34: podscale.provider.v1.ExecInput.start:type_name -> podscale.provider.v1.ExecStart
+	37,  // 35: podscale.provider.v1.ExecInput.resize:type_name -> podscale.provider.v1.TerminalSize
+	35,  // 36: podscale.provider.v1.LogsRequest.target:type_name -> podscale.provider.v1.Target
+	43,  // 37: podscale.provider.v1.Output.lines:type_name -> podscale.provider.v1.OutputLine
+	0,   // 38: podscale.provider.v1.Output.failure:type_name -> podscale.provider.v1.Failure
+	35,  // 39: podscale.provider.v1.DialInput.target:type_name -> podscale.provider.v1.Target
+	50,  // 40: podscale.provider.v1.ClusterInfos.clusters:type_name -> podscale.provider.v1.ClusterInfo
+	50,  // 41: podscale.provider.v1.SurveyedCluster.info:type_name -> podscale.provider.v1.ClusterInfo
+	53,  // 42: podscale.provider.v1.SurveyedClusters.clusters:type_name -> podscale.provider.v1.SurveyedCluster
+	55,  // 43: podscale.provider.v1.ObjectRequest.ref:type_name -> podscale.provider.v1.ObjectRef
+	55,  // 44: podscale.provider.v1.Object.ref:type_name -> podscale.provider.v1.ObjectRef
+	57,  // 45: podscale.provider.v1.Objects.objects:type_name -> podscale.provider.v1.Object
+	59,  // 46: podscale.provider.v1.JobRecord.job:type_name -> podscale.provider.v1.JobRef
+	60,  // 47: podscale.provider.v1.JobRecords.jobs:type_name -> podscale.provider.v1.JobRecord
+	59,  // 48: podscale.provider.v1.JobLog.job:type_name -> podscale.provider.v1.JobRef
+	59,  // 49: podscale.provider.v1.JobSetup.job:type_name -> podscale.provider.v1.JobRef
+	65,  // 50: podscale.provider.v1.JobSetup.driver:type_name -> podscale.provider.v1.DriverTemplate
+	59,  // 51: podscale.provider.v1.DriverRef.job:type_name -> podscale.provider.v1.JobRef
+	21,  // 52: podscale.provider.v1.DriverTemplate.template:type_name -> podscale.provider.v1.Template
+	64,  // 53: podscale.provider.v1.CreateDriverRequest.driver:type_name -> podscale.provider.v1.DriverRef
+	65,  // 54: podscale.provider.v1.CreateDriverRequest.template:type_name -> podscale.provider.v1.DriverTemplate
+	64,  // 55: podscale.provider.v1.StartDriverRequest.driver:type_name -> podscale.provider.v1.DriverRef
+	64,  // 56: podscale.provider.v1.DeleteDriverRequest.driver:type_name -> podscale.provider.v1.DriverRef
+	64,  // 57: podscale.provider.v1.DriverLogRequest.driver:type_name -> podscale.provider.v1.DriverRef
+	25,  // 58: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
+	3,   // 59: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
+	7,   // 60: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
+	9,   // 61: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
+	11,  // 62: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
+	12,  // 63: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
+	13,  // 64: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
+	79,  // 65: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
+	15,  // 66: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
+	15,  // 67: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
+	27,  // 68: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
+	28,  // 69: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
+	15,  // 70: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
+	9,   // 71: podscale.provider.v1.Provider.TerminateUnplaced:input_type -> podscale.provider.v1.TerminateRequest
+	2,   // 72: podscale.provider.v1.Provider.ReadArchive:input_type -> podscale.provider.v1.Archive
+	1,   // 73: podscale.provider.v1.Provider.Companions:input_type -> podscale.provider.v1.Data
+	15,  // 74: podscale.provider.v1.Provider.Restore:input_type -> podscale.provider.v1.Spec
+	38,  // 75: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
+	40,  // 76: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
+	44,  // 77: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
+	79,  // 78: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
+	45,  // 79: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
+	79,  // 80: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
+	79,  // 81: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
+	1,   // 82: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
+	48,  // 83: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
+	49,  // 84: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
+	79,  // 85: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
+	79,  // 86: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
+	79,  // 87: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
+	79,  // 88: podscale.provider.v1.Provider.ReadLock:input_type -> google.protobuf.Empty
+	47,  // 89: podscale.provider.v1.Provider.SwapLock:input_type -> podscale.provider.v1.Lock
+	79,  // 90: podscale.provider.v1.Provider.CatchUp:input_type -> google.protobuf.Empty
+	41,  // 91: podscale.provider.v1.Provider.LastOutput:input_type -> podscale.provider.v1.OutputRequest
+	79,  // 92: podscale.provider.v1.Provider.ReadEvidence:input_type -> google.protobuf.Empty
+	1,   // 93: podscale.provider.v1.Provider.WriteEvidence:input_type -> podscale.provider.v1.Data
+	1,   // 94: podscale.provider.v1.Provider.End:input_type -> podscale.provider.v1.Data
+	79,  // 95: podscale.provider.v1.Provider.ReadEnding:input_type -> google.protobuf.Empty
+	79,  // 96: podscale.provider.v1.Provider.ReadCredentials:input_type -> google.protobuf.Empty
+	79,  // 97: podscale.provider.v1.Provider.IssueCertificates:input_type -> google.protobuf.Empty
+	52,  // 98: podscale.provider.v1.Provider.Survey:input_type -> podscale.provider.v1.SurveyRequest
+	59,  // 99: podscale.provider.v1.Provider.ReadJob:input_type -> podscale.provider.v1.JobRef
+	79,  // 100: podscale.provider.v1.Provider.ListJobs:input_type -> google.protobuf.Empty
+	60,  // 101: podscale.provider.v1.Provider.SwapJob:input_type -> podscale.provider.v1.JobRecord
+	59,  // 102: podscale.provider.v1.Provider.DeleteJob:input_type -> podscale.provider.v1.JobRef
+	62,  // 103: podscale.provider.v1.Provider.ReadJobLog:input_type -> podscale.provider.v1.JobLog
+	62,  // 104: podscale.provider.v1.Provider.WriteJobLog:input_type -> podscale.provider.v1.JobLog
+	63,  // 105: podscale.provider.v1.Provider.AdmitJob:input_type -> podscale.provider.v1.JobSetup
+	59,  // 106: podscale.provider.v1.Provider.ReleaseJob:input_type -> podscale.provider.v1.JobRef
+	66,  // 107: podscale.provider.v1.Provider.CreateDriver:input_type -> podscale.provider.v1.CreateDriverRequest
+	67,  // 108: podscale.provider.v1.Provider.StartDriver:input_type -> podscale.provider.v1.StartDriverRequest
+	64,  // 109: podscale.provider.v1.Provider.GetDriver:input_type -> podscale.provider.v1.DriverRef
+	59,  // 110: podscale.provider.v1.Provider.WatchDrivers:input_type -> podscale.provider.v1.JobRef
+	68,  // 111: podscale.provider.v1.Provider.DeleteDriver:input_type -> podscale.provider.v1.DeleteDriverRequest
+	69,  // 112: podscale.provider.v1.Provider.DriverLog:input_type -> podscale.provider.v1.DriverLogRequest
+	56,  // 113: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
+	56,  // 114: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
+	56,  // 115: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
+	56,  // 116: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
+	56,  // 117: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
+	3,   // 118: podscale.provider.v1.Provider.Configure:output_type -> podscale.provider.v1.Config
+	8,   // 119: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
+	79,  // 120: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
+	6,   // 121: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
+	4,   // 122: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
+	79,  // 123: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
+	14,  // 124: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
+	24,  // 125: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
+	1,   // 126: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
+	31,  // 127: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
+	31,  // 128: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
+	33,  // 129: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
+	10,  // 130: podscale.provider.v1.Provider.TerminateUnplaced:output_type -> podscale.provider.v1.PlacedNodes
+	1,   // 131: podscale.provider.v1.Provider.ReadArchive:output_type -> podscale.provider.v1.Data
+	30,  // 132: podscale.provider.v1.Provider.Companions:output_type -> podscale.provider.v1.CompanionStates
+	31,  // 133: podscale.provider.v1.Provider.Restore:output_type -> podscale.provider.v1.Changes
+	39,  // 134: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
+	1,   // 135: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
+	1,   // 136: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
+	45,  // 137: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
+	45,  // 138: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
+	45,  // 139: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
+	1,   // 140: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
+	79,  // 141: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
+	79,  // 142: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
+	79,  // 143: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
+	49,  // 144: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
+	1,   // 145: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
+	51,  // 146: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
+	47,  // 147: podscale.provider.v1.Provider.ReadLock:output_type -> podscale.provider.v1.Lock
+	47,  // 148: podscale.provider.v1.Provider.SwapLock:output_type -> podscale.provider.v1.Lock
+	79,  // 149: podscale.provider.v1.Provider.CatchUp:output_type -> google.protobuf.Empty
+	42,  // 150: podscale.provider.v1.Provider.LastOutput:output_type -> podscale.provider.v1.Output
+	1,   // 151: podscale.provider.v1.Provider.ReadEvidence:output_type -> podscale.provider.v1.Data
+	79,  // 152: podscale.provider.v1.Provider.WriteEvidence:output_type -> google.protobuf.Empty
+	79,  // 153: podscale.provider.v1.Provider.End:output_type -> google.protobuf.Empty
+	1,   // 154: podscale.provider.v1.Provider.ReadEnding:output_type -> podscale.provider.v1.Data
+	18,  // 155: podscale.provider.v1.Provider.ReadCredentials:output_type -> podscale.provider.v1.Credentials
+	79,  // 156: podscale.provider.v1.Provider.IssueCertificates:output_type -> google.protobuf.Empty
+	54,  // 157: podscale.provider.v1.Provider.Survey:output_type -> podscale.provider.v1.SurveyedClusters
+	60,  // 158: podscale.provider.v1.Provider.ReadJob:output_type -> podscale.provider.v1.JobRecord
+	61,  // 159: podscale.provider.v1.Provider.ListJobs:output_type -> podscale.provider.v1.JobRecords
+	60,  // 160: podscale.provider.v1.Provider.SwapJob:output_type -> podscale.provider.v1.JobRecord
+	79,  // 161: podscale.provider.v1.Provider.DeleteJob:output_type -> google.protobuf.Empty
+	1,   // 162: podscale.provider.v1.Provider.ReadJobLog:output_type -> podscale.provider.v1.Data
+	79,  // 163: podscale.provider.v1.Provider.WriteJobLog:output_type -> google.protobuf.Empty
+	79,  // 164: podscale.provider.v1.Provider.AdmitJob:output_type -> google.protobuf.Empty
+	79,  // 165: podscale.provider.v1.Provider.ReleaseJob:output_type -> google.protobuf.Empty
+	4,   // 166: podscale.provider.v1.Provider.CreateDriver:output_type -> podscale.provider.v1.Node
+	79,  // 167: podscale.provider.v1.Provider.StartDriver:output_type -> google.protobuf.Empty
+	4,   // 168: podscale.provider.v1.Provider.GetDriver:output_type -> podscale.provider.v1.Node
+	14,  // 169: podscale.provider.v1.Provider.WatchDrivers:output_type -> podscale.provider.v1.Event
+	79,  // 170: podscale.provider.v1.Provider.DeleteDriver:output_type -> google.protobuf.Empty
+	1,   // 171: podscale.provider.v1.Provider.DriverLog:output_type -> podscale.provider.v1.Data
+	31,  // 172: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
+	57,  // 173: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
+	58,  // 174: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
+	79,  // 175: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
+	79,  // 176: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
+	118, // [118:177] is the sub-list for method output_type
+	59,  // [59:118] is the sub-list for method input_type
+	59,  // [59:59] is the sub-list for extension type_name
+	59,  // [59:59] is the sub-list for extension extendee
+	0,   // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_v1_provider_proto_init() }
@@ -5165,25 +5445,25 @@ func file_v1_provider_proto_init() {
 		return
 	}
 	file_v1_provider_proto_msgTypes[4].OneofWrappers = []any{}
-	file_v1_provider_proto_msgTypes[35].OneofWrappers = []any{
+	file_v1_provider_proto_msgTypes[38].OneofWrappers = []any{
 		(*ExecInput_Start)(nil),
 		(*ExecInput_Stdin)(nil),
 		(*ExecInput_CloseStdin)(nil),
 		(*ExecInput_Resize)(nil),
 	}
-	file_v1_provider_proto_msgTypes[36].OneofWrappers = []any{
+	file_v1_provider_proto_msgTypes[39].OneofWrappers = []any{
 		(*ExecOutput_Stdout)(nil),
 		(*ExecOutput_Stderr)(nil),
 		(*ExecOutput_ExitCode)(nil),
 	}
-	file_v1_provider_proto_msgTypes[39].OneofWrappers = []any{}
+	file_v1_provider_proto_msgTypes[42].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_v1_provider_proto_rawDesc), len(file_v1_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   76,
+			NumMessages:   79,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -64,6 +64,8 @@ const (
 	Provider_WriteEvidence_FullMethodName     = "/podscale.provider.v1.Provider/WriteEvidence"
 	Provider_End_FullMethodName               = "/podscale.provider.v1.Provider/End"
 	Provider_ReadEnding_FullMethodName        = "/podscale.provider.v1.Provider/ReadEnding"
+	Provider_ReadCredentials_FullMethodName   = "/podscale.provider.v1.Provider/ReadCredentials"
+	Provider_IssueCertificates_FullMethodName = "/podscale.provider.v1.Provider/IssueCertificates"
 	Provider_Survey_FullMethodName            = "/podscale.provider.v1.Provider/Survey"
 	Provider_ReadJob_FullMethodName           = "/podscale.provider.v1.Provider/ReadJob"
 	Provider_ListJobs_FullMethodName          = "/podscale.provider.v1.Provider/ListJobs"
@@ -139,6 +141,10 @@ type ProviderClient interface {
 	// These two are optional, and answer "unsupported" if the provider cannot let a cluster end by itself.
 	End(ctx context.Context, in *Data, opts ...grpc.CallOption) (*emptypb.Empty, error)
 	ReadEnding(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*Data, error)
+	// These two are optional, and answer "unsupported" if the provider issues no certificates.
+	// IssueCertificates sends nothing, and runs until it is cancelled or fails.
+	ReadCredentials(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*Credentials, error)
+	IssueCertificates(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[emptypb.Empty], error)
 	// This is optional, and answers "unsupported" if the provider lists its clusters only through Clusters.
 	Survey(ctx context.Context, in *SurveyRequest, opts ...grpc.CallOption) (*SurveyedClusters, error)
 	// These are optional, and answer "unsupported" if the provider runs no jobs. ReadJob ignores the id.
@@ -577,6 +583,35 @@ func (c *providerClient) ReadEnding(ctx context.Context, in *emptypb.Empty, opts
 	return out, nil
 }
 
+func (c *providerClient) ReadCredentials(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*Credentials, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Credentials)
+	err := c.cc.Invoke(ctx, Provider_ReadCredentials_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *providerClient) IssueCertificates(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[emptypb.Empty], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Provider_ServiceDesc.Streams[6], Provider_IssueCertificates_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[emptypb.Empty, emptypb.Empty]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Provider_IssueCertificatesClient = grpc.ServerStreamingClient[emptypb.Empty]
+
 func (c *providerClient) Survey(ctx context.Context, in *SurveyRequest, opts ...grpc.CallOption) (*SurveyedClusters, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SurveyedClusters)
@@ -699,7 +734,7 @@ func (c *providerClient) GetDriver(ctx context.Context, in *DriverRef, opts ...g
 
 func (c *providerClient) WatchDrivers(ctx context.Context, in *JobRef, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Event], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Provider_ServiceDesc.Streams[6], Provider_WatchDrivers_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Provider_ServiceDesc.Streams[7], Provider_WatchDrivers_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -728,7 +763,7 @@ func (c *providerClient) DeleteDriver(ctx context.Context, in *DeleteDriverReque
 
 func (c *providerClient) DriverLog(ctx context.Context, in *DriverLogRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Data], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Provider_ServiceDesc.Streams[7], Provider_DriverLog_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Provider_ServiceDesc.Streams[8], Provider_DriverLog_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -848,6 +883,10 @@ type ProviderServer interface {
 	// These two are optional, and answer "unsupported" if the provider cannot let a cluster end by itself.
 	End(context.Context, *Data) (*emptypb.Empty, error)
 	ReadEnding(context.Context, *emptypb.Empty) (*Data, error)
+	// These two are optional, and answer "unsupported" if the provider issues no certificates.
+	// IssueCertificates sends nothing, and runs until it is cancelled or fails.
+	ReadCredentials(context.Context, *emptypb.Empty) (*Credentials, error)
+	IssueCertificates(*emptypb.Empty, grpc.ServerStreamingServer[emptypb.Empty]) error
 	// This is optional, and answers "unsupported" if the provider lists its clusters only through Clusters.
 	Survey(context.Context, *SurveyRequest) (*SurveyedClusters, error)
 	// These are optional, and answer "unsupported" if the provider runs no jobs. ReadJob ignores the id.
@@ -990,6 +1029,12 @@ func (UnimplementedProviderServer) End(context.Context, *Data) (*emptypb.Empty, 
 }
 func (UnimplementedProviderServer) ReadEnding(context.Context, *emptypb.Empty) (*Data, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadEnding not implemented")
+}
+func (UnimplementedProviderServer) ReadCredentials(context.Context, *emptypb.Empty) (*Credentials, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadCredentials not implemented")
+}
+func (UnimplementedProviderServer) IssueCertificates(*emptypb.Empty, grpc.ServerStreamingServer[emptypb.Empty]) error {
+	return status.Error(codes.Unimplemented, "method IssueCertificates not implemented")
 }
 func (UnimplementedProviderServer) Survey(context.Context, *SurveyRequest) (*SurveyedClusters, error) {
 	return nil, status.Error(codes.Unimplemented, "method Survey not implemented")
@@ -1684,6 +1729,35 @@ func _Provider_ReadEnding_Handler(srv interface{}, ctx context.Context, dec func
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Provider_ReadCredentials_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(emptypb.Empty)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServer).ReadCredentials(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Provider_ReadCredentials_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServer).ReadCredentials(ctx, req.(*emptypb.Empty))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Provider_IssueCertificates_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(emptypb.Empty)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ProviderServer).IssueCertificates(m, &grpc.GenericServerStream[emptypb.Empty, emptypb.Empty]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Provider_IssueCertificatesServer = grpc.ServerStreamingServer[emptypb.Empty]
+
 func _Provider_Survey_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(SurveyRequest)
 	if err := dec(in); err != nil {
@@ -2162,6 +2236,10 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Provider_ReadEnding_Handler,
 		},
 		{
+			MethodName: "ReadCredentials",
+			Handler:    _Provider_ReadCredentials_Handler,
+		},
+		{
 			MethodName: "Survey",
 			Handler:    _Provider_Survey_Handler,
 		},
@@ -2267,6 +2345,11 @@ var Provider_ServiceDesc = grpc.ServiceDesc{
 			Handler:       _Provider_Lead_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
+		},
+		{
+			StreamName:    "IssueCertificates",
+			Handler:       _Provider_IssueCertificates_Handler,
+			ServerStreams: true,
 		},
 		{
 			StreamName:    "WatchDrivers",

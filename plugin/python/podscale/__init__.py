@@ -23,10 +23,11 @@ from podscale._evidence import Evidence, Loss
 from podscale._job import Job, list_jobs
 from podscale._job_status import Attempt, JobStatus
 from podscale._run import run
-from podscale._status import CompanionStatus, Demand, HeadStatus, Reason, Status, TypeStatus, Usage
+from podscale._status import Application, CompanionStatus, Demand, HeadStatus, Reason, Status, TypeStatus, Usage
 from podscale._summary import ClusterSummary
 
 __all__ = [
+    "Application",
     "Attempt",
     "Bundle",
     "Cluster",

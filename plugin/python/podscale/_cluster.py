@@ -105,6 +105,16 @@ class Cluster:
         """Returns the text of the file that the cluster runs from, in a form that is fit for `up`."""
         return self._command.text("get", [timeout_flag(timeout)], output="").decode()
 
+    def client_env(
+        self, folder: str | os.PathLike[str] | None = None, *, timeout: float | None = DEFAULT_TIMEOUT
+    ) -> dict[str, str]:
+        """Returns the variables with which a Ray or Dask client on this machine connects through forwarded ports.
+
+        The token and the keys go into files that only the user can read, in `folder` or the user's cache folder.
+        """
+        flags = [] if folder is None else [f"--dir={os.fspath(folder)}"]
+        return dict(self._command.run("env", [*flags, timeout_flag(timeout)]))
+
     def scale(
         self,
         sizes: Mapping[str, Size],

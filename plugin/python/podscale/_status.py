@@ -19,12 +19,14 @@ class HeadStatus:
     """The state of a cluster's head.
 
     `id` and `state` are empty while there is no head. `ready` says that the framework on the head responds.
+    `tls` says that a client needs the cluster's certificate.
     """
 
     type: str
     ready: bool
     id: str = ""
     state: str = ""
+    tls: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,18 @@ class CompanionStatus:
     wanted: int
     condition: str
     address: str = ""
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Application:
+    """The state of one of the Ray Serve applications in a cluster's file. `message` is the error of one that fails."""
+
+    name: str
+    state: str
+    replicas: int
+    wanted: int
+    route: str = ""
     message: str = ""
 
 
@@ -116,6 +130,7 @@ class Status:
     last_report: str = ""
     usage: Usage | None = None
     detached: bool = False
+    applications: Sequence[Application] = ()
 
 
 def read(part: type[Part], entry: Mapping[str, Any]) -> Part:
@@ -152,4 +167,5 @@ def read_status(status: Mapping[str, Any]) -> Status:
         last_report=status.get("lastReport", ""),
         usage=read_usage(status.get("usage")),
         detached=status.get("detached", False),
+        applications=tuple(read(Application, entry) for entry in status.get("applications", ())),
     )

@@ -8,6 +8,7 @@ import json
 import os
 import re
 import signal
+import ssl
 import sys
 import time
 import urllib.request
@@ -29,13 +30,18 @@ def ignores_sigterm() -> bool:
 def refused(worker: str) -> bool:
     """Asks the scheduler to retire a worker, and says whether the worker must stay for now."""
     body = {"workers": [worker], "pod": os.environ["PODSCALE_NODE_ID"], "force": True}
+    tls = None
+    if os.environ.get("PODSCALE_SCHEME") == "tls":
+        tls = ssl.create_default_context(cafile="/podscale/tls/ca.crt")
+        tls.load_cert_chain("/podscale/tls/tls.crt", "/podscale/tls/tls.key")
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls))
     request = urllib.request.Request(
-        f"http://{os.environ['PODSCALE_HEAD_ADDRESS']}:8790/workers",
+        f"{'https' if tls else 'http'}://{os.environ['PODSCALE_HEAD_ADDRESS']}:8790/workers",
         json.dumps(body).encode(),
         {"Authorization": "Bearer " + os.environ["PODSCALE_TOKEN"]},
     )
     try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
+        with opener.open(request) as response:
             return bool(json.load(response)["refused"])
     except OSError:
         return False  # Without a scheduler, there are no results to save.

@@ -14,7 +14,7 @@ import (
 var launcher []byte
 
 // Without this variable, a Client() would silently start a cluster of its own in the driver.
-const findScheduler = `export DASK_SCHEDULER_ADDRESS="tcp://$PODSCALE_HEAD_ADDRESS:8786"` + "\n"
+const findScheduler = `export DASK_SCHEDULER_ADDRESS="${PODSCALE_SCHEME:-tcp}://$PODSCALE_HEAD_ADDRESS:8786"` + "\n"
 
 // Launch implements [framework.JobLauncher]. A plugin brings the work to the scheduler and to the workers.
 func (Framework) Launch(work framework.Work) (framework.Launch, error) {

@@ -22,6 +22,7 @@ from distributed.diagnostics.plugin import SchedulerPlugin
 from tornado import web
 
 PORT = 8790
+LAST_HOLDER = "it is the last worker, and holds results"
 UNFINISHED = {"no-worker", "queued", "processing"}
 WORKERS_CLIENT = re.compile(r"Client-worker-[0-9a-f-]{36}$")
 
@@ -43,6 +44,8 @@ class Ledger(SchedulerPlugin):  # type: ignore[misc]
         self.last_asked = time.monotonic()
         # This counts all that shows a use of the cluster: transitions of tasks, and clients that come or go.
         self.events = 0
+        # Until this time, a worker that is being killed waits for another to take its results.
+        self.results_wait_until = 0.0
 
     def add_client(self, scheduler: Any, client: str) -> None:
         self.events += 1
@@ -86,10 +89,10 @@ class Ledger(SchedulerPlugin):  # type: ignore[misc]
             each = prefix.duration_average if prefix.duration_average > 0 else max(2 * prefix.max_exec_time, unknown)
             tasks[needs] += count
             seconds[needs] = seconds.get(needs, 0) + count * each
-        return [
-            {"resources": dict(needs), "threads": min(count, math.ceil(seconds[needs] / target))}
-            for needs, count in tasks.items()
-        ]
+        threads = {needs: min(count, math.ceil(seconds[needs] / target)) for needs, count in tasks.items()}
+        if time.monotonic() < self.results_wait_until and not any(threads.values()):
+            threads[()] = 1
+        return [{"resources": dict(needs), "threads": count} for needs, count in threads.items()]
 
     def describe(self, worker: Any) -> dict[str, Any]:
         now = time.monotonic()
@@ -128,7 +131,7 @@ async def retire(scheduler: Any, handles: list[str], force: bool) -> dict[str, s
         going = [w for w in asked if w not in refused]
         holders = [w for w in going if w.has_what]
         if holders and not scheduler.running.difference(going):
-            refused[max(holders, key=lambda w: w.nbytes)] = "it is the last worker, and holds results"
+            refused[max(holders, key=lambda w: w.nbytes)] = LAST_HOLDER
         addresses = [w.address for w in going if w not in refused]
         retired = await scheduler.retire_workers(addresses, close_workers=True) if addresses else {}
     return {h: refused.get(w, "its results could not be moved") for w, h in asked.items() if w.address not in retired}
@@ -195,7 +198,10 @@ class Workers(Guarded):
         # So workers that are named after the pod come first.
         workers = self.ledger.scheduler.workers.values()
         named = [str(w.name) for w in workers if pod in pods_named_by(w.name)]
-        self.write({"refused": await retire(self.ledger.scheduler, named or handles, request["force"])})
+        refused = await retire(self.ledger.scheduler, named or handles, request["force"])
+        if request["force"] and LAST_HOLDER in refused.values():
+            self.ledger.results_wait_until = time.monotonic() + 5  # Its pre-stop hook asks again each second.
+        self.write({"refused": refused})
 
 
 class Usage(Guarded):
@@ -231,4 +237,9 @@ def dask_setup(scheduler: Any) -> None:
         ("/usage", Usage, {"ledger": ledger}),
         ("/withdrawals", Withdrawals, {"door": Door(scheduler)}),
     ]
-    web.Application(routes, log_function=lambda _: None).listen(PORT)
+    tls = None
+    if os.environ.get("PODSCALE_SCHEME") == "tls":
+        if not scheduler.security.require_encryption:
+            raise SystemExit("podscale: the file asks for TLS, and something on the head has turned it off")
+        tls = scheduler.security.get_listen_args("scheduler")["ssl_context"]
+    web.Application(routes, log_function=lambda _: None).listen(PORT, ssl_options=tls)

@@ -40,6 +40,9 @@ type session struct {
 func (Framework) Connect(p provider.Provider, head provider.Node) framework.Session {
 	return &session{store: p, client: &http.Client{Transport: &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			if framework.SpeaksTLS(head) {
+				return framework.DialTLS(ctx, p, head.ID, preloadPort)
+			}
 			return framework.Dial(ctx, p, head.ID, preloadPort)
 		},
 	}}}

@@ -41,7 +41,7 @@ until python -c 'import socket, sys; socket.create_connection((sys.argv[1], 8790
   sleep 0.3
 done
 [ ! -e /dev/shm/podscale-stopping ] || exit 143
-exec dask worker "tcp://$PODSCALE_HEAD_ADDRESS:8786" --name "$PODSCALE_NODE_ID" "$@"`
+exec dask worker "${PODSCALE_SCHEME:-tcp}://$PODSCALE_HEAD_ADDRESS:8786" --name "$PODSCALE_NODE_ID" "$@"`
 
 // severalProcesses matches a --nworkers flag whose value is not 1.
 var severalProcesses = regexp.MustCompile(`--nworkers[= ]+([^1= ]|1\d)`)
@@ -72,6 +72,7 @@ func (Framework) Start(cluster *config.Cluster, t config.NodeType, shape provide
 		problem := cluster.Problem(path, "is for the command that podscale starts, and this pod has its own")
 		start.Problems = append(start.Problems, problem)
 	}
+	secure(&start, cluster, t, shape)
 	if t.Name == cluster.HeadType {
 		configureScheduler(&start, cluster, t, shape)
 	} else {
@@ -94,7 +95,7 @@ func configureWorker(start *framework.Start, cluster *config.Cluster, t config.N
 	process.Env["DASK_DISTRIBUTED__WORKER__RESOURCES"] = string(advertised)
 	process.Aliases = map[string]string{
 		"DASK_WORKER_NAME":       "${PODSCALE_NODE_ID}",
-		"DASK_SCHEDULER_ADDRESS": "tcp://${PODSCALE_HEAD_ADDRESS}:8786",
+		"DASK_SCHEDULER_ADDRESS": scheme(cluster.Security.TLS) + "://${PODSCALE_HEAD_ADDRESS}:8786",
 	}
 	if isNamedAfterPod(t, shape) {
 		start.MarkWithdrawable()
@@ -117,6 +118,9 @@ func configureWorker(start *framework.Start, cluster *config.Cluster, t config.N
 func configureScheduler(start *framework.Start, cluster *config.Cluster, t config.NodeType, shape provider.Shape) {
 	process := &start.Process
 	process.Env[preloadVariable] = pythonList(preload)
+	if switches := framework.SecurityTag(cluster.Security); switches != "" {
+		start.Tags = map[string]string{framework.TagSecurity: switches}
+	}
 	process.Ports = []provider.Port{
 		{Name: "podscale", Number: preloadPort},
 		{Name: "scheduler", Number: 8786},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
+	"net/netip"
 	"regexp"
 	"slices"
 	"sync"
@@ -11,8 +12,10 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/podscale/podscale/autoscaler/internal/framework"
 	"github.com/podscale/podscale/autoscaler/internal/framework/ray/gcs"
 	"github.com/podscale/podscale/config"
+	"github.com/podscale/podscale/provider"
 )
 
 // leastHeadCPUs is about what the head needs to start its processes in the 30 seconds that Ray allows.
@@ -35,7 +38,8 @@ type keyReader interface {
 // jobsProbe finds out whether a head can take a job. The dashboard and the head's agent each leave their address in
 // the GCS once they serve, or once they have found that the image lacks their packages.
 type jobsProbe struct {
-	kv keyReader
+	kv   keyReader
+	head provider.Node
 
 	mu sync.Mutex
 	// lastStarting is when the head was last seen without its dashboard, its raylet or its agent.
@@ -66,11 +70,13 @@ func (j *jobsProbe) awaited(ctx context.Context, raylets []*gcs.Raylet) string {
 
 func (j *jobsProbe) missingService(ctx context.Context, raylets []*gcs.Raylet) string {
 	const namespace = "dashboard"
-	if !j.has(ctx, namespace, "dashboard") {
+	if address, found := j.get(ctx, namespace, "dashboard"); !found || j.isOfEarlierHead(address) {
 		return "Ray's dashboard"
 	}
 	i := slices.IndexFunc(raylets, func(raylet *gcs.Raylet) bool {
-		return raylet.Total[headResource] > 0 && raylet.Status != gcs.Raylet_DEAD
+		// A head that has taken over a store lists the last head's raylet for a while.
+		isThisHead := raylet.Instance == "" || raylet.Instance == j.head.ID
+		return raylet.Total[headResource] > 0 && raylet.Status != gcs.Raylet_DEAD && isThisHead
 	})
 	if i < 0 {
 		return "Ray's raylet"
@@ -85,8 +91,21 @@ func (j *jobsProbe) missingService(ctx context.Context, raylets []*gcs.Raylet) s
 	return "Ray's job agent"
 }
 
-// has reports whether the GCS's store has a key. If the GCS cannot be asked at all, it has.
-func (j *jobsProbe) has(ctx context.Context, namespace, key string) bool {
+// isOfEarlierHead reports whether the dashboard's address is one that a head has left in the store before this one.
+func (j *jobsProbe) isOfEarlierHead(address string) bool {
+	parsed, err := netip.ParseAddrPort(address)
+	host := parsed.Addr()
+	return j.head.Tags[framework.TagRedis] != "" && err == nil && host.IsGlobalUnicast() &&
+		host.String() != j.head.InternalIP
+}
+
+// get returns a value of the GCS's store, and whether there is one. If the GCS cannot be asked at all, there is.
+func (j *jobsProbe) get(ctx context.Context, namespace, key string) (string, bool) {
 	reply, err := j.kv.InternalKVGet(ctx, &gcs.Key{Key: []byte(key), Namespace: []byte(namespace)})
-	return len(reply.GetValue()) > 0 || errors.Is(err, errTooOld)
+	return string(reply.GetValue()), len(reply.GetValue()) > 0 || errors.Is(err, errTooOld)
+}
+
+func (j *jobsProbe) has(ctx context.Context, namespace, key string) bool {
+	_, found := j.get(ctx, namespace, key)
+	return found
 }

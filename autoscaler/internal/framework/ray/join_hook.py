@@ -1,11 +1,13 @@
 """Has `ray start` ask the head before it joins. A worker's Python loads this file as `sitecustomize`.
 
 The worker and the autoscaler each put a value under the pod's name unless there is one, and the first value stands.
+A head loads it only in order to run head_hook.py.
 The user's image runs this, so it must work from Python 3.8 on.
 """
 
 import importlib
 import os
+import runpy
 import sys
 from typing import Any
 
@@ -35,7 +37,9 @@ def before_start(params: Any, head: bool) -> None:
         os.environ["RAY_START_HOOK"] = USERS_HOOK
         module, _, name = USERS_HOOK.rpartition(".")
         getattr(importlib.import_module(module), name)(params, head)
-    if not head and is_withdrawn():
+    if head:
+        runpy.run_path(os.path.join(FOLDER, "podscale_head_hook.py"))["prepare"](params)
+    elif is_withdrawn():
         sys.exit("podscale: this pod was withdrawn before it joined")
 
 

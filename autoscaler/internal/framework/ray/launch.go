@@ -59,7 +59,7 @@ func (Framework) Launch(work framework.Work) (framework.Launch, error) {
 	maps.Copy(metadata, work.Metadata)
 	jobConfig, _ := json.Marshal(map[string]any{"runtime_env": env, "metadata": metadata, "resources": work.Resources})
 	launch := framework.Launch{
-		Script:           offerToken + strings.Replace(joinAsDriver, "%s", resourceFlags(work.Resources), 1),
+		Script:           offerToken + awaitCertificate + strings.Replace(joinAsDriver, "%s", resourceFlags(work.Resources), 1),
 		Files:            map[string][]byte{"job.json": jobConfig, "hook/sitecustomize.py": driverHook},
 		InstallsPackages: true,
 	}

@@ -60,8 +60,9 @@ echo "podscale: Ray is not running" >&2
 exit 1`
 
 	// finishWork is a worker's pre-stop hook. It uses the grace period to let tasks and actors finish, and recognizes
-	// them by their process titles. Then, if Ray is still starting, it waits until Ray handles SIGTERM, because a
-	// container's first process ignores a signal for which it has no handler.
+	// them by their process titles. It stops waiting once the head is gone or, if another may take over, a minute
+	// later. Then, if Ray is still starting, it waits until Ray handles SIGTERM, because a container's first process
+	// ignores a signal for which it has no handler.
 	finishWork = `working() {
   for process in /proc/[0-9]*/cmdline; do
     title=; read -rd '' title 2>/dev/null <"$process"
@@ -70,7 +71,12 @@ exit 1`
   done
   return 1
 }
-while working && ` + headAnswers + `; do sleep 0.5; done
+answered=$SECONDS
+head_is_near() {
+  if ` + headAnswers + `; then answered=$SECONDS
+  else [ -n "$PODSCALE_OUTLIVES_HEAD" ] && ((SECONDS - answered < 60)); fi
+}
+while working && head_is_near; do sleep 0.5; done
 : >` + stopping + `
 while grep -Eqx 'ray|python.*' /proc/1/comm && ` +
 		`! ((0x$(sed -n 's/^SigCgt:[[:space:]]*//p' /proc/1/status) & 1 << 14)); do sleep 0.1; done`
@@ -90,11 +96,11 @@ func startScript(role provider.Role, commands []string, sharedShell bool) string
 	start := startWorker
 	processes := "raylet"
 	if role == provider.Head {
-		wait = ""
+		wait = installHeadHook
 		start = startHead
 		processes = "raylet gcs_server"
 	}
-	prologue := useV2 + framework.ExitOnTerm + moreFiles + offerToken
+	prologue := useV2 + framework.ExitOnTerm + moreFiles + offerToken + awaitCertificate
 	if len(commands) == 0 {
 		return prologue + metricsFlag + wait + unbuffered + start
 	}

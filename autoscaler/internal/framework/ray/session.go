@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/http"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -28,11 +29,19 @@ const (
 
 // session calls the autoscaler service of one head's GCS.
 type session struct {
+	provider provider.Provider
+	head     provider.Node
+	// stop ends what is running in the background.
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
 	conn *grpc.ClientConn
 	gcs  gcs.AutoscalerStateServiceClient
 	kv   gcs.InternalKVGcsServiceClient
 	auth authenticator
 	jobs jobsProbe
+	// dashboard makes the calls of Ray Serve.
+	dashboard *http.Client
 
 	// state is the head's latest answer, and config is the last one that it was sent.
 	state  atomic.Pointer[gcs.State]
@@ -41,27 +50,52 @@ type session struct {
 
 // Connect implements [framework.Framework].
 func (Framework) Connect(p provider.Provider, head provider.Node) framework.Session {
-	s := &session{auth: authenticator{provider: p, head: head.ID}}
+	return connect(p, head)
+}
+
+func connect(p provider.Provider, head provider.Node) *session {
+	s := &session{provider: p, head: head, auth: authenticator{provider: p, head: head.ID}}
 	port, _ := strconv.Atoi(head.Tags[tagPort])
+	s.conn = s.open(head.ID, cmp.Or(port, defaultPort))
+	s.dashboard = newDashboardClient(p, head.ID)
+	s.gcs = gcs.NewAutoscalerStateServiceClient(s.conn)
+	s.kv = gcs.NewInternalKVGcsServiceClient(s.conn)
+	s.jobs.kv = s.kv
+	s.jobs.head = head
+	var lifetime context.Context
+	lifetime, s.stop = context.WithCancel(context.Background())
+	if head.Tags[framework.TagRedis] != "" {
+		s.running.Go(func() { (&reaper{session: s}).run(lifetime) })
+	}
+	return s
+}
+
+// open returns a client for a gRPC port of one of the cluster's nodes. It connects at its first call.
+func (s *session) open(node string, port int) *grpc.ClientConn {
 	dial := func(ctx context.Context, _ string) (net.Conn, error) {
-		return framework.Dial(ctx, p, head.ID, cmp.Or(port, defaultPort))
+		if framework.SpeaksTLS(s.head) {
+			return framework.DialTLS(ctx, s.provider, node, port, "h2")
+		}
+		return framework.Dial(ctx, s.provider, node, port)
 	}
 	reconnect := backoff.Config{BaseDelay: 200 * time.Millisecond, Multiplier: 1.5, MaxDelay: 2 * time.Second}
-	// NewClient fails only if its options are invalid.
-	s.conn, _ = grpc.NewClient("passthrough:///gcs",
+	// NewClient fails only if its options are invalid. Any TLS is the dialer's.
+	conn, _ := grpc.NewClient("passthrough:///gcs",
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithUnaryInterceptor(s.auth.intercept),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReply)),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 20 * time.Second}),
 		grpc.WithContextDialer(dial),
 	)
-	s.gcs = gcs.NewAutoscalerStateServiceClient(s.conn)
-	s.kv = gcs.NewInternalKVGcsServiceClient(s.conn)
-	s.jobs.kv = s.kv
-	return s
+	return conn
 }
 
-func (s *session) Close() { _ = s.conn.Close() }
+func (s *session) Close() {
+	s.stop()
+	s.running.Wait()
+	_ = s.conn.Close()
+	s.dashboard.CloseIdleConnections()
+}
 
 func (s *session) Observe(ctx context.Context) (framework.Snapshot, error) {
 	reply, err := s.gcs.GetClusterResourceState(ctx, &gcs.Nothing{})

@@ -39,6 +39,9 @@ func (Framework) Start(cluster *config.Cluster, t config.NodeType, shape provide
 	expectAccelerator(&start, shape)
 	maps.Copy(start.Labels, t.Labels)
 	giveToken(&start, shape)
+	secure(&start, cluster, t, shape)
+	keepStateInRedis(&start, cluster.Redis, role)
+	prepareServe(&start, cluster, t, role)
 	// A user's own start commands get the join hook too, but they may run Ray in an environment that has lost it.
 	if role == provider.Worker && len(t.StartCommands) == 0 {
 		start.MarkWithdrawable()
@@ -108,6 +111,9 @@ func nodeTags(cluster *config.Cluster, t config.NodeType, role provider.Role, gc
 		// The Services in old cluster files select the head by this label.
 		tags["cluster.ray.io/component"] = cluster.Name + "-ray-head"
 		tags[tagPort] = strconv.Itoa(gcsPort)
+		if switches := framework.SecurityTag(cluster.Security); switches != "" {
+			tags[framework.TagSecurity] = switches
+		}
 	}
 	return tags
 }
@@ -121,8 +127,9 @@ func templateWarnings(
 		problem := provider.Problem{NodeType: t.Name, Warning: true, Message: message}
 		warnings = append(warnings, framework.Locate(cluster, problem))
 	}
-	if role == provider.Head && slices.Contains(shape.Env, "RAY_USE_TLS") {
-		warn("podscale cannot speak TLS to Ray: with RAY_USE_TLS on, it sees no demand and removes no worker")
+	if role == provider.Head && slices.Contains(shape.Env, "RAY_USE_TLS") && !cluster.Security.TLS {
+		warn("podscale cannot speak TLS to Ray with your own certificates: with RAY_USE_TLS on, it sees no demand " +
+			"and removes no worker; use security.tls instead")
 	}
 	if role == provider.Head && shape.CPULimit > 0 && shape.CPULimit < leastHeadCPUs {
 		warn(fmt.Sprintf("Ray's head may not start within a limit of %v CPU, since Ray gives it only 30 seconds; "+

@@ -2,7 +2,6 @@ package ray
 
 import (
 	"context"
-	_ "embed"
 	"fmt"
 	"sync"
 
@@ -10,7 +9,6 @@ import (
 
 	"github.com/podscale/podscale/autoscaler/internal/framework"
 	"github.com/podscale/podscale/autoscaler/internal/framework/ray/gcs"
-	"github.com/podscale/podscale/internal/shell"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -23,17 +21,6 @@ const (
 
 	parallelWithdrawals = 256
 )
-
-//go:embed join_hook.py
-var joinHook string
-
-// installJoinHook has each Python that the script starts load the hook. Running inside `ray start` spares a second
-// import of Ray, and also works for a user's own start commands, whichever Python and credentials they give it.
-var installJoinHook = `if podscale_hook=$(mktemp -d /dev/shm/podscale-XXXXXX 2>/dev/null || mktemp -d) &&
-  printf %s ` + shell.Word(joinHook) + ` >"$podscale_hook/sitecustomize.py"
-then export PYTHONPATH="$podscale_hook${PYTHONPATH:+:$PYTHONPATH}"
-else echo "podscale: no temporary folder can be written, so this pod joins even if it was withdrawn" >&2; fi
-`
 
 func (s *session) Withdraw(ctx context.Context, nodes []provider.Node) (map[string]framework.Verdict, error) {
 	var mu sync.Mutex

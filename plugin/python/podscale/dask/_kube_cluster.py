@@ -15,6 +15,7 @@ from typing import Any, Union
 from dask.utils import parse_timedelta
 from distributed.core import Status, rpc
 from distributed.deploy.cluster import Cluster
+from distributed.security import Security
 from distributed.utils import NoOpAwaitable, format_dashboard_link
 
 from podscale import _cluster
@@ -159,7 +160,10 @@ class KubeCluster(Cluster):  # type: ignore[misc]
 
     async def _connect(self) -> None:
         self.name = self._remote.name
-        self.scheduler_comm = rpc(f"tcp://127.0.0.1:{self._remote.ports[SCHEDULER_PORT]}")
+        tls_files = self._remote.tls_files
+        self.security = Security(require_encryption=bool(tls_files), **tls_files)  # A Client takes it from here.
+        address = f"{'tls' if tls_files else 'tcp'}://127.0.0.1:{self._remote.ports[SCHEDULER_PORT]}"
+        self.scheduler_comm = rpc(address, connection_args=self.security.get_connection_args("client"))
         await super()._start()
         self._remote.take_down = self._shutdown_on_close
 

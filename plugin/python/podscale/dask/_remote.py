@@ -26,6 +26,7 @@ SCHEDULER_PORT = 8786
 DASHBOARD_PORT = 8787
 HEAD_POLL_SECONDS = 0.5
 CONNECTION_KEYS = ("namespace", "context", "kubeconfig")
+TLS_OPTIONS = {"tls_ca_file": "CA_FILE", "tls_client_cert": "CLIENT__CERT", "tls_client_key": "CLIENT__KEY"}
 
 
 def time_left(deadline: float | None) -> float | None:
@@ -61,6 +62,7 @@ class Remote:
         self._lock = threading.Lock()  # This makes `close` wait for a `start` that is under way.
         self._owner_pid = os.getpid()
         self.take_down = False  # This says whether `close` takes the cluster down.
+        self.tls_files: dict[str, str] = {}  # These are options of Dask's Security, if the cluster has TLS.
 
     def start(
         self,
@@ -94,6 +96,7 @@ class Remote:
             if not detach:
                 self._autoscale(command)
             self._forward(command)
+            self._fetch_certificates(status)
 
     def attach(self, name: str, unpinned: Command, timeout: float | None) -> None:
         """Starts port forwards to a cluster that is up, and an autoscaler unless the cluster has its own."""
@@ -111,8 +114,9 @@ class Remote:
             self._cleanup.callback(self._down_if_asked)
             if not status.detached:
                 self._autoscale(command)
-            self._await_scheduler(status, deadline)
+            status = self._await_scheduler(status, deadline)
             self._forward(command)
+            self._fetch_certificates(status)
 
     def _status(self, deadline: float | None) -> Status:
         status = self.cluster.status(timeout=time_left(deadline))
@@ -121,7 +125,7 @@ class Remote:
                 raise NotFoundError(f"cannot attach to cluster {self.name}: {reason.message}")
         return status
 
-    def _await_scheduler(self, status: Status, deadline: float | None) -> None:
+    def _await_scheduler(self, status: Status, deadline: float | None) -> Status:
         """Waits for a scheduler that is being replaced, as one is that has closed after its abandon timeout."""
         while not (status.head and status.head.ready):
             time.sleep(HEAD_POLL_SECONDS)
@@ -129,6 +133,13 @@ class Remote:
                 reasons = "".join(f"; {reason.message}" for reason in status.reasons)
                 raise WaitTimeoutError(f"timed out waiting for the scheduler of cluster {self.name}{reasons}")
             status = self._status(deadline)
+        return status
+
+    def _fetch_certificates(self, status: Status) -> None:
+        if not (status.head and status.head.tls):
+            return
+        env = self.cluster.client_env(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="podscale-")))
+        self.tls_files = {option: env["DASK_DISTRIBUTED__COMM__TLS__" + key] for option, key in TLS_OPTIONS.items()}
 
     def _autoscale(self, command: Command) -> None:
         self._cleanup.callback(Service(command, "autoscale", ["--metrics-address=off"]).close)

@@ -61,6 +61,10 @@ func (b Builder) build(spec provider.Spec) (*State, []provider.Problem) {
 		nodeTypes = append(nodeTypes, template.Type)
 	}
 	problems = append(problems, state.completeOwnHeadService()...)
+	problems = append(problems, state.completeOwnServedService()...)
+	problems = append(problems, state.checkPolicy()...)
+	problems = append(problems, shaper.LockRedis(redisOf(spec))...)
+	shaper.ConnectCompanions(spec.Client)
 	problems = append(problems, state.choosePrograms()...)
 	problems = append(problems, state.shapeAutoscaler()...)
 	problems = append(problems, state.shapeDriver()...)
@@ -91,11 +95,12 @@ func (b Builder) DefaultMode() Mode {
 	return ModeFor(b.Cluster, shaper.ObjectName())
 }
 
-// MayHaveRestorableObjects reports whether a spec's settings declare anything that [State.RestorableObjects] could
+// MayHaveRestorableObjects reports whether a spec declares anything that [State.RestorableObjects] could
 // return. It is cheaper than building the state.
 func (b Builder) MayHaveRestorableObjects(spec provider.Spec) bool {
 	shaper, _ := b.shaper(spec.Settings)
-	return len(shaper.Objects) > 0 || len(shaper.Companions) > 0 || shaper.Settings.ExposeDashboard != nil
+	return len(shaper.Objects) > 0 || len(shaper.Companions) > 0 || shaper.Settings.ExposeDashboard != nil ||
+		spec.NetworkPolicy != nil || len(spec.Served) > 0
 }
 
 // Inspect implements [provider.Lifecycle].
@@ -113,6 +118,7 @@ func (b Builder) Inspect(_ context.Context, spec provider.Spec) (provider.Inspec
 		Object:     state.Mode.Object(),
 		Unattended: true,
 		RunsJobs:   true,
+		Protects:   true,
 	}, nil
 }
 
@@ -130,7 +136,7 @@ func (b Builder) Render(_ context.Context, spec provider.Spec) ([]byte, error) {
 		bodies = []map[string]any{
 			{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": b.Namespace}},
 		}
-		objects = slices.Concat(state.Objects("made-when-the-cluster-starts"), state.NodeSamples())
+		objects = slices.Concat(state.Objects(placeholders()), state.NodeSamples())
 	}
 	if err != nil {
 		return nil, err

@@ -14,10 +14,10 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
 )
 
-// ExtraObjects lists the objects that the provider block asks for, in the order of creation: stored data, manifests,
-// companions, and what exposes the dashboard.
+// ExtraObjects lists the objects that the cluster's file asks for, in the order of creation: network policies, stored
+// data, manifests, companions, what exposes the dashboard, and the Service of the nodes that serve.
 func (s *State) ExtraObjects() []*apply.Object {
-	var objects []*apply.Object
+	objects := s.policies()
 	for _, typed := range s.Shaper.Data {
 		object := s.own(names.ComponentData, typed)
 		// Like any other manifest, a volume or claim among the manifests may exist already as somebody else's.
@@ -43,6 +43,7 @@ func (s *State) ExtraObjects() []*apply.Object {
 		dashboard := s.Shaper.Dashboard(s.Mode.headSelector(), s.headPorts())
 		objects = append(objects, s.withoutStoodIn(s.ownAll(podshape.CompanionComponent, dashboard))...)
 	}
+	objects = append(objects, s.servedObjects()...)
 	for _, object := range objects {
 		switch object.Kind.Name {
 		case apply.Job.Name:

@@ -5,6 +5,7 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
+	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
@@ -43,6 +44,12 @@ func (s *State) autoscalerRules() []rbacv1.PolicyRule {
 	case s.hasToken(): // The user may lack the rights with which this one could be restored.
 		rules = append(rules, s.componentRule(apply.Secret, podshape.TokenComponent, "get"))
 	}
+	for _, secret := range s.protectingSecrets(Secrets{}) {
+		rules = append(rules, onlyNamed(kindRule(apply.Secret, "get", "create", "patch"), secret.GetName()))
+	}
+	if s.patchesNodes() {
+		rules = append(rules, kindRule(apply.Pod, "patch"))
+	}
 	if service := s.HeadService(); service != nil {
 		rules = append(rules, onlyNamed(kindRule(apply.Service, "get", "create", "patch"), service.GetName()))
 	}
@@ -62,6 +69,12 @@ func (s *State) autoscalerRules() []rbacv1.PolicyRule {
 		return slices.Contains(s.Ungrantable, r.Resources[0])
 	})
 	return slices.Concat(rules, evidence, s.attachmentRules(), s.restoreRules(), s.grantedRules())
+}
+
+// patchesNodes reports whether the autoscaler gives nodes their certificates, or the label of those that serve.
+func (s *State) patchesNodes() bool {
+	hasOwn := func(t provider.Template) bool { return t.Process.Certificate == provider.OwnCertificate }
+	return len(s.Spec.Served) > 0 || slices.ContainsFunc(s.Spec.Templates, hasOwn)
 }
 
 // EvidenceRules allows keeping the logs of the nodes that are lost. An autoscaler works without them.

@@ -82,7 +82,7 @@ func (s *State) mountSource(pod *corev1.Pod) {
 func (s *State) sourceRules() []rbacv1.PolicyRule {
 	cluster := *s
 	cluster.Spec.Autoscaler = nil
-	made := apply.KindsOf(cluster.Objects(""), cluster.NodeSamples())
+	made := apply.KindsOf(cluster.Objects(Secrets{}), cluster.NodeSamples())
 	rules := append(s.autoscalerRules(), s.componentRule(apply.ConfigMap, names.ComponentRecord, "update"))
 	for _, kind := range apply.Union(made, apply.Kinds) {
 		switch {

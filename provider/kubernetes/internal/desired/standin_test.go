@@ -34,7 +34,7 @@ expose_dashboard: {ingress: {}}
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, generated := range plain.Objects("") {
+	for _, generated := range plain.Objects(Secrets{}) {
 		if generated.CreateOnly || generated.GetKind() == "Deployment" {
 			continue
 		}
@@ -46,7 +46,7 @@ expose_dashboard: {ingress: {}}
 			continue
 		}
 		var owners []string
-		for _, object := range state.Objects("") {
+		for _, object := range state.Objects(Secrets{}) {
 			if object.GetKind() == generated.GetKind() && object.GetName() == generated.GetName() {
 				owners = append(owners, object.GetLabels()["own"])
 			}

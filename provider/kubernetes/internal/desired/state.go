@@ -51,9 +51,8 @@ type State struct {
 }
 
 // Objects lists what the cluster needs apart from its nodes, in the order of creation. The record comes first.
-// token is the content of the token's Secret, which is used only if that Secret does not exist yet.
-func (s *State) Objects(token string) []*apply.Object {
-	objects := slices.Concat(s.storeObjects(token), s.ExtraObjects())
+func (s *State) Objects(secrets Secrets) []*apply.Object {
+	objects := slices.Concat(s.storeObjects(secrets.Token), s.protectingSecrets(secrets), s.ExtraObjects())
 	if service := s.HeadService(); service != nil {
 		objects = append(objects, service)
 	}
@@ -156,21 +155,26 @@ func (s *State) headPorts() []provider.Port { return s.Spec.Templates[s.headInde
 func (s *State) headService() *corev1.Service {
 	service := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: s.Shaper.Cluster.Head()},
-		Spec:       corev1.ServiceSpec{Selector: s.Mode.headSelector()},
-	}
-	for _, port := range s.headPorts() {
-		service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{
-			Name:       port.Name,
-			Protocol:   corev1.ProtocolTCP,
-			Port:       int32(port.Number),
-			TargetPort: intstr.FromInt(port.Number),
-		})
+		Spec:       corev1.ServiceSpec{Selector: s.Mode.headSelector(), Ports: servicePorts(s.headPorts())},
 	}
 	// The name of a headless Service resolves to the pod itself, which makes all of the pod's ports reachable.
 	if len(service.Spec.Ports) == 0 {
 		service.Spec.ClusterIP = corev1.ClusterIPNone
 	}
 	return service
+}
+
+func servicePorts(ports []provider.Port) []corev1.ServicePort {
+	var converted []corev1.ServicePort
+	for _, port := range ports {
+		converted = append(converted, corev1.ServicePort{
+			Name:       port.Name,
+			Protocol:   corev1.ProtocolTCP,
+			Port:       int32(port.Number),
+			TargetPort: intstr.FromInt(port.Number),
+		})
+	}
+	return converted
 }
 
 // NodeSamples returns one sample pod of each node type, each followed by the objects that belong to that node.

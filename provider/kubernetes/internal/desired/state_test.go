@@ -58,7 +58,7 @@ manifests: [{apiVersion: v1, kind: ConfigMap, metadata: {name: extra}}]
 companions: {cache: {image: redis, ports: [6379]}}`)
 	spec.Templates[0].Process.TokenEnv = "TOKEN"
 	spec.Autoscaler = &provider.Autoscaler{Image: "podscale"}
-	expectList(t, describe(build(t, spec).Objects("secret")),
+	expectList(t, describe(build(t, spec).Objects(Secrets{Token: "secret"})),
 		"configmap/podscale-train-record",
 		"configmap/podscale-train-status",
 		"lease/podscale-train-lock",
@@ -77,7 +77,7 @@ companions: {cache: {image: redis, ports: [6379]}}`)
 }
 
 func TestAPlainClusterNeedsOnlyItsStoreAndTheHeadsService(t *testing.T) {
-	objects := build(t, specOf("{}")).Objects("")
+	objects := build(t, specOf("{}")).Objects(Secrets{})
 	expectList(t, describe(objects),
 		"configmap/podscale-train-record",
 		"configmap/podscale-train-status",

@@ -39,5 +39,5 @@ func TokenRule() rbacv1.PolicyRule { return kindRule(apply.Secret, "get", "list"
 func (s *State) RequiredKinds() []apply.Kind {
 	required := *s
 	required.TokenRefused = true
-	return apply.KindsOf(required.Objects(""), s.NodeSamples())
+	return apply.KindsOf(required.Objects(Secrets{}), s.NodeSamples())
 }

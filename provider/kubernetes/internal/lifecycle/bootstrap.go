@@ -14,6 +14,7 @@ import (
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
 	"github.com/podscale/podscale/provider/kubernetes/internal/backend"
+	"github.com/podscale/podscale/provider/kubernetes/internal/certificates"
 	"github.com/podscale/podscale/provider/kubernetes/internal/desired"
 	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
@@ -148,7 +149,14 @@ func planBootstrap(
 	state.PreferredMachines = preferredMachines(ctx, client, state)
 	state.Ungrantable = ungrantable(ctx, client, state)
 
-	objects := state.Objects(newToken())
+	secrets := desired.Secrets{Token: newToken(), RedisPassword: newToken()}
+	if desired.NeedsCertificates(state.Spec) {
+		if secrets.Certificates, err = certificates.Settle(ctx, client, record); err != nil {
+			return nil, err
+		}
+	}
+
+	objects := state.Objects(secrets)
 	samples := slices.Concat(state.NodeSamples(), state.CompanionSamples(), state.AutoscalerSamples(),
 		state.DriverSamples())
 	earlierKinds := apply.ParseKinds(record.Annotations[store.AnnotationKinds])

@@ -48,10 +48,15 @@ func (r *Restorer) Restore(ctx context.Context, spec provider.Spec) ([]provider.
 	if err != nil {
 		return nil, err
 	}
-	token, tokenErr := r.store.RestoreToken(ctx, client)
+	secrets, secretsErr := r.store.RestoreToken(ctx, client)
+	for _, component := range desired.ProtectingComponents(spec) {
+		restored, err := r.store.RestoreSecret(ctx, client, component)
+		secrets = append(secrets, restored...)
+		secretsErr = errors.Join(secretsErr, err)
+	}
 	service, serviceErr := r.restoreHeadService(ctx, client, spec)
 	declared, err := r.restoreDeclared(ctx, spec)
-	return slices.Concat(token, service, declared), errors.Join(tokenErr, serviceErr, err)
+	return slices.Concat(secrets, service, declared), errors.Join(secretsErr, serviceErr, err)
 }
 
 // restoreHeadService makes the head's Service again if someone has deleted it, since no worker could join without it.

@@ -60,7 +60,7 @@ type roleVerdict struct {
 // tryRoles submits a cluster's roles and bindings in the same dry run as `up` does.
 func tryRoles(ctx context.Context, client *kube.Client, state *desired.State) (roleVerdict, error) {
 	verdict := roleVerdict{accepted: true}
-	objects := slices.DeleteFunc(state.Objects(""), func(o *apply.Object) bool {
+	objects := slices.DeleteFunc(state.Objects(desired.Secrets{}), func(o *apply.Object) bool {
 		return o.Kind.Group != rbacv1.GroupName
 	})
 	if len(objects) == 0 {

@@ -13,6 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/podscale/podscale/internal/document"
 	"github.com/podscale/podscale/internal/form"
@@ -58,7 +59,13 @@ func (d definitions) ofRawField(key string) schema {
 		return anyOf(reflect.TypeFor[settings.Settings]())
 	case "Job.command", "Job.pip":
 		return anyOf(reflect.TypeFor[string](), reflect.TypeFor[[]string]())
-	case "Job.runtime_env":
+	case "Security.network_policy":
+		return anyOf(reflect.TypeFor[bool](), reflect.TypeFor[form.NetworkPolicy]())
+	case "NetworkPolicy.allow":
+		return anyOf(reflect.TypeFor[[]networkingv1.NetworkPolicyPeer]())
+	case "FaultTolerance.redis":
+		return anyOf(reflect.TypeFor[string](), reflect.TypeFor[form.Redis]())
+	case "Job.runtime_env", "File.serve":
 		return anyOf(reflect.TypeFor[map[string]yaml.Node]())
 	case "NodeType.node_config", "Job.node_config":
 		return anyOf(short, pod, reflect.TypeFor[settings.Bundle]())

@@ -6,8 +6,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/podscale/podscale/provider"
 )
@@ -20,7 +22,7 @@ func fault(pod *corev1.Pod, main corev1.ContainerStatus) *provider.Fault {
 	if machineIsLost(pod) {
 		return &provider.Fault{Kind: provider.MachineLost, Message: lostMachine(pod)}
 	}
-	if ended := main.State.Terminated; ended != nil && pod.DeletionTimestamp != nil && killedBySignal(ended) {
+	if ended := main.State.Terminated; ended != nil && endedByDeletion(pod, ended) {
 		return nil // Deleting a pod kills its containers, which is not a fault.
 	}
 	if fault := containerFault(pod, main); fault != nil {
@@ -58,9 +60,14 @@ func HasExited(pod *corev1.Pod) bool {
 	})
 }
 
-func killedBySignal(ended *corev1.ContainerStateTerminated) bool {
+// endedByDeletion goes by the time too, because some programs, such as Ray's head, answer SIGTERM with the code 1.
+func endedByDeletion(pod *corev1.Pod, ended *corev1.ContainerStateTerminated) bool {
 	const byKill, byTerm = 128 + 9, 128 + 15
-	return ended.Reason != "OOMKilled" && (ended.ExitCode == byKill || ended.ExitCode == byTerm)
+	if pod.DeletionTimestamp == nil || ended.Reason == "OOMKilled" {
+		return false
+	}
+	deleted := pod.DeletionTimestamp.Add(-time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second)
+	return ended.ExitCode == byKill || ended.ExitCode == byTerm || ended.FinishedAt.After(deleted)
 }
 
 func disruptionFault(pod *corev1.Pod) *provider.Fault {

@@ -58,6 +58,11 @@ func (s *Shaper) buildCompanion(checked *settings.Companion) *Companion {
 // NeedsFitting reports whether Unfitted makes a difference to the companion.
 func (c *Companion) NeedsFitting() bool { return c.fitted != nil }
 
+// pods returns each form of the companion's pod, for a change that all of them need.
+func (c *Companion) pods() []*corev1.Pod {
+	return slices.DeleteFunc([]*corev1.Pod{c.Template, c.fitted}, func(pod *corev1.Pod) bool { return pod == nil })
+}
+
 // FinalPod returns a copy of the pod that the companion runs.
 func (c *Companion) FinalPod() *corev1.Pod {
 	if c.NeedsFitting() && !c.Unfitted {

@@ -30,7 +30,7 @@ func (s *Shaper) Compose(c *Companion, machine string) []settings.Object {
 	if len(c.Rules) > 0 {
 		objects = s.Account(c.ObjectName, c.Rules)
 	}
-	selector := s.companionSelector(c)
+	selector := s.CompanionSelector(c)
 	if len(c.ServicePorts) > 0 {
 		objects = append(objects, &corev1.Service{
 			ObjectMeta: metav1.ObjectMeta{Name: c.ObjectName},
@@ -52,13 +52,14 @@ func (s *Shaper) Compose(c *Companion, machine string) []settings.Object {
 	return objects
 }
 
-func (s *Shaper) companionSelector(c *Companion) map[string]string {
+// CompanionSelector returns the labels that select a companion's pods.
+func (s *Shaper) CompanionSelector(c *Companion) map[string]string {
 	return map[string]string{provider.TagCluster: names.LabelValue(string(s.Cluster)), names.LabelCompanion: c.Name}
 }
 
 // Stamp returns the template hash with which [Shaper.Compose] annotates a companion's pods. See [Stamped].
 func (s *Shaper) Stamp(c *Companion, machine string) string {
-	return c.podTemplate(s.companionSelector(c), machine).Annotations[names.AnnotationTemplate]
+	return c.podTemplate(s.CompanionSelector(c), machine).Annotations[names.AnnotationTemplate]
 }
 
 // Stamped annotates a pod template with its own hash, so that its pods can be told from those of an earlier template.

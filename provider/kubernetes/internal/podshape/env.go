@@ -2,6 +2,7 @@ package podshape
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -20,6 +21,24 @@ func Literal(texts ...string) []string {
 }
 
 func escape(text string) string { return strings.ReplaceAll(text, "$", "$$") }
+
+// literalEnv returns variables in the order of their names, with values that the kubelet does not expand.
+func literalEnv(values map[string]string) []corev1.EnvVar {
+	var env []corev1.EnvVar
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		env = append(env, corev1.EnvVar{Name: name, Value: escape(values[name])})
+	}
+	return env
+}
+
+func envFromSecret(name, secret, key string, optional *bool) corev1.EnvVar {
+	source := &corev1.SecretKeySelector{
+		LocalObjectReference: corev1.LocalObjectReference{Name: secret},
+		Key:                  key,
+		Optional:             optional,
+	}
+	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: source}}
+}
 
 // addressEnv returns the variables NAME_HOST, NAME_PORT and NAME_PORT_PORTNAME for every companion but one.
 // A companion does not get its own, since many programs read those variables as their own settings.

@@ -26,9 +26,13 @@ func (c *Companion) applyPreset() {
 // setPresetArgs sets the arguments and not the command, since an image's entry point may prepare the data folder.
 // If the user's own arguments are flags, they follow the preset's. Any other arguments, or a command, replace them.
 func setPresetArgs(main *corev1.Container, args ...string) {
-	if len(main.Command) == 0 && (len(main.Args) == 0 || strings.HasPrefix(main.Args[0], "-")) {
+	if takesPresetArgs(main) {
 		main.Args = append(Literal(args...), main.Args...)
 	}
+}
+
+func takesPresetArgs(main *corev1.Container) bool {
+	return len(main.Command) == 0 && (len(main.Args) == 0 || strings.HasPrefix(main.Args[0], "-"))
 }
 
 func (c *Companion) runRedis() {

@@ -37,6 +37,7 @@ func (s *Shaper) addUnhashed(pod *corev1.Pod, template provider.Template) {
 	if process.JobInputs.Size > 0 {
 		mountInputs(pod, main, process.JobInputs)
 	}
+	s.mountCertificate(pod, process.Certificate)
 	addEnv(main, s.nodeEnv(template))
 	addMetricsPort(pod, main, process.MetricsPort)
 	reportLogsOnError(main)
@@ -48,6 +49,9 @@ func (s *Shaper) addUnhashed(pod *corev1.Pod, template provider.Template) {
 	}
 	if len(process.Ports) > 0 && main.ReadinessProbe == nil {
 		main.ReadinessProbe = tcpReadinessProbe(intstr.FromInt(process.Ports[0].Number))
+		if process.HealthPath != "" {
+			main.ReadinessProbe = httpReadinessProbe(process.Ports[0].Number, process.HealthPath)
+		}
 	}
 	if len(process.StartCheck) > 0 && main.StartupProbe == nil {
 		main.StartupProbe = patientStartupProbe(process.StartCheck)
@@ -96,6 +100,16 @@ func tcpReadinessProbe(port intstr.IntOrString) *corev1.Probe {
 	}
 }
 
+// httpReadinessProbe returns a probe that fails quickly, so that a Service soon stops sending requests to the pod.
+func httpReadinessProbe(port int, path string) *corev1.Probe {
+	return &corev1.Probe{
+		ProbeHandler:     corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt(port)}},
+		PeriodSeconds:    2,
+		TimeoutSeconds:   5,
+		FailureThreshold: 1,
+	}
+}
+
 // patientStartupProbe returns a probe that never gives up, since the autoscaler has its own limit on a node's start.
 func patientStartupProbe(command []string) *corev1.Probe {
 	return &corev1.Probe{
@@ -135,9 +149,7 @@ func (s *Shaper) nodeEnv(template provider.Template) []corev1.EnvVar {
 		"PODSCALE_HEAD_ADDRESS": s.Cluster.Head(),
 	}
 	maps.Copy(values, process.Env)
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		env = append(env, corev1.EnvVar{Name: name, Value: escape(values[name])})
-	}
+	env = slices.Concat(env, literalEnv(values), s.redisEnv(process.Redis))
 	// Aliases come after the variables that they refer to. The kubelet expands $(NAME), but not ${NAME}.
 	for _, name := range slices.Sorted(maps.Keys(process.Aliases)) {
 		value := escapedReference.ReplaceAllString(escape(process.Aliases[name]), "$$($1)")
@@ -153,12 +165,7 @@ func (s *Shaper) nodeEnv(template provider.Template) []corev1.EnvVar {
 }
 
 func (s *Shaper) envFromToken(name string, optional *bool) corev1.EnvVar {
-	token := &corev1.SecretKeySelector{
-		LocalObjectReference: corev1.LocalObjectReference{Name: s.Cluster.Own(TokenComponent)},
-		Key:                  TokenKey,
-		Optional:             optional,
-	}
-	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: token}}
+	return envFromSecret(name, s.Cluster.Own(TokenComponent), TokenKey, optional)
 }
 
 func envFromField(name, fieldPath string) corev1.EnvVar {

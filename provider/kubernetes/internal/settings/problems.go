@@ -78,6 +78,9 @@ func Err(problems []provider.Problem) error {
 		if problem.NodeType != "" {
 			root = []string{"available_node_types", problem.NodeType, "node_config"}
 		}
+		if problem.Part != "" {
+			root = []string{problem.Part}
+		}
 		lines = append(lines, strings.Join(at(root, problem.Path...), ".")+": "+problem.Message)
 	}
 	if len(lines) == 0 {

@@ -8,7 +8,7 @@ package store
 import (
 	"context"
 	"errors"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,8 +26,8 @@ import (
 // Store implements the calls of [provider.Store] for the record, the status, notices and the token.
 type Store struct {
 	connector *kube.Connector
-	// token is the token's Secret as it was last read.
-	token atomic.Pointer[corev1.Secret]
+	// secrets has, by component, the Secrets that can be restored, as they were last read.
+	secrets sync.Map
 }
 
 // New returns the store of the connector's cluster.

@@ -88,6 +88,13 @@ func Tool(ctx context.Context, folder, name, pkg string) (string, error) {
 	})
 }
 
+// OwnTool builds the program in a folder under test/tools, and returns its path.
+func OwnTool(ctx context.Context, folder string) (string, error) {
+	path := Cache("bin", folder)
+	_, err := run(ctx, filepath.Join(Root(), "test", "tools", folder), "go", "build", "-buildvcs=false", "-o", path, ".")
+	return path, err
+}
+
 // ModuleDir downloads a dependency of a module under test/tools, and returns its folder.
 func ModuleDir(ctx context.Context, folder, module string) (string, error) {
 	tools := filepath.Join(Root(), "test", "tools", folder)

@@ -15,7 +15,7 @@ const CNIDir = "/usr/lib/cni"
 
 // nodePrograms maps each program that a node needs to the Debian package that has it.
 var nodePrograms = map[string]string{
-	"containerd": "containerd", "runc": "runc", "iptables": "iptables", "ip": "iproute2",
+	"containerd": "containerd", "runc": "runc", "iptables": "iptables", "ip": "iproute2", "ipset": "ipset",
 	"busybox": "busybox-static", CNIDir + "/bridge": "containernetworking-plugins",
 }
 

@@ -76,7 +76,95 @@ func (x Actor_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Actor_State.Descriptor instead.
 func (Actor_State) EnumDescriptor() ([]byte, []int) {
-	return file_usage_proto_rawDescGZIP(), []int{6, 0}
+	return file_usage_proto_rawDescGZIP(), []int{8, 0}
+}
+
+type KillRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Actor         []byte                 `protobuf:"bytes,1,opt,name=actor,proto3" json:"actor,omitempty"`
+	Force         bool                   `protobuf:"varint,2,opt,name=force,proto3" json:"force,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KillRequest) Reset() {
+	*x = KillRequest{}
+	mi := &file_usage_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KillRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KillRequest) ProtoMessage() {}
+
+func (x *KillRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_usage_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KillRequest.ProtoReflect.Descriptor instead.
+func (*KillRequest) Descriptor() ([]byte, []int) {
+	return file_usage_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *KillRequest) GetActor() []byte {
+	if x != nil {
+		return x.Actor
+	}
+	return nil
+}
+
+func (x *KillRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
+type KillReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KillReply) Reset() {
+	*x = KillReply{}
+	mi := &file_usage_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KillReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KillReply) ProtoMessage() {}
+
+func (x *KillReply) ProtoReflect() protoreflect.Message {
+	mi := &file_usage_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KillReply.ProtoReflect.Descriptor instead.
+func (*KillReply) Descriptor() ([]byte, []int) {
+	return file_usage_proto_rawDescGZIP(), []int{1}
 }
 
 // Without these two flags, the GCS reads every submitted job from its store, and calls every live driver.
@@ -90,7 +178,7 @@ type DriversRequest struct {
 
 func (x *DriversRequest) Reset() {
 	*x = DriversRequest{}
-	mi := &file_usage_proto_msgTypes[0]
+	mi := &file_usage_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -102,7 +190,7 @@ func (x *DriversRequest) String() string {
 func (*DriversRequest) ProtoMessage() {}
 
 func (x *DriversRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_usage_proto_msgTypes[0]
+	mi := &file_usage_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -115,7 +203,7 @@ func (x *DriversRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DriversRequest.ProtoReflect.Descriptor instead.
 func (*DriversRequest) Descriptor() ([]byte, []int) {
-	return file_usage_proto_rawDescGZIP(), []int{0}
+	return file_usage_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *DriversRequest) GetSkipSubmissions() bool {
@@ -143,7 +231,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_usage_proto_msgTypes[1]
+	mi := &file_usage_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -155,7 +243,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_usage_proto_msgTypes[1]
+	mi := &file_usage_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -168,7 +256,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_usage_proto_rawDescGZIP(), []int{1}
+	return file_usage_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Outcome) GetCode() int32 {
@@ -196,7 +284,7 @@ type Drivers struct {
 
 func (x *Drivers) Reset() {
 	*x = Drivers{}
-	mi := &file_usage_proto_msgTypes[2]
+	mi := &file_usage_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -208,7 +296,7 @@ func (x *Drivers) String() string {
 func (*Drivers) ProtoMessage() {}
 
 func (x *Drivers) ProtoReflect() protoreflect.Message {
-	mi := &file_usage_proto_msgTypes[2]
+	mi := &file_usage_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -221,7 +309,7 @@ func (x *Drivers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drivers.ProtoReflect.Descriptor instead.
 func (*Drivers) Descriptor() ([]byte, []int) {
-	return file_usage_proto_rawDescGZIP(), []int{2}
+	return file_usage_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Drivers) GetOutcome() *Outcome {
@@ -250,7 +338,7 @@ type Driver struct {
 
 func (x *Driver) Reset() {
 	*x = Driver{}
-	mi := &file_usage_proto_msgTypes[3]
+	mi := &file_usage_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -262,7 +350,7 @@ func (x *Driver) String() string {
 func (*Driver) ProtoMessage() {}
 
 func (x *Driver) ProtoReflect() protoreflect.Message {
-	mi := &file_usage_proto_msgTypes[3]
+	mi := &file_usage_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -275,7 +363,7 @@ func (x *Driver) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Driver.ProtoReflect.Descriptor instead.
 func (*Driver) Descriptor() ([]byte, []int) {
-	return file_usage_proto_rawDescGZIP(), []int{3}
+	return file_usage_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Driver) GetId() []byte {
@@ -317,7 +405,7 @@ type ActorsRequest struct {
 
 func (x *ActorsRequest) Reset() {
 	*x = ActorsRequest{}
-	mi := &file_usage_proto_msgTypes[4]
+	mi := &file_usage_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -329,7 +417,7 @@ func (x *ActorsRequest) String() string {
 func (*ActorsRequest) ProtoMessage() {}
 
 func (x *ActorsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_usage_proto_msgTypes[4]
+	mi := &file_usage_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -342,7 +430,7 @@ func (x *ActorsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActorsRequest.ProtoReflect.Descriptor instead.
 func (*ActorsRequest) Descriptor() ([]byte, []int) {
-	return file_usage_proto_rawDescGZIP(), []int{4}
+	return file_usage_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ActorsRequest) GetOfDeadJobs() bool {
@@ -371,7 +459,7 @@ type Actors struct {
 
 func (x *Actors) Reset() {
 	*x = Actors{}
-	mi := &file_usage_proto_msgTypes[5]
+	mi := &file_usage_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -383,7 +471,7 @@ func (x *Actors) String() string {
 func (*Actors) ProtoMessage() {}
 
 func (x *Actors) ProtoReflect() protoreflect.Message {
-	mi := &file_usage_proto_msgTypes[5]
+	mi := &file_usage_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -396,7 +484,7 @@ func (x *Actors) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Actors.ProtoReflect.Descriptor instead.
 func (*Actors) Descriptor() ([]byte, []int) {
-	return file_usage_proto_rawDescGZIP(), []int{5}
+	return file_usage_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Actors) GetOutcome() *Outcome {
@@ -422,7 +510,11 @@ func (x *Actors) GetTotal() int64 {
 
 type Actor struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	State         Actor_State            `protobuf:"varint,6,opt,name=state,proto3,enum=ray.rpc.Actor_State" json:"state,omitempty"`
+	Address       *Actor_Address         `protobuf:"bytes,9,opt,name=address,proto3" json:"address,omitempty"`
+	StartMs       uint64                 `protobuf:"varint,20,opt,name=start_ms,json=startMs,proto3" json:"start_ms,omitempty"`
+	EndMs         uint64                 `protobuf:"varint,21,opt,name=end_ms,json=endMs,proto3" json:"end_ms,omitempty"`
 	Detached      bool                   `protobuf:"varint,11,opt,name=detached,proto3" json:"detached,omitempty"`
 	Name          string                 `protobuf:"bytes,12,opt,name=name,proto3" json:"name,omitempty"`
 	Namespace     string                 `protobuf:"bytes,19,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -433,7 +525,7 @@ type Actor struct {
 
 func (x *Actor) Reset() {
 	*x = Actor{}
-	mi := &file_usage_proto_msgTypes[6]
+	mi := &file_usage_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -445,7 +537,7 @@ func (x *Actor) String() string {
 func (*Actor) ProtoMessage() {}
 
 func (x *Actor) ProtoReflect() protoreflect.Message {
-	mi := &file_usage_proto_msgTypes[6]
+	mi := &file_usage_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -458,7 +550,14 @@ func (x *Actor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Actor.ProtoReflect.Descriptor instead.
 func (*Actor) Descriptor() ([]byte, []int) {
-	return file_usage_proto_rawDescGZIP(), []int{6}
+	return file_usage_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Actor) GetId() []byte {
+	if x != nil {
+		return x.Id
+	}
+	return nil
 }
 
 func (x *Actor) GetState() Actor_State {
@@ -466,6 +565,27 @@ func (x *Actor) GetState() Actor_State {
 		return x.State
 	}
 	return Actor_AWAITING_ARGUMENTS
+}
+
+func (x *Actor) GetAddress() *Actor_Address {
+	if x != nil {
+		return x.Address
+	}
+	return nil
+}
+
+func (x *Actor) GetStartMs() uint64 {
+	if x != nil {
+		return x.StartMs
+	}
+	return 0
+}
+
+func (x *Actor) GetEndMs() uint64 {
+	if x != nil {
+		return x.EndMs
+	}
+	return 0
 }
 
 func (x *Actor) GetDetached() bool {
@@ -505,7 +625,7 @@ type Driver_Config struct {
 
 func (x *Driver_Config) Reset() {
 	*x = Driver_Config{}
-	mi := &file_usage_proto_msgTypes[7]
+	mi := &file_usage_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -517,7 +637,7 @@ func (x *Driver_Config) String() string {
 func (*Driver_Config) ProtoMessage() {}
 
 func (x *Driver_Config) ProtoReflect() protoreflect.Message {
-	mi := &file_usage_proto_msgTypes[7]
+	mi := &file_usage_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -530,7 +650,7 @@ func (x *Driver_Config) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Driver_Config.ProtoReflect.Descriptor instead.
 func (*Driver_Config) Descriptor() ([]byte, []int) {
-	return file_usage_proto_rawDescGZIP(), []int{3, 0}
+	return file_usage_proto_rawDescGZIP(), []int{5, 0}
 }
 
 func (x *Driver_Config) GetNamespace() string {
@@ -542,6 +662,7 @@ func (x *Driver_Config) GetNamespace() string {
 
 type ActorsRequest_Filter struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            []byte                 `protobuf:"bytes,1,opt,name=id,proto3,oneof" json:"id,omitempty"`
 	State         *Actor_State           `protobuf:"varint,3,opt,name=state,proto3,enum=ray.rpc.Actor_State,oneof" json:"state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -549,7 +670,7 @@ type ActorsRequest_Filter struct {
 
 func (x *ActorsRequest_Filter) Reset() {
 	*x = ActorsRequest_Filter{}
-	mi := &file_usage_proto_msgTypes[8]
+	mi := &file_usage_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -561,7 +682,7 @@ func (x *ActorsRequest_Filter) String() string {
 func (*ActorsRequest_Filter) ProtoMessage() {}
 
 func (x *ActorsRequest_Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_usage_proto_msgTypes[8]
+	mi := &file_usage_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -574,7 +695,14 @@ func (x *ActorsRequest_Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActorsRequest_Filter.ProtoReflect.Descriptor instead.
 func (*ActorsRequest_Filter) Descriptor() ([]byte, []int) {
-	return file_usage_proto_rawDescGZIP(), []int{4, 0}
+	return file_usage_proto_rawDescGZIP(), []int{6, 0}
+}
+
+func (x *ActorsRequest_Filter) GetId() []byte {
+	if x != nil {
+		return x.Id
+	}
+	return nil
 }
 
 func (x *ActorsRequest_Filter) GetState() Actor_State {
@@ -584,11 +712,67 @@ func (x *ActorsRequest_Filter) GetState() Actor_State {
 	return Actor_AWAITING_ARGUMENTS
 }
 
+type Actor_Address struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Raylet        []byte                 `protobuf:"bytes,1,opt,name=raylet,proto3" json:"raylet,omitempty"`
+	Port          int32                  `protobuf:"varint,3,opt,name=port,proto3" json:"port,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Actor_Address) Reset() {
+	*x = Actor_Address{}
+	mi := &file_usage_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Actor_Address) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Actor_Address) ProtoMessage() {}
+
+func (x *Actor_Address) ProtoReflect() protoreflect.Message {
+	mi := &file_usage_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Actor_Address.ProtoReflect.Descriptor instead.
+func (*Actor_Address) Descriptor() ([]byte, []int) {
+	return file_usage_proto_rawDescGZIP(), []int{8, 0}
+}
+
+func (x *Actor_Address) GetRaylet() []byte {
+	if x != nil {
+		return x.Raylet
+	}
+	return nil
+}
+
+func (x *Actor_Address) GetPort() int32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
 var File_usage_proto protoreflect.FileDescriptor
 
 const file_usage_proto_rawDesc = "" +
 	"\n" +
-	"\vusage.proto\x12\aray.rpc\"k\n" +
+	"\vusage.proto\x12\aray.rpc\"9\n" +
+	"\vKillRequest\x12\x14\n" +
+	"\x05actor\x18\x01 \x01(\fR\x05actor\x12\x14\n" +
+	"\x05force\x18\x02 \x01(\bR\x05force\"\v\n" +
+	"\tKillReply\"k\n" +
 	"\x0eDriversRequest\x12)\n" +
 	"\x10skip_submissions\x18\x03 \x01(\bR\x0fskipSubmissions\x12.\n" +
 	"\x13skip_asking_drivers\x18\x04 \x01(\bR\x11skipAskingDrivers\"7\n" +
@@ -604,25 +788,34 @@ const file_usage_proto_rawDesc = "" +
 	"\x03pid\x18\x05 \x01(\x03R\x03pid\x12.\n" +
 	"\x06config\x18\x06 \x01(\v2\x16.ray.rpc.Driver.ConfigR\x06config\x1a&\n" +
 	"\x06Config\x12\x1c\n" +
-	"\tnamespace\x18\x05 \x01(\tR\tnamespace\"\xad\x01\n" +
+	"\tnamespace\x18\x05 \x01(\tR\tnamespace\"\xc9\x01\n" +
 	"\rActorsRequest\x12 \n" +
 	"\fof_dead_jobs\x18\x01 \x01(\bR\n" +
 	"ofDeadJobs\x125\n" +
-	"\x06filter\x18\x03 \x01(\v2\x1d.ray.rpc.ActorsRequest.FilterR\x06filter\x1aC\n" +
-	"\x06Filter\x12/\n" +
-	"\x05state\x18\x03 \x01(\x0e2\x14.ray.rpc.Actor.StateH\x00R\x05state\x88\x01\x01B\b\n" +
+	"\x06filter\x18\x03 \x01(\v2\x1d.ray.rpc.ActorsRequest.FilterR\x06filter\x1a_\n" +
+	"\x06Filter\x12\x13\n" +
+	"\x02id\x18\x01 \x01(\fH\x00R\x02id\x88\x01\x01\x12/\n" +
+	"\x05state\x18\x03 \x01(\x0e2\x14.ray.rpc.Actor.StateH\x01R\x05state\x88\x01\x01B\x05\n" +
+	"\x03_idB\b\n" +
 	"\x06_state\"r\n" +
 	"\x06Actors\x12*\n" +
 	"\aoutcome\x18\x01 \x01(\v2\x10.ray.rpc.OutcomeR\aoutcome\x12&\n" +
 	"\x06actors\x18\x02 \x03(\v2\x0e.ray.rpc.ActorR\x06actors\x12\x14\n" +
-	"\x05total\x18\x03 \x01(\x03R\x05total\"\xf4\x01\n" +
-	"\x05Actor\x12*\n" +
-	"\x05state\x18\x06 \x01(\x0e2\x14.ray.rpc.Actor.StateR\x05state\x12\x1a\n" +
+	"\x05total\x18\x03 \x01(\x03R\x05total\"\x9f\x03\n" +
+	"\x05Actor\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\fR\x02id\x12*\n" +
+	"\x05state\x18\x06 \x01(\x0e2\x14.ray.rpc.Actor.StateR\x05state\x120\n" +
+	"\aaddress\x18\t \x01(\v2\x16.ray.rpc.Actor.AddressR\aaddress\x12\x19\n" +
+	"\bstart_ms\x18\x14 \x01(\x04R\astartMs\x12\x15\n" +
+	"\x06end_ms\x18\x15 \x01(\x04R\x05endMs\x12\x1a\n" +
 	"\bdetached\x18\v \x01(\bR\bdetached\x12\x12\n" +
 	"\x04name\x18\f \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x13 \x01(\tR\tnamespace\x12\x1d\n" +
 	"\n" +
-	"class_name\x18\x17 \x01(\tR\tclassName\"R\n" +
+	"class_name\x18\x17 \x01(\tR\tclassName\x1a5\n" +
+	"\aAddress\x12\x16\n" +
+	"\x06raylet\x18\x01 \x01(\fR\x06raylet\x12\x12\n" +
+	"\x04port\x18\x03 \x01(\x05R\x04port\"R\n" +
 	"\x05State\x12\x16\n" +
 	"\x12AWAITING_ARGUMENTS\x10\x00\x12\f\n" +
 	"\bSTARTING\x10\x01\x12\t\n" +
@@ -633,7 +826,9 @@ const file_usage_proto_rawDesc = "" +
 	"\x11JobInfoGcsService\x12:\n" +
 	"\rGetAllJobInfo\x12\x17.ray.rpc.DriversRequest\x1a\x10.ray.rpc.Drivers2Q\n" +
 	"\x13ActorInfoGcsService\x12:\n" +
-	"\x0fGetAllActorInfo\x12\x16.ray.rpc.ActorsRequest\x1a\x0f.ray.rpc.ActorsBDZBgithub.com/podscale/podscale/autoscaler/internal/framework/ray/gcsb\x06proto3"
+	"\x0fGetAllActorInfo\x12\x16.ray.rpc.ActorsRequest\x1a\x0f.ray.rpc.Actors2J\n" +
+	"\x11CoreWorkerService\x125\n" +
+	"\tKillActor\x12\x14.ray.rpc.KillRequest\x1a\x12.ray.rpc.KillReplyBDZBgithub.com/podscale/podscale/autoscaler/internal/framework/ray/gcsb\x06proto3"
 
 var (
 	file_usage_proto_rawDescOnce sync.Once
@@ -648,37 +843,43 @@ func file_usage_proto_rawDescGZIP() []byte {
 }
 
 var file_usage_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_usage_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_usage_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_usage_proto_goTypes = []any{
 	(Actor_State)(0),             // 0: ray.rpc.Actor.State
-	(*DriversRequest)(nil),       // 1: ray.rpc.DriversRequest
-	(*Outcome)(nil),              // 2: ray.rpc.Outcome
-	(*Drivers)(nil),              // 3: ray.rpc.Drivers
-	(*Driver)(nil),               // 4: ray.rpc.Driver
-	(*ActorsRequest)(nil),        // 5: ray.rpc.ActorsRequest
-	(*Actors)(nil),               // 6: ray.rpc.Actors
-	(*Actor)(nil),                // 7: ray.rpc.Actor
-	(*Driver_Config)(nil),        // 8: ray.rpc.Driver.Config
-	(*ActorsRequest_Filter)(nil), // 9: ray.rpc.ActorsRequest.Filter
+	(*KillRequest)(nil),          // 1: ray.rpc.KillRequest
+	(*KillReply)(nil),            // 2: ray.rpc.KillReply
+	(*DriversRequest)(nil),       // 3: ray.rpc.DriversRequest
+	(*Outcome)(nil),              // 4: ray.rpc.Outcome
+	(*Drivers)(nil),              // 5: ray.rpc.Drivers
+	(*Driver)(nil),               // 6: ray.rpc.Driver
+	(*ActorsRequest)(nil),        // 7: ray.rpc.ActorsRequest
+	(*Actors)(nil),               // 8: ray.rpc.Actors
+	(*Actor)(nil),                // 9: ray.rpc.Actor
+	(*Driver_Config)(nil),        // 10: ray.rpc.Driver.Config
+	(*ActorsRequest_Filter)(nil), // 11: ray.rpc.ActorsRequest.Filter
+	(*Actor_Address)(nil),        // 12: ray.rpc.Actor.Address
 }
 var file_usage_proto_depIdxs = []int32{
-	2,  // 0: ray.rpc.Drivers.outcome:type_name -> ray.rpc.Outcome
-	4,  // 1: ray.rpc.Drivers.drivers:type_name -> ray.rpc.Driver
-	8,  // 2: ray.rpc.Driver.config:type_name -> ray.rpc.Driver.Config
-	9,  // 3: ray.rpc.ActorsRequest.filter:type_name -> ray.rpc.ActorsRequest.Filter
-	2,  // 4: ray.rpc.Actors.outcome:type_name -> ray.rpc.Outcome
-	7,  // 5: ray.rpc.Actors.actors:type_name -> ray.rpc.Actor
+	4,  // 0: ray.rpc.Drivers.outcome:type_name -> ray.rpc.Outcome
+	6,  // 1: ray.rpc.Drivers.drivers:type_name -> ray.rpc.Driver
+	10, // 2: ray.rpc.Driver.config:type_name -> ray.rpc.Driver.Config
+	11, // 3: ray.rpc.ActorsRequest.filter:type_name -> ray.rpc.ActorsRequest.Filter
+	4,  // 4: ray.rpc.Actors.outcome:type_name -> ray.rpc.Outcome
+	9,  // 5: ray.rpc.Actors.actors:type_name -> ray.rpc.Actor
 	0,  // 6: ray.rpc.Actor.state:type_name -> ray.rpc.Actor.State
-	0,  // 7: ray.rpc.ActorsRequest.Filter.state:type_name -> ray.rpc.Actor.State
-	1,  // 8: ray.rpc.JobInfoGcsService.GetAllJobInfo:input_type -> ray.rpc.DriversRequest
-	5,  // 9: ray.rpc.ActorInfoGcsService.GetAllActorInfo:input_type -> ray.rpc.ActorsRequest
-	3,  // 10: ray.rpc.JobInfoGcsService.GetAllJobInfo:output_type -> ray.rpc.Drivers
-	6,  // 11: ray.rpc.ActorInfoGcsService.GetAllActorInfo:output_type -> ray.rpc.Actors
-	10, // [10:12] is the sub-list for method output_type
-	8,  // [8:10] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	12, // 7: ray.rpc.Actor.address:type_name -> ray.rpc.Actor.Address
+	0,  // 8: ray.rpc.ActorsRequest.Filter.state:type_name -> ray.rpc.Actor.State
+	3,  // 9: ray.rpc.JobInfoGcsService.GetAllJobInfo:input_type -> ray.rpc.DriversRequest
+	7,  // 10: ray.rpc.ActorInfoGcsService.GetAllActorInfo:input_type -> ray.rpc.ActorsRequest
+	1,  // 11: ray.rpc.CoreWorkerService.KillActor:input_type -> ray.rpc.KillRequest
+	5,  // 12: ray.rpc.JobInfoGcsService.GetAllJobInfo:output_type -> ray.rpc.Drivers
+	8,  // 13: ray.rpc.ActorInfoGcsService.GetAllActorInfo:output_type -> ray.rpc.Actors
+	2,  // 14: ray.rpc.CoreWorkerService.KillActor:output_type -> ray.rpc.KillReply
+	12, // [12:15] is the sub-list for method output_type
+	9,  // [9:12] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_usage_proto_init() }
@@ -686,16 +887,16 @@ func file_usage_proto_init() {
 	if File_usage_proto != nil {
 		return
 	}
-	file_usage_proto_msgTypes[8].OneofWrappers = []any{}
+	file_usage_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_usage_proto_rawDesc), len(file_usage_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   12,
 			NumExtensions: 0,
-			NumServices:   2,
+			NumServices:   3,
 		},
 		GoTypes:           file_usage_proto_goTypes,
 		DependencyIndexes: file_usage_proto_depIdxs,

@@ -224,3 +224,109 @@ var ActorInfoGcsService_ServiceDesc = grpc.ServiceDesc{
 	Streams:  []grpc.StreamDesc{},
 	Metadata: "usage.proto",
 }
+
+const (
+	CoreWorkerService_KillActor_FullMethodName = "/ray.rpc.CoreWorkerService/KillActor"
+)
+
+// CoreWorkerServiceClient is the client API for CoreWorkerService service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// Each of Ray's worker processes serves this one itself.
+type CoreWorkerServiceClient interface {
+	KillActor(ctx context.Context, in *KillRequest, opts ...grpc.CallOption) (*KillReply, error)
+}
+
+type coreWorkerServiceClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewCoreWorkerServiceClient(cc grpc.ClientConnInterface) CoreWorkerServiceClient {
+	return &coreWorkerServiceClient{cc}
+}
+
+func (c *coreWorkerServiceClient) KillActor(ctx context.Context, in *KillRequest, opts ...grpc.CallOption) (*KillReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(KillReply)
+	err := c.cc.Invoke(ctx, CoreWorkerService_KillActor_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// CoreWorkerServiceServer is the server API for CoreWorkerService service.
+// All implementations must embed UnimplementedCoreWorkerServiceServer
+// for forward compatibility.
+//
+// Each of Ray's worker processes serves this one itself.
+type CoreWorkerServiceServer interface {
+	KillActor(context.Context, *KillRequest) (*KillReply, error)
+	mustEmbedUnimplementedCoreWorkerServiceServer()
+}
+
+// UnimplementedCoreWorkerServiceServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedCoreWorkerServiceServer struct{}
+
+func (UnimplementedCoreWorkerServiceServer) KillActor(context.Context, *KillRequest) (*KillReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method KillActor not implemented")
+}
+func (UnimplementedCoreWorkerServiceServer) mustEmbedUnimplementedCoreWorkerServiceServer() {}
+func (UnimplementedCoreWorkerServiceServer) testEmbeddedByValue()                           {}
+
+// UnsafeCoreWorkerServiceServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to CoreWorkerServiceServer will
+// result in compilation errors.
+type UnsafeCoreWorkerServiceServer interface {
+	mustEmbedUnimplementedCoreWorkerServiceServer()
+}
+
+func RegisterCoreWorkerServiceServer(s grpc.ServiceRegistrar, srv CoreWorkerServiceServer) {
+	// If the following call panics, it indicates UnimplementedCoreWorkerServiceServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&CoreWorkerService_ServiceDesc, srv)
+}
+
+func _CoreWorkerService_KillActor_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(KillRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoreWorkerServiceServer).KillActor(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoreWorkerService_KillActor_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoreWorkerServiceServer).KillActor(ctx, req.(*KillRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// CoreWorkerService_ServiceDesc is the grpc.ServiceDesc for CoreWorkerService service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var CoreWorkerService_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "ray.rpc.CoreWorkerService",
+	HandlerType: (*CoreWorkerServiceServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "KillActor",
+			Handler:    _CoreWorkerService_KillActor_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
+	Metadata: "usage.proto",
+}

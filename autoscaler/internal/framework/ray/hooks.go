@@ -1,0 +1,37 @@
+package ray
+
+import (
+	_ "embed"
+
+	"github.com/podscale/podscale/autoscaler/internal/framework"
+	"github.com/podscale/podscale/internal/shell"
+)
+
+var (
+	//go:embed join_hook.py
+	joinHook string
+	//go:embed head_hook.py
+	headHook string
+)
+
+// writeHook succeeds if it has written the hook to a new folder. Each Python that the script starts then loads it.
+// Running inside `ray start` spares a second import of Ray, and also works for a user's own start commands, whichever
+// Python and credentials they give it.
+var writeHook = `podscale_hook=$(mktemp -d /dev/shm/podscale-XXXXXX 2>/dev/null || mktemp -d) &&
+  printf %s ` + shell.Word(joinHook) + ` >"$podscale_hook/sitecustomize.py"`
+
+const loadHook = `export PYTHONPATH="$podscale_hook${PYTHONPATH:+:$PYTHONPATH}"`
+
+var installJoinHook = `if ` + writeHook + `
+then ` + loadHook + `
+else echo "podscale: no temporary folder can be written, so this pod joins even if it was withdrawn" >&2; fi
+`
+
+// installHeadHook is for a head that must check its token or use a store. That does not start without the hook.
+var installHeadHook = `if [ -n "$` + framework.NeedsTokenEnv + `$` + framework.StoreEnv + `" ]; then
+  ` + writeHook + ` &&
+  printf %s ` + shell.Word(headHook) + ` >"$podscale_hook/podscale_head_hook.py" ||
+  { echo "podscale: no temporary folder can be written, which the token and fault tolerance need" >&2; exit 1; }
+  ` + loadHook + `
+fi
+`

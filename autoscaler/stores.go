@@ -1,0 +1,98 @@
+package autoscaler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/podscale/podscale/autoscaler/internal/follow"
+	"github.com/podscale/podscale/autoscaler/internal/pass"
+	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/internal/pause"
+	"github.com/podscale/podscale/provider"
+)
+
+const (
+	// clearTimeout bounds the clearing of Redis, which must never keep a cluster from going.
+	clearTimeout = 90 * time.Second
+	// clearFaultLimit is how long the node that clears Redis may be unable to start.
+	clearFaultLimit = 10 * time.Second
+)
+
+// clearStores removes what the heads of a cluster that is closing have kept in Redis, or warns that it could not.
+// Only a node can reach that Redis, so one more is started for it, once no head is left that would write again.
+func (c *Cluster) clearStores(ctx context.Context, r record.Record) {
+	if file, _ := c.loader.ParseRecord(r); file == nil || file.Redis == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(r.Fenced(ctx), clearTimeout)
+	defer cancel()
+	if err := c.runClearingNode(ctx, r); err != nil {
+		c.log.Warnf("the keys that start with RAY%s- may still be in Redis, where nothing will use them: %v",
+			r.Incarnation, err)
+	}
+}
+
+func (c *Cluster) runClearingNode(ctx context.Context, r record.Record) error {
+	cluster, err := c.loader.FromRecord(ctx, r)
+	if err != nil {
+		return err
+	}
+	request, hasStores := cluster.ClearingRequest(r.Incarnation)
+	if !hasStores {
+		return nil
+	}
+	if err := c.stopHeads(ctx); err != nil {
+		return err
+	}
+	nodes, err := c.provider.Create(ctx, request)
+	if err != nil {
+		return err
+	}
+	return c.awaitClearingNode(ctx, nodes[0].ID)
+}
+
+// stopHeads terminates all nodes, and waits for the heads among them.
+func (c *Cluster) stopHeads(ctx context.Context) error {
+	mayWrite := func(node provider.Node) bool { return node.Role() == provider.Head && node.State != provider.Exited }
+	for {
+		nodes, err := c.provider.List(ctx, provider.Filter{All: true})
+		if err != nil {
+			return err
+		}
+		var ids []string
+		for _, node := range nodes {
+			if node.State != provider.Terminating {
+				ids = append(ids, node.ID)
+			}
+		}
+		if err := c.provider.Terminate(ctx, ids...); err != nil || !slices.ContainsFunc(nodes, mayWrite) {
+			return err
+		}
+		if !pause.On(ctx, c.clock, follow.StatusPoll) {
+			return errors.New("the head has not stopped")
+		}
+	}
+}
+
+func (c *Cluster) awaitClearingNode(ctx context.Context, id string) error {
+	for wellAt := c.clock.Now(); ; {
+		node, err := c.provider.Get(ctx, id)
+		switch {
+		case err != nil:
+			return err
+		case node.ExitCode != nil && *node.ExitCode == 0:
+			return nil
+		case node.Fault == nil:
+			wellAt = c.clock.Now()
+		case node.State == provider.Exited || c.clock.Since(wellAt) > clearFaultLimit:
+			return errors.New(pass.Clip(strings.TrimSpace(node.Fault.Message)))
+		}
+		if !pause.On(ctx, c.clock, follow.StatusPoll) {
+			return fmt.Errorf("the node %s, which removes them, has not finished", id)
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strconv"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/podscale/podscale/internal/document"
+)
+
+const serveKey = "serve"
+
+// Serve is the config of Ray Serve that a cluster keeps applied.
+type Serve struct {
+	// Config is the whole value of the serve key, as JSON.
+	Config []byte
+	// Applications has the names of the applications, in the file's order.
+	Applications []string
+	// HTTPPort is the port of Serve's proxies. GRPCPort is 0 unless they serve gRPC too.
+	HTTPPort, GRPCPort int
+	// ProxyOptions is the part of Config that Serve reads only when it starts, as JSON.
+	ProxyOptions string
+}
+
+// serveKeys are the top-level keys of Serve's config in Ray 2.54.
+var serveKeys = []string{
+	"applications", "proxy_location", "http_options", "grpc_options", "logging_config", "target_capacity",
+}
+
+// readServe checks what podscale itself depends on. Ray checks the rest, when the config is applied.
+func (r *reader) readServe(node *yaml.Node) {
+	switch {
+	case document.Key(r.root, serveKey) == nil:
+		return
+	case r.Framework != Ray:
+		r.fail([]string{serveKey}, "is for framework ray")
+		return
+	}
+	for key := range document.Entries(node) {
+		if !slices.Contains(serveKeys, key.Value) {
+			// Ray ignores a key that it does not know, and a later Ray may know this one.
+			r.warn([]string{serveKey, key.Value}, "is not a key that podscale knows; it is sent to Ray as it is%s",
+				document.Suggest(key.Value, serveKeys))
+		}
+	}
+	serve := &Serve{Applications: r.readApplications(node), HTTPPort: r.readProxyPort(node, "http_options", 8000)}
+	if len(document.Items(document.Get(node, "grpc_options", "grpc_servicer_functions"))) > 0 {
+		serve.GRPCPort = r.readProxyPort(node, "grpc_options", 9000)
+	}
+	if host := document.Text(node, "http_options", "host"); host == "127.0.0.1" || host == "localhost" || host == "::1" {
+		r.fail([]string{serveKey, "http_options", "host"}, "the Service cannot reach a proxy on %s; leave this out", host)
+	}
+	if document.Text(node, "proxy_location") == "Disabled" {
+		r.fail([]string{serveKey, "proxy_location"}, "with no proxy, nothing could answer behind the Service")
+	}
+	plain, _ := document.Plain(node).(map[string]any)
+	var err error
+	if serve.Config, err = json.Marshal(plain); err != nil {
+		r.fail([]string{serveKey}, "cannot be sent to Ray as JSON: %v", err)
+	}
+	options, _ := json.Marshal([]any{plain["proxy_location"], plain["http_options"], plain["grpc_options"]})
+	serve.ProxyOptions = string(options)
+	r.Serve = serve
+}
+
+func (r *reader) readApplications(serve *yaml.Node) []string {
+	applications := document.Items(document.Get(serve, "applications"))
+	if len(applications) == 0 {
+		r.fail([]string{serveKey, "applications"}, "needs a list with at least one application, as `serve build` prints")
+	}
+	var names []string
+	for i, application := range applications {
+		path := []string{serveKey, "applications", strconv.Itoa(i)}
+		name := cmp.Or(document.Text(application, "name"), "default")
+		switch {
+		case document.Text(application, "import_path") == "":
+			r.fail(path, "needs an import_path, such as my_module:app")
+		case slices.Contains(names, name):
+			r.fail(append(path, "name"), "another application is named %q too", name)
+		}
+		names = append(names, name)
+	}
+	return names
+}
+
+func (r *reader) readProxyPort(serve *yaml.Node, options string, fallback int) int {
+	port, path := fallback, []string{serveKey, options, "port"}
+	if node := document.Get(serve, options, "port"); node != nil && r.decode(node, &port, path...) && !isPort(port) {
+		r.fail(path, "%d is not a port", port)
+	}
+	return port
+}
