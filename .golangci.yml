@@ -118,7 +118,7 @@ linters:
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
             - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,head,jobrun,report,serve,shutdown}/*.go"
-            - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,pass/passtest}/*.go"
+            - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,stores,pass/passtest}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/autoscaler/internal/pass$
         host-spec:
@@ -128,7 +128,7 @@ linters:
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
             - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,head,jobrun,report,serve,shutdown}/*.go"
-            - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,pass/passtest}/*.go"
+            - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,stores,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
           deny:
             - pkg: github.com/podscale/podscale/autoscaler/internal/spec$
@@ -139,7 +139,7 @@ linters:
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
             - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,head,jobrun,report,serve,shutdown}/*.go"
-            - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,pass/passtest}/*.go"
+            - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,stores,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
             - "!${base-path}/autoscaler/internal/spec/*.go"
           deny:
@@ -152,7 +152,7 @@ linters:
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
             - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,head,jobrun,report,serve,shutdown}/*.go"
-            - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,pass/passtest}/*.go"
+            - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,stores,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
             - "!${base-path}/autoscaler/internal/spec/*.go"
             - "!${base-path}/autoscaler/internal/{framework/ray,framework/dask}/*.go"

@@ -8,6 +8,7 @@ import (
 
 	"github.com/podscale/podscale/autoscaler/internal/follow"
 	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/autoscaler/internal/stores"
 	"github.com/podscale/podscale/internal/election"
 	"github.com/podscale/podscale/internal/pause"
 	"github.com/podscale/podscale/provider"
@@ -57,4 +58,8 @@ func (c *Cluster) mayHaveUnknownLeader(ctx context.Context) bool {
 	}
 	lock, err := locker.ReadLock(ctx)
 	return errors.Is(err, provider.ErrUnavailable) || err == nil && (lock.Version == "" || lock.Holder == election.Unknown)
+}
+
+func (c *Cluster) clearStores(ctx context.Context, r record.Record) {
+	stores.Clearer{Loader: c.loader, Clock: c.clock, Log: c.log}.Clear(ctx, r)
 }

@@ -19,7 +19,7 @@ func (c *Cluster) checkHeadFits(ctx context.Context, cluster *spec.Cluster) erro
 		return nil // A head that is missing or has not started is made from the new file.
 	case cluster.SecurityChanged(head):
 		key = "the token or TLS"
-	case head.Tags[framework.TagRedis] != "" && cluster.RedisChanged(head):
+	case cluster.RedisChanged(head) && (head.Tags[framework.TagRedis] != "" || !spec.IsRedisTranslated(cluster.File)):
 		key = "head_fault_tolerance"
 	default:
 		return nil

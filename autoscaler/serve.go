@@ -6,6 +6,7 @@ import (
 
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/spec"
+	"github.com/podscale/podscale/config"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -34,16 +35,21 @@ func publicApplications(serve *pass.Serve) []Application {
 	return applications
 }
 
-// warnOfServeUpgrade warns of the changes to a serving cluster that only a second cluster could take over with no gap.
-func (a *upAttempt) warnOfServeUpgrade(ctx context.Context, cluster *spec.Cluster) {
+// checkServeUpgrade warns of the changes to a serving cluster that only a second cluster could take over with no gap.
+// It refuses another port, since the Service would move to that, and the proxies would not.
+func (a *upAttempt) checkServeUpgrade(ctx context.Context, cluster *spec.Cluster) error {
 	if cluster.File.Serve == nil || a.before.File == "" {
-		return
+		return nil
 	}
 	old, _ := a.loader.ParseRecord(a.before)
 	if old == nil || old.Serve == nil {
-		return
+		return nil
 	}
 	const advice = "; to change that with no gap, bring the file up under another name, and move the clients there"
+	if now := cluster.File.Serve; old.Serve.HTTPPort != now.HTTPPort || old.Serve.GRPCPort != now.GRPCPort {
+		return config.Problems{cluster.File.Problem([]string{"serve"},
+			"Serve reads its ports only when it starts, so other ones need `podscale down` and `up`%s", advice)}
+	}
 	if old.Serve.ProxyOptions != cluster.File.Serve.ProxyOptions {
 		a.log.Warn("Serve reads proxy_location, http_options and grpc_options only when it starts, " +
 			"so they need `podscale down` and `up`" + advice)
@@ -57,4 +63,5 @@ func (a *upAttempt) warnOfServeUpgrade(ctx context.Context, cluster *spec.Cluste
 		a.log.Warn("the pods have changed, but a worker stays as it is while it has a replica, " +
 			"and --restart-head stops the applications until a new head runs" + advice)
 	}
+	return nil
 }

@@ -49,7 +49,9 @@ func (a *upAttempt) run(ctx context.Context, cluster *spec.Cluster) (record.Reco
 	if err := a.checkProtection(a.before.Fenced(ctx), cluster); err != nil {
 		return record.Record{}, err
 	}
-	a.warnOfServeUpgrade(a.before.Fenced(ctx), cluster)
+	if err := a.checkServeUpgrade(a.before.Fenced(ctx), cluster); err != nil {
+		return record.Record{}, err
+	}
 	whole, err := cluster.BootstrapSpec(a.detached)
 	if err != nil {
 		return record.Record{}, err

@@ -66,6 +66,19 @@ func TestARayClustersProtectionIsTranslated(t *testing.T) {
 	}
 }
 
+func TestOnlyTheDeploymentOfTheHeadsRedisIsMade(t *testing.T) {
+	cluster := parse(t, "c.yaml", manifest{spec: "gcsFaultToleranceOptions: {redisAddress: r.ml.svc}", after: `---
+{apiVersion: v1, kind: Service, metadata: {name: r}, spec: {selector: {app: r}}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: wanted}, spec: {template: {metadata: {labels: {app: r}}}}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: other}, spec: {template: {metadata: {labels: {app: o}}}}}`,
+	}.String())
+	if text := string(cluster.Provider); !strings.Contains(text, "wanted") || strings.Contains(text, "other") {
+		t.Errorf("the provider block is\n%s", text)
+	}
+}
+
 func TestARayServiceBecomesAClusterThatServes(t *testing.T) {
 	cluster := parse(t, "c.yaml", `kind: RayService
 metadata: {name: k}

@@ -52,7 +52,7 @@ func (w *watcher) cancel(ctx context.Context) (err error) {
 		}
 	}
 	if hadEnded { // The autoscaler has let go of a cluster that was to be left up.
-		return takeDown(ctx, w.cluster, w.job)
+		return w.takeDown(ctx, w.cluster, w.job)
 	}
 	return nil
 }
@@ -85,5 +85,5 @@ func (w *watcher) cancelAndRemove(ctx context.Context) error {
 	if err := w.openCluster(ctx); err != nil {
 		return err
 	}
-	return takeOut(ctx, w.cluster, w.job)
+	return w.takeOut(ctx, w.cluster, w.job)
 }

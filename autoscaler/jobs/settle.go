@@ -8,7 +8,9 @@ import (
 
 	"github.com/podscale/podscale/autoscaler/internal/job"
 	"github.com/podscale/podscale/autoscaler/internal/jobrun"
+	"github.com/podscale/podscale/autoscaler/internal/parts"
 	"github.com/podscale/podscale/autoscaler/internal/record"
+	"github.com/podscale/podscale/autoscaler/internal/stores"
 	"github.com/podscale/podscale/internal/holder"
 	"github.com/podscale/podscale/provider"
 )
@@ -89,13 +91,13 @@ func (c *Client) abandon(ctx context.Context, cluster job.Provider, j job.Job, w
 	case *after.Outcome != why && after.Accepted && !after.Cancel:
 		return after, nil // The autoscaler has come first.
 	}
-	return after, takeOut(ctx, cluster, j)
+	return after, c.takeOut(ctx, cluster, j)
 }
 
 // takeOut removes what a job that has ended has in its cluster, or all of that cluster if it is the job's own.
-func takeOut(ctx context.Context, cluster job.Provider, j job.Job) error {
+func (c *Client) takeOut(ctx context.Context, cluster job.Provider, j job.Job) error {
 	if j.OwnsCluster {
-		if err := takeDown(ctx, cluster, j); err != nil {
+		if err := c.takeDown(ctx, cluster, j); err != nil {
 			return err
 		}
 	}
@@ -111,7 +113,7 @@ func takeOut(ctx context.Context, cluster job.Provider, j job.Job) error {
 
 // takeDown removes a job's own cluster, unless a user has made it theirs with `up`, or other jobs run on it. It ends
 // the cluster as its autoscaler would, which can then finish if this process does not.
-func takeDown(ctx context.Context, cluster job.Provider, j job.Job) error {
+func (c *Client) takeDown(ctx context.Context, cluster job.Provider, j job.Job) error {
 	r, err := record.Update(ctx, cluster, func(r *record.Record) error {
 		_, isListed := r.Notes.Jobs[j.ID]
 		hasOthers := len(r.Notes.Jobs) > 1 || len(r.Notes.Jobs) == 1 && !isListed
@@ -120,6 +122,10 @@ func takeDown(ctx context.Context, cluster job.Provider, j job.Job) error {
 		}
 		return nil
 	})
+	if err == nil && r.Closing {
+		loader, _ := parts.For(cluster, j.Cluster)
+		stores.Clearer{Loader: loader, Clock: c.clock, Log: c.log}.Clear(ctx, r)
+	}
 	if ender, ok := cluster.(provider.Ender); ok && err == nil && r.Closing {
 		err = ender.End(r.Fenced(ctx), nil)
 	}

@@ -140,5 +140,5 @@ func (s *submission) undoOwnCluster(ctx context.Context, cause error, hasWritten
 	if after.Accepted {
 		return nil
 	}
-	return errors.Join(cause, takeDown(ctx, s.cluster, after))
+	return errors.Join(cause, s.takeDown(ctx, s.cluster, after))
 }

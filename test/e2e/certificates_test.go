@@ -61,6 +61,13 @@ func TestACertificateThatEndsSoonIsToldOfAndRenewedAndADeletedOneIsRestored(t *t
 	equal(t, "whether the authority is the same", u.keyPair("podscale-r-ca").Leaf.Equal(authority.Leaf), true)
 
 	running.abandon()
+	key := string(u.secretData("podscale-r-tls")["tls.key"])
+	u.kubectl("delete", "secret", "podscale-r-tls")
+	running = u.start("up", file, "--metrics-address=0")
+	running.await("secret/podscale-r-tls created")
+	equal(t, "whether up makes it with the same key", string(u.secretData("podscale-r-tls")["tls.key"]) == key, true)
+
+	running.abandon()
 	u.kubectl("delete", "secret", "podscale-r-ca")
 	contains(t, u.try("up", file).stderr, "someone has deleted secret/podscale-r-ca")
 	u.downLeavesNothing("r")

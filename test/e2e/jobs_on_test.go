@@ -93,6 +93,20 @@ func TestACommandRunsOnceWhateverBecomesOfItsAutoscalerOrItsPod(t *testing.T) {
 	equal(t, "the log after down", u.run("jobs", "logs", "cut"), "began")
 }
 
+func TestAJobGetsItsResultEvenIfTheDownOfItsClusterWasKilled(t *testing.T) {
+	u := onControlPlane(t)
+	file := u.file(sleepers("c", 0))
+	running := u.up(file)
+	u.run("run", "--on=c", "-d", "--job=j", "--", "true")
+	u.awaitJob("j", "its start", func(j jobs.Job) bool { return len(j.Attempts) == 1 })
+	running.interrupt()
+	const name = "configmap/podscale-c-record"
+	record := decode[map[string]any](t, u.kubectl("get", name, "-o", "jsonpath={.data.record}"))
+	record["closing"] = true
+	u.kubectl("patch", name, "-p", encode(t, map[string]any{"data": map[string]any{"record": encode(t, record)}}))
+	u.checkResult("j", 1, jobs.ClusterEnded, "cluster c was taken down")
+}
+
 // cutAfter passes a request on, and breaks the connection after some bytes of the response.
 func cutAfter(size int) sandbox.Fault {
 	return func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {

@@ -152,7 +152,7 @@ func TestARayServiceAnswersThroughChangesAndLossesAndLeavesNoKeyInRedis(t *testi
 	u.checkNoSecretShows(failed.stderr, u.run("status", "shop", "-o", "json"))
 
 	t.Log("someone removes the applications")
-	u.python("shop", "from ray import serve\nserve.delete('greeter')")
+	u.python("shop", "from ray import serve\nserve.delete('greeter', _blocking=False)")
 	sandbox.Eventually(t, func() error {
 		events := u.kubectl("get", "events")
 		return unless(strings.Contains(events, "someone has changed the applications"), "%s", events)

@@ -22,8 +22,9 @@ func MissingProtection(ctx context.Context, p *pass.Pass, store provider.Provide
 	case stays && p.Spec.File.Security.Token && answersAnyone(contact):
 		return "the file asks for a token, and the head " + head.ID + " answers without one; " +
 			"have its start commands keep RAY_AUTH_MODE, and run `podscale up --restart-head`"
-	case p.Spec.Protections.GeneratedPolicy && p.Record.LastChange == "":
-		// Only the first release leaves no LastChange, and that one made no policy.
+	case p.Spec.File.Security.TLS && p.Record.IsOfFirstRelease():
+		return "the manifest asks for TLS, and the cluster has no certificates; run `podscale up --restart-head`"
+	case p.Spec.Protections.GeneratedPolicy && p.Record.IsOfFirstRelease():
 		return "the manifest asks for a networkPolicy, and the cluster has none; run `podscale up`"
 	}
 	return missingToken(ctx, p, store)

@@ -15,9 +15,9 @@ type Serve struct {
 	Applications []framework.Application `json:"applications,omitempty"`
 	// Endpoints counts the nodes that get requests.
 	Endpoints int `json:"endpoints"`
-	// Problem says why the latest call of the head has failed. Refused says that repeating it is of no use.
-	Problem string `json:"problem,omitempty"`
-	Refused bool   `json:"refused,omitempty"`
+	// Problem says why the latest call of the head has failed. RefusedBy is the head, if repeating it there is of no use.
+	Problem   string `json:"problem,omitempty"`
+	RefusedBy string `json:"refusedBy,omitempty"`
 }
 
 // Failure says why the applications will not all run unless someone acts, or returns "".
@@ -25,7 +25,7 @@ func (s *Serve) Failure() string {
 	if s == nil {
 		return ""
 	}
-	if s.Refused {
+	if s.RefusedBy != "" {
 		return s.Problem
 	}
 	for _, app := range s.Applications {

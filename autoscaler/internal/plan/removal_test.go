@@ -28,6 +28,12 @@ func TestRemovals(t *testing.T) {
 			demand: noDemand,
 			want:   "terminate pending 20",
 		},
+		"a manual node that never joins does not hold up the replacement of outdated ones": {
+			types:  []Type{newType("cpu", oneCPU, between(2, 5))},
+			nodes:  [][]Node{nodes(1, cpu, "idle", old), nodes(1, cpu, "starting", func(n *Node) { n.Manual = true })},
+			demand: noDemand,
+			want:   "drain idle 1",
+		},
 		"idle nodes go after their timeout": {
 			types:  []Type{cpu},
 			nodes:  [][]Node{nodes(2, cpu, "idle", func(n *Node) { n.Member.IdleFor = time.Minute })},

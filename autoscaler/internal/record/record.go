@@ -66,6 +66,9 @@ type Record struct {
 // ErrTakenDown says that the cluster is gone, or is being taken down.
 var ErrTakenDown = provider.Errorf(provider.ErrNotFound, "the cluster was taken down")
 
+// IsOfFirstRelease reports whether the first release has made the cluster, and no later one has run `up` on it.
+func (r Record) IsOfFirstRelease() bool { return r.LastChange == "" && r.Notes.Owner == nil }
+
 // Fenced returns a context whose calls are for this record's cluster only, and not for a later one of the same name.
 func (r Record) Fenced(ctx context.Context) context.Context {
 	fence, _ := provider.FenceOf(ctx)

@@ -79,7 +79,8 @@ func (k *Keeper) report(p *pass.Pass) {
 // forgetOutdated starts afresh for another config or another head, and after a failure once the user has asked again.
 func (k *Keeper) forgetOutdated(p *pass.Pass) {
 	wanted := p.Spec.File.Serve
-	if wanted == nil && k.known == nil {
+	if wanted == nil && (k.known == nil || dashboardPort(p) == 0 || !p.Spec.HeadType().Start.TakesJobs) {
+		k.known = nil // A head that has no dashboard of Ray's has no applications to remove.
 		return
 	}
 	fresh := &pass.Serve{}
@@ -87,8 +88,8 @@ func (k *Keeper) forgetOutdated(p *pass.Pass) {
 		fresh.Config = fmt.Sprintf("%x", sha256.Sum256(wanted.Config))[:12]
 		fresh.Applications = applicationsOf(wanted, nil)
 	}
-	isOutdated := k.known == nil || k.known.Config != fresh.Config ||
-		k.known.Head != "" && (p.Head == nil || p.Head.ID != k.known.Head) ||
+	isGone := func(head string) bool { return head != "" && (p.Head == nil || p.Head.ID != head) }
+	isOutdated := k.known == nil || k.known.Config != fresh.Config || isGone(k.known.Head) || isGone(k.known.RefusedBy) ||
 		k.known.Failure() != "" && k.generation != p.Record.Generation
 	if isOutdated {
 		k.known = fresh
@@ -110,7 +111,7 @@ func (k *Keeper) call(p *pass.Pass, server framework.Server) {
 	if mustWrite && k.known.Problem == "" {
 		p.WorkLeft = true
 	}
-	if k.calling == p.Head.ID || k.known.Refused {
+	if k.calling == p.Head.ID || k.known.RefusedBy != "" {
 		return
 	}
 	if p.Now.Before(k.nextCall) {
@@ -159,12 +160,14 @@ func (k *Keeper) takeAnswer(p *pass.Pass, asked request, state framework.ServeSt
 	switch wanted := p.Spec.File.Serve; {
 	case wanted == nil && (err == nil || errors.Is(err, framework.ErrServeRefused)):
 		k.known = nil
-		p.Announce(provider.Notice{Reason: "Serving", Message: "removed the applications, since the file has none"})
+		p.Announce(provider.Notice{Reason: "Serving", Message: "the file has no applications any more, nor has the head"})
 		return
 	case errors.Is(err, context.Canceled):
 	case err != nil:
 		next.Problem = pass.Clip(err.Error())
-		next.Refused = errors.Is(err, framework.ErrServeRefused)
+		if errors.Is(err, framework.ErrServeRefused) {
+			next.RefusedBy = asked.head
+		}
 	default:
 		if asked.applied {
 			next.Head = asked.head
@@ -216,7 +219,11 @@ func serverOf(p *pass.Pass) (framework.Server, bool) {
 }
 
 func dashboardPort(p *pass.Pass) int {
-	for _, port := range p.Spec.HeadType().Start.Process.Ports {
+	head := p.Spec.HeadType()
+	if head == nil {
+		return 0
+	}
+	for _, port := range head.Start.Process.Ports {
 		if port.Name == "dashboard" {
 			return port.Number
 		}

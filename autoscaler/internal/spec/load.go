@@ -82,6 +82,9 @@ func (l Loader) FromRecord(ctx context.Context, r record.Record) (*Cluster, erro
 		return nil, fmt.Errorf("this podscale does not accept the file that cluster %s was started from, so it adds "+
 			"and removes no node; run `podscale up` with a corrected file, or `podscale down`:\n%w", l.Name, err)
 	}
+	if r.IsOfFirstRelease() {
+		file = withoutTranslatedRedis(file, "it needs one more `podscale up`")
+	}
 	cluster, err := l.load(ctx, file, r.Files)
 	if err != nil {
 		return nil, err
@@ -121,6 +124,10 @@ func (l Loader) load(ctx context.Context, file *config.Cluster, files provider.F
 	}
 	if err != nil {
 		return nil, err
+	}
+	if !inspection.Protects {
+		file = withoutTranslatedRedis(file, "this provider, or this version of its plugin, cannot do that")
+		cluster.File = file
 	}
 	cluster.Mode = modeOf(inspection)
 	cluster.Unattended = inspection.Unattended

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/podscale/podscale/autoscaler/internal/framework"
 	"github.com/podscale/podscale/autoscaler/internal/record"
@@ -20,13 +21,30 @@ func ProtectingKeys(file *config.Cluster) [][]string {
 	if file.Security != (config.Security{}) {
 		paths = append(paths, []string{"security"})
 	}
-	if file.Redis != nil {
+	if file.Redis != nil && !IsRedisTranslated(file) {
 		paths = append(paths, []string{"head_fault_tolerance"})
 	}
 	if file.Serve != nil {
 		paths = append(paths, []string{"serve"})
 	}
 	return paths
+}
+
+// IsRedisTranslated reports whether a file's fault tolerance comes from a RayCluster manifest. The first release ran
+// such a manifest without it, and what worked then must go on working.
+func IsRedisTranslated(file *config.Cluster) bool { return file.Redis != nil && manifests(file) != nil }
+
+// withoutTranslatedRedis returns a file without such fault tolerance, and with a warning that says why.
+func withoutTranslatedRedis(file *config.Cluster, why string) *config.Cluster {
+	if !IsRedisTranslated(file) {
+		return file
+	}
+	warning := file.Problem([]string{"head_fault_tolerance"}, "has no effect, so the head's state is not stored: %s", why)
+	warning.Warning = true
+	trimmed := *file
+	trimmed.Redis = nil
+	trimmed.Warnings = append(slices.Clone(file.Warnings), warning)
+	return &trimmed
 }
 
 // checkCanProtect refuses the keys that the provider, or an operator that makes the pods, would not honour.
@@ -69,7 +87,7 @@ func (c *Cluster) SecurityChanged(head provider.Node) bool {
 // RedisChanged reports whether a head keeps its state elsewhere than the file says.
 func (c *Cluster) RedisChanged(head provider.Node) bool {
 	t := c.HeadType()
-	return t != nil && head.Tags[framework.TagRedis] != t.Start.Tags[framework.TagRedis]
+	return t != nil && head.Tags[TagRevision] != "" && head.Tags[framework.TagRedis] != t.Start.Tags[framework.TagRedis]
 }
 
 // Store returns the name of the store in which the next head keeps its state, or "" if the file names no Redis.

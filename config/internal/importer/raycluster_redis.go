@@ -3,6 +3,7 @@ package importer
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -75,4 +76,23 @@ func (c *rayConverter) takeRedisCredentials(options *yaml.Node) (variables []*ya
 		variables = append(variables, variable)
 	}
 	return variables
+}
+
+// runsRedis reports whether an object is the Deployment behind the file's Service that the head keeps its state at.
+// podscale makes no other Deployment of a file, but without this one the head could not start.
+func runsRedis(root, object *yaml.Node, others []*yaml.Node) bool {
+	address := plainAddress.FindStringSubmatch(doc.Text(root, "head_fault_tolerance", "redis", "address"))
+	if address == nil || doc.Text(object, "kind") != "Deployment" {
+		return false
+	}
+	name, _, _ := strings.Cut(address[2], ".")
+	labels := doc.Get(object, "spec", "template", "metadata", "labels")
+	return slices.ContainsFunc(others, func(service *yaml.Node) bool {
+		selector := doc.Get(service, "spec", "selector")
+		selects := doc.Text(service, "kind") == "Service" && doc.Text(service, "metadata", "name") == name
+		for key, value := range doc.Entries(selector) {
+			selects = selects && doc.Text(labels, key.Value) == value.Value
+		}
+		return selects && hasEntries(selector)
+	})
 }

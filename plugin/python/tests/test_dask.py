@@ -80,13 +80,15 @@ def test_the_scheduler_has_this_python_and_tolerates_the_machines_of_gpu_workers
     assert {"nvidia.com/gpu", "amd.com/gpu"} <= {toleration["key"] for toleration in spec["tolerations"]}
 
 
-def test_a_file_works_asynchronously(real_pods, namespace):
+def test_a_file_with_tls_works_asynchronously(real_pods, namespace, tmp_path):
     async def main():
-        file = EXAMPLES / "dask" / "cluster.yaml"
+        file = tmp_path / "cluster.yaml"
+        file.write_text((EXAMPLES / "dask" / "cluster.yaml").read_text() + "security: {tls: true}\n")
         async with (
             KubeCluster(file, namespace=namespace, asynchronous=True) as cluster,
             Client(cluster, asynchronous=True) as client,
         ):
+            assert client.scheduler.address.startswith("tls://")
             cluster.scale(2)
             await cluster.scale(0)
             await cluster.adapt(maximum=1, worker_group="big")

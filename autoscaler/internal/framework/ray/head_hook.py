@@ -39,14 +39,12 @@ def await_redis(address: str) -> None:
 
 
 def use_redis(params: Any) -> None:
-    os.environ["RAY_REDIS_ADDRESS"] = os.environ["PODSCALE_REDIS_ADDRESS"]
-    os.environ["RAY_external_storage_namespace"] = os.environ["PODSCALE_STORE"]  # noqa: SIM112 (Ray's own spelling)
     # The names without a prefix are KubeRay's.
     for name in ("USERNAME", "PASSWORD"):
         value = os.environ.get("PODSCALE_REDIS_" + name) or os.environ.get("REDIS_" + name)
         if value:
             setattr(params, "redis_" + name.lower(), value)
-    await_redis(os.environ["RAY_REDIS_ADDRESS"])
+    await_redis(os.environ["PODSCALE_REDIS_ADDRESS"])
 
 
 def prepare(params: Any) -> None:

@@ -5,6 +5,7 @@ import (
 
 	"github.com/podscale/podscale/autoscaler/internal/framework"
 	"github.com/podscale/podscale/internal/shell"
+	"github.com/podscale/podscale/provider"
 )
 
 var (
@@ -28,10 +29,13 @@ else echo "podscale: no temporary folder can be written, so this pod joins even 
 `
 
 // installHeadHook is for a head that must check its token or use a store. That does not start without the hook.
+// The script itself names the store, so that a start command which loses the hook cannot run without one.
 var installHeadHook = `if [ -n "$` + framework.NeedsTokenEnv + `$` + framework.StoreEnv + `" ]; then
   ` + writeHook + ` &&
   printf %s ` + shell.Word(headHook) + ` >"$podscale_hook/podscale_head_hook.py" ||
   { echo "podscale: no temporary folder can be written, which the token and fault tolerance need" >&2; exit 1; }
   ` + loadHook + `
 fi
+[ -z "$` + framework.StoreEnv + `" ] ||
+  export RAY_REDIS_ADDRESS="$` + provider.RedisAddressEnv + `" RAY_external_storage_namespace="$` + framework.StoreEnv + `"
 `

@@ -83,6 +83,10 @@ func (s *session) ApplyServe(ctx context.Context, port int, config []byte) error
 
 // StopServe implements [framework.Server].
 func (s *session) StopServe(ctx context.Context, port int) error {
+	// Only a read tells an image without Serve from a failure that may pass.
+	if _, err := s.callServe(ctx, http.MethodGet, port, nil); err != nil {
+		return err
+	}
 	_, err := s.callServe(ctx, http.MethodDelete, port, nil)
 	return err
 }

@@ -6,6 +6,7 @@
 package certificates
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -47,14 +48,12 @@ func (c *Certifier) Credentials(ctx context.Context) (provider.Credentials, erro
 // Settle returns the certificates that a bootstrap is to store: those that the cluster has, renewed if they end soon,
 // or else new ones. record is empty for a new cluster.
 func Settle(ctx context.Context, client *kube.Client, record *corev1.ConfigMap) (desired.Certificates, error) {
-	authority, err := readPair(ctx, client, record, podshape.AuthorityComponent)
-	if err != nil {
+	ofAuthority, authorityErr := store.GetSecretOf(ctx, client, record, podshape.AuthorityComponent)
+	ofNodes, err := store.GetSecretOf(ctx, client, record, podshape.TLSComponent)
+	if err := cmp.Or(authorityErr, err); err != nil {
 		return desired.Certificates{}, err
 	}
-	shared, err := readPair(ctx, client, record, podshape.TLSComponent)
-	if err != nil {
-		return desired.Certificates{}, err
-	}
+	authority, shared := pairOf(ofAuthority), pairOf(ofNodes)
 	now := time.Now()
 	switch {
 	case authority.Key == nil && shared.Key != nil:
@@ -69,23 +68,20 @@ func Settle(ctx context.Context, client *kube.Client, record *corev1.ConfigMap) 
 	}
 	// The key stays, because the certificates that running pods have of their own are for it.
 	settled.Renewed = shared.Key != nil
-	if !settled.Renewed {
+	if ofAuthority == nil {
 		settled.Shared.Key = pki.NewKey()
+	} else if ofNodes == nil {
+		settled.Shared.Key = ofAuthority.Data[podshape.SharedKeyKey]
 	}
 	settled.Shared.Certificate, err = authority.Issue(settled.Shared.Key, sharedHosts(client), now)
 	return settled, err
 }
 
-// readPair returns an empty pair if the Secret is missing, or is left over from an earlier cluster of the same name.
-func readPair(ctx context.Context, client *kube.Client, record *corev1.ConfigMap, component string) (pki.Pair, error) {
-	secret, err := store.GetSecretOf(ctx, client, record, component)
-	if secret == nil {
-		return pki.Pair{}, err
-	}
-	return pairOf(secret), nil
-}
-
+// pairOf returns an empty pair for a nil Secret.
 func pairOf(secret *corev1.Secret) pki.Pair {
+	if secret == nil {
+		return pki.Pair{}
+	}
 	return pki.Pair{Certificate: secret.Data[corev1.TLSCertKey], Key: secret.Data[corev1.TLSPrivateKeyKey]}
 }
 

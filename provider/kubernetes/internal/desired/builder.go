@@ -62,12 +62,12 @@ func (b Builder) build(spec provider.Spec) (*State, []provider.Problem) {
 	}
 	problems = append(problems, state.completeOwnHeadService()...)
 	problems = append(problems, state.completeOwnServedService()...)
-	problems = append(problems, state.checkPolicy()...)
 	problems = append(problems, shaper.LockRedis(redisOf(spec))...)
 	shaper.ConnectCompanions(spec.Client)
 	problems = append(problems, state.choosePrograms()...)
 	problems = append(problems, state.shapeAutoscaler()...)
 	problems = append(problems, state.shapeDriver()...)
+	problems = append(problems, state.checkPolicy()...)
 	return state, append(problems, shaper.CheckTypes(nodeTypes, state.hasHead())...)
 }
 

@@ -109,6 +109,14 @@ func (s *State) checkPolicy() []provider.Problem {
 			add(nil, false, "no policy protects the node type %s, which has hostNetwork", s.Spec.Templates[i].Type)
 		}
 	}
+	for _, companion := range s.Shaper.Companions {
+		if companion.Template != nil && companion.Template.Spec.HostNetwork {
+			add(nil, false, "no policy protects the companion %s, which has hostNetwork", companion.Name)
+		}
+	}
+	if s.driverPod != nil && s.driverPod.Spec.HostNetwork && s.Spec.Job.Driver.Type == provider.DriverType {
+		add(nil, false, "no policy protects the job's driver, which has hostNetwork")
+	}
 	if len(peers) > 0 {
 		return problems
 	}

@@ -71,6 +71,7 @@ func (s *State) protectingSecrets(secrets Secrets) []*apply.Object {
 		add(podshape.AuthorityComponent, map[string][]byte{
 			corev1.TLSCertKey:       secrets.Authority.Certificate,
 			corev1.TLSPrivateKeyKey: secrets.Authority.Key,
+			podshape.SharedKeyKey:   secrets.Shared.Key,
 		}, false)
 		add(podshape.TLSComponent, map[string][]byte{
 			podshape.AuthorityKey:   secrets.Authority.Certificate,

@@ -13,6 +13,8 @@ import (
 const (
 	// AuthorityComponent names the Secret with the key of the cluster's certificate authority. No pod mounts it.
 	AuthorityComponent = "ca"
+	// SharedKeyKey has, in that Secret, a copy of the shared key, from which the next one can be made again.
+	SharedKeyKey = "shared.key"
 	// TLSComponent names the Secret with the shared certificate, its key and, under AuthorityKey, the authority's
 	// certificate.
 	TLSComponent = "tls"
