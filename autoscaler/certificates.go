@@ -26,7 +26,9 @@ func (c *Cluster) addCertificates(ctx context.Context, r record.Record, status *
 		return
 	}
 	nodes, _ := c.provider.List(ctx, provider.Filter{})
-	terms := certificateTerms{issued: shared.Leaf.NotBefore, ends: shared.Leaf.NotAfter, perNode: file.Framework == config.Ray}
+	terms := certificateTerms{
+		issued: shared.Leaf.NotBefore, ends: shared.Leaf.NotAfter, perNode: file.Framework == config.Ray,
+	}
 	for _, message := range terms.warnings(nodes, c.clock.Now()) {
 		status.Reasons = append(status.Reasons, Reason{Code: codeCertificate, Message: message})
 	}

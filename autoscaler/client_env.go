@@ -27,7 +27,8 @@ func (c *Cluster) ClientEnv(ctx context.Context, dir string) (map[string]string,
 	}
 	configurer, ok := c.loader.Frameworks[file.Framework].(framework.ClientConfigurer)
 	if !ok {
-		return nil, provider.Errorf(provider.ErrInvalid, "cluster %s runs neither Ray nor Dask, so it has no client", c.name)
+		return nil, provider.Errorf(provider.ErrInvalid,
+			"cluster %s runs neither Ray nor Dask, so it has no client", c.name)
 	}
 	head, err := c.Head(ctx)
 	if err != nil {

@@ -57,7 +57,8 @@ func (c *Cluster) mayHaveUnknownLeader(ctx context.Context) bool {
 		return false
 	}
 	lock, err := locker.ReadLock(ctx)
-	return errors.Is(err, provider.ErrUnavailable) || err == nil && (lock.Version == "" || lock.Holder == election.Unknown)
+	return errors.Is(err, provider.ErrUnavailable) ||
+		err == nil && (lock.Version == "" || lock.Holder == election.Unknown)
 }
 
 func (c *Cluster) clearStores(ctx context.Context, r record.Record) {

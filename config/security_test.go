@@ -52,7 +52,8 @@ func TestARayClustersProtectionIsTranslated(t *testing.T) {
   gcsFaultToleranceOptions: {redisAddress: r, redisPassword: {valueFrom: {secretKeyRef: {name: s, key: k}}}},
   networkPolicy: {head: {ingressRules: [{ports: [{port: 8265}]}]}, worker: {egressRules: [{ports: [{port: 53}]}]}}`,
 	}.String())
-	if !cluster.Security.TLS || cluster.Security.NetworkPolicy == nil || *cluster.Redis != (config.Redis{Address: "r:6379"}) {
+	if !cluster.Security.TLS || cluster.Security.NetworkPolicy == nil ||
+		*cluster.Redis != (config.Redis{Address: "r:6379"}) {
 		t.Errorf("got %+v and %+v", cluster.Security, cluster.Redis)
 	}
 	for _, want := range []string{"k-egress", "k-head-ingress", "8265", "k-workers-egress", "REDIS_PASSWORD"} {

@@ -50,8 +50,10 @@ func (r *reader) readServe(node *yaml.Node) {
 	if len(document.Items(document.Get(node, "grpc_options", "grpc_servicer_functions"))) > 0 {
 		serve.GRPCPort = r.readProxyPort(node, "grpc_options", 9000)
 	}
-	if host := document.Text(node, "http_options", "host"); host == "127.0.0.1" || host == "localhost" || host == "::1" {
-		r.fail([]string{serveKey, "http_options", "host"}, "the Service cannot reach a proxy on %s; leave this out", host)
+	host := document.Text(node, "http_options", "host")
+	if host == "127.0.0.1" || host == "localhost" || host == "::1" {
+		r.fail([]string{serveKey, "http_options", "host"},
+			"the Service cannot reach a proxy on %s; leave this out", host)
 	}
 	if document.Text(node, "proxy_location") == "Disabled" {
 		r.fail([]string{serveKey, "proxy_location"}, "with no proxy, nothing could answer behind the Service")
@@ -69,7 +71,8 @@ func (r *reader) readServe(node *yaml.Node) {
 func (r *reader) readApplications(serve *yaml.Node) []string {
 	applications := document.Items(document.Get(serve, "applications"))
 	if len(applications) == 0 {
-		r.fail([]string{serveKey, "applications"}, "needs a list with at least one application, as `serve build` prints")
+		r.fail([]string{serveKey, "applications"},
+			"needs a list with at least one application, as `serve build` prints")
 	}
 	var names []string
 	for i, application := range applications {

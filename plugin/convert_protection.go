@@ -16,7 +16,8 @@ func fromNetworkPolicy(p *wire.NetworkPolicy) *provider.NetworkPolicy {
 	if p == nil {
 		return nil
 	}
-	return &provider.NetworkPolicy{Allow: p.Allow, OpenPorts: convertAll(p.OpenPorts, func(n int32) int { return int(n) })}
+	ports := convertAll(p.OpenPorts, func(n int32) int { return int(n) })
+	return &provider.NetworkPolicy{Allow: p.Allow, OpenPorts: ports}
 }
 
 func toRedis(r provider.Redis) *wire.Redis {

@@ -111,7 +111,8 @@ func publicJob(j job.Job) Job {
 	if j.Outcome != nil && j.OwnsCluster && j.Accepted && j.Outcome.Reason != job.ClusterEnded {
 		cleanup := j.Cleanup()
 		public.ClusterLeftUp = cleanup.LeaveCluster
-		if until := j.Ended.Add(cleanup.Cluster); !cleanup.LeaveCluster && cleanup.Cluster > 0 && until.After(j.ReadAt) {
+		until := j.Ended.Add(cleanup.Cluster)
+		if !cleanup.LeaveCluster && cleanup.Cluster > 0 && until.After(j.ReadAt) {
 			public.ClusterLeftUp = true
 			public.ClusterKeptUntil = until
 		}

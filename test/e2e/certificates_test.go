@@ -36,18 +36,21 @@ func TestACertificateThatEndsSoonIsToldOfAndRenewedAndADeletedOneIsRestored(t *t
 
 	authority, shared := u.keyPair("podscale-r-ca"), u.keyPair("podscale-r-tls")
 	shared.Leaf.NotAfter = time.Now().Add(59 * 24 * time.Hour)
-	der, err := x509.CreateCertificate(rand.Reader, shared.Leaf, authority.Leaf, shared.Leaf.PublicKey, authority.PrivateKey)
+	der, err := x509.CreateCertificate(rand.Reader, shared.Leaf, authority.Leaf,
+		shared.Leaf.PublicKey, authority.PrivateKey)
 	must(t, err)
 	aged := map[string][]byte{"tls.crt": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})}
 	u.kubectl("patch", "secret", "podscale-r-tls", "-p", encode(t, map[string]any{"data": aged}))
-	contains(t, u.run("status", "r"), "ends by "+shared.Leaf.NotAfter.UTC().Format(time.DateOnly), "`podscale up` renews it")
+	contains(t, u.run("status", "r"), "ends by "+shared.Leaf.NotAfter.UTC().Format(time.DateOnly),
+		"`podscale up` renews it")
 
 	running := u.start("up", file, "--metrics-address=0")
 	running.await("secret/podscale-r-tls changed")
 	renewed := u.keyPair("podscale-r-tls")
 	must(t, renewed.Leaf.CheckSignatureFrom(authority.Leaf))
 	equal(t, "whether it lasts a year", time.Until(renewed.Leaf.NotAfter) > 360*24*time.Hour, true)
-	equal(t, "whether the key is the same", string(renewed.Leaf.RawSubjectPublicKeyInfo), string(shared.Leaf.RawSubjectPublicKeyInfo))
+	equal(t, "whether the key is the same",
+		string(renewed.Leaf.RawSubjectPublicKeyInfo), string(shared.Leaf.RawSubjectPublicKeyInfo))
 	equal(t, "the nodes", u.nodeUIDs(), before)
 
 	// The autoscaler reads the Secrets before it restores the policy, so it has seen them by then.
@@ -77,8 +80,9 @@ func TestWhatCannotBeProtectedAsTheFileAsksIsRefusedWithItsPlace(t *testing.T) {
 	u := onControlPlane(t)
 	const redis = "head_fault_tolerance: {redis: r}\nprovider: {companions: {r: "
 	for want, keys := range map[string]string{
-		"security.network_policy.allow.0.podSelecter: unknown key": "security: {network_policy: {allow: [{podSelecter: {}}]}}",
-		"security.network_policy.allow.0: needs a podSelector":     "security: {network_policy: {allow: [{}]}}",
+		"security.network_policy.allow.0.podSelecter: unknown key": "security: " +
+			"{network_policy: {allow: [{podSelecter: {}}]}}",
+		"security.network_policy.allow.0: needs a podSelector": "security: {network_policy: {allow: [{}]}}",
 		"security.network_policy: no policy protects the node type": "security: {network_policy: true}\n" +
 			"provider: {patches: [{patch: {spec: {hostNetwork: true}}}]}",
 		"sets RAY_USE_TLS, which security.tls sets itself": tokenAndTLS +
@@ -87,7 +91,8 @@ func TestWhatCannotBeProtectedAsTheFileAsksIsRefusedWithItsPlace(t *testing.T) {
 		`head_fault_tolerance.redis: provider.companions has no "r"`: "head_fault_tolerance: {redis: r}",
 		"needs `preset: redis`":                                      redis + "{image: redis, ports: [6379]}}}",
 		"must have one replica":                                      redis + "{preset: redis, replicas: 2}}}",
-		"has a command or a password":                                redis + "{preset: redis, args: [--requirepass, x]}}}",
+		"has a command or a password": redis +
+			"{preset: redis, args: [--requirepass, x]}}}",
 		"serve: needs the Service r-serve": "serve: {applications: [{import_path: 'a:b'}]}\n" +
 			"provider: {companions: {serve: {image: x, ports: [80]}}}",
 	} {

@@ -64,7 +64,8 @@ say(ray.get(ray.get_actor("counter").add.remote(1)), ray.get(ray.remote(num_gpus
 	contains(t, u.workerUIDs(), before)
 
 	logs := u.run("exec", "r", "--", "sh", "-c", "cat /tmp/ray/session_latest/logs/*.* 2>/dev/null; true")
-	u.checkNoSecretShows(logs, u.run("status", "r", "-o", "json"), u.run("logs", "r", "--node", old), u.run("render", file))
+	u.checkNoSecretShows(logs, u.run("status", "r", "-o", "json"), u.run("logs", "r", "--node", old),
+		u.run("render", file))
 	down := u.try("down", "r", "--yes")
 	equal(t, "whether down warns: "+down.stderr, down.code != 0 || strings.Contains(down.stderr, "Redis"), false)
 	u.awaitOnlyResults()

@@ -198,8 +198,9 @@ func TestARayClusterThatIsNowRefusedSaysWhyAndCanBeTakenDown(t *testing.T) {
 
 func TestARayClusterThatTheReleaseRanWithoutItsProtectionIsHaltedAndSaysWhatToDo(t *testing.T) {
 	for field, want := range map[string]string{
-		"tlsOptions: {enabled: true}": "was started with other security than the file asks for; run `podscale up --restart-head`",
-		"networkPolicy: {}":           "asks for a networkPolicy, and the cluster has none; run `podscale up`",
+		"tlsOptions: {enabled: true}": "was started with other security than the file asks for; " +
+			"run `podscale up --restart-head`",
+		"networkPolicy: {}": "asks for a networkPolicy, and the cluster has none; run `podscale up`",
 	} {
 		t.Run(field, func(t *testing.T) {
 			u := onControlPlane(t)

@@ -105,7 +105,8 @@ func TestARayServiceAnswersThroughChangesAndLossesAndLeavesNoKeyInRedis(t *testi
 	u.kubectl("wait", "--for=condition=Ready", "pod/store", "--timeout=5m")
 	u.kubectl("exec", "store", "--", "redis-server", "--daemonize", "yes", "--save", "", "--requirepass", password)
 	redis := func(args ...string) string {
-		return u.kubectl(append([]string{"exec", "store", "--", "redis-cli", "--no-auth-warning", "-a", password}, args...)...)
+		client := []string{"exec", "store", "--", "redis-cli", "--no-auth-warning", "-a", password}
+		return u.kubectl(append(client, args...)...)
 	}
 	file := func(path string, replicas int, word string) string {
 		return u.file(fmt.Sprintf(rayService, path, replicas, word))

@@ -15,7 +15,8 @@ type Serve struct {
 	Applications []framework.Application `json:"applications,omitempty"`
 	// Endpoints counts the nodes that get requests.
 	Endpoints int `json:"endpoints"`
-	// Problem says why the latest call of the head has failed. RefusedBy is the head, if repeating it there is of no use.
+	// Problem says why the latest call of the head has failed. RefusedBy is the head, if repeating it there is of
+	// no use.
 	Problem   string `json:"problem,omitempty"`
 	RefusedBy string `json:"refusedBy,omitempty"`
 }

@@ -40,7 +40,8 @@ func notServing(serve *pass.Serve) []string {
 	var missing []string
 	for _, app := range serve.Applications {
 		if app.State != framework.ApplicationRunning {
-			text := fmt.Sprintf("the application %s is %s, with %d of %d replicas", app.Name, app.State, app.Replicas, app.Wanted)
+			text := fmt.Sprintf("the application %s is %s, with %d of %d replicas",
+				app.Name, app.State, app.Replicas, app.Wanted)
 			missing = append(missing, text)
 		}
 	}

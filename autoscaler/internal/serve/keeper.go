@@ -177,7 +177,9 @@ func (k *Keeper) takeAnswer(p *pass.Pass, asked request, state framework.ServeSt
 		if state.Mark != next.Mark {
 			next.Head = ""
 			next.Applications = applicationsOf(wanted, nil)
-			p.Announce(provider.Notice{Reason: "Serving", Message: "someone has changed the applications; applying the file's"})
+			p.Announce(provider.Notice{
+				Reason: "Serving", Message: "someone has changed the applications; applying the file's",
+			})
 		}
 		k.router.observe(state)
 		announceChanges(p, k.known.Applications, next.Applications)

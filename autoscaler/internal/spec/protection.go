@@ -99,7 +99,8 @@ func (c *Cluster) Store(r record.Record) string {
 		return ""
 	}
 	tags := c.HeadType().Start.Tags
-	digest := sha256.Sum256(fmt.Append(nil, []string{r.ReplaceHead, tags[framework.TagRedis], tags[framework.TagSecurity]}))
+	parts := []string{r.ReplaceHead, tags[framework.TagRedis], tags[framework.TagSecurity]}
+	digest := sha256.Sum256(fmt.Append(nil, parts))
 	return fmt.Sprintf("%s-%x", r.Incarnation, digest[:4])
 }
 

@@ -37,5 +37,6 @@ var installHeadHook = `if [ -n "$` + framework.NeedsTokenEnv + `$` + framework.S
   ` + loadHook + `
 fi
 [ -z "$` + framework.StoreEnv + `" ] ||
-  export RAY_REDIS_ADDRESS="$` + provider.RedisAddressEnv + `" RAY_external_storage_namespace="$` + framework.StoreEnv + `"
+  export RAY_REDIS_ADDRESS="$` + provider.RedisAddressEnv +
+	`" RAY_external_storage_namespace="$` + framework.StoreEnv + `"
 `

@@ -58,8 +58,9 @@ func (Framework) Launch(work framework.Work) (framework.Launch, error) {
 	metadata := map[string]string{"podscale_job_id": work.ID}
 	maps.Copy(metadata, work.Metadata)
 	jobConfig, _ := json.Marshal(map[string]any{"runtime_env": env, "metadata": metadata, "resources": work.Resources})
+	join := strings.Replace(joinAsDriver, "%s", resourceFlags(work.Resources), 1)
 	launch := framework.Launch{
-		Script:           offerToken + awaitCertificate + strings.Replace(joinAsDriver, "%s", resourceFlags(work.Resources), 1),
+		Script:           offerToken + awaitCertificate + join,
 		Files:            map[string][]byte{"job.json": jobConfig, "hook/sitecustomize.py": driverHook},
 		InstallsPackages: true,
 	}

@@ -58,7 +58,8 @@ func Settle(ctx context.Context, client *kube.Client, record *corev1.ConfigMap) 
 	switch {
 	case authority.Key == nil && shared.Key != nil:
 		err = provider.Errorf(provider.ErrConflict, "someone has deleted secret/%s, which signs the certificates of "+
-			"the running nodes; `podscale down` and `up` make a new one", client.Cluster.Own(podshape.AuthorityComponent))
+			"the running nodes; `podscale down` and `up` make a new one",
+			client.Cluster.Own(podshape.AuthorityComponent))
 	case authority.Key == nil:
 		authority, err = pki.NewAuthority(now)
 	}

@@ -82,7 +82,9 @@ func readPeers(text []byte) (peers []networkingv1.NetworkPolicyPeer, problems []
 	for i, peer := range peers {
 		if peer == (networkingv1.NetworkPolicyPeer{}) && len(problems) == 0 {
 			path := []string{"allow", strconv.Itoa(i)}
-			problems = append(problems, document.Problem{Path: path, Message: "needs a podSelector, a namespaceSelector or an ipBlock"})
+			problems = append(problems, document.Problem{
+				Path: path, Message: "needs a podSelector, a namespaceSelector or an ipBlock",
+			})
 		}
 	}
 	return peers, problems

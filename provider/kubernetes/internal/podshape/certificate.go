@@ -15,9 +15,9 @@ const (
 	AuthorityComponent = "ca"
 	// SharedKeyKey has, in that Secret, a copy of the shared key, from which the next one can be made again.
 	SharedKeyKey = "shared.key"
-	// TLSComponent names the Secret with the shared certificate, its key and, under AuthorityKey, the authority's
-	// certificate.
+	// TLSComponent names the Secret with the shared certificate, its key and the authority's certificate.
 	TLSComponent = "tls"
+	// AuthorityKey has the authority's certificate in that Secret.
 	AuthorityKey = "ca.crt"
 	// AnnotationCertificate holds a pod's own certificate.
 	AnnotationCertificate = provider.ReservedPrefix + "certificate"
@@ -41,7 +41,9 @@ func (s *Shaper) mountCertificate(pod *corev1.Pod, kind provider.CertificateKind
 	if kind == provider.OwnCertificate {
 		// The kubelet writes the file again as soon as the annotation changes.
 		annotation := &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + AnnotationCertificate + "']"}
-		own := &corev1.DownwardAPIProjection{Items: []corev1.DownwardAPIVolumeFile{{Path: certificate, FieldRef: annotation}}}
+		own := &corev1.DownwardAPIProjection{
+			Items: []corev1.DownwardAPIVolumeFile{{Path: certificate, FieldRef: annotation}},
+		}
 		files.Sources = append(files.Sources, corev1.VolumeProjection{DownwardAPI: own})
 		metav1.SetMetaDataLabel(&pod.ObjectMeta, provider.TagAwaitsCertificate, "true")
 	} else {
