@@ -28,6 +28,7 @@ const (
 // read validates r.root and fills in the cluster's fields. If name is not empty, it overrides cluster_name.
 func (r *reader) read(name string) {
 	var f form.File
+	r.checkTokenSwitch()
 	r.decode(r.root, &f)
 	r.Name = cmp.Or(name, f.Name, r.jobCluster())
 	r.HeadType = f.HeadType

@@ -33,6 +33,8 @@ func (r *reader) readFaultTolerance(f *form.FaultTolerance) {
 		r.fail(path[:1], "is for framework ray")
 	case f != nil && f.Redis != nil && f.Redis.Kind == yaml.MappingNode:
 		r.readOwnRedis(f.Redis, path)
+	case f != nil && strings.Contains(document.Text(f.Redis), ":"):
+		r.fail(path, "is the name of a companion; for a Redis that exists, write {address: HOST:PORT}")
 	case f != nil && document.Text(f.Redis) != "":
 		r.Redis = &Redis{Companion: f.Redis.Value}
 	default:

@@ -36,6 +36,21 @@ func (r *reader) readSecurity(f *form.Security) {
 		}
 	}
 	r.readNetworkPolicy(f.NetworkPolicy)
+	if f.TLS && r.Framework == Ray && !f.Token && r.Security.NetworkPolicy == nil {
+		r.warn([]string{"security", "tls"},
+			"does not cover Ray's dashboard, where anyone can submit a job; add the token")
+	}
+}
+
+// checkTokenSwitch refuses a token that was written in the switch's place. The decoder's message would quote it.
+func (r *reader) checkTokenSwitch() {
+	value := document.Get(r.root, "security", "token")
+	if document.Text(value) != "" && len(document.Decode(value, new(bool))) > 0 {
+		r.fail([]string{"security", "token"},
+			"expected true or false; podscale makes the token, and keeps it in a Secret")
+		value.SetString("true")
+		value.Tag = "!!bool"
+	}
 }
 
 // checkNoEmptySwitch refuses a switch that has lost its value, which would otherwise count as off.

@@ -21,6 +21,7 @@ func TestATokenMeansTLSForDask(t *testing.T) {
 
 func TestAMistakeInSecurityFaultToleranceOrServeIsRefused(t *testing.T) {
 	const redis, app = "head_fault_tolerance: {redis: ", "serve: {applications: [{import_path: 'a:b'}"
+	const second = app + ", {name: b, import_path: 'c:d', "
 	for keys, want := range map[string]string{
 		"security: true":                                "4:11: security: expected a map",
 		"security: {tokn: true}":                        "did you mean token?",
@@ -33,12 +34,19 @@ func TestAMistakeInSecurityFaultToleranceOrServeIsRefused(t *testing.T) {
 		redis + "{address: r}}":                         "expected HOST:PORT",
 		redis + "{address: 'redis://:hush@r:1'}}":       "must have no user or password",
 		redis + "{address: 'r:1', password_key: k}}":    "needs a password_secret",
-		"serve:":                                    "needs a list with at least one application",
-		"serve: {applications: [{name: a}]}":        "needs an import_path",
-		app + ", {import_path: 'c:d'}]}":            `another application is named "default"`,
-		app + "], http_options: {host: 127.0.0.1}}": "the Service cannot reach a proxy",
-		app + "], proxy_location: Disabled}":        "nothing could answer",
-		app + "]}\nframework: dask":                 "serve: is for framework ray",
+		"serve:":                                       "needs a list with at least one application",
+		"serve: {applications: [{name: a}]}":           "needs an import_path",
+		app + ", {import_path: 'c:d'}]}":               `another application is named "default"`,
+		app + "], http_options: {host: 127.0.0.1}}":    "the Service cannot reach a proxy",
+		app + ", {name: b, import_path: 'c:d'}]}":      `another application has the route "/"`,
+		app + ", {name: b, import_path: greeter}]}":    "needs an import_path",
+		second + "route_prefix: hello}]}":              "must begin with /",
+		second + "runtime_env: {working_dir: .}}]}":    "only a URL",
+		second + "deployments: [{num_replicas: x}]}]}": "expected a number, or auto",
+		redis + "'r.data:6379'}":                       "write {address: HOST:PORT}",
+		"security: {token: hush}":                      "expected true or false; podscale makes the token",
+		app + "], proxy_location: Disabled}":           "nothing could answer",
+		app + "]}\nframework: dask":                    "serve: is for framework ray",
 	} {
 		_, err := config.Parse("c.yaml", []byte(oneHead+keys), config.Options{})
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush") {

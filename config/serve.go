@@ -1,10 +1,7 @@
 package config
 
 import (
-	"cmp"
 	"encoding/json"
-	"slices"
-	"strconv"
 
 	"go.yaml.in/yaml/v3"
 
@@ -30,7 +27,8 @@ var serveKeys = []string{
 	"applications", "proxy_location", "http_options", "grpc_options", "logging_config", "target_capacity",
 }
 
-// readServe checks what podscale itself depends on. Ray checks the rest, when the config is applied.
+// readServe checks what podscale itself depends on, and the usual mistakes. Ray checks the rest, when the
+// config is applied.
 func (r *reader) readServe(node *yaml.Node) {
 	switch {
 	case document.Key(r.root, serveKey) == nil:
@@ -39,13 +37,7 @@ func (r *reader) readServe(node *yaml.Node) {
 		r.fail([]string{serveKey}, "is for framework ray")
 		return
 	}
-	for key := range document.Entries(node) {
-		if !slices.Contains(serveKeys, key.Value) {
-			// Ray ignores a key that it does not know, and a later Ray may know this one.
-			r.warn([]string{serveKey, key.Value}, "is not a key that podscale knows; it is sent to Ray as it is%s",
-				document.Suggest(key.Value, serveKeys))
-		}
-	}
+	r.warnOfUnknownServeKeys(node, []string{serveKey}, serveKeys)
 	serve := &Serve{Applications: r.readApplications(node), HTTPPort: r.readProxyPort(node, "http_options", 8000)}
 	if len(document.Items(document.Get(node, "grpc_options", "grpc_servicer_functions"))) > 0 {
 		serve.GRPCPort = r.readProxyPort(node, "grpc_options", 9000)
@@ -66,27 +58,6 @@ func (r *reader) readServe(node *yaml.Node) {
 	options, _ := json.Marshal([]any{plain["proxy_location"], plain["http_options"], plain["grpc_options"]})
 	serve.ProxyOptions = string(options)
 	r.Serve = serve
-}
-
-func (r *reader) readApplications(serve *yaml.Node) []string {
-	applications := document.Items(document.Get(serve, "applications"))
-	if len(applications) == 0 {
-		r.fail([]string{serveKey, "applications"},
-			"needs a list with at least one application, as `serve build` prints")
-	}
-	var names []string
-	for i, application := range applications {
-		path := []string{serveKey, "applications", strconv.Itoa(i)}
-		name := cmp.Or(document.Text(application, "name"), "default")
-		switch {
-		case document.Text(application, "import_path") == "":
-			r.fail(path, "needs an import_path, such as my_module:app")
-		case slices.Contains(names, name):
-			r.fail(append(path, "name"), "another application is named %q too", name)
-		}
-		names = append(names, name)
-	}
-	return names
 }
 
 func (r *reader) readProxyPort(serve *yaml.Node, options string, fallback int) int {

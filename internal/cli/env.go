@@ -43,7 +43,8 @@ func (a *app) env() *cobra.Command {
 // mentionEnv tells the user of a cluster that has a token or TLS how a local client gets those.
 func (a *app) mentionEnv(ctx context.Context, cluster *autoscaler.Cluster) {
 	if cluster.NeedsClientEnv(ctx) {
-		a.log.Info("a client on this machine needs the cluster's credentials: " + a.envCommand(cluster.Name()))
+		a.log.Info("a client on this machine needs the cluster's credentials, unless it has them: " +
+			a.envCommand(cluster.Name()))
 	}
 }
 

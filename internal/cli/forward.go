@@ -117,7 +117,11 @@ func (a *app) acceptAll(listener net.Listener, dial func() (provider.Conn, error
 		}
 		go func() {
 			defer local.Close()
-			if err := relay(local, dial); err != nil {
+			switch err := relay(local, dial); {
+			case err == nil:
+			case strings.Contains(err.Error(), "connection refused"): // The runtime's message is very long.
+				a.log.Warn("connection refused: nothing listens on that port of the pod, which may still be starting")
+			default:
 				a.log.Warn(err)
 			}
 		}()

@@ -87,12 +87,14 @@ func TestWhatCannotBeProtectedAsTheFileAsksIsRefusedWithItsPlace(t *testing.T) {
 			"provider: {patches: [{patch: {spec: {hostNetwork: true}}}]}",
 		"sets RAY_USE_TLS, which security.tls sets itself": tokenAndTLS +
 			"provider: {patches: [{patch: {spec: {containers: [{env: [{name: RAY_USE_TLS, value: '0'}]}]}}}]}",
-		"security: cannot be honoured with provider.object":          tokenAndTLS + "provider: {object: {kind: RayCluster}}",
+		"security: cannot be honoured with provider.object": tokenAndTLS +
+			"provider: {object: {kind: RayCluster}}",
 		`head_fault_tolerance.redis: provider.companions has no "r"`: "head_fault_tolerance: {redis: r}",
-		"needs `preset: redis`":                                      redis + "{image: redis, ports: [6379]}}}",
-		"must have one replica":                                      redis + "{preset: redis, replicas: 2}}}",
+		"needs `preset: redis`": redis + "{image: redis, ports: [6379]}}}",
+		"must have one replica": redis + "{preset: redis, replicas: 2}}}",
 		"has a command or a password": redis +
 			"{preset: redis, args: [--requirepass, x]}}}",
+		"cidr: expected an address": "security: {network_policy: {allow: [{ipBlock: {cidr: 10.0.0.0}}]}}",
 		"serve: needs the Service r-serve": "serve: {applications: [{import_path: 'a:b'}]}\n" +
 			"provider: {companions: {serve: {image: x, ports: [80]}}}",
 	} {

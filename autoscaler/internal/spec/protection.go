@@ -53,7 +53,8 @@ func checkCanProtect(file *config.Cluster, inspection provider.Inspection) []con
 	for _, path := range ProtectingKeys(file) {
 		switch {
 		case !inspection.Protects:
-			problems = append(problems, file.Problem(path, "this provider, or this version of its plugin, cannot do that"))
+			problems = append(problems, file.Problem(path,
+				"this provider, or this version of its plugin, cannot do that"))
 		case inspection.Object.Name != "":
 			problems = append(problems, file.Problem(path,
 				"cannot be honoured with provider.object, where KubeRay makes the pods; remove one of the two"))

@@ -37,7 +37,8 @@ func (im *importer) addManifests(root *yaml.Node, others []*yaml.Node) *yaml.Nod
 		key := cmp.Or(doc.Key(object, "kind"), &yaml.Node{Line: object.Line})
 		group, isPolicy := policyGroups[kind]
 		switch {
-		case slices.Contains(manifestKinds, kind), isPolicy && group == apiGroup(object), runsRedis(root, object, others):
+		case slices.Contains(manifestKinds, kind), isPolicy && group == apiGroup(object),
+			runsRedis(root, object, others):
 			im.prepareManifest(root, object, key)
 			appendTo(doc.Ensure(root, "provider"), "manifests", object)
 		case !im.checkKind(object):

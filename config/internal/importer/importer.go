@@ -116,8 +116,8 @@ func (im *importer) convert(documents []*yaml.Node) *yaml.Node {
 	return nil
 }
 
-// chooseByName returns the only one of some manifests, or the one that the options name. Otherwise it reports a mistake,
-// and returns nil.
+// chooseByName returns the only one of some manifests, or the one that the options name. Otherwise it reports a
+// mistake, and returns nil.
 func (im *importer) chooseByName(manifests []*yaml.Node, plural string) *yaml.Node {
 	for _, manifest := range manifests {
 		isNamed := im.options.Name != "" && doc.Text(manifest, "metadata", "name") == im.options.Name

@@ -61,7 +61,8 @@ func TestEveryFieldOfARayClusterIsTreatedAsItsClassSays(t *testing.T) {
 	const manifest = `{kind: RayCluster, metadata: {name: k}, spec: {
   headGroupSpec: {template: {}}, workerGroupSpecs: [{groupName: g, template: {}}]}}`
 	sections := []string{
-		rayHead, rayGroup, rayAutoscaler, rayAuth, rayTLS, rayPolicyRules, rayPolicy, rayRedis, rayLabels, rayAnnotations,
+		rayHead, rayGroup, rayAutoscaler, rayAuth, rayTLS, rayPolicyRules, rayPolicy, rayRedis,
+		rayLabels, rayAnnotations,
 		raySpec,
 	}
 	for path, field := range rayFields {

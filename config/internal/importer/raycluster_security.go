@@ -28,7 +28,9 @@ func (c *rayConverter) convertNetworkPolicy(spec *yaml.Node) {
 		return
 	}
 	mode := c.takeChoice(options, "mode", "DenyAll", "DenyAllIngress", "DenyAllEgress")
-	p := policyConverter{rayConverter: c, deniesIngress: mode != "DenyAllEgress", deniesEgress: mode != "DenyAllIngress"}
+	p := policyConverter{
+		rayConverter: c, deniesIngress: mode != "DenyAllEgress", deniesEgress: mode != "DenyAllIngress",
+	}
 	if p.deniesIngress {
 		setFrom(doc.Ensure(c.root, "security"), "network_policy", true, key)
 	}

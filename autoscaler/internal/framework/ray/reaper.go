@@ -58,7 +58,8 @@ func (r *reaper) list(ctx context.Context, filter *gcs.ActorsRequest_Filter) ([]
 	return reply.GetActors(), cmp.Or(err, failureOf(reply.GetOutcome()))
 }
 
-// lookFirst is the only look at all dead actors, of which the GCS keeps up to 100,000. A failure leaves it to be repeated.
+// lookFirst is the only look at all dead actors, of which the GCS keeps up to 100,000. A failure leaves it to be
+// repeated.
 func (r *reaper) lookFirst(ctx context.Context) {
 	alive, aliveErr := r.list(ctx, &gcs.ActorsRequest_Filter{State: new(gcs.Actor_ALIVE)})
 	dead, deadErr := r.list(ctx, &gcs.ActorsRequest_Filter{State: new(gcs.Actor_DEAD)})
@@ -108,7 +109,8 @@ func (r *reaper) lookAgain(ctx context.Context) {
 	}
 }
 
-// kill tells a dead actor's process to exit. Any other process that has its port by now refuses, since the id is not its.
+// kill tells a dead actor's process to exit. Any other process that has its port by now refuses, since the id is
+// not its own.
 func (r *reaper) kill(ctx context.Context, actor *gcs.Actor) {
 	raylets := r.session.state.Load().GetRaylets()
 	i := slices.IndexFunc(raylets, func(raylet *gcs.Raylet) bool {

@@ -2,6 +2,7 @@ package desired
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 
@@ -39,7 +40,9 @@ func (s *State) policies() []*apply.Object {
 		Operator: metav1.LabelSelectorOpNotIn,
 		Values:   []string{podshape.AutoscalerComponent},
 	}
-	protected := metav1.LabelSelector{MatchLabels: own, MatchExpressions: []metav1.LabelSelectorRequirement{notAutoscaler}}
+	protected := metav1.LabelSelector{
+		MatchLabels: own, MatchExpressions: []metav1.LabelSelectorRequirement{notAutoscaler},
+	}
 	objects := []*apply.Object{s.ingressPolicy(policyComponent, protected, rules...)}
 	for _, companion := range s.Shaper.Companions {
 		if companion.Expose != nil && companion.Template != nil {
@@ -85,6 +88,14 @@ func readPeers(text []byte) (peers []networkingv1.NetworkPolicyPeer, problems []
 			problems = append(problems, document.Problem{
 				Path: path, Message: "needs a podSelector, a namespaceSelector or an ipBlock",
 			})
+		}
+		if block := peer.IPBlock; block != nil {
+			if _, err := netip.ParsePrefix(block.CIDR); err != nil {
+				problems = append(problems, document.Problem{
+					Path:    []string{"allow", strconv.Itoa(i), "ipBlock", "cidr"},
+					Message: "expected an address with a prefix length, such as 10.0.0.0/8",
+				})
+			}
 		}
 	}
 	return peers, problems

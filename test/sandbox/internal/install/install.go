@@ -91,7 +91,8 @@ func Tool(ctx context.Context, folder, name, pkg string) (string, error) {
 // OwnTool builds the program in a folder under test/tools, and returns its path.
 func OwnTool(ctx context.Context, folder string) (string, error) {
 	path := Cache("bin", folder)
-	_, err := run(ctx, filepath.Join(Root(), "test", "tools", folder), "go", "build", "-buildvcs=false", "-o", path, ".")
+	source := filepath.Join(Root(), "test", "tools", folder)
+	_, err := run(ctx, source, "go", "build", "-buildvcs=false", "-o", path, ".")
 	return path, err
 }
 
