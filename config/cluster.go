@@ -115,4 +115,6 @@ type NodeType struct {
 
 	// NodeConfig is the type's node_config, as YAML.
 	NodeConfig []byte
+	// Queue, if set, names the queue that admits the nodes, in place of the provider block's.
+	Queue string
 }

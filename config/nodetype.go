@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/podscale/podscale/internal/form"
 	"github.com/podscale/podscale/provider"
 )
@@ -20,6 +22,7 @@ func (r *reader) readNodeType(name string, given form.NodeType, clusterMax *int,
 		Hosts:      valueOr(given.Hosts, 1),
 		Resources:  given.Resources,
 		Labels:     given.Labels,
+		Queue:      given.Queue,
 	}
 	timeout := func(key string, minutes *float64, fallback time.Duration) time.Duration {
 		return r.readMinutes(typePath(name, key), minutes, fallback)
@@ -35,6 +38,10 @@ func (r *reader) readNodeType(name string, given form.NodeType, clusterMax *int,
 	r.checkAtLeast(typePath(name, "hosts"), float64(t.Hosts), 1)
 	if t.StartTimeout == 0 {
 		r.fail(typePath(name, "start_timeout_minutes"), "must be above 0, or no node would have time to start")
+	}
+	if t.Queue != "" && len(validation.IsDNS1123Subdomain(t.Queue))+len(validation.IsValidLabelValue(t.Queue)) > 0 {
+		r.fail(typePath(name, "queue"), "%q is not a queue's name, which has up to 63 lower-case letters, digits, "+
+			"'-' and '.'", t.Queue)
 	}
 	for resource, amount := range t.Resources {
 		r.checkAtLeast(typePath(name, "resources", resource), amount, 0)

@@ -144,7 +144,7 @@ func (w *rayWriter) writeTopLevel() {
 }
 
 func (w *rayWriter) writeProvider(options RayOptions) {
-	w.drop([]string{"provider"}, "object")
+	w.drop([]string{"provider"}, "object", "gang")
 	_, old := doc.Take(w.out, "provider")
 	block := doc.Map("type", "external", "module", importer.RayModule, "use_internal_ips", true)
 	for key, value := range doc.Entries(old) {
@@ -228,6 +228,13 @@ func (w *rayWriter) writeStartCommands() {
 func (w *rayWriter) writeNodeType(t NodeType) {
 	path := []string{typesKey, t.Name}
 	w.drop(path, "priority", "schedule_timeout_minutes", "start_timeout_minutes")
+	doc.Take(doc.Get(w.out, path...), "queue")
+	if t.Queue != "" { // Ray's schema has no such key, and passes on only the node_config.
+		labels := doc.Map("kueue.x-k8s.io/queue-name", t.Queue)
+		patch := doc.Map("node_type", t.Name, "patch", doc.Map("metadata", doc.Map("labels", labels)))
+		block := doc.Ensure(w.out, "provider")
+		doc.Set(block, "patches", append(doc.Items(doc.Get(block, "patches")), patch))
+	}
 	if t.Hosts > 1 {
 		w.warn(append(path, "hosts"),
 			"translated: Ray's own autoscaler takes each host for a worker, so the limits count hosts")

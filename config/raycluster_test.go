@@ -67,7 +67,7 @@ func TestWhatProtectsOrLimitsARayClusterIsRefusedUnlessItIsHonoured(t *testing.T
 func TestWhatIsOnlyNowRefusedDoesNotStopARunningCluster(t *testing.T) {
 	for _, m := range []manifest{
 		{spec: "newGuard: {}"},
-		{metadata: "labels: {kueue.x-k8s.io/queue-name: q}"},
+		{metadata: "labels: {kueue.x-k8s.io/max-exec-time-seconds: '9'}"},
 		{after: "---\nkind: LocalQueue"},
 		{container: "args: [ray start --head --block]"},
 		{container: "args: [ray start --head --dashboard-host=0.0.0.0 --include-dashboard=off]"},

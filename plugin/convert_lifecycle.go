@@ -74,6 +74,7 @@ func toTemplate(t provider.Template) *wire.Template {
 		Config:  t.Config,
 		Hosts:   int32(t.Hosts),
 		Process: toProcess(t.Process),
+		Queue:   t.Queue,
 	}
 }
 
@@ -84,6 +85,7 @@ func fromTemplate(t *wire.Template) provider.Template {
 		Config:  t.GetConfig(),
 		Hosts:   int(t.GetHosts()),
 		Process: fromProcess(t.GetProcess()),
+		Queue:   t.GetQueue(),
 	}
 }
 
@@ -155,6 +157,7 @@ func toInspection(i provider.Inspection) *wire.Inspection {
 		Unattended: i.Unattended,
 		RunsJobs:   i.RunsJobs,
 		Protects:   i.Protects,
+		Gang:       i.Gang,
 	}
 }
 
@@ -170,6 +173,7 @@ func fromInspection(i *wire.Inspection) provider.Inspection {
 		Unattended: i.GetUnattended(),
 		RunsJobs:   i.GetRunsJobs(),
 		Protects:   i.GetProtects(),
+		Gang:       i.GetGang(),
 	}
 }
 
@@ -183,6 +187,8 @@ func toShape(s provider.Shape) *wire.Shape {
 		CpuLimit:     s.CPULimit,
 		Accelerator:  s.Accelerator,
 		TpuSlice:     s.TPUSlice,
+		Queue:        s.Queue,
+		Footprint:    s.Footprint,
 		Offered:      s.Offered,
 		DeviceClaims: s.DeviceClaims,
 	}
@@ -198,6 +204,8 @@ func fromShape(s *wire.Shape) provider.Shape {
 		CPULimit:     s.CpuLimit,
 		Accelerator:  s.Accelerator,
 		TPUSlice:     s.TpuSlice,
+		Queue:        s.Queue,
+		Footprint:    s.Footprint,
 		Offered:      s.Offered,
 		DeviceClaims: s.DeviceClaims,
 	}

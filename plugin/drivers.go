@@ -145,6 +145,7 @@ func toDriverTemplate(t provider.DriverTemplate) *wire.DriverTemplate {
 		Settings:            t.Settings,
 		WithoutAccelerators: t.WithoutAccelerators,
 		LogVolume:           t.LogVolume,
+		Tags:                t.Tags,
 	}
 }
 
@@ -154,6 +155,7 @@ func fromDriverTemplate(t *wire.DriverTemplate) provider.DriverTemplate {
 		Settings:            t.GetSettings(),
 		WithoutAccelerators: t.GetWithoutAccelerators(),
 		LogVolume:           t.GetLogVolume(),
+		Tags:                t.GetTags(),
 	}
 }
 

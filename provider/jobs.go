@@ -145,6 +145,8 @@ type DriverTemplate struct {
 	WithoutAccelerators bool
 	// LogVolume, if set, names one of the shared volumes in the settings.
 	LogVolume string
+	// Tags may have [TagQueue], [TagGang] and [TagGangSize].
+	Tags map[string]string
 }
 
 // DriverLogRequest selects a driver's output.

@@ -78,6 +78,9 @@ type Template struct {
 	// worker, such as the hosts of a multi-host TPU.
 	Hosts   int
 	Process Process
+	// Queue, if set, names the queue that must admit the nodes, in place of any that the settings name. A provider
+	// that honours it confirms that in [Shape.Queue].
+	Queue string
 }
 
 // Process is what a framework adds to a node's main process. Its strings are used literally, with no variable
@@ -162,6 +165,8 @@ type Inspection struct {
 	RunsJobs bool
 	// Protects says that the provider is a [Certifier], and supports the fields that refer to this one.
 	Protects bool
+	// Gang says that the settings ask for the head and the minimum of workers to be admitted together. See [TagGang].
+	Gang bool
 }
 
 // Shape describes the nodes that a template produces.
@@ -184,6 +189,9 @@ type Shape struct {
 	Offered map[string]float64
 	// DeviceClaims names the template's claims on devices, whose kind and number the provider cannot tell.
 	DeviceClaims []string
+	// Queue names the queue that must admit the nodes, if there is one. Footprint then changes with all that the queue
+	// goes by, such as the nodes' size. A node may take another's place in a gang only if it has the same one.
+	Queue, Footprint string
 }
 
 // Problem is a mistake in a spec, or a warning about it.

@@ -29,6 +29,7 @@ const (
 	HeadLost     Reason = "head-lost"
 	OutOfMemory  Reason = "out-of-memory"
 	Evicted      Reason = "evicted"
+	Preempted    Reason = "preempted"
 	DriverLost   Reason = "driver-lost"
 	Deadline     Reason = "deadline"
 	StartFailed  Reason = "start-failed"

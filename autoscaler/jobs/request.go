@@ -15,7 +15,8 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
-// DefaultStartTimeout is how long an attempt may take to start, unless the job says otherwise.
+// DefaultStartTimeout is how long an attempt may take to start, unless the job says otherwise. Unlike a timeout
+// that a job sets, it does not run while the job waits in a queue.
 const DefaultStartTimeout = 30 * time.Minute
 
 // Request describes a job. A field that is set wins over the same setting in the file's job key.
@@ -59,7 +60,7 @@ func (r Request) merged() (config.Job, error) {
 	j.Env = env
 	j.Retries = *cmp.Or(r.Retries, &j.Retries)
 	j.Deadline = cmp.Or(r.Deadline, j.Deadline)
-	j.StartTimeout = cmp.Or(r.StartTimeout, j.StartTimeout, DefaultStartTimeout)
+	j.StartTimeout = cmp.Or(r.StartTimeout, j.StartTimeout)
 	if r.Keep > 0 {
 		j.AfterFailure = config.Cleanup{Cluster: r.Keep}
 	}
@@ -98,16 +99,17 @@ func (r Request) check(j config.Job) error {
 func newDocument(j config.Job) job.Job {
 	const idLength = 5
 	return job.Job{
-		JobRef:       provider.JobRef{ID: strings.ToLower(rand.Text()[:idLength])},
-		Cluster:      j.Cluster,
-		OwnsCluster:  j.Cluster == "",
-		Command:      j.Command,
-		Retries:      j.Retries,
-		Deadline:     j.Deadline,
-		StartTimeout: j.StartTimeout,
-		Driver:       spec.DriverOf(&j),
-		AfterSuccess: job.Cleanup(j.AfterSuccess),
-		AfterFailure: job.Cleanup(j.AfterFailure),
+		JobRef:         provider.JobRef{ID: strings.ToLower(rand.Text()[:idLength])},
+		Cluster:        j.Cluster,
+		OwnsCluster:    j.Cluster == "",
+		Command:        j.Command,
+		Retries:        j.Retries,
+		Deadline:       j.Deadline,
+		StartTimeout:   cmp.Or(j.StartTimeout, DefaultStartTimeout),
+		QueueIsUntimed: j.StartTimeout == 0,
+		Driver:         spec.DriverOf(&j),
+		AfterSuccess:   job.Cleanup(j.AfterSuccess),
+		AfterFailure:   job.Cleanup(j.AfterFailure),
 	}
 }
 

@@ -57,5 +57,6 @@ type NodeType struct {
 	Initialization  []string           `json:"initialization_commands" doc:"Replaces the cluster's for this type."`
 	WorkerSetup     []string           `json:"worker_setup_commands" doc:"Replaces the cluster's for this type."`
 	StartFlags      []string           `json:"start_flags" doc:"Further flags for podscale's own ray start, dask worker or dask scheduler."`
+	Queue           string             `json:"queue" doc:"The LocalQueue of Kueue that admits this type's nodes. Default: provider.queue."`
 	NodeConfig      *yaml.Node         `json:"node_config" doc:"The node's pod."`
 }

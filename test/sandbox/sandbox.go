@@ -39,9 +39,9 @@ type Sandbox struct {
 	// Programs is the folder that has kubectl.
 	Programs string
 
-	crds, enforcer sync.Once
-	enforcerErr    error
-	process        *exec.Cmd
+	crds, enforcer, kueue sync.Once
+	enforcerErr           error
+	process               *exec.Cmd
 	// stdin is the process's standard input. The sandbox stops when it is closed.
 	stdin io.Closer
 }

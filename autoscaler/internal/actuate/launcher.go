@@ -3,8 +3,11 @@ package actuate
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
+	"strings"
 	"time"
 
 	"k8s.io/utils/clock"
@@ -43,7 +46,7 @@ func NewLauncher(p provider.NodeProvider, clock clock.Clock, backoffs tracker.Ba
 func (l *Launcher) Run(p *pass.Pass) {
 	for _, t := range p.Spec.Types {
 		if workers := p.Plan.Launches[t.Name]; workers > 0 {
-			l.Launch(p, t, workers)
+			l.launchWorkers(p, t, workers)
 		}
 	}
 	p.WorkLeft = p.WorkLeft || p.Plan.Paced
@@ -52,7 +55,17 @@ func (l *Launcher) Run(p *pass.Pass) {
 
 // Launch starts one create request for some workers of a type, or for the head.
 func (l *Launcher) Launch(p *pass.Pass, t *spec.NodeType, workers int) {
+	var tags map[string]string
+	if t.Template.Role == provider.Head && p.Gang.HeadTags != nil {
+		tags = maps.Clone(p.Gang.HeadTags)
+		tags[provider.TagGang] = strings.ToLower(rand.Text()[:16])
+	}
+	l.launchTagged(p, t, workers, tags)
+}
+
+func (l *Launcher) launchTagged(p *pass.Pass, t *spec.NodeType, workers int, more map[string]string) {
 	tags := map[string]string{spec.TagRevision: t.Revision}
+	maps.Copy(tags, more)
 	message := "launching the head"
 	if t.Template.Role == provider.Worker {
 		message = fmt.Sprintf("launching %d of type %s", workers, t.Name)

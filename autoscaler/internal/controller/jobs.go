@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -78,6 +79,12 @@ func readiness(p *pass.Pass, status report.Status) jobrun.Readiness {
 		r.Head = p.Head.ID
 	}
 	r.HeadToFollow = tracker.HeadToFollow(p)
+	r.HeadQueued = p.Head != nil && p.Head.InQueue()
+	if p.Gang.HasDriver {
+		r.Gang = p.Gang.Name
+		r.GangSize = p.Gang.Size
+		r.GangQueue = p.Head.Tags[provider.TagQueue]
+	}
 	conditions, head := status.Conditions, status.Head
 	switch {
 	case conditions == nil:
@@ -96,8 +103,13 @@ func readiness(p *pass.Pass, status report.Status) jobrun.Readiness {
 	if len(conditions.Starting) > 0 {
 		r.NoMinimum = "the min_workers of " + strings.Join(conditions.Starting, " and ") + " are starting"
 	}
-	if conditions.HeadFailed != nil && slices.Contains(lastingFailures, plan.Code(head.Setback.Code)) {
-		r.HeadFailure = conditions.HeadFailed.Message
+	switch failed := conditions.HeadFailed; {
+	case failed == nil:
+	case failed.RetryAt.IsZero():
+		r.HeadFailure = failed.Message
+		r.Failures = math.MaxInt
+	case slices.Contains(lastingFailures, plan.Code(head.Setback.Code)):
+		r.HeadFailure = failed.Message
 		r.Failures = head.Setback.Count
 	}
 	return r

@@ -7,6 +7,7 @@ import (
 	"github.com/podscale/podscale/autoscaler/internal/actuate"
 	"github.com/podscale/podscale/autoscaler/internal/certify"
 	"github.com/podscale/podscale/autoscaler/internal/evidence"
+	"github.com/podscale/podscale/autoscaler/internal/gang"
 	"github.com/podscale/podscale/autoscaler/internal/head"
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/report"
@@ -90,8 +91,9 @@ func (s *steps) planning(mode modeSteps) []pass.Step {
 	return []pass.Step{
 		planInput{s.backoffs},                // Take the limits from the file and the pins, and add up the demand.
 		s.nodes,                              // Update what is known about each node.
-		s.losses,                             // Record the nodes that were lost, and back off their types.
 		mode.awaitHead,                       // Hold launches back until there is a head to join.
+		gang.Step{Nodes: s.nodes},            // Find the vacant seats in the head's gang.
+		s.losses,                             // Record the nodes that were lost, and back off their types.
 		mode.launchesInFlight,                // Count the nodes that are being created.
 		actuate.Budget{Launcher: s.launcher}, // Apply launch_rate.
 		planner{},                            // Decide.

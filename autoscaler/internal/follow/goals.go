@@ -18,7 +18,8 @@ type Goal func(report.Status) (reached bool, err error)
 func Usable(began time.Time) Goal {
 	return func(status report.Status) (bool, error) {
 		conditions := status.Conditions
-		if failure := conditions.HeadFailed; failure != nil && !failure.RetryAt.Before(began) {
+		failure := conditions.HeadFailed
+		if failure != nil && (failure.RetryAt.IsZero() || !failure.RetryAt.Before(began)) {
 			return false, errors.New("the head cannot start: " + failure.Message)
 		}
 		if conditions.ServeFailed != "" {

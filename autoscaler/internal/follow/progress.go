@@ -113,7 +113,8 @@ var countsAndIDs = regexp.MustCompile(`such as \S+|\S*\d\S*|\bnodes?\b`)
 
 // causeOf tells apart the causes that share a code. For a waiting pod, the telling one often comes after the first.
 func causeOf(reason report.Reason) string {
-	if kind := provider.FaultKind(reason.Code); kind != provider.Unschedulable && kind != provider.Creating {
+	kind := provider.FaultKind(reason.Code)
+	if kind != provider.Unschedulable && kind != provider.Creating && kind != provider.Queued {
 		return ""
 	}
 	return countsAndIDs.ReplaceAllString(reason.Message, "")
@@ -127,7 +128,8 @@ func levelOf(reason report.Reason, leading bool) logrus.Level {
 	switch code {
 	case plan.Retrying:
 		return logrus.DebugLevel
-	case plan.Paced, plan.Starting, plan.AwaitingHead, plan.AtMaximum, plan.Busy, plan.DrainRefused, plan.Recovering:
+	case plan.Paced, plan.Starting, plan.AwaitingHead, plan.AtMaximum, plan.Busy, plan.DrainRefused, plan.Recovering,
+		plan.Code(provider.Queued):
 		return logrus.InfoLevel
 	}
 	return logrus.WarnLevel

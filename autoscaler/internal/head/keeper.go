@@ -73,7 +73,7 @@ func removalCause(p *pass.Pass, head provider.Node, state *tracker.NodeState) pl
 		return plan.Failed
 	case head.ID != p.Head.ID:
 		return plan.Surplus
-	case neverStarted && p.Spec.HeadChanged(head):
+	case neverStarted && (p.Spec.HeadChanged(head) || p.Spec.QueueChanged(head) || p.Gang.Outdated):
 		return plan.Outdated // It holds no work, so a corrected file need not wait for --restart-head.
 	}
 	return ""

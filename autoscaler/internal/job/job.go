@@ -31,16 +31,21 @@ type Job struct {
 	// Deadline is zero for no limit.
 	Deadline     time.Duration `json:"deadline,omitempty"`
 	StartTimeout time.Duration `json:"startTimeout"`
-	Driver       Driver        `json:"driver"`
-	AfterSuccess Cleanup       `json:"afterSuccess,omitzero"`
-	AfterFailure Cleanup       `json:"afterFailure,omitzero"`
+	// QueueIsUntimed says that StartTimeout does not run while the job waits in a queue.
+	QueueIsUntimed bool    `json:"queueIsUntimed,omitempty"`
+	Driver         Driver  `json:"driver"`
+	AfterSuccess   Cleanup `json:"afterSuccess,omitzero"`
+	AfterFailure   Cleanup `json:"afterFailure,omitzero"`
 
 	// Cancel is set by a user. For a job that has ended, it asks that its own cluster be kept no longer.
 	Cancel bool `json:"cancel,omitempty"`
 	// Accepted says that an autoscaler has found the job.
 	Accepted bool `json:"accepted,omitempty"`
 	// Waiting says why the command does not run yet.
-	Waiting  string    `json:"waiting,omitempty"`
+	Waiting string `json:"waiting,omitempty"`
+	// Queued says that it waits for a queue, and Admitted is when it last stopped doing so.
+	Queued   bool      `json:"queued,omitempty"`
+	Admitted time.Time `json:"admitted,omitzero"`
 	Attempts []Attempt `json:"attempts,omitempty"`
 	// Outcome and Ended are set once, when the job ends.
 	Outcome *Outcome  `json:"outcome,omitempty"`

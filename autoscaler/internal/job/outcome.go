@@ -18,6 +18,7 @@ const (
 	HeadLost     Reason = "head-lost"
 	OutOfMemory  Reason = "out-of-memory"
 	Evicted      Reason = "evicted"
+	Preempted    Reason = "preempted"
 	DriverLost   Reason = "driver-lost"
 	Deadline     Reason = "deadline"
 	StartFailed  Reason = "start-failed"
@@ -62,6 +63,9 @@ func OutcomeOf(driver provider.Node) Outcome {
 	isDisrupted := fault.Kind == provider.Evicted || fault.Kind == provider.Preempted
 	switch {
 	case isDisrupted && (!endedByItself || *code != 0 || driver.State == provider.Exited):
+		if fault.Kind == provider.Preempted && HasTag(driver, provider.TagQueue) {
+			return Outcome{Reason: Preempted, Message: "the driver was preempted: " + fault.Message}
+		}
 		return Outcome{Reason: Evicted, Message: "the driver was evicted: " + fault.Message}
 	case !endedByItself && driver.State != provider.Exited:
 		return Outcome{Reason: DriverLost, Message: "the driver " + driver.ID + " was deleted"}
@@ -85,10 +89,30 @@ func (j Job) Stop() *Outcome {
 		return &Outcome{Reason: Cancel, Message: "the job was cancelled"}
 	case j.Deadline > 0 && !started.IsZero() && j.ReadAt.Sub(started) >= j.Deadline+clockGrain:
 		return &Outcome{Reason: Deadline, Message: fmt.Sprintf("the job passed its deadline of %s", j.Deadline)}
-	case j.State() == Pending && j.ReadAt.Sub(j.WaitingSince()) >= j.StartTimeout+clockGrain:
+	case j.State() == Pending && j.startingFor() >= j.StartTimeout+clockGrain:
 		cause := cmp.Or(j.Waiting, "no autoscaler has taken up the job")
 		message := fmt.Sprintf("the command did not start within %s: %s", j.StartTimeout, cause)
 		return &Outcome{Reason: StartTimeout, Message: message}
 	}
 	return nil
+}
+
+// startingFor returns how much of the job's present wait counts against its start timeout.
+func (j Job) startingFor() time.Duration {
+	waited := j.ReadAt.Sub(j.WaitingSince())
+	switch {
+	case !j.QueueIsUntimed:
+		return waited
+	case j.Queued:
+		return 0
+	}
+	return min(waited, j.ReadAt.Sub(j.Admitted))
+}
+
+// SetQueued records whether the job waits in a queue.
+func (j *Job) SetQueued(queued bool) {
+	if j.Queued && !queued {
+		j.Admitted = j.ReadAt
+	}
+	j.Queued = queued
 }

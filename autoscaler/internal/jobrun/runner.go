@@ -159,11 +159,19 @@ func (r *runner) announceChange(before, after job.Job) {
 
 // wait stores why the command does not run yet.
 func (r *runner) wait(ctx context.Context, j job.Job, why string) error {
+	return r.waitInQueue(ctx, j, why, false)
+}
+
+// waitInQueue is wait, and also stores whether a queue is what the job waits for.
+func (r *runner) waitInQueue(ctx context.Context, j job.Job, why string, queued bool) error {
 	why = pass.Clip(why)
-	if j.Accepted && j.Waiting == why {
+	if j.Accepted && j.Waiting == why && j.Queued == queued {
 		return nil
 	}
-	return r.update(ctx, j, func(j *job.Job) { j.Waiting = why })
+	return r.update(ctx, j, func(j *job.Job) {
+		j.Waiting = why
+		j.SetQueued(queued)
+	})
 }
 
 // keepHeadLog stores what a lost head wrote last, under the number 0, since the cluster's evidence goes with it.

@@ -19,6 +19,8 @@ const (
 	refusedFor = 15 * time.Second
 	// longestRetryPause bounds the pause before a retry, which starts at a second and doubles.
 	longestRetryPause = time.Minute
+
+	lastDriverStops = "the driver of the last attempt is stopping"
 )
 
 // startAttempt makes the next driver once the cluster is ready for it, and stores it as the job's current attempt.
@@ -40,8 +42,10 @@ func (r *runner) startAttempt(ctx context.Context, j job.Job) error {
 	if err != nil {
 		return errors.Join(err, r.wait(ctx, j, err.Error()))
 	}
-	if obstacle != "" {
-		return r.wait(ctx, j, obstacle)
+	// The queue admits a gang only once its driver exists. That is held, so it runs nothing too early.
+	completesGang := j.OwnsCluster && cluster.Gang != "" && obstacle != lastDriverStops
+	if obstacle != "" && !completesGang {
+		return r.waitInQueue(ctx, j, obstacle, cluster.HeadQueued)
 	}
 
 	driver, err := r.createDriver(ctx, j, cluster)
@@ -53,6 +57,10 @@ func (r *runner) startAttempt(ctx context.Context, j job.Job) error {
 		return errors.Join(err, r.wait(ctx, j, err.Error()))
 	case !driver.Alive() || !job.HasTag(driver, provider.TagHeld):
 		return nil // Either someone has deleted it, or another autoscaler has got here first.
+	case j.OwnsCluster && driver.Tags[provider.TagGang] != cluster.Gang:
+		return r.Provider.DeleteDriver(ctx, j.DriverRef(len(j.Attempts)+1), true) // It was made for an earlier gang.
+	case obstacle != "":
+		return r.waitInQueue(ctx, j, obstacle, cluster.HeadQueued)
 	}
 	attempt := job.Attempt{Node: driver.ID, Instance: driver.Tags[provider.TagInstance]}
 	if cluster.Spec.Framework != nil {
@@ -62,6 +70,7 @@ func (r *runner) startAttempt(ctx context.Context, j job.Job) error {
 		attempt.Created = j.ReadAt
 		j.Attempts = append(j.Attempts, attempt)
 		j.Waiting = driverStarts
+		j.SetQueued(driver.InQueue())
 	})
 }
 
@@ -70,6 +79,14 @@ func (r *runner) createDriver(ctx context.Context, j job.Job, cluster *Cluster) 
 	template, err := cluster.Spec.Driver(ref, j.Driver)
 	if err != nil {
 		return provider.Node{}, err
+	}
+	if j.OwnsCluster && cluster.Gang != "" {
+		template.Tags = map[string]string{
+			provider.TagQueue:    cluster.GangQueue,
+			provider.TagGang:     cluster.Gang,
+			provider.TagGangSize: cluster.GangSize,
+		}
+		template.Queue = cluster.GangQueue
 	}
 	return r.Provider.CreateDriver(ctx, ref, template)
 }
@@ -85,7 +102,7 @@ func (r *runner) obstacle(ctx context.Context, j job.Job, cluster *Cluster, isNe
 		// Two attempts must not run at once.
 		last, err := r.removeDriver(ctx, j, attempts)
 		if err != nil || last != "" {
-			return "the driver of the last attempt is stopping", err
+			return lastDriverStops, err
 		}
 		if j.ReadAt.Sub(j.WaitingSince()) < min(time.Second<<min(attempts-1, 16), longestRetryPause) {
 			return "pausing before the next attempt", nil

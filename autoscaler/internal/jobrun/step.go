@@ -43,6 +43,10 @@ type Readiness struct {
 	// HeadFailure says why the head cannot start, if more time will not help. Failures counts the heads that did not.
 	HeadFailure string
 	Failures    int
+	// HeadQueued says that the head waits in a queue.
+	HeadQueued bool
+	// These are the tags of the head's gang, if that has a seat for the driver of the cluster's own job.
+	Gang, GangSize, GangQueue string
 }
 
 // Config is what the runners work with.

@@ -59,6 +59,7 @@ func (r *runner) supervise(ctx context.Context, j job.Job) error {
 		return r.update(ctx, j, func(j *job.Job) {
 			j.Current().Started = cmp.Or(j.Current().Started, j.ReadAt)
 			j.Waiting = ""
+			j.SetQueued(false)
 		})
 	}
 	if stop := reasonToStop(j, driver, r.cluster()); stop != nil {
@@ -70,7 +71,7 @@ func (r *runner) supervise(ctx context.Context, j job.Job) error {
 	case job.HasTag(driver, provider.TagHeld) && driver.Alive():
 		return r.Provider.StartDriver(ctx, ref, attempt.Instance)
 	case attempt.Started.IsZero():
-		return r.wait(ctx, j, describeStart(driver))
+		return r.waitInQueue(ctx, j, describeStart(driver), driver.InQueue())
 	case r.Clock.Since(r.attempt.savedAt) >= savePeriod:
 		r.attempt.savedAt = r.Clock.Now()
 		return r.attempt.log.Save(ctx)
@@ -100,7 +101,8 @@ func (r *runner) endSupervision() {
 
 // reasonToStop returns why a driver that has not ended must be stopped, or nil.
 func reasonToStop(j job.Job, driver provider.Node, cluster *Cluster) *job.Outcome {
-	if fault := driver.Fault; fault != nil && fault.Kind == provider.ImagePull && !fault.Retrying {
+	fault := cmp.Or(driver.Fault, &provider.Fault{})
+	if fault.Kind == provider.ImagePull && !fault.Retrying || fault.Kind == provider.Inadmissible {
 		return &job.Outcome{Reason: job.StartFailed, Message: pass.Clip("the driver cannot start: " + fault.Message)}
 	}
 	return cmp.Or(j.Stop(), lostHead(j.Current().Head, cluster))
@@ -122,13 +124,18 @@ func lostHead(id string, cluster *Cluster) *job.Outcome {
 	if id == "" || id == cluster.HeadToFollow || slices.ContainsFunc(cluster.Heads, isAlive) {
 		return nil
 	}
-	cause := "it was removed"
+	reason, cause := job.HeadLost, "it was removed"
 	for _, loss := range cluster.Losses {
-		if loss.Node == id {
-			cause = loss.Message
+		if loss.Node != id {
+			continue
+		}
+		cause = loss.Message
+		t := cluster.Spec.HeadType()
+		if loss.Code == string(provider.Preempted) && t != nil && t.Admission.Queue != "" {
+			reason = job.Preempted
 		}
 	}
-	return &job.Outcome{Reason: job.HeadLost, Message: pass.Clip("the head " + id + " was lost: " + cause)}
+	return &job.Outcome{Reason: reason, Message: pass.Clip("the head " + id + " was lost: " + cause)}
 }
 
 // conclude stores the log of an attempt whose driver has exited or is gone, and then its outcome.

@@ -55,6 +55,8 @@ type Observed struct {
 	RecoveringUntil time.Time
 	// HeadToJoin is the id of the head that new workers are tied to, or its store, if they are tied to one.
 	HeadToJoin string
+	// Gang is empty unless the file asks for a gang, or the head is in one.
+	Gang Gang
 	// Usage is nil until an autoscaler has looked at what uses the cluster.
 	Usage *Usage
 }

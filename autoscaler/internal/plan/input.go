@@ -61,6 +61,8 @@ type Node struct {
 	Head, Manual bool
 	// Orphan marks a node that was started for a head that no longer exists.
 	Orphan bool
+	// Seated marks a node whose quota the head's gang holds, so that removing it would give nothing back.
+	Seated bool
 
 	// Member is nil unless the framework reports the node.
 	Member *Member

@@ -116,7 +116,7 @@ func (p *planner) removeUnneeded() {
 	}
 	for _, pool := range p.pools {
 		pool.shrink(func(w *worker, remaining int) bool {
-			if w.needed || !w.removable || remaining <= pool.Min {
+			if w.needed || !w.removable || remaining <= pool.Min || w.hosts[0].Seated {
 				return false
 			}
 			switch w.stage {

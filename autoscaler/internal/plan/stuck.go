@@ -91,7 +91,7 @@ func (s stuckNodes) describe(code Code) string {
 		return fmt.Sprintf("%s idle but kept, such as %s: %s", nodes, node.ID, node.Refusal)
 	case Starting:
 		return fmt.Sprintf("%s still starting, such as %s: %s", nodes, node.ID, NotCreatedYet)
-	case Code(provider.Unschedulable), Code(provider.Gated):
+	case Code(provider.Unschedulable), Code(provider.Gated), Code(provider.Queued), Code(provider.Inadmissible):
 		if code == Code(provider.Unschedulable) && node.MachineComing {
 			return fmt.Sprintf("%s unschedulable, with a machine on its way: %s", nodes, node.Fault.Message)
 		}

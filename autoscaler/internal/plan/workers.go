@@ -18,7 +18,7 @@ const (
 	starting                 // its process runs, and may have work that is not reported yet
 	scheduled                // it has a machine, but no process yet
 	unscheduled              // it has no machine yet
-	stalled                  // it still has no machine after its type's schedule timeout
+	stalled                  // it has no machine after its schedule timeout, or its queue can never admit it
 )
 
 // worker is the unit that limits count and plans remove: one node, or the hosts of one slice.
@@ -109,11 +109,15 @@ func mostValuableFirst(a, b *worker) int {
 	if a.stage != b.stage {
 		return cmp.Compare(a.stage, b.stage)
 	}
-	order := cmp.Or(trueFirst(a.manual, b.manual), trueFirst(b.outdated, a.outdated), cmp.Compare(a.idleFor, b.idleFor))
+	first, second := a.hosts[0], b.hosts[0]
+	order := cmp.Or(trueFirst(a.manual, b.manual), trueFirst(b.outdated, a.outdated),
+		trueFirst(first.Seated, second.Seated),
+		trueFirst(hasFault(second, provider.Queued), hasFault(first, provider.Queued)),
+		cmp.Compare(a.idleFor, b.idleFor))
 	if order != 0 {
 		return order
 	}
-	return cmp.Or(a.hosts[0].Since.Compare(b.hosts[0].Since), cmp.Compare(a.hosts[0].ID, b.hosts[0].ID))
+	return cmp.Or(first.Since.Compare(second.Since), cmp.Compare(first.ID, second.ID))
 }
 
 // trueFirst compares two booleans so that true sorts before false.
@@ -128,6 +132,8 @@ func trueFirst(a, b bool) int {
 }
 
 func alive(n *Node) bool { return n.State == provider.Pending || n.State == provider.Running }
+
+func hasFault(n *Node, kind provider.FaultKind) bool { return n.Fault != nil && n.Fault.Kind == kind }
 
 func closing(n *Node) bool { return n.Member != nil && n.Member.Closing }
 
@@ -280,8 +286,10 @@ func stageOf(n *Node, t *Type, now time.Time) (_ stage, recheck time.Time) {
 		return starting, recheck
 	case n.Placed:
 		return scheduled, recheck
-	case n.Phase == Launching:
+	case n.Phase == Launching, hasFault(n, provider.Queued):
 		return unscheduled, recheck
+	case hasFault(n, provider.Inadmissible):
+		return stalled, recheck
 	}
 	limit := t.ScheduleTimeout
 	// A machine that is being provisioned gets extra time, but not unlimited time, because it may never arrive.

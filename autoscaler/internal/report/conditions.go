@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/plan"
+	"github.com/podscale/podscale/provider"
 )
 
 // Conditions answers the questions that waiting calls ask, so that no wait has to read reasons, which are for people.
@@ -38,7 +39,7 @@ type Conditions struct {
 // HeadFailure is why a head cannot start.
 type HeadFailure struct {
 	Message string `json:"message"`
-	// RetryAt is when the next head may be launched.
+	// RetryAt is when the next head may be launched. It is zero if this one stays, in a queue that cannot admit it.
 	RetryAt time.Time `json:"retryAt"`
 }
 
@@ -47,6 +48,11 @@ func deriveConditions(s Status) *Conditions {
 	c := &Conditions{HeadReady: s.Head == nil || s.Head.Ready}
 	if !c.HeadReady && s.Settled && s.Head.Setback != nil && !isTransientFailure(*s.Head.Setback) {
 		c.HeadFailed = &HeadFailure{Message: s.Head.Setback.Message, RetryAt: s.Head.Setback.Until}
+	}
+	for _, reason := range s.Reasons {
+		if !c.HeadReady && s.Settled && reason.Type == s.Head.Type && reason.Code == string(provider.Inadmissible) {
+			c.HeadFailed = &HeadFailure{Message: reason.Message}
+		}
 	}
 	steady := s.Settled && c.HeadReady
 	c.NotServing = notServing(s.Serve)

@@ -100,6 +100,12 @@ func headObstacle(p *pass.Pass, headType string) (code plan.Code, message string
 	case head != nil && head.Fault != nil && head.Fault.Kind == provider.MachineLost:
 		return plan.Code(head.Fault.Kind), fmt.Sprintf("the head %s is out of reach: %s; it is replaced "+
 			"once Kubernetes evicts it, by default after 5 minutes", head.ID, head.Fault.Message)
+	case head != nil && head.InQueue():
+		what := "the head " + head.ID
+		if p.Gang.Name != "" {
+			what = fmt.Sprintf("the gang of %s nodes with %s", p.Gang.Size, what)
+		}
+		return plan.Code(head.Fault.Kind), fmt.Sprintf("%s is %s: %s", what, head.Fault.Kind, head.Fault.Message)
 	case head != nil && head.Fault != nil:
 		kind := head.Fault.Kind
 		return plan.Code(kind), fmt.Sprintf("the head %s is not starting (%s): %s", head.ID, kind, head.Fault.Message)

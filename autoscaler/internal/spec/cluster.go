@@ -37,6 +37,8 @@ type Cluster struct {
 	Unattended bool
 	// RunsJobs is [provider.Inspection.RunsJobs].
 	RunsJobs bool
+	// Gang is [provider.Inspection.Gang].
+	Gang bool
 
 	// archive holds the packed file mounts. It is empty in a cluster that was loaded from the record.
 	archive []byte
@@ -48,6 +50,8 @@ type NodeType struct {
 	Start    framework.Start
 	Template provider.Template
 	Revision string
+	// Admission is empty unless a queue admits the nodes.
+	Admission Admission
 
 	// minReplicas is the minimum of the type's group in a RayCluster. The operator replaces any worker below it.
 	minReplicas int
@@ -114,6 +118,9 @@ func (c *Cluster) CreateRequest(t *NodeType, workers int, tags map[string]string
 	maps.Copy(allTags, t.Start.Tags)
 	if c.Protections.Token && t == c.HeadType() {
 		allTags[TagProtection] = t.Start.Protection
+	}
+	if queue := t.Admission.Queue; queue != "" {
+		allTags[provider.TagQueue] = queue
 	}
 	maps.Copy(allTags, tags)
 	return provider.CreateRequest{

@@ -107,6 +107,7 @@ func (l Loader) load(ctx context.Context, file *config.Cluster, files provider.F
 	cluster.Protections = ProtectionsOf(file)
 	for _, t := range file.NodeTypes {
 		template := provider.Template{Type: t.Name, Role: provider.Worker, Config: t.NodeConfig, Hosts: t.Hosts}
+		template.Queue = t.Queue
 		if t.Name == file.HeadType {
 			template.Role = provider.Head
 		}
@@ -132,6 +133,7 @@ func (l Loader) load(ctx context.Context, file *config.Cluster, files provider.F
 	cluster.Mode = modeOf(inspection)
 	cluster.Unattended = inspection.Unattended
 	cluster.RunsJobs = inspection.RunsJobs
+	cluster.Gang = inspection.Gang
 
 	problems := config.Problems(slices.Concat(file.Warnings, cluster.Mode.check(file)))
 	problems = append(problems, checkCanProtect(file, inspection)...)
@@ -147,10 +149,14 @@ func (l Loader) load(ctx context.Context, file *config.Cluster, files provider.F
 		t.Template.Process = t.Start.Process
 		t.hasCommand = len(shape.Command) > 0
 		t.labels = labels[t.Name]
+		t.Admission = Admission{Queue: shape.Queue, Footprint: shape.Footprint}
 		t.Revision = revision.Of(file, t.NodeType, shape, files)
 		problems = slices.Concat(problems, t.Start.Problems, checkDeviceClaims(file, t.NodeType, shape))
 	}
 	problems = append(problems, cluster.checkJobResources()...)
+	if problems.Err() == nil { // A type that has a mistake has no shape.
+		problems = append(problems, cluster.checkQueues()...)
+	}
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}

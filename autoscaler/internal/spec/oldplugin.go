@@ -36,6 +36,7 @@ func takeTranslatedPatches(file *config.Cluster) (settings []byte, patches []*ya
 		return file.Provider, nil
 	}
 	_, list := document.Take(blocks[0], "patches")
+	document.Take(blocks[0], "gang") // It needs the queue that those patches name.
 	settings, err := document.Marshal(blocks[0])
 	if err != nil || list == nil {
 		return file.Provider, nil

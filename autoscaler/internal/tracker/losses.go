@@ -129,7 +129,9 @@ func (l *Losses) recordLosses(lost []lostNode, now time.Time) []plan.Reason {
 			FoundNow: l.preview,
 		})
 		l.recent = l.recent[max(0, len(l.recent)-maxLosses):]
-		if state.Last.Tags[spec.TagRevision] != "" && !l.preview {
+		// A queue that has taken a node's quota back also decides when its replacement starts.
+		isRequeued := reason.Code == plan.Code(provider.Preempted) && state.Last.Tags[provider.TagQueue] != ""
+		if state.Last.Tags[spec.TagRevision] != "" && !l.preview && !isRequeued {
 			l.backoffs[reason.Type] = l.backoffs[reason.Type].After(reason, state.FirstSeen, now)
 		}
 		reasons = append(reasons, reason)

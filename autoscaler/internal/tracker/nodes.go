@@ -54,6 +54,9 @@ func (n *Nodes) Run(p *pass.Pass) {
 		n.trackMembership(p, state, member)
 		planned := planNode(node, state, member, headToFollow)
 		planned.Unbarrable = p.Spec.Framework != nil && !state.Barrable()
+		if !planned.Manual && p.Spec.QueueChanged(node) {
+			planned.Revision = "of another queue"
+		}
 		p.Input.Nodes = append(p.Input.Nodes, planned)
 	}
 	n.forgetUnlisted()
@@ -66,7 +69,11 @@ func (n *Nodes) track(node provider.Node, now time.Time) *NodeState {
 		state = &NodeState{FirstSeen: now, waitingSince: now, Explained: node.Tags[provider.TagUnmade] != ""}
 		n.states[node.ID] = state
 	}
-	if node.Machine != state.Last.Machine {
+	switch {
+	case node.InQueue():
+		// No timeout runs in a queue. This orders the nodes as the queue does, so the last in line goes first.
+		state.waitingSince = node.Created
+	case node.Machine != state.Last.Machine, state.Last.InQueue():
 		state.waitingSince = now
 	}
 	state.fault.observe(node.Fault, now)

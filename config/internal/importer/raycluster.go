@@ -67,6 +67,7 @@ func (c *rayConverter) convert(manifest *yaml.Node, others []*yaml.Node) *yaml.N
 	c.addHeadlessService()
 	c.convertNetworkPolicy(spec)
 	c.convertFaultTolerance(spec, annotations)
+	c.convertQueue(labels)
 	for _, object := range others {
 		renamed := c.followName(doc.Get(object, "spec"))
 		if renamed {

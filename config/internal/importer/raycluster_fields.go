@@ -54,8 +54,6 @@ const (
 	noGang           = "pods are scheduled one by one, so a part of the cluster may run while the rest waits"
 	noIngress        = "no Ingress is made, so the dashboard is not reachable from outside; " +
 		"use `podscale forward`, or add an Ingress to this file"
-	noQueue = "the pods would run outside this queue and its quota; " +
-		"queue the pods themselves in each template, and remove this key" + keepOperator
 )
 
 // rayFields classifies every field of a RayCluster's spec up to KubeRay 1.7, and the labels and annotations that
@@ -165,17 +163,17 @@ var rayFields = rayTable{
 	},
 
 	rayLabels + "ray.io/gang-scheduling-enabled":                   {class: rayLost, reason: noGang, inert: "false"},
-	rayLabels + "ray.io/scheduler-name":                            {class: rayLost, reason: noGang},
 	rayLabels + "volcano.sh/network-topology-mode":                 {class: rayLost, reason: noGang},
 	rayLabels + "volcano.sh/network-topology-highest-tier-allowed": {class: rayLost, reason: noGang},
-	rayLabels + "yunikorn.apache.org/app-id":                       {class: rayLost, reason: noGang},
-	rayLabels + "ray.io/priority-class-name": {
-		class: rayLost, reason: "the pods get only the priorityClassName of their templates",
-	},
-	rayLabels + "kai.scheduler/queue":       {class: rayRefused, reason: noQueue},
-	rayLabels + "kueue.x-k8s.io/queue-name": {class: rayRefused, reason: noQueue},
-	rayLabels + "volcano.sh/queue-name":     {class: rayRefused, reason: noQueue},
-	rayLabels + "yunikorn.apache.org/queue": {class: rayRefused, reason: noQueue},
+
+	rayLabels + kueueQueueLabel:    {class: rayTranslated},
+	rayLabels + kueuePriorityLabel: {class: rayTranslated},
+	rayLabels + volcanoQueueLabel:  {class: rayTranslated},
+	rayLabels + yuniKornQueueLabel: {class: rayTranslated},
+	rayLabels + yuniKornAppLabel:   {class: rayTranslated},
+	rayLabels + kaiQueueLabel:      {class: rayTranslated},
+	rayLabels + schedulerLabel:     {class: rayTranslated},
+	rayLabels + priorityClassLabel: {class: rayTranslated},
 	rayLabels + "kueue.x-k8s.io/max-exec-time-seconds": {
 		class: rayRefused, reason: "nothing would end the cluster after this time" + keepOperator,
 	},

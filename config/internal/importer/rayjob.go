@@ -63,6 +63,7 @@ func (c *rayJobConverter) convertWithoutCluster(manifest *yaml.Node, others []*y
 	c.drop(c.spec, "clusterSelector names the cluster, as under KubeRay", "rayClusterSpec")
 	for name, section := range map[string]string{"labels": rayLabels, "annotations": rayAnnotations} {
 		_, entries := c.takeSection(doc.Get(manifest, "metadata"), name)
+		c.refuseOwnQueue(entries)
 		c.settleBy(rayFields, entries, section)
 	}
 	doc.Set(manifest, "spec", doc.Map())

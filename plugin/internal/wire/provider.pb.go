@@ -1394,12 +1394,14 @@ func (x *Programs) GetArchive() []byte {
 }
 
 type Template struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
-	Role          string                 `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
-	Config        []byte                 `protobuf:"bytes,3,opt,name=config,proto3" json:"config,omitempty"`
-	Hosts         int32                  `protobuf:"varint,4,opt,name=hosts,proto3" json:"hosts,omitempty"`
-	Process       *Process               `protobuf:"bytes,5,opt,name=process,proto3" json:"process,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Type    string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
+	Role    string                 `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
+	Config  []byte                 `protobuf:"bytes,3,opt,name=config,proto3" json:"config,omitempty"`
+	Hosts   int32                  `protobuf:"varint,4,opt,name=hosts,proto3" json:"hosts,omitempty"`
+	Process *Process               `protobuf:"bytes,5,opt,name=process,proto3" json:"process,omitempty"`
+	// A provider that honours this confirms it in Shape.queue.
+	Queue         string `protobuf:"bytes,6,opt,name=queue,proto3" json:"queue,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1467,6 +1469,13 @@ func (x *Template) GetProcess() *Process {
 		return x.Process
 	}
 	return nil
+}
+
+func (x *Template) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
 }
 
 type Process struct {
@@ -1733,6 +1742,7 @@ type Inspection struct {
 	Unattended    bool                   `protobuf:"varint,4,opt,name=unattended,proto3" json:"unattended,omitempty"`
 	RunsJobs      bool                   `protobuf:"varint,5,opt,name=runs_jobs,json=runsJobs,proto3" json:"runs_jobs,omitempty"`
 	Protects      bool                   `protobuf:"varint,6,opt,name=protects,proto3" json:"protects,omitempty"`
+	Gang          bool                   `protobuf:"varint,7,opt,name=gang,proto3" json:"gang,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1809,6 +1819,13 @@ func (x *Inspection) GetProtects() bool {
 	return false
 }
 
+func (x *Inspection) GetGang() bool {
+	if x != nil {
+		return x.Gang
+	}
+	return false
+}
+
 type Shape struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Resources   map[string]float64     `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
@@ -1822,6 +1839,8 @@ type Shape struct {
 	// Unless it is empty, this takes the place of resources, except in the revision of a node.
 	Offered       map[string]float64 `protobuf:"bytes,9,rep,name=offered,proto3" json:"offered,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	DeviceClaims  []string           `protobuf:"bytes,10,rep,name=device_claims,json=deviceClaims,proto3" json:"device_claims,omitempty"`
+	Queue         string             `protobuf:"bytes,11,opt,name=queue,proto3" json:"queue,omitempty"`
+	Footprint     string             `protobuf:"bytes,12,opt,name=footprint,proto3" json:"footprint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1924,6 +1943,20 @@ func (x *Shape) GetDeviceClaims() []string {
 		return x.DeviceClaims
 	}
 	return nil
+}
+
+func (x *Shape) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *Shape) GetFootprint() string {
+	if x != nil {
+		return x.Footprint
+	}
+	return ""
 }
 
 type Problem struct {
@@ -4416,6 +4449,7 @@ type DriverTemplate struct {
 	Settings            []byte                 `protobuf:"bytes,2,opt,name=settings,proto3" json:"settings,omitempty"`
 	WithoutAccelerators bool                   `protobuf:"varint,3,opt,name=without_accelerators,json=withoutAccelerators,proto3" json:"without_accelerators,omitempty"`
 	LogVolume           string                 `protobuf:"bytes,4,opt,name=log_volume,json=logVolume,proto3" json:"log_volume,omitempty"`
+	Tags                map[string]string      `protobuf:"bytes,5,rep,name=tags,proto3" json:"tags,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields       protoimpl.UnknownFields
 	sizeCache           protoimpl.SizeCache
 }
@@ -4476,6 +4510,13 @@ func (x *DriverTemplate) GetLogVolume() string {
 		return x.LogVolume
 	}
 	return ""
+}
+
+func (x *DriverTemplate) GetTags() map[string]string {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
 }
 
 type CreateDriverRequest struct {
@@ -4819,13 +4860,14 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x06source\x18\a \x01(\fR\x06source\"H\n" +
 	"\bPrograms\x12\"\n" +
 	"\farchitecture\x18\x01 \x01(\tR\farchitecture\x12\x18\n" +
-	"\aarchive\x18\x02 \x01(\fR\aarchive\"\x99\x01\n" +
+	"\aarchive\x18\x02 \x01(\fR\aarchive\"\xaf\x01\n" +
 	"\bTemplate\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x16\n" +
 	"\x06config\x18\x03 \x01(\fR\x06config\x12\x14\n" +
 	"\x05hosts\x18\x04 \x01(\x05R\x05hosts\x127\n" +
-	"\aprocess\x18\x05 \x01(\v2\x1d.podscale.provider.v1.ProcessR\aprocess\"\xa2\a\n" +
+	"\aprocess\x18\x05 \x01(\v2\x1d.podscale.provider.v1.ProcessR\aprocess\x12\x14\n" +
+	"\x05queue\x18\x06 \x01(\tR\x05queue\"\xa2\a\n" +
 	"\aProcess\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\tR\acommand\x12\x12\n" +
 	"\x04args\x18\x02 \x03(\tR\x04args\x128\n" +
@@ -4863,7 +4905,7 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"2\n" +
 	"\x04Port\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\x05R\x06number\"\xf7\x02\n" +
+	"\x06number\x18\x02 \x01(\x05R\x06number\"\x8b\x03\n" +
 	"\n" +
 	"Inspection\x12D\n" +
 	"\x06shapes\x18\x01 \x03(\v2,.podscale.provider.v1.Inspection.ShapesEntryR\x06shapes\x129\n" +
@@ -4873,10 +4915,11 @@ const file_v1_provider_proto_rawDesc = "" +
 	"unattended\x18\x04 \x01(\bR\n" +
 	"unattended\x12\x1b\n" +
 	"\truns_jobs\x18\x05 \x01(\bR\brunsJobs\x12\x1a\n" +
-	"\bprotects\x18\x06 \x01(\bR\bprotects\x1aV\n" +
+	"\bprotects\x18\x06 \x01(\bR\bprotects\x12\x12\n" +
+	"\x04gang\x18\a \x01(\bR\x04gang\x1aV\n" +
 	"\vShapesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
-	"\x05value\x18\x02 \x01(\v2\x1b.podscale.provider.v1.ShapeR\x05value:\x028\x01\"\xec\x03\n" +
+	"\x05value\x18\x02 \x01(\v2\x1b.podscale.provider.v1.ShapeR\x05value:\x028\x01\"\xa0\x04\n" +
 	"\x05Shape\x12H\n" +
 	"\tresources\x18\x01 \x03(\v2*.podscale.provider.v1.Shape.ResourcesEntryR\tresources\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x12\x18\n" +
@@ -4888,7 +4931,9 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\ttpu_slice\x18\b \x01(\tR\btpuSlice\x12B\n" +
 	"\aoffered\x18\t \x03(\v2(.podscale.provider.v1.Shape.OfferedEntryR\aoffered\x12#\n" +
 	"\rdevice_claims\x18\n" +
-	" \x03(\tR\fdeviceClaims\x1a<\n" +
+	" \x03(\tR\fdeviceClaims\x12\x14\n" +
+	"\x05queue\x18\v \x01(\tR\x05queue\x12\x1c\n" +
+	"\tfootprint\x18\f \x01(\tR\tfootprint\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a:\n" +
@@ -5070,13 +5115,17 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x06driver\x18\x04 \x01(\v2$.podscale.provider.v1.DriverTemplateR\x06driver\"U\n" +
 	"\tDriverRef\x12.\n" +
 	"\x03job\x18\x01 \x01(\v2\x1c.podscale.provider.v1.JobRefR\x03job\x12\x18\n" +
-	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\xba\x01\n" +
+	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\xb7\x02\n" +
 	"\x0eDriverTemplate\x12:\n" +
 	"\btemplate\x18\x01 \x01(\v2\x1e.podscale.provider.v1.TemplateR\btemplate\x12\x1a\n" +
 	"\bsettings\x18\x02 \x01(\fR\bsettings\x121\n" +
 	"\x14without_accelerators\x18\x03 \x01(\bR\x13withoutAccelerators\x12\x1d\n" +
 	"\n" +
-	"log_volume\x18\x04 \x01(\tR\tlogVolume\"\x90\x01\n" +
+	"log_volume\x18\x04 \x01(\tR\tlogVolume\x12B\n" +
+	"\x04tags\x18\x05 \x03(\v2..podscale.provider.v1.DriverTemplate.TagsEntryR\x04tags\x1a7\n" +
+	"\tTagsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x90\x01\n" +
 	"\x13CreateDriverRequest\x127\n" +
 	"\x06driver\x18\x01 \x01(\v2\x1f.podscale.provider.v1.DriverRefR\x06driver\x12@\n" +
 	"\btemplate\x18\x02 \x01(\v2$.podscale.provider.v1.DriverTemplateR\btemplate\"i\n" +
@@ -5171,7 +5220,7 @@ func file_v1_provider_proto_rawDescGZIP() []byte {
 	return file_v1_provider_proto_rawDescData
 }
 
-var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 79)
+var file_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 80)
 var file_v1_provider_proto_goTypes = []any{
 	(*Failure)(nil),             // 0: podscale.provider.v1.Failure
 	(*Data)(nil),                // 1: podscale.provider.v1.Data
@@ -5252,7 +5301,8 @@ var file_v1_provider_proto_goTypes = []any{
 	nil,                         // 76: podscale.provider.v1.Inspection.ShapesEntry
 	nil,                         // 77: podscale.provider.v1.Shape.ResourcesEntry
 	nil,                         // 78: podscale.provider.v1.Shape.OfferedEntry
-	(*emptypb.Empty)(nil),       // 79: google.protobuf.Empty
+	nil,                         // 79: podscale.provider.v1.DriverTemplate.TagsEntry
+	(*emptypb.Empty)(nil),       // 80: google.protobuf.Empty
 }
 var file_v1_provider_proto_depIdxs = []int32{
 	70,  // 0: podscale.provider.v1.Node.tags:type_name -> podscale.provider.v1.Node.TagsEntry
@@ -5308,135 +5358,136 @@ var file_v1_provider_proto_depIdxs = []int32{
 	65,  // 50: podscale.provider.v1.JobSetup.driver:type_name -> podscale.provider.v1.DriverTemplate
 	59,  // 51: podscale.provider.v1.DriverRef.job:type_name -> podscale.provider.v1.JobRef
 	21,  // 52: podscale.provider.v1.DriverTemplate.template:type_name -> podscale.provider.v1.Template
-	64,  // 53: podscale.provider.v1.CreateDriverRequest.driver:type_name -> podscale.provider.v1.DriverRef
-	65,  // 54: podscale.provider.v1.CreateDriverRequest.template:type_name -> podscale.provider.v1.DriverTemplate
-	64,  // 55: podscale.provider.v1.StartDriverRequest.driver:type_name -> podscale.provider.v1.DriverRef
-	64,  // 56: podscale.provider.v1.DeleteDriverRequest.driver:type_name -> podscale.provider.v1.DriverRef
-	64,  // 57: podscale.provider.v1.DriverLogRequest.driver:type_name -> podscale.provider.v1.DriverRef
-	25,  // 58: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
-	3,   // 59: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
-	7,   // 60: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
-	9,   // 61: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
-	11,  // 62: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
-	12,  // 63: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
-	13,  // 64: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
-	79,  // 65: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
-	15,  // 66: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
-	15,  // 67: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
-	27,  // 68: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
-	28,  // 69: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
-	15,  // 70: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
-	9,   // 71: podscale.provider.v1.Provider.TerminateUnplaced:input_type -> podscale.provider.v1.TerminateRequest
-	2,   // 72: podscale.provider.v1.Provider.ReadArchive:input_type -> podscale.provider.v1.Archive
-	1,   // 73: podscale.provider.v1.Provider.Companions:input_type -> podscale.provider.v1.Data
-	15,  // 74: podscale.provider.v1.Provider.Restore:input_type -> podscale.provider.v1.Spec
-	38,  // 75: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
-	40,  // 76: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
-	44,  // 77: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
-	79,  // 78: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
-	45,  // 79: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
-	79,  // 80: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
-	79,  // 81: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
-	1,   // 82: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
-	48,  // 83: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
-	49,  // 84: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
-	79,  // 85: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
-	79,  // 86: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
-	79,  // 87: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
-	79,  // 88: podscale.provider.v1.Provider.ReadLock:input_type -> google.protobuf.Empty
-	47,  // 89: podscale.provider.v1.Provider.SwapLock:input_type -> podscale.provider.v1.Lock
-	79,  // 90: podscale.provider.v1.Provider.CatchUp:input_type -> google.protobuf.Empty
-	41,  // 91: podscale.provider.v1.Provider.LastOutput:input_type -> podscale.provider.v1.OutputRequest
-	79,  // 92: podscale.provider.v1.Provider.ReadEvidence:input_type -> google.protobuf.Empty
-	1,   // 93: podscale.provider.v1.Provider.WriteEvidence:input_type -> podscale.provider.v1.Data
-	1,   // 94: podscale.provider.v1.Provider.End:input_type -> podscale.provider.v1.Data
-	79,  // 95: podscale.provider.v1.Provider.ReadEnding:input_type -> google.protobuf.Empty
-	79,  // 96: podscale.provider.v1.Provider.ReadCredentials:input_type -> google.protobuf.Empty
-	79,  // 97: podscale.provider.v1.Provider.IssueCertificates:input_type -> google.protobuf.Empty
-	52,  // 98: podscale.provider.v1.Provider.Survey:input_type -> podscale.provider.v1.SurveyRequest
-	59,  // 99: podscale.provider.v1.Provider.ReadJob:input_type -> podscale.provider.v1.JobRef
-	79,  // 100: podscale.provider.v1.Provider.ListJobs:input_type -> google.protobuf.Empty
-	60,  // 101: podscale.provider.v1.Provider.SwapJob:input_type -> podscale.provider.v1.JobRecord
-	59,  // 102: podscale.provider.v1.Provider.DeleteJob:input_type -> podscale.provider.v1.JobRef
-	62,  // 103: podscale.provider.v1.Provider.ReadJobLog:input_type -> podscale.provider.v1.JobLog
-	62,  // 104: podscale.provider.v1.Provider.WriteJobLog:input_type -> podscale.provider.v1.JobLog
-	63,  // 105: podscale.provider.v1.Provider.AdmitJob:input_type -> podscale.provider.v1.JobSetup
-	59,  // 106: podscale.provider.v1.Provider.ReleaseJob:input_type -> podscale.provider.v1.JobRef
-	66,  // 107: podscale.provider.v1.Provider.CreateDriver:input_type -> podscale.provider.v1.CreateDriverRequest
-	67,  // 108: podscale.provider.v1.Provider.StartDriver:input_type -> podscale.provider.v1.StartDriverRequest
-	64,  // 109: podscale.provider.v1.Provider.GetDriver:input_type -> podscale.provider.v1.DriverRef
-	59,  // 110: podscale.provider.v1.Provider.WatchDrivers:input_type -> podscale.provider.v1.JobRef
-	68,  // 111: podscale.provider.v1.Provider.DeleteDriver:input_type -> podscale.provider.v1.DeleteDriverRequest
-	69,  // 112: podscale.provider.v1.Provider.DriverLog:input_type -> podscale.provider.v1.DriverLogRequest
-	56,  // 113: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
-	56,  // 114: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
-	56,  // 115: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
-	56,  // 116: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
-	56,  // 117: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
-	3,   // 118: podscale.provider.v1.Provider.Configure:output_type -> podscale.provider.v1.Config
-	8,   // 119: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
-	79,  // 120: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
-	6,   // 121: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
-	4,   // 122: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
-	79,  // 123: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
-	14,  // 124: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
-	24,  // 125: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
-	1,   // 126: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
-	31,  // 127: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
-	31,  // 128: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
-	33,  // 129: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
-	10,  // 130: podscale.provider.v1.Provider.TerminateUnplaced:output_type -> podscale.provider.v1.PlacedNodes
-	1,   // 131: podscale.provider.v1.Provider.ReadArchive:output_type -> podscale.provider.v1.Data
-	30,  // 132: podscale.provider.v1.Provider.Companions:output_type -> podscale.provider.v1.CompanionStates
-	31,  // 133: podscale.provider.v1.Provider.Restore:output_type -> podscale.provider.v1.Changes
-	39,  // 134: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
-	1,   // 135: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
-	1,   // 136: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
-	45,  // 137: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
-	45,  // 138: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
-	45,  // 139: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
-	1,   // 140: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
-	79,  // 141: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
-	79,  // 142: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
-	79,  // 143: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
-	49,  // 144: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
-	1,   // 145: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
-	51,  // 146: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
-	47,  // 147: podscale.provider.v1.Provider.ReadLock:output_type -> podscale.provider.v1.Lock
-	47,  // 148: podscale.provider.v1.Provider.SwapLock:output_type -> podscale.provider.v1.Lock
-	79,  // 149: podscale.provider.v1.Provider.CatchUp:output_type -> google.protobuf.Empty
-	42,  // 150: podscale.provider.v1.Provider.LastOutput:output_type -> podscale.provider.v1.Output
-	1,   // 151: podscale.provider.v1.Provider.ReadEvidence:output_type -> podscale.provider.v1.Data
-	79,  // 152: podscale.provider.v1.Provider.WriteEvidence:output_type -> google.protobuf.Empty
-	79,  // 153: podscale.provider.v1.Provider.End:output_type -> google.protobuf.Empty
-	1,   // 154: podscale.provider.v1.Provider.ReadEnding:output_type -> podscale.provider.v1.Data
-	18,  // 155: podscale.provider.v1.Provider.ReadCredentials:output_type -> podscale.provider.v1.Credentials
-	79,  // 156: podscale.provider.v1.Provider.IssueCertificates:output_type -> google.protobuf.Empty
-	54,  // 157: podscale.provider.v1.Provider.Survey:output_type -> podscale.provider.v1.SurveyedClusters
-	60,  // 158: podscale.provider.v1.Provider.ReadJob:output_type -> podscale.provider.v1.JobRecord
-	61,  // 159: podscale.provider.v1.Provider.ListJobs:output_type -> podscale.provider.v1.JobRecords
-	60,  // 160: podscale.provider.v1.Provider.SwapJob:output_type -> podscale.provider.v1.JobRecord
-	79,  // 161: podscale.provider.v1.Provider.DeleteJob:output_type -> google.protobuf.Empty
-	1,   // 162: podscale.provider.v1.Provider.ReadJobLog:output_type -> podscale.provider.v1.Data
-	79,  // 163: podscale.provider.v1.Provider.WriteJobLog:output_type -> google.protobuf.Empty
-	79,  // 164: podscale.provider.v1.Provider.AdmitJob:output_type -> google.protobuf.Empty
-	79,  // 165: podscale.provider.v1.Provider.ReleaseJob:output_type -> google.protobuf.Empty
-	4,   // 166: podscale.provider.v1.Provider.CreateDriver:output_type -> podscale.provider.v1.Node
-	79,  // 167: podscale.provider.v1.Provider.StartDriver:output_type -> google.protobuf.Empty
-	4,   // 168: podscale.provider.v1.Provider.GetDriver:output_type -> podscale.provider.v1.Node
-	14,  // 169: podscale.provider.v1.Provider.WatchDrivers:output_type -> podscale.provider.v1.Event
-	79,  // 170: podscale.provider.v1.Provider.DeleteDriver:output_type -> google.protobuf.Empty
-	1,   // 171: podscale.provider.v1.Provider.DriverLog:output_type -> podscale.provider.v1.Data
-	31,  // 172: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
-	57,  // 173: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
-	58,  // 174: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
-	79,  // 175: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
-	79,  // 176: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
-	118, // [118:177] is the sub-list for method output_type
-	59,  // [59:118] is the sub-list for method input_type
-	59,  // [59:59] is the sub-list for extension type_name
-	59,  // [59:59] is the sub-list for extension extendee
-	0,   // [0:59] is the sub-list for field type_name
+	79,  // 53: podscale.provider.v1.DriverTemplate.tags:type_name -> podscale.provider.v1.DriverTemplate.TagsEntry
+	64,  // 54: podscale.provider.v1.CreateDriverRequest.driver:type_name -> podscale.provider.v1.DriverRef
+	65,  // 55: podscale.provider.v1.CreateDriverRequest.template:type_name -> podscale.provider.v1.DriverTemplate
+	64,  // 56: podscale.provider.v1.StartDriverRequest.driver:type_name -> podscale.provider.v1.DriverRef
+	64,  // 57: podscale.provider.v1.DeleteDriverRequest.driver:type_name -> podscale.provider.v1.DriverRef
+	64,  // 58: podscale.provider.v1.DriverLogRequest.driver:type_name -> podscale.provider.v1.DriverRef
+	25,  // 59: podscale.provider.v1.Inspection.ShapesEntry.value:type_name -> podscale.provider.v1.Shape
+	3,   // 60: podscale.provider.v1.Provider.Configure:input_type -> podscale.provider.v1.Config
+	7,   // 61: podscale.provider.v1.Provider.Create:input_type -> podscale.provider.v1.CreateRequest
+	9,   // 62: podscale.provider.v1.Provider.Terminate:input_type -> podscale.provider.v1.TerminateRequest
+	11,  // 63: podscale.provider.v1.Provider.List:input_type -> podscale.provider.v1.Filter
+	12,  // 64: podscale.provider.v1.Provider.Get:input_type -> podscale.provider.v1.GetRequest
+	13,  // 65: podscale.provider.v1.Provider.SetTags:input_type -> podscale.provider.v1.SetTagsRequest
+	80,  // 66: podscale.provider.v1.Provider.Watch:input_type -> google.protobuf.Empty
+	15,  // 67: podscale.provider.v1.Provider.Inspect:input_type -> podscale.provider.v1.Spec
+	15,  // 68: podscale.provider.v1.Provider.Render:input_type -> podscale.provider.v1.Spec
+	27,  // 69: podscale.provider.v1.Provider.Bootstrap:input_type -> podscale.provider.v1.BootstrapRequest
+	28,  // 70: podscale.provider.v1.Provider.Teardown:input_type -> podscale.provider.v1.TeardownRequest
+	15,  // 71: podscale.provider.v1.Provider.Diagnose:input_type -> podscale.provider.v1.Spec
+	9,   // 72: podscale.provider.v1.Provider.TerminateUnplaced:input_type -> podscale.provider.v1.TerminateRequest
+	2,   // 73: podscale.provider.v1.Provider.ReadArchive:input_type -> podscale.provider.v1.Archive
+	1,   // 74: podscale.provider.v1.Provider.Companions:input_type -> podscale.provider.v1.Data
+	15,  // 75: podscale.provider.v1.Provider.Restore:input_type -> podscale.provider.v1.Spec
+	38,  // 76: podscale.provider.v1.Provider.Exec:input_type -> podscale.provider.v1.ExecInput
+	40,  // 77: podscale.provider.v1.Provider.Logs:input_type -> podscale.provider.v1.LogsRequest
+	44,  // 78: podscale.provider.v1.Provider.Dial:input_type -> podscale.provider.v1.DialInput
+	80,  // 79: podscale.provider.v1.Provider.ReadRecord:input_type -> google.protobuf.Empty
+	45,  // 80: podscale.provider.v1.Provider.SwapRecord:input_type -> podscale.provider.v1.Record
+	80,  // 81: podscale.provider.v1.Provider.WatchRecord:input_type -> google.protobuf.Empty
+	80,  // 82: podscale.provider.v1.Provider.ReadStatus:input_type -> google.protobuf.Empty
+	1,   // 83: podscale.provider.v1.Provider.WriteStatus:input_type -> podscale.provider.v1.Data
+	48,  // 84: podscale.provider.v1.Provider.Announce:input_type -> podscale.provider.v1.Notice
+	49,  // 85: podscale.provider.v1.Provider.Lead:input_type -> podscale.provider.v1.Holder
+	80,  // 86: podscale.provider.v1.Provider.Leader:input_type -> google.protobuf.Empty
+	80,  // 87: podscale.provider.v1.Provider.Token:input_type -> google.protobuf.Empty
+	80,  // 88: podscale.provider.v1.Provider.Clusters:input_type -> google.protobuf.Empty
+	80,  // 89: podscale.provider.v1.Provider.ReadLock:input_type -> google.protobuf.Empty
+	47,  // 90: podscale.provider.v1.Provider.SwapLock:input_type -> podscale.provider.v1.Lock
+	80,  // 91: podscale.provider.v1.Provider.CatchUp:input_type -> google.protobuf.Empty
+	41,  // 92: podscale.provider.v1.Provider.LastOutput:input_type -> podscale.provider.v1.OutputRequest
+	80,  // 93: podscale.provider.v1.Provider.ReadEvidence:input_type -> google.protobuf.Empty
+	1,   // 94: podscale.provider.v1.Provider.WriteEvidence:input_type -> podscale.provider.v1.Data
+	1,   // 95: podscale.provider.v1.Provider.End:input_type -> podscale.provider.v1.Data
+	80,  // 96: podscale.provider.v1.Provider.ReadEnding:input_type -> google.protobuf.Empty
+	80,  // 97: podscale.provider.v1.Provider.ReadCredentials:input_type -> google.protobuf.Empty
+	80,  // 98: podscale.provider.v1.Provider.IssueCertificates:input_type -> google.protobuf.Empty
+	52,  // 99: podscale.provider.v1.Provider.Survey:input_type -> podscale.provider.v1.SurveyRequest
+	59,  // 100: podscale.provider.v1.Provider.ReadJob:input_type -> podscale.provider.v1.JobRef
+	80,  // 101: podscale.provider.v1.Provider.ListJobs:input_type -> google.protobuf.Empty
+	60,  // 102: podscale.provider.v1.Provider.SwapJob:input_type -> podscale.provider.v1.JobRecord
+	59,  // 103: podscale.provider.v1.Provider.DeleteJob:input_type -> podscale.provider.v1.JobRef
+	62,  // 104: podscale.provider.v1.Provider.ReadJobLog:input_type -> podscale.provider.v1.JobLog
+	62,  // 105: podscale.provider.v1.Provider.WriteJobLog:input_type -> podscale.provider.v1.JobLog
+	63,  // 106: podscale.provider.v1.Provider.AdmitJob:input_type -> podscale.provider.v1.JobSetup
+	59,  // 107: podscale.provider.v1.Provider.ReleaseJob:input_type -> podscale.provider.v1.JobRef
+	66,  // 108: podscale.provider.v1.Provider.CreateDriver:input_type -> podscale.provider.v1.CreateDriverRequest
+	67,  // 109: podscale.provider.v1.Provider.StartDriver:input_type -> podscale.provider.v1.StartDriverRequest
+	64,  // 110: podscale.provider.v1.Provider.GetDriver:input_type -> podscale.provider.v1.DriverRef
+	59,  // 111: podscale.provider.v1.Provider.WatchDrivers:input_type -> podscale.provider.v1.JobRef
+	68,  // 112: podscale.provider.v1.Provider.DeleteDriver:input_type -> podscale.provider.v1.DeleteDriverRequest
+	69,  // 113: podscale.provider.v1.Provider.DriverLog:input_type -> podscale.provider.v1.DriverLogRequest
+	56,  // 114: podscale.provider.v1.Provider.ApplyObjects:input_type -> podscale.provider.v1.ObjectRequest
+	56,  // 115: podscale.provider.v1.Provider.GetObject:input_type -> podscale.provider.v1.ObjectRequest
+	56,  // 116: podscale.provider.v1.Provider.ListObjects:input_type -> podscale.provider.v1.ObjectRequest
+	56,  // 117: podscale.provider.v1.Provider.ScaleObject:input_type -> podscale.provider.v1.ObjectRequest
+	56,  // 118: podscale.provider.v1.Provider.DeleteObject:input_type -> podscale.provider.v1.ObjectRequest
+	3,   // 119: podscale.provider.v1.Provider.Configure:output_type -> podscale.provider.v1.Config
+	8,   // 120: podscale.provider.v1.Provider.Create:output_type -> podscale.provider.v1.CreateResponse
+	80,  // 121: podscale.provider.v1.Provider.Terminate:output_type -> google.protobuf.Empty
+	6,   // 122: podscale.provider.v1.Provider.List:output_type -> podscale.provider.v1.Nodes
+	4,   // 123: podscale.provider.v1.Provider.Get:output_type -> podscale.provider.v1.Node
+	80,  // 124: podscale.provider.v1.Provider.SetTags:output_type -> google.protobuf.Empty
+	14,  // 125: podscale.provider.v1.Provider.Watch:output_type -> podscale.provider.v1.Event
+	24,  // 126: podscale.provider.v1.Provider.Inspect:output_type -> podscale.provider.v1.Inspection
+	1,   // 127: podscale.provider.v1.Provider.Render:output_type -> podscale.provider.v1.Data
+	31,  // 128: podscale.provider.v1.Provider.Bootstrap:output_type -> podscale.provider.v1.Changes
+	31,  // 129: podscale.provider.v1.Provider.Teardown:output_type -> podscale.provider.v1.Changes
+	33,  // 130: podscale.provider.v1.Provider.Diagnose:output_type -> podscale.provider.v1.Diagnosis
+	10,  // 131: podscale.provider.v1.Provider.TerminateUnplaced:output_type -> podscale.provider.v1.PlacedNodes
+	1,   // 132: podscale.provider.v1.Provider.ReadArchive:output_type -> podscale.provider.v1.Data
+	30,  // 133: podscale.provider.v1.Provider.Companions:output_type -> podscale.provider.v1.CompanionStates
+	31,  // 134: podscale.provider.v1.Provider.Restore:output_type -> podscale.provider.v1.Changes
+	39,  // 135: podscale.provider.v1.Provider.Exec:output_type -> podscale.provider.v1.ExecOutput
+	1,   // 136: podscale.provider.v1.Provider.Logs:output_type -> podscale.provider.v1.Data
+	1,   // 137: podscale.provider.v1.Provider.Dial:output_type -> podscale.provider.v1.Data
+	45,  // 138: podscale.provider.v1.Provider.ReadRecord:output_type -> podscale.provider.v1.Record
+	45,  // 139: podscale.provider.v1.Provider.SwapRecord:output_type -> podscale.provider.v1.Record
+	45,  // 140: podscale.provider.v1.Provider.WatchRecord:output_type -> podscale.provider.v1.Record
+	1,   // 141: podscale.provider.v1.Provider.ReadStatus:output_type -> podscale.provider.v1.Data
+	80,  // 142: podscale.provider.v1.Provider.WriteStatus:output_type -> google.protobuf.Empty
+	80,  // 143: podscale.provider.v1.Provider.Announce:output_type -> google.protobuf.Empty
+	80,  // 144: podscale.provider.v1.Provider.Lead:output_type -> google.protobuf.Empty
+	49,  // 145: podscale.provider.v1.Provider.Leader:output_type -> podscale.provider.v1.Holder
+	1,   // 146: podscale.provider.v1.Provider.Token:output_type -> podscale.provider.v1.Data
+	51,  // 147: podscale.provider.v1.Provider.Clusters:output_type -> podscale.provider.v1.ClusterInfos
+	47,  // 148: podscale.provider.v1.Provider.ReadLock:output_type -> podscale.provider.v1.Lock
+	47,  // 149: podscale.provider.v1.Provider.SwapLock:output_type -> podscale.provider.v1.Lock
+	80,  // 150: podscale.provider.v1.Provider.CatchUp:output_type -> google.protobuf.Empty
+	42,  // 151: podscale.provider.v1.Provider.LastOutput:output_type -> podscale.provider.v1.Output
+	1,   // 152: podscale.provider.v1.Provider.ReadEvidence:output_type -> podscale.provider.v1.Data
+	80,  // 153: podscale.provider.v1.Provider.WriteEvidence:output_type -> google.protobuf.Empty
+	80,  // 154: podscale.provider.v1.Provider.End:output_type -> google.protobuf.Empty
+	1,   // 155: podscale.provider.v1.Provider.ReadEnding:output_type -> podscale.provider.v1.Data
+	18,  // 156: podscale.provider.v1.Provider.ReadCredentials:output_type -> podscale.provider.v1.Credentials
+	80,  // 157: podscale.provider.v1.Provider.IssueCertificates:output_type -> google.protobuf.Empty
+	54,  // 158: podscale.provider.v1.Provider.Survey:output_type -> podscale.provider.v1.SurveyedClusters
+	60,  // 159: podscale.provider.v1.Provider.ReadJob:output_type -> podscale.provider.v1.JobRecord
+	61,  // 160: podscale.provider.v1.Provider.ListJobs:output_type -> podscale.provider.v1.JobRecords
+	60,  // 161: podscale.provider.v1.Provider.SwapJob:output_type -> podscale.provider.v1.JobRecord
+	80,  // 162: podscale.provider.v1.Provider.DeleteJob:output_type -> google.protobuf.Empty
+	1,   // 163: podscale.provider.v1.Provider.ReadJobLog:output_type -> podscale.provider.v1.Data
+	80,  // 164: podscale.provider.v1.Provider.WriteJobLog:output_type -> google.protobuf.Empty
+	80,  // 165: podscale.provider.v1.Provider.AdmitJob:output_type -> google.protobuf.Empty
+	80,  // 166: podscale.provider.v1.Provider.ReleaseJob:output_type -> google.protobuf.Empty
+	4,   // 167: podscale.provider.v1.Provider.CreateDriver:output_type -> podscale.provider.v1.Node
+	80,  // 168: podscale.provider.v1.Provider.StartDriver:output_type -> google.protobuf.Empty
+	4,   // 169: podscale.provider.v1.Provider.GetDriver:output_type -> podscale.provider.v1.Node
+	14,  // 170: podscale.provider.v1.Provider.WatchDrivers:output_type -> podscale.provider.v1.Event
+	80,  // 171: podscale.provider.v1.Provider.DeleteDriver:output_type -> google.protobuf.Empty
+	1,   // 172: podscale.provider.v1.Provider.DriverLog:output_type -> podscale.provider.v1.Data
+	31,  // 173: podscale.provider.v1.Provider.ApplyObjects:output_type -> podscale.provider.v1.Changes
+	57,  // 174: podscale.provider.v1.Provider.GetObject:output_type -> podscale.provider.v1.Object
+	58,  // 175: podscale.provider.v1.Provider.ListObjects:output_type -> podscale.provider.v1.Objects
+	80,  // 176: podscale.provider.v1.Provider.ScaleObject:output_type -> google.protobuf.Empty
+	80,  // 177: podscale.provider.v1.Provider.DeleteObject:output_type -> google.protobuf.Empty
+	119, // [119:178] is the sub-list for method output_type
+	60,  // [60:119] is the sub-list for method input_type
+	60,  // [60:60] is the sub-list for extension type_name
+	60,  // [60:60] is the sub-list for extension extendee
+	0,   // [0:60] is the sub-list for field type_name
 }
 
 func init() { file_v1_provider_proto_init() }
@@ -5463,7 +5514,7 @@ func file_v1_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_v1_provider_proto_rawDesc), len(file_v1_provider_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   79,
+			NumMessages:   80,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

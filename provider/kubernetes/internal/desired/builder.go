@@ -119,6 +119,7 @@ func (b Builder) Inspect(_ context.Context, spec provider.Spec) (provider.Inspec
 		Unattended: true,
 		RunsJobs:   true,
 		Protects:   true,
+		Gang:       state.Shaper.Settings.Gang,
 	}, nil
 }
 

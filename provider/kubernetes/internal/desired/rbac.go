@@ -65,24 +65,25 @@ func (s *State) autoscalerRules() []rbacv1.PolicyRule {
 			rules = append(rules, onlyNamed(kindRule(apply.RayCluster, "delete"), name))
 		}
 	}
-	evidence := slices.DeleteFunc(s.EvidenceRules(), func(r rbacv1.PolicyRule) bool {
+	optional := slices.DeleteFunc(s.OptionalAutoscalerRules(), func(r rbacv1.PolicyRule) bool {
 		return slices.Contains(s.Ungrantable, r.Resources[0])
 	})
-	return slices.Concat(rules, evidence, s.attachmentRules(), s.restoreRules(), s.grantedRules())
+	return slices.Concat(rules, optional, s.attachmentRules(), s.restoreRules(), s.grantedRules())
 }
 
-// patchesNodes reports whether the autoscaler gives nodes their certificates, or the label of those that serve.
+// patchesNodes reports whether the autoscaler gives nodes their certificates, or the label of those that serve, or
+// takes Kueue's finalizer off them.
 func (s *State) patchesNodes() bool {
 	hasOwn := func(t provider.Template) bool { return t.Process.Certificate == provider.OwnCertificate }
-	return len(s.Spec.Served) > 0 || slices.ContainsFunc(s.Spec.Templates, hasOwn)
+	return len(s.Spec.Served)+len(s.Queues()) > 0 || slices.ContainsFunc(s.Spec.Templates, hasOwn)
 }
 
-// EvidenceRules allows keeping the logs of the nodes that are lost. An autoscaler works without them.
-func (s *State) EvidenceRules() []rbacv1.PolicyRule {
-	return []rbacv1.PolicyRule{
+// OptionalAutoscalerRules allows keeping the logs of the nodes that are lost, and reading Kueue's reasons.
+func (s *State) OptionalAutoscalerRules() []rbacv1.PolicyRule {
+	return append([]rbacv1.PolicyRule{
 		rule("", "pods/log", "get"),
 		s.componentRule(apply.Secret, names.ComponentEvidence, "get", "create", "patch"),
-	}
+	}, s.workloadRules()...)
 }
 
 // nodeManagerRules returns the minimal rules with which Ray's own autoscaler works. It needs to read the record in
@@ -203,6 +204,7 @@ func (s *State) UserRules() UserRules {
 		}
 		rules.Optional = append(rules.Optional, evidence)
 	}
+	rules.Optional = append(rules.Optional, s.userQueueRules()...)
 	return rules
 }
 

@@ -46,7 +46,7 @@ type State struct {
 	PreferredMachines map[string]string
 	// JobRuns maps the name of each Job that was started before to its [names.AnnotationRun] at that time.
 	JobRuns map[string]string
-	// Ungrantable names the resources of those [State.EvidenceRules] that the user lacks, and so cannot grant.
+	// Ungrantable names the resources of those [State.OptionalAutoscalerRules] that the user cannot grant.
 	Ungrantable []string
 }
 

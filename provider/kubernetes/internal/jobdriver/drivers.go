@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,10 +18,12 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/desired"
 	"github.com/podscale/podscale/provider/kubernetes/internal/jobstore"
 	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kueue"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podcache"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
+	"github.com/podscale/podscale/provider/kubernetes/internal/queueapi"
 	"github.com/podscale/podscale/provider/kubernetes/internal/store"
 )
 
@@ -79,7 +82,7 @@ func (d *Drivers) CreateDriver(
 	}
 	// A full quota would refuse the pod before the API server reports it as a duplicate.
 	if existing, err := getPod(ctx, client, driver); err == nil {
-		return nodeOf(existing), nil
+		return nodeOf(existing), freeFromGroup(ctx, client, existing)
 	}
 	owner, err := jobstore.Owner(ctx, client, driver.JobRef)
 	if err != nil {
@@ -98,7 +101,15 @@ func (d *Drivers) CreateDriver(
 	if err != nil {
 		return provider.Node{}, apierr.Wrap(err, "creating the driver of job %s", driver.Name)
 	}
-	return nodeOf(created), nil
+	return nodeOf(created), freeFromGroup(ctx, client, created)
+}
+
+// freeFromGroup makes sure that a driver in a gang goes as soon as anyone deletes it.
+func freeFromGroup(ctx context.Context, client *kube.Client, pod *corev1.Pod) error {
+	if !kueue.InOwnGroup(pod.Labels) || !slices.Contains(pod.Finalizers, kueue.Managed) {
+		return nil
+	}
+	return queueapi.RemoveFinalizer(ctx, client, pod.Name)
 }
 
 // tryPod submits a driver's pod in a dry run. An old API server drops the gate without a word, and would start the pod.
@@ -109,6 +120,8 @@ func tryPod(ctx context.Context, client *kube.Client, pod *corev1.Pod) error {
 	switch {
 	case apierrors.IsAlreadyExists(err):
 		return nil
+	case err == nil && kueue.IsQueued(pod) && admitted.Labels[kueue.Managed] == "":
+		return provider.Errorf(provider.ErrInvalid, "%s", kueue.Unmanaged(pod.Labels[kueue.LabelQueue]))
 	case err == nil && !isHeld(admitted):
 		return provider.Errorf(provider.ErrInvalid, "jobs need scheduling gates, which came with Kubernetes 1.27, "+
 			"and this API server removes them from a pod")
@@ -153,7 +166,7 @@ func (d *Drivers) WatchDrivers(ctx context.Context, job provider.JobRef, notify 
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
-	pods, events := client.Streaming.Pods(client.Namespace), client.Streaming.Events(client.Namespace)
+	pods, events := client.Streaming.Pods(client.Namespace), queueapi.Events(client)
 	cache := podcache.Start(ctx, pods, events, names.Job(job).Selector(names.ComponentDriver), addStateTags)
 	defer cache.Wait()
 	defer stop()

@@ -48,7 +48,7 @@ func (m *Manager) Bootstrap(
 		pruned, err := b.prune(ctx, true)
 		return append(changes, pruned...), err
 	}
-	if !b.alreadyChecked() {
+	if !b.alreadyChecked() || len(b.queues) > 0 { // Kueue may have gone since.
 		if _, err := b.dryRun(ctx); err != nil {
 			return nil, err
 		}
@@ -96,6 +96,8 @@ type bootstrap struct {
 	optionalToken string
 	// samples are pods, and their attachments, that are only submitted in the dry run.
 	samples []*apply.Object
+	// queues are those that the pods name.
+	queues []string
 	// kinds are those that the cluster has now or has had before.
 	kinds []apply.Kind
 	// annotations are to be written on the record.
@@ -129,6 +131,9 @@ func planBootstrap(
 	}
 	record = cmp.Or(record, &corev1.ConfigMap{})
 	if err := errors.Join(checkMode(ctx, state, record, driver), checkExistingClaims(ctx, client, state)); err != nil {
+		return nil, err
+	}
+	if err := checkQueuesExist(ctx, client, state); err != nil {
 		return nil, err
 	}
 	source, err := readSource(ctx, client, record, options)
@@ -175,6 +180,7 @@ func planBootstrap(
 		source:          source,
 		optionalToken:   optionalTokenName(state),
 		samples:         samples,
+		queues:          state.Queues(),
 		kinds:           kinds,
 		annotations: map[string]string{
 			store.AnnotationKinds:             apply.FormatKinds(kinds),

@@ -89,6 +89,7 @@ func (b *bootstrap) try(
 		if warning := resizeWarning(trial.Unstructured, admitted); warning != "" {
 			b.client.Log.Warn(warning)
 		}
+		err = b.checkManaged(admitted)
 	}
 	return change, err
 }

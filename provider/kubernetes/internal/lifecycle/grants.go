@@ -14,7 +14,7 @@ func ungrantable(ctx context.Context, client *kube.Client, state *desired.State)
 		return nil
 	}
 	var resources []string
-	for _, rule := range state.EvidenceRules() {
+	for _, rule := range state.OptionalAutoscalerRules() {
 		// If the question fails, the attempt to write the Role gives the answer.
 		if missing, _ := missingVerbs(ctx, client, client.Namespace, rule); len(missing) > 0 {
 			resources = append(resources, rule.Resources...)

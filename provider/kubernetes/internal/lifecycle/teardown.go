@@ -19,6 +19,7 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 	"github.com/podscale/podscale/provider/kubernetes/internal/programstore"
+	"github.com/podscale/podscale/provider/kubernetes/internal/queueapi"
 	"github.com/podscale/podscale/provider/kubernetes/internal/store"
 )
 
@@ -60,6 +61,7 @@ func (m *Manager) Teardown(ctx context.Context, options provider.TeardownOptions
 	if err != nil {
 		return t.changes, err
 	}
+	queueapi.AwaitWorkloadsGone(ctx, client, t.workloads)
 	// The evidence is still there if the user may not list Secrets. Failing this too, it goes with its owner.
 	if evidence, _ := store.GetEvidence(ctx, client); evidence != nil {
 		if err := t.checkOwners(ctx, []metav1.PartialObjectMetadata{{ObjectMeta: evidence.ObjectMeta}}); err != nil {
@@ -102,6 +104,9 @@ type teardown struct {
 	// onlyLabeled, if set, is a label selector for the objects to delete.
 	onlyLabeled string
 	podDeleted  func(name string, uid types.UID)
+
+	// workloads has the keys of the Workloads that Kueue had for the pods.
+	workloads map[string]bool
 
 	mu      sync.Mutex
 	changes []provider.Change
@@ -185,6 +190,9 @@ func (t *teardown) deleteKind(ctx context.Context, kind apply.Kind, ignore func(
 		if !ignore(&owned[i]) {
 			found = append(found, kind.Describe(owned[i].Name))
 		}
+	}
+	if kind == apply.Pod {
+		t.freeQueuedPods(ctx, owned)
 	}
 	err = t.deleteEach(ctx, kind, owned)
 	if kind == apply.ReplicaSet && errors.Is(err, provider.ErrDenied) {

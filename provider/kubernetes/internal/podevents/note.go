@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/podscale/podscale/provider/kubernetes/internal/kueue"
 )
 
 // maxMessage bounds the text that is kept of one Event.
@@ -19,9 +21,10 @@ const maxMessage = 500
 type topic int
 
 const (
-	machine  topic = iota // whether a machine is being started for a pod
-	creation              // how the kubelet gets on with a pod's volumes, network and images
-	claim                 // whether a claim gets its volume
+	machine   topic = iota // whether a machine is being started for a pod
+	creation               // how the kubelet gets on with a pod's volumes, network and images
+	claim                  // whether a claim gets its volume
+	admission              // why Kueue does not admit a Workload
 )
 
 // subject is one topic of one object. A pod is known by its UID, so that the Events of an earlier pod with the same
@@ -83,6 +86,11 @@ func NoteOf(event *corev1.Event) (Note, bool) {
 		text:    strings.TrimSuffix(event.Reason+": "+message, ": "),
 		at:      lastSeen(event),
 		version: event.ResourceVersion,
+	}
+	if object.Kind == "Workload" {
+		note.subject = subject{admission, kueue.KeyOfWorkload(object.Name)}
+		note.text = message
+		return note, true
 	}
 	if object.Kind == "PersistentVolumeClaim" {
 		note.subject = subject{claim, object.Name}

@@ -28,6 +28,8 @@ const (
 	pullEvents      = "involvedObject.kind=Pod,reason=Pulling"
 	karpenterEvents = "involvedObject.kind=Pod,reason=FailedScheduling,source=" + karpenter
 	claimEvents     = "involvedObject.kind=PersistentVolumeClaim"
+	// QueueEvents selects those in which Kueue says why a Workload waits.
+	QueueEvents = "involvedObject.kind=Workload,reason=Pending"
 
 	// replayTime is how long a new watch is given to send the Events that exist. It does not mark their end.
 	replayTime = 500 * time.Millisecond
@@ -37,6 +39,8 @@ const (
 func (w *Wait) selectors() []string {
 	var selectors []string
 	switch {
+	case w.workload != "":
+		return []string{QueueEvents}
 	case w.placed:
 		selectors = []string{unusualEvents, pullEvents}
 	case w.unschedulable:

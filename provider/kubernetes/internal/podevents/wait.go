@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kueue"
 )
 
 const (
@@ -26,6 +27,8 @@ type Wait struct {
 	placed, unschedulable bool
 	// claims is set only while the pod has no machine, since it gets none before its claims have their volumes.
 	claims []string
+	// queue and workload are set while Kueue holds the pod. The latter is a [kueue.KeyOfPod].
+	queue, workload string
 	// began is when the pod was created or, if it is placed, when it got its machine.
 	began time.Time
 	// notBefore is when the pod reached its present state. Earlier Events are about a state that has passed.
@@ -43,6 +46,9 @@ func WaitOf(pod *corev1.Pod, node provider.Node) *Wait {
 	}
 	w.notBefore = w.began.Add(-clockSkew)
 	switch fault := node.Fault; {
+	case fault != nil && fault.Kind == provider.Queued:
+		w.queue = pod.Labels[kueue.LabelQueue]
+		w.workload = kueue.KeyOfPod(pod)
 	case !w.placed && (fault == nil || fault.Kind == provider.Unschedulable):
 		w.unschedulable = fault != nil
 		w.claims = claimsOf(pod)
@@ -97,7 +103,7 @@ func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodConditio
 // will do: the cluster's lets a new process explain an old pod at once, and this process's is safe from skew.
 func (w *Wait) dueAt(firstSeen time.Time) time.Time {
 	switch {
-	case w.unschedulable:
+	case w.unschedulable, w.workload != "":
 		return firstSeen
 	case w.began.Before(firstSeen):
 		return w.began.Add(usualWait)
@@ -112,6 +118,9 @@ func (w *Wait) subjects() []subject {
 	if !w.placed {
 		subjects = append(subjects, subject{machine, string(w.pod)})
 	}
+	if w.workload != "" {
+		subjects = append(subjects, subject{admission, w.workload})
+	}
 	for _, name := range w.claims {
 		subjects = append(subjects, subject{claim, name})
 	}
@@ -120,6 +129,12 @@ func (w *Wait) subjects() []subject {
 
 // explain returns the node with what the newest notes add to it.
 func (w *Wait) explain(node provider.Node, notes map[subject]Note) provider.Node {
+	if w.workload != "" {
+		if reason := notes[subject{admission, w.workload}].text; reason != "" {
+			node.Fault = kueue.Verdict(w.queue, reason)
+		}
+		return node
+	}
 	if !w.placed {
 		return w.explainScheduling(node, notes)
 	}

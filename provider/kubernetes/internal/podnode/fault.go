@@ -12,11 +12,12 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kueue"
 )
 
 // fault returns what is wrong with a pod, or nil. A disruption takes precedence over the container exits it causes.
 func fault(pod *corev1.Pod, main corev1.ContainerStatus) *provider.Fault {
-	if fault := disruptionFault(pod); fault != nil {
+	if fault := cmp.Or(kueue.StopFault(pod), disruptionFault(pod)); fault != nil {
 		return fault
 	}
 	if machineIsLost(pod) {
@@ -38,7 +39,7 @@ func fault(pod *corev1.Pod, main corev1.ContainerStatus) *provider.Fault {
 	if pod.Status.Phase == corev1.PodFailed && main.State.Terminated == nil {
 		return newFault(provider.Crash, cmp.Or(pod.Status.Reason, "the pod failed"), pod.Status.Message)
 	}
-	return schedulingFault(pod)
+	return cmp.Or(kueue.WaitFault(pod), schedulingFault(pod))
 }
 
 // SidecarFault returns the first fault among all of a pod's containers, or nil.

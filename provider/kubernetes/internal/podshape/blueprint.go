@@ -56,6 +56,7 @@ func (s *Shaper) Blueprint(template provider.Template) (*Blueprint, []provider.P
 	shape.Offered = Offered(config.Pod)
 	shape.DeviceClaims = deviceClaims(config.Pod)
 	s.fitNodeToCloud(config, template, role)
+	problems = append(problems, s.enqueue(config.Pod, template, &shape)...)
 	s.addUnhashed(config.Pod, template)
 	return &Blueprint{
 		Pod:      config.Pod,
@@ -102,6 +103,7 @@ func (b *Blueprint) NodePod(request string, index int, tags map[string]string) *
 		all[names.LabelNode] = name
 	}
 	podnode.SetTags(pod, all)
+	joinGroup(pod, b.cluster, all, b.nodeType, b.hosts)
 	return pod
 }
 

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kueue"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
 	"github.com/podscale/podscale/provider/kubernetes/internal/settings"
@@ -63,7 +64,13 @@ func (s *Shaper) Driver(ref provider.DriverRef, template provider.DriverTemplate
 	holdAndReportStart(pod)
 	tags := job.Labels(names.ComponentDriver)
 	tags[provider.TagCluster] = string(s.Cluster)
+	for _, key := range []string{provider.TagQueue, provider.TagGang, provider.TagGangSize} {
+		if value := template.Tags[key]; value != "" {
+			tags[key] = value
+		}
+	}
 	podnode.SetTags(pod, tags)
+	joinGroup(pod, s.Cluster, tags, provider.DriverType, 1)
 	return pod, problems
 }
 
@@ -137,7 +144,9 @@ func holdAndReportStart(pod *corev1.Pod) {
 	main.ReadinessProbe = nil
 	main.TTY = false
 	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
-	pod.Spec.ReadinessGates = append(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: neverReady})
+	if !kueue.IsQueued(pod) { // Kueue can be set to evict a pod that is not ready.
+		pod.Spec.ReadinessGates = append(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: neverReady})
+	}
 	pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: DriverGate})
 	if machine := pod.Spec.NodeName; machine != "" { // A pod with a gate cannot name its machine.
 		pod.Spec.NodeName = ""

@@ -5,6 +5,7 @@ import (
 
 	"github.com/podscale/podscale/internal/document"
 	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kueue"
 )
 
 // HasUnhashedLabels reports whether [Shaper.MissingLabels] could return a label for any node.
@@ -28,7 +29,8 @@ func (s *Shaper) MissingLabels(node provider.Node) map[string]string {
 		for key, value := range document.Entries(document.Get(patch.Patch, "metadata", "labels")) {
 			name, wanted := key.Value, document.Text(value)
 			delete(missing, name) // The last patch decides.
-			if document.IsNull(value) || strings.HasPrefix(name, "$") {
+			// Kueue's labels count only when a pod is created.
+			if document.IsNull(value) || strings.HasPrefix(name, "$") || strings.HasPrefix(name, kueue.Group) {
 				continue
 			}
 			if present, has := node.Tags[name]; !has || present != wanted && strings.HasPrefix(name, "ray.io/") {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/podscale/podscale/provider"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kueue"
 	"github.com/podscale/podscale/provider/kubernetes/internal/names"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
 )
@@ -47,7 +48,9 @@ func (s *Shaper) addUnhashed(pod *corev1.Pod, template provider.Template) {
 	if pod.Spec.HostNetwork {
 		pod.Spec.DNSPolicy = cmp.Or(pod.Spec.DNSPolicy, corev1.DNSClusterFirstWithHostNet)
 	}
-	if len(process.Ports) > 0 && main.ReadinessProbe == nil {
+	// Kueue can be set to evict a pod that is not ready, as a healthy worker is while it has nothing to serve.
+	mayStayUnready := process.HealthPath != "" && template.Role != provider.Head
+	if len(process.Ports) > 0 && main.ReadinessProbe == nil && (!mayStayUnready || !kueue.IsQueued(pod)) {
 		main.ReadinessProbe = tcpReadinessProbe(intstr.FromInt(process.Ports[0].Number))
 		if process.HealthPath != "" {
 			main.ReadinessProbe = httpReadinessProbe(process.Ports[0].Number, process.HealthPath)

@@ -37,6 +37,8 @@ type Settings struct {
 	Patches         []Patch                  `json:"patches" doc:"Strategic merge patches for the nodes' pods, applied in order."`
 	Object          *provider.ObjectRef      `json:"object" doc:"A RayCluster through which KubeRay makes the pods. Its name defaults to the cluster's."`
 	Dedicated       *Dedicated               `json:"dedicated" doc:"Tolerations and affinity for a dedicated pool of machines."`
+	Queue           string                   `json:"queue" doc:"The LocalQueue of Kueue that admits the nodes and the drivers of jobs."`
+	Gang            bool                     `json:"gang" doc:"Whether Kueue admits the head, the minimum of workers and a job's driver together or not at all."`
 }
 
 // Parsed is a provider block that has been checked for one cluster, with its defaults filled in.
@@ -86,6 +88,7 @@ func Parse(cluster names.Cluster, namespace string, text []byte) (*Parsed, []pro
 	}
 	p.Settings.Dedicated.check(r)
 	p.checkObjectRef(r)
+	p.checkQueue(r)
 	return p, r.problems
 }
 
@@ -119,6 +122,25 @@ func (p *Parsed) checkObjectRef(r *report) {
 	default:
 		r.validate([]string{"object", "name"}, p.ObjectName(), validation.IsDNS1035Label)
 	}
+}
+
+func (p *Parsed) checkQueue(r *report) {
+	if queue := p.Settings.Queue; queue != "" {
+		r.validate([]string{"queue"}, queue, isQueueName)
+	}
+	for key, isSet := range map[string]bool{"queue": p.Settings.Queue != "", "gang": p.Settings.Gang} {
+		if isSet && p.Settings.Object != nil {
+			r.fail([]string{key}, NoQueueWithObject)
+		}
+	}
+}
+
+// NoQueueWithObject is why a cluster that KubeRay runs cannot have podscale's keys for queues.
+const NoQueueWithObject = "cannot be honoured with provider.object, where KubeRay makes the pods; remove one of the two"
+
+// isQueueName returns what keeps a text from naming a LocalQueue in a pod's label.
+func isQueueName(name string) []string {
+	return append(validation.IsDNS1123Subdomain(name), validation.IsValidLabelValue(name)...)
 }
 
 // CheckTypes reports the settings that refer to a node type or a head that the cluster does not have.

@@ -120,7 +120,8 @@ func withPodProblems(
 // mayPass reports whether a pod's fault is one that Kubernetes may yet overcome.
 func mayPass(fault *provider.Fault, pod *corev1.Pod, now time.Time) bool {
 	switch fault.Kind {
-	case provider.Unschedulable, provider.Gated, provider.Creating, provider.MachineLost:
+	case provider.Unschedulable, provider.Gated, provider.Creating, provider.MachineLost,
+		provider.Queued, provider.Inadmissible:
 		return true
 	case provider.ImagePull:
 		// The pulls began when the pod last got further, such as by getting its machine or its network.

@@ -13,6 +13,7 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
 	"github.com/podscale/podscale/provider/kubernetes/internal/backend"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kueue"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podcache"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
 )
@@ -30,7 +31,8 @@ func (b *Backend) Create(ctx context.Context, request backend.CreateRequest) ([]
 			return nil, err
 		}
 		entries[index] = entry
-		if entry == nil || entry.Node.Alive() && len(request.Blueprint.Attachments(name)) > 0 {
+		if entry == nil || kueue.InOwnGroup(entry.Node.Tags) ||
+			entry.Node.Alive() && len(request.Blueprint.Attachments(name)) > 0 {
 			incomplete = append(incomplete, index)
 		}
 	}
@@ -72,6 +74,9 @@ func (b *Backend) ensureNode(
 			return nil, err
 		}
 		entry = b.RecordWrite(pod)
+	}
+	if err := b.FreeFromGroup(ctx, entry); err != nil {
+		return entry, provider.Errorf(provider.ErrIndeterminate, "%v", err)
 	}
 	attachments, err := b.Attach(ctx, request.Blueprint, entry)
 	if err == nil {

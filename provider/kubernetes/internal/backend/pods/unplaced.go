@@ -64,8 +64,9 @@ func (b *Backend) deleteUnplaced(ctx context.Context, entry *podcache.Entry) (ha
 	if err != nil && !apierrors.IsNotFound(err) {
 		return false, apierr.Wrap(err, "deleting pod/%s", id)
 	}
-	if !hasMachine {
-		b.MarkDeleted(id, entry.UID)
+	if hasMachine {
+		return true, nil
 	}
-	return hasMachine, nil
+	b.MarkDeleted(id, entry.UID)
+	return false, b.FreeFromGroup(ctx, entry)
 }

@@ -17,9 +17,11 @@ import (
 	"github.com/podscale/podscale/provider/kubernetes/internal/apierr"
 	"github.com/podscale/podscale/provider/kubernetes/internal/apply"
 	"github.com/podscale/podscale/provider/kubernetes/internal/kube"
+	"github.com/podscale/podscale/provider/kubernetes/internal/kueue"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podcache"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podnode"
 	"github.com/podscale/podscale/provider/kubernetes/internal/podshape"
+	"github.com/podscale/podscale/provider/kubernetes/internal/queueapi"
 )
 
 // Set is the pods that are one cluster's nodes. Each of its writes is visible in the cache when the call returns.
@@ -32,7 +34,7 @@ type Set struct {
 // Start watches the pods that a label selector matches, until lifetime ends. asNode reports whether a pod is one of
 // the cluster's nodes, and may add tags to the pod in memory.
 func Start(lifetime context.Context, client *kube.Client, selector string, asNode func(*corev1.Pod) bool) *Set {
-	pods, events := client.Streaming.Pods(client.Namespace), client.Streaming.Events(client.Namespace)
+	pods, events := client.Streaming.Pods(client.Namespace), queueapi.Events(client)
 	return &Set{
 		Cache:  podcache.Start(lifetime, pods, events, selector, asNode),
 		client: client,
@@ -80,7 +82,15 @@ func (s *Set) DeletePod(ctx context.Context, entry *podcache.Entry) error {
 		return err
 	}
 	s.MarkDeleted(entry.Node.ID, entry.UID)
-	return nil
+	return s.FreeFromGroup(ctx, entry)
+}
+
+// FreeFromGroup makes sure that a member of one of podscale's pod groups goes as soon as anyone deletes it.
+func (s *Set) FreeFromGroup(ctx context.Context, entry *podcache.Entry) error {
+	if !kueue.InOwnGroup(entry.Node.Tags) {
+		return nil
+	}
+	return queueapi.RemoveFinalizer(ctx, s.client, entry.Node.ID)
 }
 
 // SetTags merges tags into a node's, within the limit on writes.
