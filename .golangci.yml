@@ -96,6 +96,7 @@ linters:
           deny:
             - pkg: github.com/podscale/podscale/autoscaler/internal/actuate$
             - pkg: github.com/podscale/podscale/autoscaler/internal/evidence$
+            - pkg: github.com/podscale/podscale/autoscaler/internal/gang$
             - pkg: github.com/podscale/podscale/autoscaler/internal/head$
             - pkg: github.com/podscale/podscale/autoscaler/internal/jobrun$
             - pkg: github.com/podscale/podscale/autoscaler/internal/report$
@@ -108,7 +109,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,head,jobrun,report,serve,shutdown}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,gang,head,jobrun,report,serve,shutdown}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/autoscaler/internal/tracker$
         host-pass:
@@ -117,7 +118,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,head,jobrun,report,serve,shutdown}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,gang,head,jobrun,report,serve,shutdown}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,stores,pass/passtest}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/autoscaler/internal/pass$
@@ -127,7 +128,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,head,jobrun,report,serve,shutdown}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,gang,head,jobrun,report,serve,shutdown}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,stores,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
           deny:
@@ -138,7 +139,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,head,jobrun,report,serve,shutdown}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,gang,head,jobrun,report,serve,shutdown}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,stores,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
             - "!${base-path}/autoscaler/internal/spec/*.go"
@@ -151,7 +152,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,head,jobrun,report,serve,shutdown}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,gang,head,jobrun,report,serve,shutdown}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,stores,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
             - "!${base-path}/autoscaler/internal/spec/*.go"
@@ -203,6 +204,7 @@ linters:
           deny:
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/store$
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/desired$
+            - pkg: github.com/podscale/podscale/provider/kubernetes/internal/queueapi$
         plugin-podshape:
           files:
             - "${base-path}/provider/kubernetes/internal/**"
@@ -210,7 +212,7 @@ linters:
             - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,jobdriver,mkschema}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{backend/pods,backend/kuberay}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,certificates,jobstore,programstore,workload}/*.go"
-            - "!${base-path}/provider/kubernetes/internal/{store,desired}/*.go"
+            - "!${base-path}/provider/kubernetes/internal/{store,desired,queueapi}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/podshape$
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/podcache$
@@ -223,7 +225,7 @@ linters:
             - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,jobdriver,mkschema}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{backend/pods,backend/kuberay}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,certificates,jobstore,programstore,workload}/*.go"
-            - "!${base-path}/provider/kubernetes/internal/{store,desired}/*.go"
+            - "!${base-path}/provider/kubernetes/internal/{store,desired,queueapi}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{podshape,podcache,kube,raycluster}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/provider/kubernetes/internal/settings$
@@ -235,7 +237,7 @@ linters:
             - "!${base-path}/provider/kubernetes/internal/{lifecycle,access,custom,jobdriver,mkschema}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{backend/pods,backend/kuberay}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{backend,backend/podset,certificates,jobstore,programstore,workload}/*.go"
-            - "!${base-path}/provider/kubernetes/internal/{store,desired}/*.go"
+            - "!${base-path}/provider/kubernetes/internal/{store,desired,queueapi}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{podshape,podcache,kube,raycluster}/*.go"
             - "!${base-path}/provider/kubernetes/internal/{settings,apply}/*.go"
           deny:
@@ -246,6 +248,8 @@ linters:
     rules:
       - linters: [lll] # A struct tag cannot be split.
         source: ' doc:"'
+issues:
+  max-same-issues: 0
 formatters:
   enable: [gofmt, goimports]
   settings:

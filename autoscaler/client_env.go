@@ -45,7 +45,8 @@ func (c *Cluster) ClientEnv(ctx context.Context, dir string) (map[string]string,
 		}
 		dir = filepath.Join(cache, "podscale", "clients", filepath.Base(r.Incarnation))
 	}
-	if dir, err = writeSecrets(dir, client.Files); err != nil {
+	dir, err = writeSecrets(dir, client.Files)
+	if err != nil {
 		return nil, fmt.Errorf("writing the cluster's keys: %w", err)
 	}
 	for variable, name := range client.Paths {

@@ -52,7 +52,8 @@ func (r *reader) readServe(node *yaml.Node) {
 	}
 	plain, _ := document.Plain(node).(map[string]any)
 	var err error
-	if serve.Config, err = json.Marshal(plain); err != nil {
+	serve.Config, err = json.Marshal(plain)
+	if err != nil {
 		r.fail([]string{serveKey}, "cannot be sent to Ray as JSON: %v", err)
 	}
 	options, _ := json.Marshal([]any{plain["proxy_location"], plain["http_options"], plain["grpc_options"]})

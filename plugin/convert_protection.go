@@ -9,7 +9,8 @@ func toNetworkPolicy(p *provider.NetworkPolicy) *wire.NetworkPolicy {
 	if p == nil {
 		return nil
 	}
-	return &wire.NetworkPolicy{Allow: p.Allow, OpenPorts: convertAll(p.OpenPorts, func(n int) int32 { return int32(n) })}
+	ports := convertAll(p.OpenPorts, func(n int) int32 { return int32(n) })
+	return &wire.NetworkPolicy{Allow: p.Allow, OpenPorts: ports}
 }
 
 func fromNetworkPolicy(p *wire.NetworkPolicy) *provider.NetworkPolicy {

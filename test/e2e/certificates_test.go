@@ -103,7 +103,8 @@ func TestWhatCannotBeProtectedAsTheFileAsksIsRefusedWithItsPlace(t *testing.T) {
 		contains(t, refused.stderr, want)
 		contains(t, refused.stderr, "cluster.yaml:")
 	}
-	refused := u.withPrograms(mixPrograms(t, u.bin, sandbox.ReleasePrograms(t))).try("up", u.file(rayCluster+tokenAndTLS))
+	withOldPlugin := u.withPrograms(mixPrograms(t, u.bin, sandbox.ReleasePrograms(t)))
+	refused := withOldPlugin.try("up", u.file(rayCluster+tokenAndTLS))
 	contains(t, refused.stderr, "security: this provider, or this version of its plugin, cannot do that")
 	equal(t, "what was made", len(u.box.Owned(t, u.namespace)), 0)
 }

@@ -43,13 +43,13 @@ spec:
 	u.kubectl("wait", "--for=condition=Active", "localqueue/"+name, "--timeout=5m")
 }
 
-// preempt starts a pod of a higher priority that needs the quota of some pods, and returns what removes it.
-func (u *user) preempt(pods int) (release func()) {
+// preempt starts a pod of a higher priority that needs the quota of one pod, and returns what removes it.
+func (u *user) preempt() (release func()) {
 	u.box.Kubectl(u.t, fmt.Sprintf(`{apiVersion: v1, kind: Pod,
   metadata: {name: urgent, labels: {kueue.x-k8s.io/queue-name: q, kueue.x-k8s.io/priority-class: %sq}},
   spec: {terminationGracePeriodSeconds: 1, containers: [
-    {name: main, image: "busybox:1.36", command: [sleep, "1000"], resources: {requests: {cpu: %dm}}}]}}`,
-		u.namespace, 10*pods), "apply", "-n", u.namespace, "-f", "-")
+    {name: main, image: "busybox:1.36", command: [sleep, "1000"], resources: {requests: {cpu: 10m}}}]}}`,
+		u.namespace), "apply", "-n", u.namespace, "-f", "-")
 	u.kubectl("wait", "--for=condition=Ready", "pod/urgent", "--timeout=5m")
 	return func() { u.kubectl("delete", "pod", "urgent") }
 }
@@ -116,7 +116,7 @@ func TestWorkersTakeTheQuotaThatThereIsAndGiveItBack(t *testing.T) {
 	stillRunning, stillWaiting := u.awaitQueued(ofCluster("a"), 6, 4)
 	equal(t, "the pods", fmt.Sprint(stillRunning, stillWaiting), fmt.Sprint(running, waiting))
 
-	release := u.preempt(1)
+	release := u.preempt()
 	status := u.await("a", "a loss", func(s autoscaler.Status) bool { return len(s.Losses) > 0 })
 	equal(t, "the loss", status.Losses[0].Code, "preempted")
 	contains(t, status.Losses[0].Message, "Kueue took its quota back")
@@ -178,7 +178,7 @@ func TestAGangKeepsItsSeatsAndComesBackWhole(t *testing.T) {
 	u.awaitQueued(ofCluster("g"), 3, 0)
 	equal(t, "the head", u.pods(ofType("head"))[0], head)
 
-	release := u.preempt(1)
+	release := u.preempt()
 	u.awaitQueued(ofCluster("g"), 0, 3)
 	u.awaitWords("g", "is queued: Kueue holds it")
 	release()
@@ -204,10 +204,10 @@ func TestGangJobsThatEachNeedAllQuotaRunInTurn(t *testing.T) {
 	u.checkResult("late", 1, jobs.StartTimeout, "Kueue")
 
 	// Job two is ahead of job one's second attempt, and has no retry of its own.
-	admin.preempt(1)()
+	admin.preempt()()
 	u.awaitOutput("two", "attempt 1")
 	equal(t, "the state of job one", u.job("one").State, jobs.Pending)
-	admin.preempt(1)()
+	admin.preempt()()
 	equal(t, "the attempts of job two", len(u.checkResult("two", 1, jobs.Preempted, "Kueue").Attempts), 1)
 	one := u.checkResult("one", 0, jobs.Exited)
 	equal(t, "why job one ran again", one.Attempts[0].Reason, jobs.Preempted)

@@ -18,7 +18,8 @@ import (
 
 const (
 	tokenAndTLS = "security: {token: true, tls: true}\n"
-	allSwitches = "security: {token: true, tls: true, network_policy: {allow: [{podSelector: {matchLabels: {a: b}}}]}}\n"
+	allSwitches = "security: {token: true, tls: true, " +
+		"network_policy: {allow: [{podSelector: {matchLabels: {a: b}}}]}}\n"
 )
 
 // underPolicies returns a user on the node, in a namespace whose NetworkPolicies are enforced.
@@ -37,7 +38,8 @@ func (u *user) startOutsider() {
 func (u *user) asOutsider(script string) string {
 	u.t.Helper()
 	u.kubectl("wait", "--for=condition=Ready", "pod/outsider", "--timeout=5m")
-	return u.box.Kubectl(u.t, script, "-n", u.namespace, "exec", "-i", "outsider", "--", "timeout", "280", "python", "-")
+	return u.box.Kubectl(u.t, script, "-n", u.namespace,
+		"exec", "-i", "outsider", "--", "timeout", "280", "python", "-")
 }
 
 // awaitReach waits until the outsider can, or cannot, open a connection to an address.
@@ -203,7 +205,8 @@ const daskProbe = `import distributed, socket, urllib.request
 def connect(scheme, name):
     own = dict(tls_client_cert=f"/tmp/{name}.crt", tls_client_key=f"/tmp/{name}.key") if name else {}
     security = distributed.Security(tls_ca_file="/tmp/ca.crt", **own)
-    try: distributed.Client(scheme + "://frames-head:8786", security=security, timeout=30 if name == "tls" else 3).close()
+    timeout = 30 if name == "tls" else 3
+    try: distributed.Client(scheme + "://frames-head:8786", security=security, timeout=timeout).close()
     except Exception: return "refused"
     return "connected"
 print("all:", connect("tls", "tls"))

@@ -90,7 +90,9 @@ func (u *user) lostDuring(what string, happen func()) (lost, lastAnswer string) 
 func (u *user) awaitServing(replicas int) {
 	u.t.Helper()
 	u.await("shop", "the replicas", func(s autoscaler.Status) bool {
-		want := autoscaler.Application{Name: "greeter", State: "running", Route: "/", Replicas: replicas, Wanted: replicas}
+		want := autoscaler.Application{
+			Name: "greeter", State: "running", Route: "/", Replicas: replicas, Wanted: replicas,
+		}
 		return slices.Equal(s.Applications, []autoscaler.Application{want})
 	})
 	u.awaitPods(provider.TagServes+"=true", replicas+1)

@@ -47,7 +47,8 @@ func (HoldRemovals) Run(p *pass.Pass) {
 		return removal.Urgency != plan.Forced
 	})
 	p.Plan.Reasons = append(p.Plan.Reasons, plan.Reason{
-		Code:    plan.Recovering,
-		Message: "a new head is taking over the workers, so none is removed until " + plan.FormatTime(p.RecoveringUntil),
+		Code: plan.Recovering,
+		Message: "a new head is taking over the workers, so none is removed until " +
+			plan.FormatTime(p.RecoveringUntil),
 	})
 }

@@ -105,7 +105,8 @@ func (d *drivers) get(ctx context.Context, j job.Job) (_ provider.Node, isGone b
 		driver = provider.Node{ID: attempt.Node, State: provider.Terminating, Fault: watched.Fault}
 		driver.Tags = map[string]string{provider.TagQueue: watched.Tags[provider.TagQueue]}
 	case driver.InQueue() && watched.InQueue(),
-		driver.State == provider.Pending && driver.Fault == nil && !watched.InQueue() && !job.HasTag(watched, provider.TagHeld):
+		driver.State == provider.Pending && driver.Fault == nil && !watched.InQueue() &&
+			!job.HasTag(watched, provider.TagHeld):
 		driver.Fault = watched.Fault
 	}
 	return driver, isGone || isStuck(driver, j.ReadAt), nil

@@ -89,8 +89,8 @@ func (k *Keeper) forgetOutdated(p *pass.Pass) {
 		fresh.Applications = applicationsOf(wanted, nil)
 	}
 	isGone := func(head string) bool { return head != "" && (p.Head == nil || p.Head.ID != head) }
-	isOutdated := k.known == nil || k.known.Config != fresh.Config || isGone(k.known.Head) || isGone(k.known.RefusedBy) ||
-		k.known.Failure() != "" && k.generation != p.Record.Generation
+	isOutdated := k.known == nil || k.known.Config != fresh.Config || isGone(k.known.Head) ||
+		isGone(k.known.RefusedBy) || k.known.Failure() != "" && k.generation != p.Record.Generation
 	if isOutdated {
 		k.known = fresh
 		k.nextCall = time.Time{}
@@ -160,7 +160,8 @@ func (k *Keeper) takeAnswer(p *pass.Pass, asked request, state framework.ServeSt
 	switch wanted := p.Spec.File.Serve; {
 	case wanted == nil && (err == nil || errors.Is(err, framework.ErrServeRefused)):
 		k.known = nil
-		p.Announce(provider.Notice{Reason: "Serving", Message: "the file has no applications any more, nor has the head"})
+		const message = "the file has no applications any more, nor has the head"
+		p.Announce(provider.Notice{Reason: "Serving", Message: message})
 		return
 	case errors.Is(err, context.Canceled):
 	case err != nil:

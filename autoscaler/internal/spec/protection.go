@@ -39,7 +39,8 @@ func withoutTranslatedRedis(file *config.Cluster, why string) *config.Cluster {
 	if !IsRedisTranslated(file) {
 		return file
 	}
-	warning := file.Problem([]string{"head_fault_tolerance"}, "has no effect, so the head's state is not stored: %s", why)
+	warning := file.Problem([]string{"head_fault_tolerance"},
+		"has no effect, so the head's state is not stored: %s", why)
 	warning.Warning = true
 	trimmed := *file
 	trimmed.Redis = nil

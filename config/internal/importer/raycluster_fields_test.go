@@ -19,7 +19,8 @@ func TestEveryFieldOfTheRayClusterCRDHasAClass(t *testing.T) {
 
 func TestEveryFieldOfARayServiceHasAClassAndIsTreatedAsThatSays(t *testing.T) {
 	checkCRDAgainstTable(t, "ray.io_rayservices.yaml", rayServiceFields, rayServiceSpec+"serveConfigV2")
-	const manifest = `{kind: RayService, metadata: {name: k}, spec: {rayClusterConfig: {headGroupSpec: {template: {}}}}}`
+	const manifest = `{kind: RayService, metadata: {name: k},
+  spec: {rayClusterConfig: {headGroupSpec: {template: {}}}}}`
 	for path, field := range rayServiceFields {
 		checkTreatedAsItsClassSays(t, manifest, strings.Split(path, "."), field)
 	}

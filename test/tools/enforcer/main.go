@@ -35,7 +35,8 @@ func main() {
 	client := kubernetes.NewForConfigOrDie(must(clientcmd.BuildConfigFromFlags("", kubeconfig)))
 	informer := func(getter cache.Getter, resource string, kind runtime.Object) cache.SharedIndexInformer {
 		source := cache.NewListWatchFromClient(getter, resource, metav1.NamespaceAll, fields.Everything())
-		return cache.NewSharedIndexInformer(source, kind, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
+		indexers := cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}
+		return cache.NewSharedIndexInformer(source, kind, 0, indexers)
 	}
 	pods := informer(client.CoreV1().RESTClient(), "pods", &corev1.Pod{})
 	namespaces := informer(client.CoreV1().RESTClient(), "namespaces", &corev1.Namespace{})
@@ -58,12 +59,14 @@ func main() {
 	config.ClusterIPCIDRs = []string{"10.96.0.0/16"}
 	tables, sets, err := netpol.NewIPTablesHandlers(config)
 	must(0, err)
-	controller := must(netpol.NewNetworkPolicyController(client, config, pods, policies, namespaces, &sync.Mutex{}, tables, sets))
+	controller := must(netpol.NewNetworkPolicyController(
+		client, config, pods, policies, namespaces, &sync.Mutex{}, tables, sets))
 	isShown := func(object any) bool {
 		pod, isPod := object.(*corev1.Pod)
 		return !isPod || strings.HasPrefix(pod.Namespace, prefix)
 	}
-	must(pods.AddEventHandler(cache.FilteringResourceEventHandler{FilterFunc: isShown, Handler: controller.PodEventHandler}))
+	must(pods.AddEventHandler(
+		cache.FilteringResourceEventHandler{FilterFunc: isShown, Handler: controller.PodEventHandler}))
 	must(policies.AddEventHandler(controller.NetworkPolicyEventHandler))
 
 	heartbeats := make(chan *healthcheck.ControllerHeartbeat)

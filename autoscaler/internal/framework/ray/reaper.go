@@ -38,7 +38,10 @@ type deadActor struct {
 
 // run returns when ctx ends, or when none of the actors is left.
 func (r *reaper) run(ctx context.Context) {
-	for (r.inherited == nil || len(r.inherited)+len(r.dead) > 0) && pause.For(ctx, reapPeriod) {
+	for r.inherited == nil || len(r.inherited)+len(r.dead) > 0 {
+		if !pause.For(ctx, reapPeriod) {
+			return
+		}
 		if r.inherited == nil {
 			r.lookFirst(ctx)
 		} else {

@@ -29,7 +29,8 @@ func (s *State) policies() []*apply.Object {
 	}
 	own := map[string]string{provider.TagCluster: names.LabelValue(string(s.Shaper.Cluster))}
 	allowed, _ := readPeers(wanted.Allow)
-	peers := append([]networkingv1.NetworkPolicyPeer{{PodSelector: &metav1.LabelSelector{MatchLabels: own}}}, allowed...)
+	ownPods := networkingv1.NetworkPolicyPeer{PodSelector: &metav1.LabelSelector{MatchLabels: own}}
+	peers := append([]networkingv1.NetworkPolicyPeer{ownPods}, allowed...)
 	rules := []networkingv1.NetworkPolicyIngressRule{{From: peers}}
 	if len(wanted.OpenPorts) > 0 {
 		rules = append(rules, openRule(wanted.OpenPorts...))

@@ -18,7 +18,8 @@ const servedComponent = "serve"
 func (s *State) servedName() string { return s.Shaper.Cluster.Companion(servedComponent) }
 
 func (s *State) servedSelector() map[string]string {
-	return map[string]string{provider.TagCluster: names.LabelValue(string(s.Shaper.Cluster)), provider.TagServes: "true"}
+	cluster := names.LabelValue(string(s.Shaper.Cluster))
+	return map[string]string{provider.TagCluster: cluster, provider.TagServes: "true"}
 }
 
 // servedObjects returns the Service in front of the nodes that serve, unless the file defines one of its name.

@@ -156,7 +156,8 @@ func planBootstrap(
 
 	secrets := desired.Secrets{Token: newToken(), RedisPassword: newToken()}
 	if desired.NeedsCertificates(state.Spec) {
-		if secrets.Certificates, err = certificates.Settle(ctx, client, record); err != nil {
+		secrets.Certificates, err = certificates.Settle(ctx, client, record)
+		if err != nil {
 			return nil, err
 		}
 	}
