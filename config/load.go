@@ -26,6 +26,9 @@ type Options struct {
 	// Stored says that the text is that of a cluster which runs already. Some keys that an earlier podscale accepted,
 	// and that are refused in a new file, then get only a warning.
 	Stored bool
+	// BeforeQueues says that a podscale which knew no queues has stored the text. A manifest's labels for queues and
+	// schedulers then stay without effect, since nothing has checked that those exist.
+	BeforeQueues bool
 	// JobOf, if set, says that the cluster Name is made for one job, and is the name that the file has otherwise.
 	// The cluster then shares the volumes of that one, and has ConfigMaps and Secrets of its own.
 	JobOf string
@@ -64,7 +67,9 @@ func Parse(path string, text []byte, options Options) (*Cluster, error) {
 	text, problems := document.Normalize(text)
 	r := &reader{Cluster: &Cluster{Path: path, Text: text}}
 	if len(problems) == 0 {
-		problems = r.parse(importer.Options{Name: options.Name, Stored: options.Stored})
+		problems = r.parse(importer.Options{
+			Name: options.Name, Stored: options.Stored, BeforeQueues: options.BeforeQueues,
+		})
 	}
 	r.addProblems(problems...)
 	if r.root == nil {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/podscale/podscale/config"
 )
 
 func TestAManifestsQueueReachesItsPods(t *testing.T) {
@@ -42,6 +44,19 @@ spec:
 	for _, nodeType := range cluster.NodeTypes {
 		if !strings.Contains(string(nodeType.NodeConfig), "kueue.x-k8s.io/queue-name: ml") {
 			t.Errorf("type %s has\n%s", nodeType.Name, nodeType.NodeConfig)
+		}
+	}
+}
+
+func TestAQueueOfAClusterFromBeforeQueuesStaysWithoutEffect(t *testing.T) {
+	for _, label := range []string{"kueue.x-k8s.io/queue-name: ml", "volcano.sh/queue-name: ml"} {
+		text := manifest{metadata: "labels: {" + label + "}"}.String()
+		cluster, err := config.Parse("c.yaml", []byte(text), config.Options{Stored: true, BeforeQueues: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := string(cluster.Provider) + cluster.NodeTypes[0].Queue; strings.Contains(got, "ml") {
+			t.Errorf("%s is in\n%s", label, got)
 		}
 	}
 }

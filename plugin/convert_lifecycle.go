@@ -179,35 +179,37 @@ func fromInspection(i *wire.Inspection) provider.Inspection {
 
 func toShape(s provider.Shape) *wire.Shape {
 	return &wire.Shape{
-		Resources:    s.Resources,
-		Revision:     s.Revision,
-		Command:      s.Command,
-		Args:         s.Args,
-		Env:          s.Env,
-		CpuLimit:     s.CPULimit,
-		Accelerator:  s.Accelerator,
-		TpuSlice:     s.TPUSlice,
-		Queue:        s.Queue,
-		Footprint:    s.Footprint,
-		Offered:      s.Offered,
-		DeviceClaims: s.DeviceClaims,
+		Resources:     s.Resources,
+		Revision:      s.Revision,
+		Command:       s.Command,
+		Args:          s.Args,
+		Env:           s.Env,
+		CpuLimit:      s.CPULimit,
+		Accelerator:   s.Accelerator,
+		TpuSlice:      s.TPUSlice,
+		Queue:         s.Queue,
+		Footprint:     s.Footprint,
+		QueuePriority: s.QueuePriority,
+		Offered:       s.Offered,
+		DeviceClaims:  s.DeviceClaims,
 	}
 }
 
 func fromShape(s *wire.Shape) provider.Shape {
 	return provider.Shape{
-		Resources:    s.Resources,
-		Revision:     s.Revision,
-		Command:      s.Command,
-		Args:         s.Args,
-		Env:          s.Env,
-		CPULimit:     s.CpuLimit,
-		Accelerator:  s.Accelerator,
-		TPUSlice:     s.TpuSlice,
-		Queue:        s.Queue,
-		Footprint:    s.Footprint,
-		Offered:      s.Offered,
-		DeviceClaims: s.DeviceClaims,
+		Resources:     s.Resources,
+		Revision:      s.Revision,
+		Command:       s.Command,
+		Args:          s.Args,
+		Env:           s.Env,
+		CPULimit:      s.CpuLimit,
+		Accelerator:   s.Accelerator,
+		TPUSlice:      s.TpuSlice,
+		Queue:         s.Queue,
+		Footprint:     s.Footprint,
+		QueuePriority: s.QueuePriority,
+		Offered:       s.Offered,
+		DeviceClaims:  s.DeviceClaims,
 	}
 }
 

@@ -192,6 +192,8 @@ type Shape struct {
 	// Queue names the queue that must admit the nodes, if there is one. Footprint then changes with all that the queue
 	// goes by, such as the nodes' size. A node may take another's place in a gang only if it has the same one.
 	Queue, Footprint string
+	// QueuePriority names the priority that the nodes have in their queue, if they have one.
+	QueuePriority string
 }
 
 // Problem is a mistake in a spec, or a warning about it.

@@ -178,8 +178,12 @@ func TestAGangKeepsItsSeatsAndComesBackWhole(t *testing.T) {
 	u.awaitQueued(ofCluster("g"), 3, 0)
 	equal(t, "the head", u.pods(ofType("head"))[0], head)
 
+	// A member keeps Kueue's finalizer if the autoscaler that made it was killed at once.
+	member := u.pods(workers)[0]
+	u.kubectl("patch", "pod", member, "-p", `{"metadata": {"finalizers": ["kueue.x-k8s.io/managed"]}}`)
 	release := u.preempt()
 	u.awaitQueued(ofCluster("g"), 0, 3)
+	u.kubectl("wait", "--for=delete", "pod/"+member, "--timeout=5m")
 	u.awaitWords("g", "is queued: Kueue holds it")
 	release()
 	u.awaitQueued(ofCluster("g"), 3, 0)
@@ -218,6 +222,16 @@ func TestGangJobsThatEachNeedAllQuotaRunInTurn(t *testing.T) {
 	})
 }
 
+func TestTheKeptGangOfAJobThatHasEndedComesBackWithoutItsDriver(t *testing.T) {
+	u := withQueue(t, 3)
+	equal(t, "the code", u.try("run", u.file(gangOf(1)), "--job=j", "--keep=1h", "--", "false").code, 1)
+	cluster := u.job("j").Cluster
+	u.kubectl("delete", "pod", u.pods(ofType("head"))[0])
+	u.awaitQueued(ofCluster(cluster), 2, 0)
+	u.run("jobs", "cancel", "j")
+	u.awaitOnlyResults()
+}
+
 func TestUpRefusesPodsThatWouldRunUnqueued(t *testing.T) {
 	refuses := func(u *user, want, keys string) {
 		refused := u.try("up", "-d", u.file(queuedCluster("c", keys, "w: {min_workers: 1, node_config: POD}")))
@@ -232,6 +246,10 @@ func TestUpRefusesPodsThatWouldRunUnqueued(t *testing.T) {
 			"provider: {patches: [{patch: {metadata: {labels: {kueue.x-k8s.io/queue-name: q}}}}]}")
 		refuses(u, "provider.queue: ", "provider: {queue: 'Team A'}")
 		refuses(u, "provider.gang: needs a head_node_type", "provider: {queue: q, gang: true}")
+		twoPriorities := queuedCluster("c", `head_node_type: h, provider: {queue: q, gang: true, patches: [
+			{node_type: w, patch: {metadata: {labels: {kueue.x-k8s.io/priority-class: low}}}}]}`,
+			"h: {node_config: POD}, w: {min_workers: 1, node_config: POD}")
+		contains(t, u.try("validate", u.file(twoPriorities)).stderr, "provider.gang: has one priority")
 		refuses(u, "provider.gang: needs a queue", "provider: {gang: true}, head_node_type: w")
 	})
 	t.Run("Kueue", func(t *testing.T) {

@@ -29,6 +29,7 @@ type steps struct {
 	launcher   *actuate.Launcher
 	drainer    *actuate.Drainer
 	terminator *actuate.Terminator
+	releaser   *actuate.Releaser
 	issuer     *certify.Issuer
 	serve      *serve.Keeper
 	shutdown   *shutdown.Keeper
@@ -48,6 +49,7 @@ func newSteps(config Config, publish func(report.Status)) *steps {
 	s.launcher = actuate.NewLauncher(config.Provider, config.Clock, s.backoffs)
 	s.drainer = actuate.NewDrainer(s.nodes)
 	s.terminator = actuate.NewTerminator(config.Provider, s.nodes, s.backoffs, config.Log)
+	s.releaser = actuate.NewReleaser(config.Provider, config.Log)
 	s.issuer = certify.NewIssuer(config.Provider)
 	s.serve = serve.NewKeeper(config.Provider)
 	s.shutdown = shutdown.NewKeeper(config.Provider, holder.IsAutoscaler(config.Holder))
@@ -69,6 +71,7 @@ func (s *steps) forReconcile(cluster *spec.Cluster) []pass.Step {
 			s.launcher,         // Launch the planned workers.
 			s.drainer,          // Ask the framework to release the workers that should go.
 			s.terminator,       // Terminate those that it has released, and those that hold no work.
+			s.releaser,         // Terminate again those that a queue holds on to.
 			s.evacuator,        // Warn the framework of workers that are being preempted.
 			head.StatusSender{Session: s.session, Nodes: s.nodes}, // Tell the framework what is pending.
 			s.issuer,   // Have the certificates of new pods issued.
@@ -97,6 +100,7 @@ func (s *steps) planning(mode modeSteps) []pass.Step {
 		mode.launchesInFlight,                // Count the nodes that are being created.
 		actuate.Budget{Launcher: s.launcher}, // Apply launch_rate.
 		planner{},                            // Decide.
+		gang.CountRemovals{},                 // Keep the seats of the members that go for their replacements.
 		head.HoldRemovals{},                  // Remove no worker while a new head is taking the workers over.
 	}
 }

@@ -48,6 +48,7 @@ func (s Step) Run(p *pass.Pass) {
 	p.Gang.Size = head.Tags[provider.TagGangSize]
 	p.Gang.HasDriver = stored.Driver
 	countSeats(p, stored)
+	requeueInSeats(p)
 	if head.InQueue() {
 		// The head starts only once all seats are filled. Workers for anything else would hold quota that it may need.
 		isOtherHead := func(node provider.Node) bool { return node.Role() == provider.Head && node.ID != head.ID }

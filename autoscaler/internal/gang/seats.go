@@ -50,7 +50,8 @@ func (s seats) tags() map[string]string {
 // for the minimums, or the gang would never be complete. others counts, by type, the live nodes that are in no gang.
 func wantedSeats(p *pass.Pass, others map[string]int) seats {
 	owner := p.Record.Notes.Owner
-	s := seats{Driver: owner != nil && p.Record.Notes.Jobs[owner.ID] != "", Types: map[string]typeSeats{}}
+	ownerRuns := owner != nil && !owner.Ended && p.Record.Notes.Jobs[owner.ID] != ""
+	s := seats{Driver: ownerRuns, Types: map[string]typeSeats{}}
 	types := slices.Clone(p.Input.Types)
 	slices.SortStableFunc(types, func(a, b plan.Type) int { return cmp.Compare(b.Priority, a.Priority) })
 	room := p.Input.MaxWorkers

@@ -22,6 +22,9 @@ func (r *runner) cleanUp(ctx context.Context, j job.Job) error {
 				return err
 			}
 		}
+		if err := r.giveUpSeat(ctx, j); err != nil {
+			return err
+		}
 		r.driversRemoved = true
 	}
 	cleanup, age := j.Cleanup(), j.ReadAt.Sub(j.Ended)
@@ -40,6 +43,20 @@ func (r *runner) cleanUp(ctx context.Context, j job.Job) error {
 		return r.letGo(ctx, false)
 	}
 	return nil
+}
+
+// giveUpSeat keeps a later gang of the job's own cluster from waiting for a driver.
+func (r *runner) giveUpSeat(ctx context.Context, j job.Job) error {
+	if !j.OwnsCluster || !r.cluster().Spec.Gang {
+		return nil
+	}
+	_, err := record.Update(ctx, r.Provider, func(stored *record.Record) error {
+		if owner := stored.Notes.Owner; owner != nil && owner.ID == r.ref.ID {
+			owner.Ended = true
+		}
+		return nil
+	})
+	return err
 }
 
 // isDue allows for the back end's clock, which tells whole seconds.

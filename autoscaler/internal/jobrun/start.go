@@ -63,7 +63,7 @@ func (r *runner) startAttempt(ctx context.Context, j job.Job) error {
 		return r.waitInQueue(ctx, j, obstacle, cluster.HeadQueued)
 	}
 	attempt := job.Attempt{Node: driver.ID, Instance: driver.Tags[provider.TagInstance]}
-	if cluster.Spec.Framework != nil {
+	if cluster.Spec.Framework != nil || driver.Tags[provider.TagGang] != "" {
 		attempt.Head = cmp.Or(cluster.HeadToFollow, cluster.Head)
 	}
 	return r.update(ctx, j, func(j *job.Job) {
@@ -122,8 +122,11 @@ func (r *runner) obstacle(ctx context.Context, j job.Job, cluster *Cluster, isNe
 // removeDriver deletes the driver of an attempt. It returns its id for as long as it may still run.
 func (r *runner) removeDriver(ctx context.Context, j job.Job, attempt int) (string, error) {
 	driver, err := r.Provider.GetDriver(ctx, j.DriverRef(attempt))
+	// The queue would delete the next driver of a gang in which this one still has the seat.
+	gang := driver.Tags[provider.TagGang]
+	hasSeat := gang != "" && gang == r.cluster().Gang
 	switch {
-	case errors.Is(err, provider.ErrNotFound), err == nil && isStuck(driver, j.ReadAt):
+	case errors.Is(err, provider.ErrNotFound), err == nil && isStuck(driver, j.ReadAt) && !hasSeat:
 		return "", nil
 	case err == nil && driver.State != provider.Terminating:
 		err = r.Provider.DeleteDriver(ctx, j.DriverRef(attempt), true)

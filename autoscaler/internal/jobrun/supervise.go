@@ -53,7 +53,7 @@ func (r *runner) supervise(ctx context.Context, j job.Job) error {
 			return nil
 		}
 		// Without its head, a command can save nothing, and may hang on the signal.
-		return r.Provider.DeleteDriver(ctx, ref, attempt.Outcome.Reason == job.HeadLost)
+		return r.Provider.DeleteDriver(ctx, ref, blamesHead(*attempt.Outcome, attempt.Head, r.cluster()))
 	}
 	if job.HasTag(driver, provider.TagStarted) && attempt.Started.IsZero() {
 		return r.update(ctx, j, func(j *job.Job) {
@@ -138,6 +138,15 @@ func lostHead(id string, cluster *Cluster) *job.Outcome {
 	return &job.Outcome{Reason: reason, Message: pass.Clip("the head " + id + " was lost: " + cause)}
 }
 
+// blamesHead reports whether an outcome is the loss of the head on which its attempt depends.
+func blamesHead(outcome job.Outcome, head string, cluster *Cluster) bool {
+	if outcome.Reason != job.Preempted {
+		return outcome.Reason == job.HeadLost
+	}
+	lost := lostHead(head, cluster)
+	return lost != nil && lost.Reason == job.Preempted
+}
+
 // conclude stores the log of an attempt whose driver has exited or is gone, and then its outcome.
 func (r *runner) conclude(ctx context.Context, j job.Job, isGone bool) error {
 	attempt := j.Current()
@@ -157,7 +166,7 @@ func (r *runner) conclude(ctx context.Context, j job.Job, isGone bool) error {
 	if attempt.Outcome != nil && !outcome.IsSuccess() {
 		outcome = *attempt.Outcome
 	}
-	if outcome.Reason == job.HeadLost {
+	if blamesHead(outcome, attempt.Head, r.cluster()) {
 		r.keepHeadLog(ctx, attempt.Head)
 		outcome = *cmp.Or(lostHead(attempt.Head, r.cluster()), &outcome) // The loss may be known better by now.
 	}

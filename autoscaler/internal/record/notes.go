@@ -31,6 +31,8 @@ type Owner struct {
 	FilesCluster string `json:"filesCluster"`
 	// InputsSize is set if the nodes unpack the job's inputs as they start.
 	InputsSize int `json:"inputsSize,omitempty"`
+	// Ended is set if the job has ended while its cluster, which is a gang, is kept. A new gang then has no driver.
+	Ended bool `json:"ended,omitempty"`
 }
 
 // EndedWithJob is the [Ending.Code] of a job's own cluster. The job's result tells of it, so it is not stored.

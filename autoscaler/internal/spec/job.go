@@ -66,8 +66,10 @@ func (c *Cluster) Driver(ref provider.DriverRef, driver job.Driver) (provider.Dr
 		template.Template = provider.Template{Type: provider.DriverType, Config: []byte(driver.NodeConfig)}
 	}
 	template.Process = process
-	template.Queue = model.Queue
 	if queue := model.Admission.Queue; queue != "" {
+		if !c.Mode.OperatorManaged() {
+			template.Queue = queue
+		}
 		template.Tags = map[string]string{provider.TagQueue: queue}
 	}
 	return template, nil

@@ -95,7 +95,7 @@ func (l Loader) FromRecord(ctx context.Context, r record.Record) (*Cluster, erro
 
 // ParseRecord parses the file that a record holds.
 func (l Loader) ParseRecord(r record.Record) (*config.Cluster, error) {
-	options := config.Options{Name: l.Name, Stored: true}
+	options := config.Options{Name: l.Name, Stored: true, BeforeQueues: r.IsOfFirstRelease()}
 	if owner := r.Notes.Owner; owner != nil {
 		options.JobOf = owner.FilesCluster
 	}
@@ -149,7 +149,7 @@ func (l Loader) load(ctx context.Context, file *config.Cluster, files provider.F
 		t.Template.Process = t.Start.Process
 		t.hasCommand = len(shape.Command) > 0
 		t.labels = labels[t.Name]
-		t.Admission = Admission{Queue: shape.Queue, Footprint: shape.Footprint}
+		t.Admission = Admission{Queue: shape.Queue, QueuePriority: shape.QueuePriority, Footprint: shape.Footprint}
 		t.Revision = revision.Of(file, t.NodeType, shape, files)
 		problems = slices.Concat(problems, t.Start.Problems, checkDeviceClaims(file, t.NodeType, shape))
 	}

@@ -61,6 +61,11 @@ func forOldPlugin(file *config.Cluster) (*config.Cluster, map[string]map[string]
 	warning := file.Problem(nil, "the provider's plugin is older than this podscale, so new pods get only the labels "+
 		"of what the operator would add to them, and running pods not even those; upgrade the plugin")
 	warning.Warning = true
+	namesScheduler := func(p *yaml.Node) bool { return document.Text(p, "patch", "spec", "schedulerName") != "" }
+	if slices.ContainsFunc(patches, namesScheduler) {
+		warning = file.Problem(nil, "the provider's plugin is too old to give the pods to the manifest's scheduler; "+
+			"upgrade the plugin")
+	}
 	trimmed := *file
 	trimmed.Provider = withoutHeadlessHead(settings)
 	trimmed.Warnings = append(slices.Clone(file.Warnings), warning)

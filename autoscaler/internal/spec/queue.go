@@ -10,7 +10,7 @@ const MaxGangWorkerTypes = provider.MaxGangTypes - 2
 
 // Admission has the fields of the same names in [provider.Shape].
 type Admission struct {
-	Queue, Footprint string
+	Queue, QueuePriority, Footprint string
 }
 
 // checkQueues refuses the queues that the provider would not honour, and a gang that could never be admitted.
@@ -41,6 +41,9 @@ func (c *Cluster) checkQueues() []config.Problem {
 	for _, t := range c.Types {
 		if t.MinWorkers > 0 && t.Admission.Queue != head.Admission.Queue {
 			return fail("needs one queue, and type %s, which has min_workers, has another than the head", t.Name)
+		}
+		if t.MinWorkers > 0 && t.Admission.QueuePriority != head.Admission.QueuePriority {
+			return fail("has one priority, and type %s, which has min_workers, has another than the head", t.Name)
 		}
 		types += min(t.MinWorkers, 1)
 	}

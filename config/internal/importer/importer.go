@@ -26,6 +26,8 @@ type Options struct {
 	Name string
 	// Stored says that a cluster has been started from the file already, perhaps by an earlier podscale.
 	Stored bool
+	// BeforeQueues leaves the labels for queues and schedulers without effect.
+	BeforeQueues bool
 	// FileName is the file's base name with no extension. It is the cluster's name if a manifest has none.
 	FileName string
 	// ForRay keeps the keys that only Ray's cluster launcher uses.

@@ -32,6 +32,9 @@ var queueLabels = []struct{ name, onPod, scheduler string }{
 
 // convertQueue moves the labels for queues, priorities and schedulers from the manifest to its pods.
 func (c *rayConverter) convertQueue(labels *yaml.Node) {
+	if c.options.BeforeQueues {
+		return
+	}
 	metadata, spec := doc.Map(), doc.Map()
 	var scheduler string
 	var schedulerKey, kueueKey *yaml.Node
@@ -60,6 +63,9 @@ func (c *rayConverter) convertQueue(labels *yaml.Node) {
 	}
 	_, priorityClass := c.takeLabel(labels, priorityClassLabel)
 	for name, nodeType := range doc.Entries(c.types) {
+		if kueueKey != nil && !c.options.Operated { // Unlike the label alone, this never lets a pod run unqueued.
+			setFrom(nodeType, "queue", doc.Text(metadata, "labels", kueueQueueLabel), kueueKey)
+		}
 		own := doc.Clone(spec)
 		if priorityClass != "" && doc.Text(nodeType, "node_config", "spec", "priorityClassName") == "" {
 			doc.Set(own, "priorityClassName", priorityClass)

@@ -1841,6 +1841,7 @@ type Shape struct {
 	DeviceClaims  []string           `protobuf:"bytes,10,rep,name=device_claims,json=deviceClaims,proto3" json:"device_claims,omitempty"`
 	Queue         string             `protobuf:"bytes,11,opt,name=queue,proto3" json:"queue,omitempty"`
 	Footprint     string             `protobuf:"bytes,12,opt,name=footprint,proto3" json:"footprint,omitempty"`
+	QueuePriority string             `protobuf:"bytes,13,opt,name=queue_priority,json=queuePriority,proto3" json:"queue_priority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1955,6 +1956,13 @@ func (x *Shape) GetQueue() string {
 func (x *Shape) GetFootprint() string {
 	if x != nil {
 		return x.Footprint
+	}
+	return ""
+}
+
+func (x *Shape) GetQueuePriority() string {
+	if x != nil {
+		return x.QueuePriority
 	}
 	return ""
 }
@@ -4919,7 +4927,7 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\x04gang\x18\a \x01(\bR\x04gang\x1aV\n" +
 	"\vShapesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
-	"\x05value\x18\x02 \x01(\v2\x1b.podscale.provider.v1.ShapeR\x05value:\x028\x01\"\xa0\x04\n" +
+	"\x05value\x18\x02 \x01(\v2\x1b.podscale.provider.v1.ShapeR\x05value:\x028\x01\"\xc7\x04\n" +
 	"\x05Shape\x12H\n" +
 	"\tresources\x18\x01 \x03(\v2*.podscale.provider.v1.Shape.ResourcesEntryR\tresources\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x12\x18\n" +
@@ -4933,7 +4941,8 @@ const file_v1_provider_proto_rawDesc = "" +
 	"\rdevice_claims\x18\n" +
 	" \x03(\tR\fdeviceClaims\x12\x14\n" +
 	"\x05queue\x18\v \x01(\tR\x05queue\x12\x1c\n" +
-	"\tfootprint\x18\f \x01(\tR\tfootprint\x1a<\n" +
+	"\tfootprint\x18\f \x01(\tR\tfootprint\x12%\n" +
+	"\x0equeue_priority\x18\r \x01(\tR\rqueuePriority\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a:\n" +

@@ -18,6 +18,8 @@ const (
 	Group = "kueue.x-k8s.io"
 	// LabelQueue names a pod's LocalQueue.
 	LabelQueue = Group + "/queue-name"
+	// LabelPriority names its WorkloadPriorityClass.
+	LabelPriority = Group + "/priority-class"
 	// Managed is the label and the finalizer that Kueue gives to each pod that it has taken on.
 	Managed = Group + "/managed"
 
@@ -87,6 +89,9 @@ func WaitFault(pod *corev1.Pod) *provider.Fault {
 		return nil
 	case pod.Labels[Managed] != "":
 		message := fmt.Sprintf("Kueue has not admitted it from the queue %q yet", queue)
+		if class := pod.Labels[LabelPriority]; class != "" { // Kueue tells nobody if that class is missing.
+			message += fmt.Sprintf("; if this lasts, check that the WorkloadPriorityClass %q exists", class)
+		}
 		return &provider.Fault{Kind: provider.Queued, Message: message, Retrying: true}
 	case pod.Labels[provider.TagQueue] != "":
 		return &provider.Fault{Kind: provider.Inadmissible, Message: Unmanaged(queue)}

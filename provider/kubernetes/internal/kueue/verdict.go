@@ -9,6 +9,9 @@ import (
 	"github.com/podscale/podscale/provider"
 )
 
+// longestReason bounds what a fault quotes of Kueue's reason, in bytes.
+const longestReason = 500
+
 // Kueue's reasons are prose and no API. One that these do not match counts as worth waiting for.
 var (
 	// neverAdmits matches the reasons that hold for every flavor.
@@ -25,7 +28,10 @@ var (
 // Verdict returns the fault of a pod in a queue, given the reason that Kueue has for not admitting it.
 func Verdict(queue, reason string) *provider.Fault {
 	plain := podSet.ReplaceAllString(reason, "")
-	if neverAdmits.MatchString(reason) || slices.ContainsFunc(podSet.Split(reason, -1), fitsNoFlavor) {
+	plain = strings.ToValidUTF8(plain[:min(len(plain), longestReason)], "")
+	// Kueue shortens a long Event, and the flavors that are only full come last.
+	isWhole := !strings.HasSuffix(reason, "...")
+	if neverAdmits.MatchString(reason) || isWhole && slices.ContainsFunc(podSet.Split(reason, -1), fitsNoFlavor) {
 		message := fmt.Sprintf("Kueue can never admit it from the queue %q: %s", queue, plain)
 		return &provider.Fault{Kind: provider.Inadmissible, Message: message}
 	}

@@ -21,6 +21,7 @@ func TestWaitingHelpsOnlyWhileSomeFlavorCouldFitEveryShape(t *testing.T) {
 		set + tooBigA:                                       provider.Inadmissible,
 		set + tooBigA + ", " + fullA:                        provider.Inadmissible,
 		set + fullA + "; " + set + tooBigA:                  provider.Inadmissible,
+		set + tooBigA + ", insufficient un ...":             provider.Queued,
 		set + taintedB:                                      provider.Inadmissible,
 		set + "flavor b doesn't match node affinity":        provider.Inadmissible,
 		set + "resource memory unavailable in ClusterQueue": provider.Inadmissible,

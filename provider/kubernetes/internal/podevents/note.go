@@ -89,7 +89,7 @@ func NoteOf(event *corev1.Event) (Note, bool) {
 	}
 	if object.Kind == "Workload" {
 		note.subject = subject{admission, kueue.KeyOfWorkload(object.Name)}
-		note.text = message
+		note.text = strings.TrimSpace(event.Message) // Its end can decide whether waiting helps.
 		return note, true
 	}
 	if object.Kind == "PersistentVolumeClaim" {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -76,7 +77,9 @@ func (s *Shaper) Driver(ref provider.DriverRef, template provider.DriverTemplate
 
 // removeNodeTraits takes out of a node's pod what is only right while it runs the node's own process.
 func removeNodeTraits(pod *corev1.Pod, withoutAccelerators bool) {
-	maps.DeleteFunc(pod.Labels, func(_, value string) bool { return namesHead.MatchString(value) })
+	maps.DeleteFunc(pod.Labels, func(key, value string) bool {
+		return namesHead.MatchString(value) && !strings.HasPrefix(key, kueue.Group)
+	})
 	pod.Spec.Hostname = ""
 	pod.Spec.Subdomain = ""
 	for i := range pod.Spec.Containers {

@@ -34,6 +34,7 @@ func (s *Shaper) enqueue(pod *corev1.Pod, template provider.Template, shape *pro
 	default:
 		kueue.Enqueue(pod, shape.Queue)
 	}
+	shape.QueuePriority = pod.Labels[kueue.LabelPriority]
 	shape.Footprint = footprint(pod)
 	return nil
 }

@@ -62,8 +62,11 @@ func (b *Backend) Terminate(ctx context.Context, ids ...string) error {
 		if errors.Is(err, provider.ErrNotFound) {
 			return nil
 		}
-		if err != nil || entry.Node.State == provider.Terminating {
+		if err != nil {
 			return err
+		}
+		if entry.Node.State == provider.Terminating { // The call that created it may have been cut off before this.
+			return b.FreeFromGroup(ctx, entry)
 		}
 		return b.DeletePod(ctx, entry)
 	})

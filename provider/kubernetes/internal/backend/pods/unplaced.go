@@ -68,5 +68,5 @@ func (b *Backend) deleteUnplaced(ctx context.Context, entry *podcache.Entry) (ha
 		return true, nil
 	}
 	b.MarkDeleted(id, entry.UID)
-	return false, b.FreeFromGroup(ctx, entry)
+	return false, nil
 }

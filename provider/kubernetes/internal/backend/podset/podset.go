@@ -82,7 +82,7 @@ func (s *Set) DeletePod(ctx context.Context, entry *podcache.Entry) error {
 		return err
 	}
 	s.MarkDeleted(entry.Node.ID, entry.UID)
-	return s.FreeFromGroup(ctx, entry)
+	return nil
 }
 
 // FreeFromGroup makes sure that a member of one of podscale's pod groups goes as soon as anyone deletes it.
