@@ -56,7 +56,7 @@ var replacing = map[string]func(*inputs){
 // indirect lists the fields that reach the revision through the provider's shape, or through the mounted files.
 var indirect = []string{
 	"Cluster.Name", "Cluster.Provider", "Cluster.ProviderType", "NodeType.NodeConfig", "Cluster.MountExcludes",
-	"Cluster.MountFilters",
+	"Cluster.MountFilters", "NodeType.Queue",
 }
 
 // notReplacing lists the fields that say nothing about how a node starts.
