@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import os
 import signal
 import socket
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import distributed
 import pytest
-from distributed import Client
+from distributed import Client, Security
 from helpers import EXAMPLES, SMALL, descendants, eventually, is_running, run, switch_context
 
 import podscale
@@ -81,6 +82,21 @@ def test_the_scheduler_has_this_python_and_tolerates_the_machines_of_gpu_workers
 
 
 def test_a_file_with_tls_works_asynchronously(real_pods, namespace, tmp_path):
+    def read_after_another_connection_broke(address):
+        def connect():
+            context = Security().get_connection_args("worker")["ssl_context"]
+            return context.wrap_socket(socket.create_connection(address))
+
+        with connect() as sound, connect() as broken:
+            sound.setblocking(False)
+            socket.socket.shutdown(broken, socket.SHUT_WR)
+            with contextlib.suppress(OSError):
+                broken.send(b"x")
+            try:
+                return sound.recv(1)
+            except OSError as error:
+                return type(error).__name__
+
     async def main():
         file = tmp_path / "cluster.yaml"
         file.write_text((EXAMPLES / "dask" / "cluster.yaml").read_text() + "security: {tls: true}\n")
@@ -94,6 +110,11 @@ def test_a_file_with_tls_works_asynchronously(real_pods, namespace, tmp_path):
             await cluster.adapt(maximum=1, worker_group="big")
             assert (await client.submit(socket.gethostname, resources={"big": 1})).startswith("frames-big-")
             assert cluster.podscale.status().types["small"].max == 0
+            on_workers = await client.run(read_after_another_connection_broke, ("frames-head", 8786))
+            assert list(on_workers.values()) == ["SSLWantReadError"]
+            host, port = next(iter(on_workers)).removeprefix("tls://").split(":")
+            on_scheduler = await client.run_on_scheduler(read_after_another_connection_broke, (host, int(port)))
+            assert on_scheduler == "SSLWantReadError"
 
     asyncio.run(main())
     assert namespace.owned() == []

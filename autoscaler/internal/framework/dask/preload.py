@@ -12,13 +12,15 @@ import json
 import math
 import os
 import re
+import ssl
 import time
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
+import cloudpickle
 import dask
 from dask.utils import parse_timedelta
-from distributed.diagnostics.plugin import SchedulerPlugin
+from distributed.diagnostics.plugin import SchedulerPlugin, WorkerPlugin
 from tornado import web
 
 PORT = 8790
@@ -226,6 +228,36 @@ async def close_when_abandoned(ledger: Ledger, seconds: float) -> None:
     await ledger.scheduler.close()
 
 
+def isolate_tls_failures(scheduler: Any) -> None:
+    """Keeps the loss of one TLS connection from breaking all others of the scheduler or of a worker.
+
+    After a write to a peer that has gone, some versions of Python leave the error in OpenSSL's queue for the thread.
+    Every later read on any connection then fails with it.
+    """
+
+    class ClearErrors(WorkerPlugin):  # type: ignore[misc]  # A local class is sent to the workers with its code.
+        def setup(self, worker: Any) -> None:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+            def clearing(method: Any) -> Any:
+                def call(*args: Any, **keywords: Any) -> Any:
+                    try:
+                        return method(*args, **keywords)
+                    except OSError as error:
+                        if not isinstance(error, ssl.SSLError):
+                            with contextlib.suppress(ssl.SSLError):
+                                context.set_ciphers("none")  # This fails, and Python then empties the queue.
+                        raise
+
+                return call
+
+            for name in ("read", "write", "send", "do_handshake"):
+                setattr(ssl.SSLSocket, name, clearing(getattr(ssl.SSLSocket, name)))
+
+    scheduler.worker_plugins["podscale-tls"] = cloudpickle.dumps(ClearErrors())
+    ClearErrors().setup(None)
+
+
 def dask_setup(scheduler: Any) -> None:
     """Dask calls this when the scheduler starts."""
     ledger = Ledger(scheduler)
@@ -241,5 +273,6 @@ def dask_setup(scheduler: Any) -> None:
     if os.environ.get("PODSCALE_SCHEME") == "tls":
         if not scheduler.security.require_encryption:
             raise SystemExit("podscale: the file asks for TLS, and something on the head has turned it off")
+        isolate_tls_failures(scheduler)
         tls = scheduler.security.get_listen_args("scheduler")["ssl_context"]
     web.Application(routes, log_function=lambda _: None).listen(PORT, ssl_options=tls)
