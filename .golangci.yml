@@ -99,6 +99,7 @@ linters:
             - pkg: github.com/podscale/podscale/autoscaler/internal/gang$
             - pkg: github.com/podscale/podscale/autoscaler/internal/head$
             - pkg: github.com/podscale/podscale/autoscaler/internal/jobrun$
+            - pkg: github.com/podscale/podscale/autoscaler/internal/meter$
             - pkg: github.com/podscale/podscale/autoscaler/internal/report$
             - pkg: github.com/podscale/podscale/autoscaler/internal/certify$
             - pkg: github.com/podscale/podscale/autoscaler/internal/serve$
@@ -109,7 +110,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,gang,head,jobrun,report,serve,shutdown}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,gang,head,jobrun,meter,report,serve,shutdown}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/autoscaler/internal/tracker$
         host-pass:
@@ -118,7 +119,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,gang,head,jobrun,report,serve,shutdown}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,gang,head,jobrun,meter,report,serve,shutdown}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,stores,pass/passtest}/*.go"
           deny:
             - pkg: github.com/podscale/podscale/autoscaler/internal/pass$
@@ -128,7 +129,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,gang,head,jobrun,report,serve,shutdown}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,gang,head,jobrun,meter,report,serve,shutdown}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,stores,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
           deny:
@@ -139,7 +140,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,gang,head,jobrun,report,serve,shutdown}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,gang,head,jobrun,meter,report,serve,shutdown}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,stores,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
             - "!${base-path}/autoscaler/internal/spec/*.go"
@@ -152,7 +153,7 @@ linters:
             - "!$test"
             - "!${base-path}/autoscaler/internal/follow/*.go"
             - "!${base-path}/autoscaler/internal/controller/*.go"
-            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,gang,head,jobrun,report,serve,shutdown}/*.go"
+            - "!${base-path}/autoscaler/internal/{actuate,certify,evidence,gang,head,jobrun,meter,report,serve,shutdown}/*.go"
             - "!${base-path}/autoscaler/internal/{tracker,parts,jobpack,stores,pass/passtest}/*.go"
             - "!${base-path}/autoscaler/internal/pass/*.go"
             - "!${base-path}/autoscaler/internal/spec/*.go"

@@ -74,10 +74,11 @@ test-go: test-packages test-simulation test-e2e
 # The packages run one at a time, because several start a Kubernetes of their own. -p 1 also limits compiling to one
 # core, so the test target compiles everything first.
 test-packages:
-	$(GO_TEST) -p 1 $$(go list ./... | grep -v /test/e2e$$)
+	$(GO_TEST) -p 1 $$(go list ./... | grep -Ev '/(test/e2e|internal/plan|internal/mix)$$')
 
-# test-packages has run a few seeds with the race detector, which is ten times as slow.
+# test-packages has run a few seeds with the race detector, which is ten times as slow. The planner has no goroutines.
 test-simulation:
+	go test -count=1 ./autoscaler/internal/plan ./autoscaler/internal/mix
 	$(SIMULATION) -run 'Seed' -seeds 300
 
 test-e2e:
@@ -95,7 +96,7 @@ test-install: $(SANDBOX)
 
 # BENCH is a pattern that chooses among the benchmarks.
 bench:
-	go test ./autoscaler/internal/plan -run '^$$' -bench LargePlan -count $(or $(ROUNDS),3)
+	go test ./autoscaler/internal/plan -run '^$$' -bench LargePlan -count 5
 	go test ./test/bench -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 2h -rounds $(or $(ROUNDS),3)
 
 soak: soak-pods soak-frameworks

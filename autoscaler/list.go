@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"time"
 
 	"github.com/podscale/podscale/autoscaler/internal/report"
 	"github.com/podscale/podscale/internal/holder"
@@ -23,6 +24,8 @@ type Summary struct {
 	MemoryBytes int64   `json:"memoryBytes"`
 	// Usage is nil unless the autoscaler that leads now has reported it.
 	Usage *Usage `json:"usage,omitempty"`
+	// Cost is nil if the cluster's file has no prices. With no autoscaler, it goes by what the last leader saw.
+	Cost *Cost `json:"cost,omitempty"`
 }
 
 // ListOptions adjusts [Cluster.List].
@@ -39,7 +42,7 @@ func (c *Cluster) List(ctx context.Context, options ListOptions) ([]Summary, err
 	}
 	var summaries []Summary
 	for _, cluster := range clusters {
-		summaries = append(summaries, summarize(cluster))
+		summaries = append(summaries, summarize(cluster, c.clock.Now()))
 	}
 	return summaries, nil
 }
@@ -63,7 +66,7 @@ func (c *Cluster) survey(ctx context.Context, options ListOptions) ([]provider.S
 	return clusters, err
 }
 
-func summarize(cluster provider.SurveyedCluster) Summary {
+func summarize(cluster provider.SurveyedCluster, now time.Time) Summary {
 	summary := Summary{
 		ClusterInfo: cluster.ClusterInfo,
 		Autoscaling: holder.IsAutoscaler(cluster.Leader),
@@ -72,8 +75,13 @@ func summarize(cluster provider.SurveyedCluster) Summary {
 		CPUs:        math.Round(cluster.CPUs*1000) / 1000, // Three times 0.1 is not quite 0.3.
 		MemoryBytes: cluster.MemoryBytes,
 	}
+	stored := report.Decode(cluster.Status)
+	if stored.Cost != nil && cluster.Nodes == 0 { // The nodes may have ended while no leader was there to see it.
+		stored.Cost.PerHour, stored.Cost.IdlePerHour = 0, 0
+	}
+	summary.Cost = publicCost(stored.Cost.Until(now))
 	// The cluster may have been used since an earlier leader found it idle.
-	if stored := report.Decode(cluster.Status); summary.Autoscaling && stored.Leader == cluster.Leader {
+	if summary.Autoscaling && stored.Leader == cluster.Leader {
 		summary.Usage = publicUsage(stored)
 	}
 	return summary

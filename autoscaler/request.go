@@ -10,7 +10,7 @@ import (
 	"github.com/podscale/podscale/autoscaler/internal/follow"
 	"github.com/podscale/podscale/autoscaler/internal/plan"
 	"github.com/podscale/podscale/autoscaler/internal/record"
-	"github.com/podscale/podscale/config"
+	"github.com/podscale/podscale/autoscaler/internal/spec"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -38,19 +38,11 @@ type RequestOptions struct {
 
 // RequestWith is [Cluster.Request] with options.
 func (c *Cluster) RequestWith(ctx context.Context, options RequestOptions, bundles ...Bundle) error {
-	var request []record.Bundle
-	for _, bundle := range bundles {
-		if err := checkBundle(bundle); err != nil {
-			return err
-		}
-		sameShape := func(other record.Bundle) bool { return maps.Equal(other.Resources, bundle.Resources) }
-		if i := slices.IndexFunc(request, sameShape); i >= 0 {
-			request[i].Count += bundle.Count
-		} else if bundle.Count > 0 {
-			request = append(request, record.Bundle(bundle))
-		}
+	request, err := mergeBundles(bundles)
+	if err != nil {
+		return err
 	}
-	r, err := c.updateRecord(ctx, func(r *record.Record, _ *config.Cluster) error {
+	r, err := c.updateRecord(ctx, func(r *record.Record, _ *spec.Cluster) error {
 		if reflect.DeepEqual(r.Request, request) {
 			return c.retryFailures(ctx, r, nil)
 		}
@@ -69,6 +61,22 @@ func (c *Cluster) RequestWith(ctx context.Context, options RequestOptions, bundl
 	}
 	isReplaced := func(now record.Record) bool { return !reflect.DeepEqual(now.Request, request) }
 	return c.checkStillHolds(ctx, r, status, "the request", isReplaced)
+}
+
+// mergeBundles checks some bundles, and adds up those of the same shape.
+func mergeBundles(bundles []Bundle) (request []record.Bundle, _ error) {
+	for _, bundle := range bundles {
+		if err := checkBundle(bundle); err != nil {
+			return nil, err
+		}
+		sameShape := func(other record.Bundle) bool { return maps.Equal(other.Resources, bundle.Resources) }
+		if i := slices.IndexFunc(request, sameShape); i >= 0 {
+			request[i].Count += bundle.Count
+		} else if bundle.Count > 0 {
+			request = append(request, record.Bundle(bundle))
+		}
+	}
+	return request, nil
 }
 
 func checkBundle(bundle Bundle) error {

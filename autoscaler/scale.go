@@ -1,6 +1,7 @@
 package autoscaler
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -43,14 +44,16 @@ type ScaleOptions struct {
 // are busy, or whose type is backing off.
 func (c *Cluster) Scale(ctx context.Context, sizes map[string]Size, options ScaleOptions) error {
 	names := slices.Sorted(maps.Keys(sizes))
-	r, err := c.updateRecord(ctx, func(r *record.Record, file *config.Cluster) error {
+	r, err := c.updateRecord(ctx, func(r *record.Record, cluster *spec.Cluster) error {
+		file := cluster.File
 		before := maps.Clone(r.Pins)
 		for _, name := range names {
 			if err := setPin(r, file, name, sizes[name], options.Force); err != nil {
 				return err
 			}
 		}
-		if err := checkTotalMinimum(file, r.Pins); err != nil || !maps.Equal(r.Pins, before) {
+		err := cmp.Or(checkTotalMinimum(file, r.Pins), cluster.CheckPriceOfSizes(before, r.Pins))
+		if err != nil || !maps.Equal(r.Pins, before) {
 			return err
 		}
 		return c.retryFailures(ctx, r, names)
@@ -127,7 +130,7 @@ func (c *Cluster) Wait(ctx context.Context) (Status, error) {
 
 // updateRecord changes the record of a cluster that is up. change also gets the file that the record holds.
 func (c *Cluster) updateRecord(
-	ctx context.Context, change func(*record.Record, *config.Cluster) error,
+	ctx context.Context, change func(*record.Record, *spec.Cluster) error,
 ) (record.Record, error) {
 	r, err := record.Update(ctx, c.provider, func(r *record.Record) error {
 		if r.Closing {
@@ -137,7 +140,7 @@ func (c *Cluster) updateRecord(
 		if err != nil {
 			return err
 		}
-		return change(r, cluster.File)
+		return change(r, cluster)
 	})
 	return r, c.withEnding(ctx, err)
 }

@@ -31,6 +31,8 @@ type Status struct {
 
 	// Usage is set only while an autoscaler runs. A cluster of plain pods has it only with a lifetime.
 	Usage *Usage `json:"usage,omitempty"`
+	// Cost is nil if the cluster's file has no prices.
+	Cost *Cost `json:"cost,omitempty"`
 
 	Head    *HeadStatus  `json:"head,omitempty"`
 	Types   []TypeStatus `json:"types"`
@@ -146,6 +148,7 @@ func publicStatus(s report.Status) Status {
 		Autoscaling: s.Autoscaling,
 		Settled:     s.Settled,
 		Usage:       publicUsage(s),
+		Cost:        publicCost(s.Cost),
 
 		Applications: publicApplications(s.Serve),
 	}

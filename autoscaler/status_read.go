@@ -48,6 +48,7 @@ func (c *Cluster) Status(ctx context.Context) (Status, error) {
 func (c *Cluster) statusOfNodes(ctx context.Context, r record.Record) (Status, error) {
 	stored, leader, err := c.readLatestStatus(ctx, r)
 	if err != nil || isCurrent(stored, leader, r) {
+		stored.Cost = stored.Cost.Until(c.clock.Now())
 		return publicStatus(stored), err
 	}
 	preview, planned, err := controller.Preview(ctx, c.controllerConfig(leader), r, stored)

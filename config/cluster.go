@@ -48,6 +48,10 @@ type Cluster struct {
 	// DownAfterIdle is how long nothing may use the cluster, and MaxLifetime how old it may get, before its autoscaler
 	// takes it down. Zero means no limit.
 	DownAfterIdle, MaxLifetime time.Duration
+	// Prices is nil if the file has none.
+	Prices *Prices
+	// MaxPricePerHour limits the price of the head and all workers together. It is nil for no limit.
+	MaxPricePerHour *float64
 
 	// ProviderType is provider.type, which selects the plugin. The default is "kubernetes".
 	ProviderType string
@@ -97,6 +101,10 @@ type NodeType struct {
 	MinWorkers, MaxWorkers int
 	// Priority orders the types that fit a demand: the highest is tried first.
 	Priority int
+	// Price is that of one node for an hour. If it is nil, [Cluster.Prices] may give the type one.
+	Price *float64
+	// SpareWorkers is the number of idle workers to keep ready beside the demand.
+	SpareWorkers int
 	// Hosts is the number of nodes in one worker. It is 1, except for a multi-host slice, such as a TPU slice.
 	Hosts int
 	// Resources add to, or replace, those that the provider finds in NodeConfig.

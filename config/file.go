@@ -41,6 +41,7 @@ func (r *reader) read(name string) {
 	r.readLaunchRate(f.LaunchRate)
 	r.readAbandonTimeout(f.AbandonMinutes)
 	r.readShutdown(f)
+	r.readPrices(f)
 	r.ProviderType = cmp.Or(document.Text(f.Provider, "type"), "kubernetes")
 	r.Provider = r.marshal([]string{"provider"}, f.Provider)
 	r.readJob(f.Job)
@@ -60,6 +61,7 @@ func (r *reader) read(name string) {
 	for key := range document.Entries(document.Get(r.root, typesKey)) {
 		t := r.readNodeType(key.Value, f.NodeTypes[key.Value], f.MaxWorkers, idle)
 		r.readCommands(&t, f)
+		r.readCostKeys(&t, f.NodeTypes[key.Value])
 		r.NodeTypes = append(r.NodeTypes, t)
 	}
 	r.readFileMounts(f)

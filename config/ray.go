@@ -68,6 +68,8 @@ func (c *Cluster) checkRayCanLaunch() error {
 		problem = c.Problem([]string{"provider", "type"}, "under Ray's launcher the provider can only be kubernetes")
 	case c.MaxLifetime > 0:
 		problem = c.Problem([]string{lifetimeKey}, "Ray's own autoscaler never ends a cluster; take the key out")
+	case c.MaxPricePerHour != nil:
+		problem = c.Problem([]string{maxPriceKey}, "Ray's own autoscaler knows no prices; take the key out")
 	case c.Job != nil && c.Job.Cluster != "":
 		problem = c.Problem(jobPath("cluster"), "this file has only a job, and no cluster for Ray's launcher to start")
 	case len(c.NodeTypes) == 0:
@@ -103,7 +105,7 @@ func setTexts(node *yaml.Node, key string, texts []string) {
 // external provider.
 func (w *rayWriter) writeTopLevel() {
 	doc.Take(w.out, "framework")
-	w.drop(nil, "launch_rate", "autoscaler_image", idleKey, jobKey)
+	w.drop(nil, "launch_rate", "autoscaler_image", idleKey, jobKey, pricesKey, maxPriceKey)
 	doc.Take(w.out, "setup_shell")
 	if w.SharedShell {
 		w.warn([]string{"setup_shell"}, "has no effect under Ray's launcher, which gives each command a shell of "+
@@ -227,7 +229,7 @@ func (w *rayWriter) writeStartCommands() {
 
 func (w *rayWriter) writeNodeType(t NodeType) {
 	path := []string{typesKey, t.Name}
-	w.drop(path, "priority", "schedule_timeout_minutes", "start_timeout_minutes")
+	w.drop(path, "priority", "price", "spare_workers", "schedule_timeout_minutes", "start_timeout_minutes")
 	doc.Take(doc.Get(w.out, path...), "queue")
 	if t.Queue != "" { // Ray's schema has no such key, and passes on only the node_config.
 		labels := doc.Map("kueue.x-k8s.io/queue-name", t.Queue)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/podscale/podscale/autoscaler/internal/cost"
 	"github.com/podscale/podscale/autoscaler/internal/job"
 	"github.com/podscale/podscale/autoscaler/internal/spec"
 )
@@ -62,6 +63,18 @@ type Job struct {
 	Troubles []string `json:"troubles,omitempty"`
 	// HeadLog is the last output of a head whose failure has ended the job.
 	HeadLog string `json:"head_log,omitempty"`
+	// Cost is set once a job has ended on a cluster with prices.
+	Cost *Cost `json:"cost,omitempty"`
+}
+
+// Cost estimates what the head and the workers of a job's cluster have cost from the job's creation to its end. Jobs
+// that share a cluster each get the whole cluster's cost.
+type Cost struct {
+	// PerHour is the mean price over that time.
+	PerHour float64 `json:"per_hour"`
+	Total   float64 `json:"total"`
+	// Idle is the part of Total that was spent on idle nodes.
+	Idle float64 `json:"idle"`
 }
 
 // Ending says how a job or an attempt has ended. It is empty until then.
@@ -105,6 +118,9 @@ func publicJob(j job.Job) Job {
 		Ended:       j.Ended,
 		Attempts:    []Attempt{},
 		Troubles:    j.Troubles,
+	}
+	if c := j.Cost; c != nil {
+		public.Cost = &Cost{PerHour: cost.Round(c.PerHour), Total: cost.Round(c.Total), Idle: cost.Round(c.Idle)}
 	}
 	if j.Outcome == nil && !j.Accepted {
 		public.Waiting = notAccepted

@@ -142,6 +142,9 @@ func (a *app) jobsDelete() *cobra.Command {
 
 // reportResult logs how a job has ended, and returns its exit code as an error.
 func (a *app) reportResult(job jobs.Job) error {
+	if job.Cost != nil {
+		a.log.Info("cost: " + view.JobCost(job))
+	}
 	if job.State == jobs.Succeeded {
 		a.log.Info(view.JobHeadline(job))
 	} else {

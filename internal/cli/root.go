@@ -50,7 +50,7 @@ func (a *app) root() *cobra.Command {
 	addGroup(root, "Clusters:",
 		a.up(), a.diff(), a.autoscale(), a.status(), a.list(), a.get(), a.scale(), a.request(), a.wait(), a.down())
 	addGroup(root, "Nodes and objects:", a.exec(), a.logs(), a.cp(), a.forward(), a.env(), a.nodes(), a.objects())
-	addGroup(root, "Files and access:", a.initFile(), a.validate(), a.render(), a.convert(), a.doctor())
+	addGroup(root, "Files and access:", a.initFile(), a.validate(), a.plan(), a.render(), a.convert(), a.doctor())
 	for _, command := range root.Commands() {
 		if command.Name() != "init" { // It reads nothing, and so cannot wait.
 			addTimeoutFlags(command)

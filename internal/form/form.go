@@ -21,6 +21,9 @@ type File struct {
 	NodeTypes       map[string]NodeType `json:"available_node_types" doc:"The kinds of node, by name."`
 	Job             *Job                `json:"job" doc:"What podscale run does."`
 
+	Prices   *Prices  `json:"prices" doc:"Prices per hour, from which each node type without a price gets one."`
+	MaxPrice *float64 `json:"max_price_per_hour" doc:"The most that the head and all workers may cost together. Default: no limit."`
+
 	Security       *Security       `json:"security" doc:"Who may reach the cluster. Default: any pod in Kubernetes."`
 	FaultTolerance *FaultTolerance `json:"head_fault_tolerance" doc:"For Ray: where the head keeps its state, so that workers outlive it."`
 	Serve          *yaml.Node      `json:"serve" doc:"For Ray: Ray Serve's own config, which is kept applied."`
@@ -43,11 +46,20 @@ type LaunchRate struct {
 	Seconds float64 `json:"seconds"`
 }
 
+// Prices is the value of prices.
+type Prices struct {
+	CPU       *float64 `json:"cpu" doc:"The price of one CPU for an hour."`
+	MemoryGiB *float64 `json:"memory_gib" doc:"The price of one GiB of memory for an hour."`
+	GPU       *float64 `json:"gpu" doc:"The price of one GPU for an hour."`
+}
+
 // NodeType is an entry of available_node_types.
 type NodeType struct {
 	MinWorkers      int                `json:"min_workers" doc:"Workers that always run. Default: 0."`
 	MaxWorkers      *int               `json:"max_workers" doc:"The most workers of this type. Default: the cluster's."`
 	Priority        int                `json:"priority" doc:"Among types that fit, the highest is tried first."`
+	Price           *float64           `json:"price" doc:"The price of one node for an hour, in any one currency. Default: from prices."`
+	SpareWorkers    int                `json:"spare_workers" doc:"Idle workers that are kept ready beside the demand. Default: 0."`
 	Hosts           *int               `json:"hosts" doc:"Nodes that come and go together as one worker. Default: 1."`
 	Resources       map[string]float64 `json:"resources" doc:"Resources beside, or instead of, those of the pod."`
 	Labels          map[string]string  `json:"labels" doc:"Labels for Ray's label selectors."`

@@ -57,7 +57,7 @@ func BenchmarkDetached(b *testing.B) {
 
 // buildPrograms returns a folder with the programs that `make build` makes, which are smaller than those of the tests.
 func buildPrograms(b *testing.B) string {
-	bin := b.TempDir()
+	bin := filepath.Join(sandbox.Root(), ".cache", "bench-bin")
 	build := exec.Command("make", "--silent", "-C", sandbox.Root(), "build", "BIN="+bin)
 	build.Stderr = os.Stderr
 	must(b, build.Run())

@@ -45,6 +45,9 @@ func (s samples) median(name string) float64 {
 
 // spread formats a median with its range.
 func (s samples) spread(name, format, unit string) string {
+	if len(s[name]) == 0 { // A pattern may have left the measurement out.
+		return "-"
+	}
 	return fmt.Sprintf(format+" %s ("+format+"–"+format+")",
 		s.median(name), unit, slices.Min(s[name]), slices.Max(s[name]))
 }
@@ -124,14 +127,20 @@ type running struct {
 	namespace string
 	command   func(args ...string) *exec.Cmd
 	pid       int
+	// took is the time until the cluster was ready.
+	took time.Duration
 }
 
 func up(b *testing.B, box *sandbox.Sandbox, text string) running {
-	bin := sandbox.Build(b, "./cmd/...")
+	return upIn(b, box, box.Namespace(b), text)
+}
+
+func upIn(b *testing.B, box *sandbox.Sandbox, namespace, text string) running {
+	bin := buildPrograms(b)
 	file := filepath.Join(b.TempDir(), "cluster.yaml")
 	must(b, os.WriteFile(file, []byte(text), 0o600))
 	b.Setenv("PATH", bin+":"+os.Getenv("PATH"))
-	r := running{namespace: box.Namespace(b)}
+	r := running{namespace: namespace}
 	r.command = func(args ...string) *exec.Cmd {
 		flags := []string{"--kubeconfig", box.Kubeconfig, "-n", r.namespace, "--log-level=error"}
 		return exec.Command("podscale", append(flags, args...)...)
@@ -140,12 +149,14 @@ func up(b *testing.B, box *sandbox.Sandbox, text string) running {
 	out, err := cmd.StdoutPipe()
 	must(b, err)
 	cmd.Stderr = os.Stderr
+	began := time.Now()
 	must(b, cmd.Start())
 	b.Cleanup(func() {
 		_ = cmd.Process.Signal(syscall.SIGTERM)
 		_ = cmd.Wait()
 	})
 	awaitLine(b, bufio.NewScanner(out), "take it down")
+	r.took = time.Since(began)
 	r.pid = cmd.Process.Pid
 	options := podscale.Options{Namespace: r.namespace, Kubeconfig: box.Kubeconfig, Log: quiet}
 	r.Cluster, err = podscale.Open(b.Context(), file, options)

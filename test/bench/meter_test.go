@@ -165,3 +165,19 @@ func profile(b *testing.B, pids map[string]int) map[string]float64 {
 	}
 	return cpu
 }
+
+// residentMemory adds up the MiB that some processes hold now, with and without the pages of their program files.
+func residentMemory(b *testing.B, pids ...int) (all, anonymous float64) {
+	for _, pid := range pids {
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		must(b, err)
+		field := func(name string) float64 {
+			text := regexp.MustCompile(name + `:\s*(\d+)`).FindSubmatch(status)[1]
+			kibibytes, _ := strconv.ParseFloat(string(text), 64)
+			return kibibytes / 1024
+		}
+		all += field("VmRSS")
+		anonymous += field("RssAnon")
+	}
+	return all, anonymous
+}

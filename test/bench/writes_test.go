@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"testing"
 	"time"
 
@@ -163,8 +164,16 @@ func BenchmarkWrites(b *testing.B) {
 		{"Ray 1.13", f.oldProvider},
 	}
 	f.measureWrites(got, "warming up", f.ceiling)
-	for range *rounds {
-		for _, c := range contestants {
+	// The ceiling and podscale are close, so they get three times as many rounds, and take turns at going first.
+	for round := range 3 * *rounds {
+		turns := slices.Clone(contestants)
+		if round%2 == 1 {
+			slices.Reverse(turns[:2])
+		}
+		if round%3 != 0 {
+			turns = turns[:2]
+		}
+		for _, c := range turns {
 			if c.name == "ceiling" || regexp.MustCompile(*only).MatchString(c.name) {
 				f.measureWrites(got, c.name, c.prepare)
 			}
@@ -182,6 +191,14 @@ func BenchmarkWrites(b *testing.B) {
 		}
 		rows = append(rows, row)
 	}
+	paired := "podscale's ratio within each round"
+	for _, step := range writeSteps {
+		for i, took := range got["podscale"+step] {
+			got.add(step, took/got["ceiling"+step][i])
+		}
+		paired += " | " + got.spread(step, "%.2f", "times")
+	}
+	rows = append(rows, paired)
 	printTable("1,000 pods: time, ratio to the ceiling, requests | create | tag | terminate", rows...)
 	printCPUTime(got)
 }

@@ -103,6 +103,7 @@ func (c *Controller) reconcile(ctx context.Context) (wake time.Time) {
 			c.steps.shutdown.Run(p)
 			c.carryOut(p)
 		}
+		p.Cost = c.steps.meter.Reading()
 		c.steps.reporter.ReportFailure(p, err)
 		p.WakeAt(p.Now.Add(pass.RetryPause))
 		p.Contact = c.steps.session.Contact() // The PassFinished hook sees the head's latest answer all the same.
@@ -166,6 +167,7 @@ func (c *Controller) takeRecord() {
 func (c *Controller) restoreFromStatus(stored report.Status) {
 	c.steps.losses.Restore(stored.Losses)
 	c.steps.shutdown.Restore(stored.Usage)
+	c.steps.meter.Restore(stored.Cost)
 	c.steps.serve.Restore(stored.Serve, stored.Generation)
 	if stored.Generation != c.inputs.record.Generation {
 		return

@@ -49,7 +49,7 @@ func newJobsStep(config Config, reporter *report.Reporter, archive *evidence.Arc
 }
 
 func describeForJobs(p *pass.Pass, status report.Status) jobrun.Cluster {
-	cluster := jobrun.Cluster{Spec: p.Spec, Losses: status.Losses, Readiness: readiness(p, status)}
+	cluster := jobrun.Cluster{Spec: p.Spec, Losses: status.Losses, Readiness: readiness(p, status), Cost: p.Cost}
 	for _, node := range p.Nodes {
 		if node.Role() == provider.Head {
 			cluster.Heads = append(cluster.Heads, node)

@@ -3,6 +3,7 @@ package controller
 import (
 	"slices"
 
+	"github.com/podscale/podscale/autoscaler/internal/mix"
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/plan"
 	"github.com/podscale/podscale/autoscaler/internal/report"
@@ -18,6 +19,7 @@ func (s planInput) Run(p *pass.Pass) {
 	p.Input = plan.Input{
 		Types:          p.Spec.PlanTypes(p.Record.Pins),
 		MaxWorkers:     p.Spec.File.MaxWorkers,
+		MaxPrice:       p.Spec.File.MaxPricePerHour,
 		UpscalingSpeed: p.Spec.File.UpscalingSpeed,
 		Demand:         demand(p),
 		Backoff:        s.backoffs,
@@ -43,9 +45,12 @@ func demand(p *pass.Pass) plan.Demand {
 }
 
 // planner is the step that decides what to launch and what to remove.
-type planner struct{}
+type planner struct {
+	solutions mix.Cache
+}
 
-func (planner) Run(p *pass.Pass) {
+func (s *planner) Run(p *pass.Pass) {
+	p.Input.Solutions = &s.solutions
 	p.Plan = plan.Make(p.Input)
 	p.WorkLeft = len(p.Plan.Launches)+len(p.Plan.Drains)+len(p.Plan.Terminations) > 0
 	p.WakeAt(p.Plan.Wake)

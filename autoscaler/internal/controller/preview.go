@@ -31,6 +31,7 @@ func Preview(
 	for _, step := range c.steps.planning(c.steps.forMode(p.Spec)) {
 		step.Run(p)
 	}
+	c.steps.meter.Run(p)
 	status, _ := c.steps.builder.Build(p)
 	return status, p.Plan, nil
 }

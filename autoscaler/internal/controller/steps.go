@@ -9,6 +9,7 @@ import (
 	"github.com/podscale/podscale/autoscaler/internal/evidence"
 	"github.com/podscale/podscale/autoscaler/internal/gang"
 	"github.com/podscale/podscale/autoscaler/internal/head"
+	"github.com/podscale/podscale/autoscaler/internal/meter"
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/report"
 	"github.com/podscale/podscale/autoscaler/internal/serve"
@@ -36,6 +37,8 @@ type steps struct {
 	builder    report.Builder
 	reporter   *report.Reporter
 	jobs       pass.Step
+	planner    planner
+	meter      meter.Meter
 }
 
 func newSteps(config Config, publish func(report.Status)) *steps {
@@ -77,6 +80,7 @@ func (s *steps) forReconcile(cluster *spec.Cluster) []pass.Step {
 			s.issuer,   // Have the certificates of new pods issued.
 			s.serve,    // Keep Serve's applications applied, and their requests on the nodes that can answer.
 			s.shutdown, // End the cluster if it has been idle for long enough, or has reached its lifetime.
+			&s.meter,   // Add up what the cluster has cost.
 			s.reporter, // Publish the status.
 			s.jobs,     // Give each job a runner, and tell the runners how the cluster is doing.
 		},
@@ -85,7 +89,7 @@ func (s *steps) forReconcile(cluster *spec.Cluster) []pass.Step {
 
 // forHalt lists the steps of a pass that launches and removes nothing.
 func (s *steps) forHalt(cluster *spec.Cluster) []pass.Step {
-	last := []pass.Step{s.serve, s.shutdown, s.reporter, s.jobs}
+	last := []pass.Step{s.serve, s.shutdown, &s.meter, s.reporter, s.jobs}
 	return slices.Concat([]pass.Step{s.session}, s.planning(s.forMode(cluster)), last)
 }
 
@@ -99,7 +103,7 @@ func (s *steps) planning(mode modeSteps) []pass.Step {
 		s.losses,                             // Record the nodes that were lost, and back off their types.
 		mode.launchesInFlight,                // Count the nodes that are being created.
 		actuate.Budget{Launcher: s.launcher}, // Apply launch_rate.
-		planner{},                            // Decide.
+		&s.planner,                           // Decide.
 		gang.CountRemovals{},                 // Keep the seats of the members that go for their replacements.
 		head.HoldRemovals{},                  // Remove no worker while a new head is taking the workers over.
 	}

@@ -54,16 +54,18 @@ func wantedSeats(p *pass.Pass, others map[string]int) seats {
 	s := seats{Driver: ownerRuns, Types: map[string]typeSeats{}}
 	types := slices.Clone(p.Input.Types)
 	slices.SortStableFunc(types, func(a, b plan.Type) int { return cmp.Compare(b.Priority, a.Priority) })
-	room := p.Input.MaxWorkers
+	room, budget := p.Input.MaxWorkers, p.Input.WorkersBudget()
 	for _, t := range types {
 		room -= others[t.Name] / t.Hosts
+		budget -= t.WorkerPrice() * float64(others[t.Name]/t.Hosts)
 	}
 	for _, t := range types {
-		workers := min(t.Min-others[t.Name]/t.Hosts, room)
+		workers := min(t.Min-others[t.Name]/t.Hosts, room, t.Affordable(budget))
 		if t.Head || workers <= 0 {
 			continue
 		}
 		room -= workers
+		budget -= t.WorkerPrice() * float64(workers)
 		// A scale call can give a minimum to a type that the gang cannot hold.
 		admission := p.Spec.Type(t.Name).Admission
 		if admission.Queue == p.Spec.HeadType().Admission.Queue && len(s.Types) < spec.MaxGangWorkerTypes {

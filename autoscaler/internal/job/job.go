@@ -5,6 +5,7 @@ package job
 import (
 	"time"
 
+	"github.com/podscale/podscale/autoscaler/internal/cost"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -52,6 +53,9 @@ type Job struct {
 	Ended   time.Time `json:"ended,omitzero"`
 	// Troubles is what the cluster's status said of missing and lost workers when the job failed.
 	Troubles []string `json:"troubles,omitempty"`
+	// CostBefore is what another's cluster had cost when it took the job up. Cost is set when the job ends.
+	CostBefore *cost.Reading `json:"costBefore,omitempty"`
+	Cost       *cost.Reading `json:"cost,omitempty"`
 
 	// These are those of [provider.JobRecord], which keeps them beside the JSON.
 	provider.JobRef `json:"-"`

@@ -126,8 +126,15 @@ func (r *runner) update(ctx context.Context, read job.Job, change func(*job.Job)
 		if !applied {
 			return
 		}
+		spent := r.cluster().Cost.Until(r.Clock.Now())
+		if !j.Accepted && !j.OwnsCluster {
+			j.CostBefore = spent
+		}
 		j.Accepted = true
 		change(j)
+		if j.Outcome != nil {
+			j.Cost = spent.Since(j.CostBefore, j.Ended.Sub(j.Created))
+		}
 		if j.State() == job.Failed {
 			j.Troubles = r.cluster().Troubles
 		}

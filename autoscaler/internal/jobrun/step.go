@@ -13,6 +13,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"k8s.io/utils/clock"
 
+	"github.com/podscale/podscale/autoscaler/internal/cost"
 	"github.com/podscale/podscale/autoscaler/internal/job"
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/spec"
@@ -30,6 +31,8 @@ type Cluster struct {
 	Losses     []tracker.Loss
 	// Troubles says why workers are missing.
 	Troubles []string
+	// Cost is nil if the cluster has no prices.
+	Cost *cost.Reading
 }
 
 // Readiness says whether a job can start.

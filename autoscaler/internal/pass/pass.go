@@ -9,6 +9,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/podscale/podscale/autoscaler/internal/cost"
 	"github.com/podscale/podscale/autoscaler/internal/framework"
 	"github.com/podscale/podscale/autoscaler/internal/plan"
 	"github.com/podscale/podscale/autoscaler/internal/record"
@@ -85,6 +86,8 @@ type Progress struct {
 	AwaitedHead string
 	// Serve is nil if the cluster has no applications.
 	Serve *Serve
+	// Cost is nil if the file has no prices.
+	Cost *cost.Reading
 	// HoldStatusUntil delays the publishing of the status.
 	HoldStatusUntil time.Time
 }

@@ -61,7 +61,8 @@ func (p *planner) emptyWorker(pool *pool, n int) *worker {
 		pool.reusable = append(pool.reusable, &worker{pool: pool, stage: unscheduled})
 	}
 	w := pool.reusable[n]
-	w.needed, w.forFloor = false, false
+	w.spare = false
+	w.needed, w.forFloor, w.inMinimum = false, false, len(pool.supply)+n < pool.Min
 	for _, b := range p.binsOf(w) {
 		copy(b.free, b.total)
 	}

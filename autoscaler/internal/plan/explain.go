@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/podscale/podscale/internal/price"
 )
 
 // maxObstacles is the most node types that one message about unmet demand names.
@@ -112,7 +114,7 @@ func (k *packing) shortfallReason(short shortfall) Reason {
 		for i, pool := range s.pools {
 			code, obstacle := k.obstacle(pool)
 			// Prefer the code of a back-off to that of a maximum: a back-off ends, so the demand may still be met.
-			if i == 0 || reason.Code == AtMaximum && code != AtMaximum {
+			if i == 0 || isLimit(reason.Code) && (!isLimit(code) || code == AtPriceCap) {
 				reason.Type = pool.Name
 				reason.Code = code
 			}
@@ -131,10 +133,19 @@ func (k *packing) obstacle(pool *pool) (Code, string) {
 	case k.backingOff(pool):
 		code := k.Backoff[pool.Name].Code
 		return code, fmt.Sprintf("%s is backing off (%s)", pool.Name, code)
+	case k.MaxPrice != nil && pool.Affordable(k.budget) < min(k.room, k.typeRoom(pool)):
+		return AtPriceCap, k.describePriceCap(pool)
 	case k.MaxWorkers < pool.Max || k.room <= 0 && k.typeRoom(pool) > 0:
 		return AtMaximum, fmt.Sprintf("the cluster is at its maximum of %s", plural(k.MaxWorkers, "worker"))
 	case pool.Capped:
 		return AtMaximum, fmt.Sprintf("%s is at its maximum of %d, set by a scale call", pool.Name, pool.Max)
 	}
 	return AtMaximum, fmt.Sprintf("%s is at its maximum of %d", pool.Name, pool.Max)
+}
+
+func isLimit(code Code) bool { return code == AtMaximum || code == AtPriceCap }
+
+func (p *planner) describePriceCap(pool *pool) string {
+	return fmt.Sprintf("more of %s, at %s an hour each, would pass the max_price_per_hour of %s",
+		pool.Name, price.Format(pool.WorkerPrice()), price.Format(*p.MaxPrice))
 }

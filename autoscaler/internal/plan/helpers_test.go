@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
@@ -34,6 +35,8 @@ func newType(name string, resources Resources, changes ...func(*Type)) Type {
 func between(least, most int) func(*Type) { return func(t *Type) { t.Min, t.Max = least, most } }
 func priority(n int) func(*Type)          { return func(t *Type) { t.Priority = n } }
 func hosts(n int) func(*Type)             { return func(t *Type) { t.Hosts = n } }
+func costs(price float64) func(*Type)     { return func(t *Type) { t.Price = &price } }
+func spares(n int) func(*Type)            { return func(t *Type) { t.Spare = n } }
 
 var (
 	oneCPU = Resources{"CPU": 1}
@@ -154,4 +157,14 @@ func checkPlans(t *testing.T, cases map[string]planCase) {
 			}
 		})
 	}
+}
+
+func describe(in Input) string {
+	workers := map[string]int{}
+	for _, t := range in.Types {
+		workers[t.Name] = workersOf(in, t.Name)
+	}
+	in.Nodes = nil
+	text, _ := json.Marshal(in)
+	return fmt.Sprint(workers, string(text))
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"time"
 
+	"github.com/podscale/podscale/autoscaler/internal/mix"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -14,6 +15,8 @@ type Input struct {
 	Types []Type
 	// MaxWorkers is the cluster's maximum number of workers. A slice counts as one.
 	MaxWorkers int
+	// MaxPrice, if set, caps the price of the head and all workers.
+	MaxPrice *float64
 	// UpscalingSpeed, if set, limits each type's pending workers to this multiple of its running ones.
 	UpscalingSpeed *float64
 	// LaunchBudget is the most nodes that may be created now.
@@ -26,6 +29,8 @@ type Input struct {
 	// Backoff is keyed by the name of a type.
 	Backoff map[string]Backoff
 	Now     time.Time
+	// Solutions, if set, makes a plan faster that is like an earlier one.
+	Solutions *mix.Cache
 }
 
 // Type is a node type, with its minimum and maximum after any scale calls.
@@ -40,6 +45,10 @@ type Type struct {
 	Revision string
 
 	Min, Max, Priority, Hosts int
+	// Price is that of one host for an hour, or nil if it is not known.
+	Price *float64
+	// Spare is the number of workers to keep idle beside the demand.
+	Spare int
 	// Capped says that Max comes from a scale call. Force says that workers above Max must go even if they are busy.
 	Capped, Force bool
 

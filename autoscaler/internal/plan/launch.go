@@ -11,19 +11,22 @@ const minPendingAllowed = 5
 
 // launchLimits is what remains of the cluster-wide limits while a plan's launches are chosen.
 type launchLimits struct {
-	workers int // under Input.MaxWorkers
-	nodes   int // under provider.MaxNodes
-	budget  int // nodes under Input.LaunchBudget
+	workers int     // under Input.MaxWorkers
+	nodes   int     // under provider.MaxNodes
+	budget  int     // nodes under Input.LaunchBudget
+	price   float64 // under Input.MaxPrice
 }
 
 // launch adds to the plan as many of the planned workers as may start now. Outgoing workers still count against the
 // maximums.
 func (p *planner) launch(packed *packing, minimum map[*pool]int) {
 	left := launchLimits{workers: p.MaxWorkers, nodes: provider.MaxNodes - len(p.heads), budget: p.LaunchBudget}
+	left.price = p.WorkersBudget()
 	for _, pool := range p.pools {
 		existing := len(pool.supply) + pool.outgoing
 		left.workers -= existing
 		left.nodes -= existing * pool.Hosts
+		left.price -= pool.WorkerPrice() * float64(existing)
 	}
 	// Minimums come first, so that another type's demand cannot take their room.
 	for _, pool := range p.pools {
@@ -40,7 +43,7 @@ func (p *planner) launchUpTo(pool *pool, wanted int, left *launchLimits) {
 	explain := func(code Code, message string) { p.explainOnce(Reason{Type: pool.Name, Code: code, Message: message}) }
 	launched := p.plan.Launches[pool.Name]
 	typeRoom := pool.Max - len(pool.supply) - pool.outgoing - launched
-	n := min(wanted-launched, left.workers, left.nodes/pool.Hosts, typeRoom)
+	n := min(wanted-launched, left.workers, left.nodes/pool.Hosts, typeRoom, pool.Affordable(left.price))
 	if n < wanted-launched {
 		explain(Paced, "launches wait for workers that are going to make room")
 	}
@@ -61,6 +64,7 @@ func (p *planner) launchUpTo(pool *pool, wanted int, left *launchLimits) {
 		left.workers -= n
 		left.nodes -= n * pool.Hosts
 		left.budget -= n * pool.Hosts
+		left.price -= pool.WorkerPrice() * float64(n)
 	}
 }
 

@@ -70,6 +70,7 @@ type Code string
 // The codes.
 const (
 	AtMaximum     Code = "at-maximum"
+	AtPriceCap    Code = "at-price-cap"
 	FitsNoType    Code = "fits-no-type"
 	Quota         Code = "quota"
 	LaunchFailed  Code = "launch-failed"

@@ -5,10 +5,10 @@ import (
 	"slices"
 )
 
-// place places the bundles of one shape, and returns the number for which it found no room. Stalled workers, and then
-// new workers of their types, are the last resort.
-func (k *packing) place(s *shape) int {
-	left := k.fill(s, k.notFull, s.Count)
+// place places some bundles of one shape by first fit, and returns the number for which it found no room. Stalled
+// workers, and then new workers of their types, are the last resort.
+func (k *packing) place(s *shape, bundles int) int {
+	left := k.fill(s, k.bins, bundles)
 	left = k.grow(s, left, false)
 	left = k.fill(s, k.stalledBins, left)
 	return k.grow(s, left, true)
@@ -20,12 +20,12 @@ func (k *packing) fill(s *shape, bins []*bin, left int) int {
 		if left == 0 {
 			break
 		}
-		n := s.fits(b.free, left)
+		n := s.needs.Fits(b.free, left)
 		if n == 0 || !s.allows(b.labels) {
 			continue
 		}
-		// This stalled worker has given up its room under the cluster's maximum, and another has taken it.
-		if b.worker.stage == stalled && !b.worker.needed && k.room <= 0 {
+		// This stalled worker has given up its room under the cluster's limits, and another has taken it.
+		if b.worker.stage == stalled && !b.worker.needed && !k.hasRoomFor(b.worker.pool) {
 			continue
 		}
 		if s.Apart != "" {
@@ -46,22 +46,20 @@ func (k *packing) assign(s *shape, b *bin, bundles int) {
 	if k.inGang {
 		free := slices.Clone(b.free)
 		needed := w.needed
-		room := k.room
+		room, budget := k.room, k.budget
 		k.undo = append(k.undo, func() {
 			copy(b.free, free)
 			delete(k.antiAffinity, groupOnBin{b, s.Apart})
 			w.needed = needed
-			k.room = room
+			k.room, k.budget = room, budget
 		})
 	}
-	for _, need := range s.needs {
-		b.free[need.index] -= need.amount * float64(bundles)
-	}
+	s.needs.Take(b.free, bundles)
 	if s.Apart != "" {
 		k.antiAffinity[groupOnBin{b, s.Apart}] = true
 	}
 	if w.stage == stalled && !w.needed {
-		k.room--
+		k.reserve(w.pool, 1)
 	}
 	w.needed = true
 	w.forFloor = w.forFloor || k.inFloor
@@ -76,7 +74,7 @@ func (k *packing) grow(s *shape, left int, stalledPools bool) int {
 			break
 		}
 		// This pool stays the best choice for as long as its new workers are filled completely.
-		for n := max(1, left/perWorker); n > 0 && k.room > 0 && k.typeRoom(best) > 0; n-- {
+		for n := max(1, left/perWorker); n > 0 && k.hasRoomFor(best) && k.typeRoom(best) > 0; n-- {
 			bins := k.planWorker(best)
 			left = k.fill(s, bins, left)
 		}
@@ -85,46 +83,47 @@ func (k *packing) grow(s *shape, left int, stalledPools bool) int {
 }
 
 // typeRoom returns how many more workers a type's own maximum allows.
-func (k *packing) typeRoom(pool *pool) int { return pool.Max - len(pool.supply) - len(k.planned[pool]) }
+func (k *packing) typeRoom(pool *pool) int {
+	return pool.Max - len(pool.supply) + k.setAside[pool] - len(k.planned[pool])
+}
 
-// bestPool chooses the pool to grow: by priority, then by the least waste, then by the fewest workers. It also returns
+// bestPool chooses the pool to grow: by priority, then by the least cost for each bundle. It also returns
 // how many of the bundles one new worker would hold.
 func (k *packing) bestPool(s *shape, left int, stalledPools bool) (best *pool, perWorker int) {
-	var bestUtilization float64
 	for _, pool := range s.pools {
-		if pool.hasStalled != stalledPools || k.typeRoom(pool) <= 0 || k.backingOff(pool) {
+		if pool.hasStalled != stalledPools || k.typeRoom(pool) <= 0 || k.backingOff(pool) || !k.hasRoomFor(pool) {
 			continue
 		}
 		n := min(left, k.perHost(s, pool)*pool.Hosts)
-		used := utilization(s, pool, n)
 		better := best == nil || cmp.Or(
 			cmp.Compare(pool.Priority, best.Priority),
-			cmp.Compare(used, bestUtilization),
-			cmp.Compare(n, perWorker),
+			cmp.Compare(best.cost/float64(perWorker), pool.cost/float64(n)),
 		) > 0
 		if better {
 			best = pool
 			perWorker = n
-			bestUtilization = used
 		}
 	}
 	return best, perWorker
 }
 
+// reserveWorker adds a new, empty worker to a pool. It is not among the bins yet.
+func (k *packing) reserveWorker(pool *pool) *worker {
+	w := k.emptyWorker(pool, len(k.planned[pool]))
+	k.planned[pool] = append(k.planned[pool], w)
+	k.reserve(pool, 1)
+	return w
+}
+
 // planWorker adds a new, empty worker to a pool, and returns its bins.
 func (k *packing) planWorker(pool *pool) []*bin {
-	w := k.emptyWorker(pool, len(k.planned[pool]))
-	bins := w.bins
+	bins := k.reserveWorker(pool).bins
 	k.bins = append(k.bins, bins...)
-	k.notFull = append(k.notFull, bins...)
-	k.planned[pool] = append(k.planned[pool], w)
-	k.room--
 	if k.inGang {
 		k.undo = append(k.undo, func() {
 			k.bins = k.bins[:len(k.bins)-len(bins)]
-			k.notFull = k.notFull[:len(k.notFull)-len(bins)]
 			k.planned[pool] = k.planned[pool][:len(k.planned[pool])-1]
-			k.room++
+			k.reserve(pool, -1)
 		})
 	}
 	return bins

@@ -14,6 +14,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/podscale/podscale/autoscaler/internal/mix"
 )
 
 // roundsThatMayShrink is the number of packing rounds that may drop planned workers. Later rounds only add workers,
@@ -25,6 +27,7 @@ type planner struct {
 	Input
 	plan   Plan
 	pools  []*pool // by priority, then in the cluster file's order
+	byCost []*pool // by priority, then the cheapest first
 	byName map[string]*pool
 	heads  []*worker
 
@@ -37,21 +40,10 @@ type planner struct {
 
 // Make decides what to do now.
 func Make(input Input) Plan {
-	p := &planner{
-		Input:     input,
-		plan:      Plan{Launches: map[string]int{}, Tallies: map[string]*Tally{}},
-		byName:    map[string]*pool{},
-		resources: resourceIndex{index: map[string]int{}, everywhere: input.Demand.Everywhere},
-	}
-	for i := range input.Types {
-		p.addPool(&input.Types[i])
-	}
-	slices.SortStableFunc(p.pools, func(a, b *pool) int { return cmp.Compare(b.Priority, a.Priority) })
-	p.groupWorkers()
-	p.removeSurplus()
-	minimum := p.planMinimums()
-	p.prepareDemand()
-	packed := p.packUntilStable(minimum)
+	p := newPlanner(input)
+	packed, minimum := p.packAll()
+	p.keepWhatWouldReturn(packed)
+	p.dropWhatWouldGo(packed)
 	p.removeUnneeded()
 	p.launch(packed, minimum)
 	p.removeOutdated()
@@ -60,6 +52,31 @@ func Make(input Input) Plan {
 		p.wakeAt(p.Backoff[pool.Name].Until)
 	}
 	return p.plan
+}
+
+func newPlanner(input Input) *planner {
+	p := &planner{
+		Input:     input,
+		plan:      Plan{Launches: map[string]int{}, Tallies: map[string]*Tally{}},
+		byName:    map[string]*pool{},
+		resources: resourceIndex{index: map[string]int{}, everywhere: input.Demand.Everywhere},
+	}
+	p.Solutions = cmp.Or(p.Solutions, &mix.Cache{})
+	for i := range input.Types {
+		p.addPool(&input.Types[i])
+	}
+	slices.SortStableFunc(p.pools, func(a, b *pool) int { return cmp.Compare(b.Priority, a.Priority) })
+	p.groupWorkers()
+	p.setCosts()
+	return p
+}
+
+// packAll removes what is above the limits, and packs the demand. It also returns the new workers of the minimums.
+func (p *planner) packAll() (_ *packing, minimum map[*pool]int) {
+	p.removeSurplus()
+	minimum = p.planMinimums()
+	p.prepareDemand()
+	return p.replaceDearIdle(p.packWithSpares(minimum), minimum), minimum
 }
 
 func (p *planner) addPool(t *Type) {
@@ -81,19 +98,26 @@ func (p *planner) backingOff(pool *pool) bool { return p.Now.Before(p.Backoff[po
 // planMinimums returns how many new workers each pool needs to reach its minimum, as far as the cluster has room.
 func (p *planner) planMinimums() map[*pool]int {
 	minimum := map[*pool]int{}
-	room := p.MaxWorkers
+	room, budget := p.MaxWorkers, p.WorkersBudget()
 	for _, pool := range p.pools {
-		room -= count(pool.supply, func(w *worker) bool { return w.stage != stalled })
+		n := count(pool.supply, func(w *worker) bool { return w.stage != stalled })
+		room -= n
+		budget -= pool.WorkerPrice() * float64(n)
 	}
 	for _, pool := range p.pools {
 		missing := pool.Min - len(pool.supply)
+		n := min(missing, room, pool.Affordable(budget))
 		if noRoom := missing - max(room, 0); noRoom > 0 {
 			p.explain(pool.Name, AtMaximum, "%d of its minimum of %d have no room: the cluster is at its maximum of %s",
 				noRoom, pool.Min, plural(p.MaxWorkers, "worker"))
+		} else if missing > max(n, 0) {
+			p.explain(pool.Name, AtPriceCap, "%d of its minimum of %d have no room: %s",
+				missing-n, pool.Min, p.describePriceCap(pool))
 		}
-		if n := min(missing, room); n > 0 && !p.backingOff(pool) {
+		if n > 0 && !p.backingOff(pool) {
 			minimum[pool] = n
 			room -= n
+			budget -= pool.WorkerPrice() * float64(n)
 		}
 	}
 	return minimum

@@ -6,9 +6,11 @@ import (
 	"os"
 	"slices"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
+	"github.com/podscale/podscale/autoscaler/internal/mix"
 	"github.com/podscale/podscale/provider"
 	"github.com/podscale/podscale/test/seeded"
 )
@@ -66,11 +68,20 @@ func anyInput(t *rapid.T) Input {
 		Demand:       Demand{Known: upTo(t, 9) > 0},
 		Backoff:      map[string]Backoff{},
 		Now:          noon,
+		Solutions:    &mix.Cache{},
+	}
+	hasPrices := upTo(t, 1) == 1
+	if hasPrices && upTo(t, 1) == 1 {
+		in.MaxPrice = new(float64(1 + upTo(t, 40)))
 	}
 	for i := range 1 + upTo(t, 3) {
 		most := upTo(t, 10)
 		nodeType := newType(fmt.Sprint("type", i), anyResources(t, 6),
 			between(min(most, upTo(t, 2)), most), priority(upTo(t, 1)), hosts(1+upTo(t, 4)/4))
+		if hasPrices {
+			nodeType.Price = new(float64(upTo(t, 20)) / 4)
+		}
+		nodeType.Spare = min(most, upTo(t, 7)/6*(1+upTo(t, 1)))
 		in.Types = append(in.Types, nodeType)
 		if upTo(t, 6) == 0 {
 			in.Backoff[nodeType.Name] = Backoff{}.After(Reason{Code: Quota}, noon, noon)
@@ -89,7 +100,7 @@ func anyInput(t *rapid.T) Input {
 		in.Demand.Gangs = append(in.Demand.Gangs, gang)
 	}
 	for range upTo(t, 2) {
-		in.Demand.Floors = append(in.Demand.Floors, Floor{Requests: anyRequests(t, "")})
+		in.Demand.Floors = append(in.Demand.Floors, Floor{Source: "request", Requests: anyRequests(t, "")})
 	}
 	return in
 }
@@ -121,6 +132,13 @@ func workersOf(in Input, nodeType string) int {
 	return len(seen)
 }
 
+func priceOf(in Input) (sum float64) {
+	for _, nodeType := range in.Types {
+		sum += nodeType.WorkerPrice() * float64(workersOf(in, nodeType.Name))
+	}
+	return sum
+}
+
 func TestNoLaunchPassesAMaximumEvenBeforeAnyRemovalHasHappened(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		in := anyInput(t)
@@ -133,6 +151,9 @@ func TestNoLaunchPassesAMaximumEvenBeforeAnyRemovalHasHappened(t *testing.T) {
 		}
 		if n := workersOf(after, ""); len(p.Launches) > 0 && n > in.MaxWorkers {
 			t.Fatalf("the cluster gets %d workers, above %d", n, in.MaxWorkers)
+		}
+		if price := priceOf(after); in.MaxPrice != nil && price > priceOf(in) && price > *in.MaxPrice {
+			t.Fatalf("the cluster gets a price of %v, above %v", price, *in.MaxPrice)
 		}
 	})
 }
@@ -169,28 +190,98 @@ func TestNothingMoreIsLaunchedOnceThePlanIsApplied(t *testing.T) {
 	})
 }
 
+// settled applies plans until one does nothing, and returns the input then. after changes the input after each.
+func settled(t *rapid.T, in Input, after func(Input) Input) Input {
+	var steps []string
+	for p := Make(in); summary(p) != ""; p = Make(in) {
+		steps = append(steps, summary(p))
+		if len(steps) > 30 {
+			t.Fatalf("it never rests: it goes on with %q, for %s", steps[len(steps)-2:], describe(in))
+		}
+		in = launched(in, p)
+		in.Now = in.Now.Add(1)
+		for _, removal := range slices.Concat(p.Drains, p.Terminations) {
+			if i := slices.IndexFunc(in.Nodes, func(n Node) bool { return n.ID == removal.IDs[0] }); i >= 0 {
+				slice := in.Nodes[i].Slice
+				in.Nodes = slices.DeleteFunc(in.Nodes, func(n Node) bool { return n.Slice == slice })
+			}
+		}
+		in = after(in)
+	}
+	return in
+}
+
 func TestRepeatedPlansConverge(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) { settled(t, anyInput(t), func(in Input) Input { return in }) })
+}
+
+// joined returns the input with every node as a member that has been idle for some time.
+func joined(in Input, idleFor time.Duration) Input {
+	in.Nodes = slices.Clone(in.Nodes)
+	for i := range in.Nodes {
+		node := &in.Nodes[i]
+		resources := in.Types[slices.IndexFunc(in.Types, func(t Type) bool { return t.Name == node.Type })].Resources
+		node.State = provider.Running
+		node.Placed = true
+		node.Member = &Member{Total: resources, Available: resources, IdleFor: idleFor}
+	}
+	return in
+}
+
+func TestANewClustersPlanStandsWhileItsWorkersStartAndJoinAndLaterGetsOnlyCheaper(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		in := anyInput(t)
-		var steps []string
-		for p := Make(in); summary(p) != ""; p = Make(in) {
-			steps = append(steps, summary(p))
-			if len(steps) > 30 {
-				t.Fatalf("it never rests: %q", steps)
+		in.Nodes = nil
+		in.Demand.Known = true
+		p := Make(in)
+		pending := launched(in, p)
+		for stage, next := range []Input{pending, joined(pending, 0)} {
+			if again := summary(Make(next)); again != "" {
+				t.Fatalf("after %q it wants %q at stage %d, for %s", summary(p), again, stage, describe(in))
 			}
-			in = launched(in, p)
-			in.Now = in.Now.Add(1)
-			for _, removal := range slices.Concat(p.Drains, p.Terminations) {
-				if i := slices.IndexFunc(in.Nodes, func(n Node) bool { return n.ID == removal.IDs[0] }); i >= 0 {
-					slice := in.Nodes[i].Slice
-					in.Nodes = slices.DeleteFunc(in.Nodes, func(n Node) bool { return n.Slice == slice })
-				}
-			}
+		}
+		expire := func(in Input) Input { return joined(in, time.Hour) }
+		last := settled(t, expire(pending), expire)
+		if !last.Now.Equal(noon) && priceOf(last) >= priceOf(pending) {
+			t.Fatalf("after %q, replacements take the price from %v to %v", summary(p), priceOf(pending), priceOf(last))
 		}
 	})
 }
 
-// BenchmarkLargePlan plans for 10,000 nodes of 50 types, with 100,000 requests in 100 shapes.
+// Package mix checks each worker's load. This checks the totals of what is really launched.
+func TestAPlanCoversItsDemandOrSaysWhyNot(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		in := anyInput(t)
+		in.Nodes = nil
+		p := Make(in)
+		covers := func(source string, requests []Request) {
+			if slices.ContainsFunc(p.Reasons, func(r Reason) bool { return r.Source == source }) {
+				return
+			}
+			for _, name := range []string{"CPU", "memory", "GPU"} {
+				var lack float64
+				for _, request := range requests {
+					lack += request.Resources[name] * float64(request.Count)
+				}
+				for _, nodeType := range in.Types {
+					lack -= nodeType.Resources[name] * float64(p.Launches[nodeType.Name]*nodeType.Hosts)
+				}
+				if lack > 0 {
+					t.Fatalf("%q lacks %v %s for %s, and gives no reason", summary(p), lack, name, source)
+				}
+			}
+		}
+		covers(SourceWaiting, in.Demand.Waiting)
+		for _, floor := range in.Demand.Floors {
+			covers(floor.Source, floor.Requests)
+		}
+		for _, gang := range in.Demand.Gangs {
+			covers(SourceGangs, gang.Alternatives[0])
+		}
+	})
+}
+
+// BenchmarkLargePlan plans for 10,000 nodes of 50 priced types, with 100,000 requests in 100 shapes.
 func BenchmarkLargePlan(b *testing.B) {
 	in := Input{MaxWorkers: provider.MaxNodes, LaunchBudget: math.MaxInt, Demand: noDemand, Now: noon}
 	for i := range 50 {
@@ -199,7 +290,7 @@ func BenchmarkLargePlan(b *testing.B) {
 			"memory": float64((16 + 4*i) << 30),
 			"GPU":    float64(i % 5 / 4 * 4),
 		}
-		nodeType := newType(fmt.Sprint("type", i), resources, between(0, 1000))
+		nodeType := newType(fmt.Sprint("type", i), resources, between(0, 1000), costs(float64(8+2*i+i%7)/20))
 		in.Types = append(in.Types, nodeType)
 		for condition, n := range map[string]int{"busy": 180, "idle": 10, "pending": 10} {
 			in.Nodes = append(in.Nodes, nodes(n, nodeType, condition, func(n *Node) { n.ID += nodeType.Name })...)

@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/podscale/podscale/internal/price"
 	"github.com/podscale/podscale/provider"
 )
 
@@ -63,8 +64,9 @@ func (p *planner) removeSurplus() {
 		total += len(pool.supply)
 	}
 	// Workers with no process go before idle ones, and in each round the types of lowest priority go first.
+	// Among those, the dearest do.
 	for _, fromStage := range []stage{scheduled, idle} {
-		for _, pool := range slices.Backward(p.pools) {
+		for _, pool := range slices.Backward(p.byCost) {
 			pool.shrink(func(w *worker, remaining int) bool {
 				if total <= p.MaxWorkers || remaining <= pool.Min || !w.removable || w.stage < fromStage {
 					return false
@@ -74,6 +76,39 @@ func (p *planner) removeSurplus() {
 				return true
 			})
 		}
+	}
+	p.removeAbovePriceCap()
+}
+
+// removeAbovePriceCap removes workers in the same order while the cluster costs more than its cap. Those of a minimum
+// go last, since a scale call may have set it before the cap was lowered.
+func (p *planner) removeAbovePriceCap() {
+	excess := -p.WorkersBudget()
+	for _, pool := range p.pools {
+		excess += pool.WorkerPrice() * float64(len(pool.supply))
+	}
+	const tolerance = 1e-9
+	if excess <= tolerance {
+		return
+	}
+	for _, keepsMinimum := range []bool{true, false} {
+		for _, fromStage := range []stage{scheduled, idle} {
+			for _, pool := range slices.Backward(p.byCost) {
+				pool.shrink(func(w *worker, remaining int) bool {
+					stays := !w.removable || w.stage < fromStage || keepsMinimum && remaining <= pool.Min
+					if excess <= tolerance || pool.WorkerPrice() == 0 || stays {
+						return false
+					}
+					p.remove(w, Surplus)
+					excess -= pool.WorkerPrice()
+					return true
+				})
+			}
+		}
+	}
+	if excess > tolerance {
+		p.explain("", AtPriceCap, "the cluster is %s above its max_price_per_hour of %s, with workers that may hold "+
+			"work or were made by hand", price.Format(excess), price.Format(*p.MaxPrice))
 	}
 }
 

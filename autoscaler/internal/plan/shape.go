@@ -5,14 +5,16 @@ import (
 	"maps"
 	"math"
 	"slices"
+
+	"github.com/podscale/podscale/autoscaler/internal/mix"
 )
 
-// accelerators names the resources that reserve a node type for work that needs them, as long as other types can do
+// Accelerators names the resources that reserve a node type for work that needs them, as long as other types can do
 // the rest.
-var accelerators = []string{"GPU", "TPU", "neuron_cores", "HPU", "NPU"}
+var Accelerators = []string{"GPU", "TPU", "neuron_cores", "HPU", "NPU"}
 
 func hasAccelerator(resources Resources) bool {
-	return slices.ContainsFunc(accelerators, func(name string) bool { return resources[name] > 0 })
+	return slices.ContainsFunc(Accelerators, func(name string) bool { return resources[name] > 0 })
 }
 
 // resourceIndex assigns a position in a vector to each resource that the demand names. Packing looks at each node many
@@ -57,20 +59,16 @@ func (s *resourceIndex) fill(vector []float64, resources Resources) {
 	}
 }
 
-// need is an amount of the resource at one position of a vector.
-type need struct {
-	index  int
-	amount float64
-}
-
 // shape is a request that has been prepared for packing.
 type shape struct {
 	Request
 	// text is the result of [Describe].
 	text  string
-	needs []need
+	needs mix.Shape
 	// pools lists the types whose new workers may be launched for this request.
 	pools []*pool
+	// ofGang marks the bundles of a gang that are placed among those that wait.
+	ofGang bool
 }
 
 // prepareShapes converts requests to shapes, in the order in which they should be placed.
@@ -81,7 +79,7 @@ func (p *planner) prepareShapes(requests []Request) []*shape {
 		for _, name := range slices.Sorted(maps.Keys(request.Resources)) {
 			index := p.resources.add(name)
 			if amount := request.Resources[name]; amount > 0 {
-				s.needs = append(s.needs, need{index, amount})
+				s.needs = append(s.needs, mix.Need{Index: index, Amount: amount})
 			}
 		}
 		s.pools = p.poolsFor(s)
@@ -119,23 +117,18 @@ func hardestFirst(a, b *shape) int {
 	)
 }
 
-// smallest returns a shape that needs the minimum of each resource over all shapes. A bin that cannot hold it cannot
-// hold any of them.
-func smallest(shapes []*shape) *shape {
-	least := &shape{}
-	for i, s := range shapes {
-		if i == 0 {
-			least.needs = slices.Clone(s.needs)
-		}
-		for j, common := range least.needs {
-			least.needs[j].amount = 0
-			if k := slices.IndexFunc(s.needs, func(n need) bool { return n.index == common.index }); k >= 0 {
-				least.needs[j].amount = min(common.amount, s.needs[k].amount)
+// smallest returns the minimum of each resource over all shapes. A bin that cannot hold that cannot hold any of them.
+func smallest(shapes []*shape) mix.Shape {
+	least := slices.Clone(shapes[0].needs)
+	for _, s := range shapes {
+		for j, common := range least {
+			least[j].Amount = 0
+			if k := slices.IndexFunc(s.needs, func(n mix.Need) bool { return n.Index == common.Index }); k >= 0 {
+				least[j].Amount = min(common.Amount, s.needs[k].Amount)
 			}
 		}
 	}
-	least.needs = slices.DeleteFunc(least.needs, func(n need) bool { return n.amount == 0 })
-	return least
+	return slices.DeleteFunc(least, func(n mix.Need) bool { return n.Amount == 0 })
 }
 
 // allows reports whether a host with these labels satisfies at least one of the shape's selectors, or there are none.
@@ -162,17 +155,6 @@ func times(free, amount float64) int {
 	return int(min(free/amount+1e-9, math.MaxInt32))
 }
 
-// fits returns how many bundles, up to limit, a vector of free resources has room for.
-func (s *shape) fits(free []float64, limit int) int {
-	for _, need := range s.needs {
-		if free[need.index] < need.amount*(1-1e-9) {
-			return 0
-		}
-		limit = min(limit, times(free[need.index], need.amount))
-	}
-	return limit
-}
-
 // perHost returns how many bundles an empty host of a type can hold.
 func (p *planner) perHost(s *shape, pool *pool) int {
 	limit := math.MaxInt32
@@ -180,26 +162,8 @@ func (p *planner) perHost(s *shape, pool *pool) int {
 		limit = 1
 	}
 	for _, need := range s.needs {
-		name := p.resources.names[need.index]
-		limit = min(limit, times(cmp.Or(pool.Resources[name], p.resources.everywhere[name]), need.amount))
+		name := p.resources.names[need.Index]
+		limit = min(limit, times(cmp.Or(pool.Resources[name], p.resources.everywhere[name]), need.Amount))
 	}
 	return limit
-}
-
-// utilization returns the fraction of a new worker that some bundles would use, averaged over its resources. Memory
-// that the bundles do not ask for is not counted as waste, nor is the name of an accelerator, but any other unused
-// resource is.
-func utilization(s *shape, pool *pool, bundles int) float64 {
-	sum := 0.0
-	kinds := 0
-	for name, amount := range pool.Resources {
-		asked := s.Resources[name]
-		isMemory := name == "memory" || name == "object_store_memory"
-		if amount > 0 && (asked > 0 || !isMemory && !isDetected(name)) {
-			sum += asked * float64(bundles) / (amount * float64(pool.Hosts))
-			kinds++
-		}
-	}
-	// The last digits of the sum depend on the map's random order. Round them off, so that they cannot decide a tie.
-	return math.Round(sum/float64(max(kinds, 1))*1e6) / 1e6
 }

@@ -36,7 +36,11 @@ type worker struct {
 
 	// Packing sets these. needed says that the worker must stay, and forFloor that it holds a bundle of a floor.
 	needed, forFloor bool
-	bins             []*bin
+	// inMinimum says that its type's minimum keeps it, and spare that it is one of the type's spares.
+	inMinimum, spare bool
+	// setAside has packing do without it.
+	setAside bool
+	bins     []*bin
 }
 
 func (w *worker) hasPhase(phase Phase) bool {
@@ -57,6 +61,10 @@ func count(workers []*worker, matches func(*worker) bool) int {
 type pool struct {
 	*Type
 	tally *Tally
+	// cost is what one worker counts for when types are compared. See [planner.setCosts].
+	cost float64
+	// sparesYield says that the demand is packed before the type's spare workers.
+	sparesYield bool
 	// supply holds the workers that the plan has not removed so far, the most valuable first.
 	supply []*worker
 	// outgoing counts the live workers that are being removed. They count against the maximums, but take no new work.

@@ -34,6 +34,7 @@ func (b Builder) Build(p *pass.Pass) (status Status, changesAt time.Time) {
 	status.Demand = demandOf(p.Input.Demand)
 	status.Usage = p.Usage
 	status.Serve = p.Serve
+	status.Cost = p.Cost
 
 	head := describeHead(p, b.Nodes)
 	status.Head = head.status
@@ -58,6 +59,7 @@ func (b Builder) staleStatus(p *pass.Pass, last Status, err error) Status {
 	status.Head = last.Head
 	status.Types = last.Types
 	status.Serve = last.Serve
+	status.Cost = p.Cost
 	status.Usage = cmp.Or(p.Usage, last.Usage)
 	code := codeUnreachable
 	switch {

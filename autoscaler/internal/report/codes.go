@@ -46,6 +46,7 @@ var effects = map[plan.Code]effect{
 	plan.Starting:     inProgress,
 	plan.Recovering:   advice,
 	plan.AtMaximum:    beyondLimits,
+	plan.AtPriceCap:   beyondLimits,
 	plan.FitsNoType:   beyondLimits,
 	plan.Busy:         busy,
 	plan.DrainRefused: drainRefused,

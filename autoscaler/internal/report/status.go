@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/podscale/podscale/autoscaler/internal/cost"
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/tracker"
 	"github.com/podscale/podscale/provider"
@@ -32,8 +33,9 @@ type Status struct {
 	Reasons []Reason       `json:"reasons,omitempty"`
 	Losses  []tracker.Loss `json:"losses,omitempty"`
 	// Usage is current only if the leader is an autoscaler. A call hands it on unchanged.
-	Usage *pass.Usage `json:"usage,omitempty"`
-	Serve *pass.Serve `json:"serve,omitempty"`
+	Usage *pass.Usage   `json:"usage,omitempty"`
+	Serve *pass.Serve   `json:"serve,omitempty"`
+	Cost  *cost.Reading `json:"cost,omitempty"`
 
 	// Conditions is nil only in a status that an older podscale wrote, and [Read] fills it in.
 	Conditions *Conditions `json:"conditions,omitempty"`

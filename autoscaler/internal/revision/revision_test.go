@@ -66,6 +66,7 @@ var notReplacing = []string{
 	"NodeType.MinWorkers", "NodeType.MaxWorkers", "NodeType.Priority",
 	"NodeType.IdleTimeout", "NodeType.ScheduleTimeout", "NodeType.StartTimeout",
 	"Cluster.Job", "Cluster.Serve",
+	"Cluster.Prices", "Cluster.MaxPricePerHour", "NodeType.Price", "NodeType.SpareWorkers",
 	// The head has a tag for this one, since an earlier release ran a RayCluster that asks for it without it.
 	"Cluster.Redis",
 	// This one does, but importing a RayCluster sets it, and the nodes that a release made from one must stay.

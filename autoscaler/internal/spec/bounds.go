@@ -37,6 +37,8 @@ func (c *Cluster) PlanTypes(pins map[string]record.Pin) []plan.Type {
 			Capped:          bounds.Max < t.MaxWorkers,
 			Force:           bounds.Force,
 			Priority:        t.Priority,
+			Price:           t.HourlyPrice,
+			Spare:           t.SpareWorkers,
 			Hosts:           t.Hosts,
 			IdleTimeout:     t.IdleTimeout,
 			ScheduleTimeout: t.ScheduleTimeout,

@@ -50,6 +50,8 @@ type NodeType struct {
 	Start    framework.Start
 	Template provider.Template
 	Revision string
+	// HourlyPrice is that of one node, from the type's price or the file's prices. It is nil if it is not known.
+	HourlyPrice *float64
 	// Admission is empty unless a queue admits the nodes.
 	Admission Admission
 

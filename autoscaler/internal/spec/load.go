@@ -150,12 +150,13 @@ func (l Loader) load(ctx context.Context, file *config.Cluster, files provider.F
 		t.hasCommand = len(shape.Command) > 0
 		t.labels = labels[t.Name]
 		t.Admission = Admission{Queue: shape.Queue, QueuePriority: shape.QueuePriority, Footprint: shape.Footprint}
+		t.HourlyPrice = priceOf(file, t.NodeType, asOffered(shape))
 		t.Revision = revision.Of(file, t.NodeType, shape, files)
 		problems = slices.Concat(problems, t.Start.Problems, checkDeviceClaims(file, t.NodeType, shape))
 	}
 	problems = append(problems, cluster.checkJobResources()...)
 	if problems.Err() == nil { // A type that has a mistake has no shape.
-		problems = append(problems, cluster.checkQueues()...)
+		problems = slices.Concat(problems, cluster.checkQueues(), cluster.checkPrices())
 	}
 	if err := problems.Err(); err != nil {
 		return nil, err

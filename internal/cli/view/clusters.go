@@ -13,6 +13,10 @@ import (
 func Clusters(clusters []autoscaler.Summary, withNamespace bool) (header []string, rows [][]string) {
 	// New columns go last, since scripts pick the others by their position.
 	header = []string{"NAME", "AGE", "NODES", "GPUS", "AUTOSCALER", "IDLE", "CPUS", "MEMORY", "OWNER"}
+	anyPriced := slices.ContainsFunc(clusters, func(c autoscaler.Summary) bool { return c.Cost != nil })
+	if anyPriced {
+		header = append(header, "PRICE/H", "EST-COST", "IDLE-COST")
+	}
 	if withNamespace {
 		header = slices.Insert(header, 0, "NAMESPACE")
 	}
@@ -29,6 +33,9 @@ func Clusters(clusters []autoscaler.Summary, withNamespace bool) (header []strin
 		row := []string{
 			c.Name, Age(c.Created), strconv.Itoa(c.Nodes), fmt.Sprint(c.GPUs), state,
 			idleTime(c.Usage), cpus, memory, c.Owner,
+		}
+		if anyPriced {
+			row = append(row, costCells(c.Cost)...)
 		}
 		if withNamespace {
 			row = slices.Insert(row, 0, c.Namespace)

@@ -58,10 +58,11 @@ func Job(job jobs.Job) string {
 	case job.OwnsCluster:
 		cluster += " (its own)"
 	}
-	text := JobHeadline(job) + "\n" + Table([]string{"  command:", commandText(job.Command)}, [][]string{
-		{"  cluster:", cluster},
-		{"  created:", job.Created.Local().Format(time.DateTime)},
-	})
+	facts := [][]string{{"  cluster:", cluster}, {"  created:", job.Created.Local().Format(time.DateTime)}}
+	if job.Cost != nil {
+		facts = append(facts, []string{"  cost:", JobCost(job)})
+	}
+	text := JobHeadline(job) + "\n" + Table([]string{"  command:", commandText(job.Command)}, facts)
 	var rows [][]string
 	var notes string
 	for _, a := range job.Attempts {

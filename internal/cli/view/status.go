@@ -31,7 +31,7 @@ func (v View) figures(s autoscaler.Status) string {
 		}
 		out.WriteString(v.wrap(fmt.Sprintf("head: %s, %s, %s", head.ID, head.State, readiness), "") + "\n")
 	}
-	out.WriteString(v.usage(s.Usage))
+	out.WriteString(v.usage(s.Usage) + v.cost(s.Cost))
 	if len(s.Types) > 0 {
 		out.WriteString("\n" + v.typeTable(s.Types))
 	}

@@ -23,7 +23,7 @@ from podscale._evidence import Evidence, Loss
 from podscale._job import Job, list_jobs
 from podscale._job_status import Attempt, JobStatus
 from podscale._run import run
-from podscale._status import Application, CompanionStatus, Demand, HeadStatus, Reason, Status, TypeStatus, Usage
+from podscale._status import Application, CompanionStatus, Cost, Demand, HeadStatus, Reason, Status, TypeStatus, Usage
 from podscale._summary import ClusterSummary
 
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "ClusterSummary",
     "CompanionStatus",
     "ConflictError",
+    "Cost",
     "Demand",
     "DeniedError",
     "Diff",

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from podscale._status import read
+from podscale._status import Cost, read
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class JobStatus:
     `exit_code` is None unless the command has ended by itself, or by using too much memory.
     `cluster_left_up` says that the job's own cluster stays: until `cluster_kept_until`, or for good.
     `troubles` tells of missing and lost workers, and `head_log` is the last output of a head that has failed.
+    `cost` is None until a job has ended on a cluster with prices.
     """
 
     name: str
@@ -57,6 +58,7 @@ class JobStatus:
     cluster_kept_until: str = ""
     troubles: tuple[str, ...] = ()
     head_log: str = ""
+    cost: Cost | None = None
 
     @property
     def has_ended(self) -> bool:
@@ -69,4 +71,5 @@ def read_job_status(entry: Mapping[str, Any]) -> JobStatus:
         "attempts": tuple(read(Attempt, attempt) for attempt in entry.get("attempts") or ()),
         "troubles": tuple(entry.get("troubles") or ()),
     }
-    return read(JobStatus, {**entry, **sequences})
+    cost = read(Cost, entry["cost"]) if "cost" in entry else None
+    return read(JobStatus, {**entry, **sequences, "cost": cost})

@@ -107,6 +107,18 @@ class Usage:
 
 
 @dataclass(frozen=True)
+class Cost:
+    """An estimate from the prices in a cluster's file. `idle` is the part of `total` that idle nodes have cost.
+
+    For a cluster, `per_hour` is its price now. For a job, it is the mean price while the job lasted.
+    """
+
+    per_hour: float
+    total: float
+    idle: float
+
+
+@dataclass(frozen=True)
 class Status:
     """A cluster's nodes and demand, with the reasons why anything that was asked for is missing.
 
@@ -131,6 +143,7 @@ class Status:
     usage: Usage | None = None
     detached: bool = False
     applications: Sequence[Application] = ()
+    cost: Cost | None = None
 
 
 def read(part: type[Part], entry: Mapping[str, Any]) -> Part:
@@ -151,6 +164,10 @@ def read_usage(usage: Mapping[str, Any] | None) -> Usage | None:
     )
 
 
+def read_cost(cost: Mapping[str, Any] | None) -> Cost | None:
+    return None if cost is None else Cost(per_hour=cost["perHour"], total=cost["total"], idle=cost["idle"])
+
+
 def read_status(status: Mapping[str, Any]) -> Status:
     return Status(
         cluster=status["cluster"],
@@ -168,4 +185,5 @@ def read_status(status: Mapping[str, Any]) -> Status:
         usage=read_usage(status.get("usage")),
         detached=status.get("detached", False),
         applications=tuple(read(Application, entry) for entry in status.get("applications", ())),
+        cost=read_cost(status.get("cost")),
     )

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from podscale._status import Usage, read_usage
+from podscale._status import Cost, Usage, read_cost, read_usage
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class ClusterSummary:
     gpus: float
     autoscaling: bool
     usage: Usage | None
+    cost: Cost | None = None
 
 
 def read_summary(entry: Mapping[str, Any]) -> ClusterSummary:
@@ -41,4 +42,5 @@ def read_summary(entry: Mapping[str, Any]) -> ClusterSummary:
         gpus=entry["gpus"],
         autoscaling=entry["autoscaling"],
         usage=read_usage(entry.get("usage")),
+        cost=read_cost(entry.get("cost")),
     )

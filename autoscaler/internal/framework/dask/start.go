@@ -34,7 +34,7 @@ var (
 // The script's arguments are passed on to the worker.
 const startWorker = `trap 'exit 143' TERM
 began=$(date +%s)
-until python -c 'import socket, sys; socket.create_connection((sys.argv[1], 8790), 2)' ` +
+until python -S -c 'import socket, sys; socket.create_connection((sys.argv[1], 8790), 2)' ` +
 	`"$PODSCALE_HEAD_ADDRESS" 2>/dev/null; do
   [ $(($(date +%s) - began)) -le "${PODSCALE_ABANDON_SECONDS:-2000000000}" ] || ` +
 	`{ echo "podscale: there is no scheduler" >&2; exit 1; }
