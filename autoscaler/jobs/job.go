@@ -63,7 +63,7 @@ type Job struct {
 	Troubles []string `json:"troubles,omitempty"`
 	// HeadLog is the last output of a head whose failure has ended the job.
 	HeadLog string `json:"head_log,omitempty"`
-	// Cost is set once a job has ended on a cluster with prices.
+	// Cost is set once the autoscaler of a cluster with prices has ended the job.
 	Cost *Cost `json:"cost,omitempty"`
 }
 

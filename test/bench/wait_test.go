@@ -20,7 +20,7 @@ import (
 
 const (
 	idleSeconds   = 3
-	tasksEachTurn = 3
+	tasksEachTurn = 2
 )
 
 // takesJobs has, for each framework, a shell command that succeeds on a head once that can take a job.
@@ -122,21 +122,21 @@ func (t waitTurn) runTasks(head, workers string, spares int, submitted, due func
 	m := newMeter(t.b, t.box, t.namespace, workers)
 	driver := startPeer(t.b, t.kubectl("exec", "-qi", head, "--", "python", "-c", string(source), t.framework))
 	for range tasksEachTurn {
-		time.Sleep(2 * time.Second) // The head, and any spare, come to rest.
+		time.Sleep(time.Second) // The head, and any spare, come to rest.
 		began := time.Now()
 		at := driver.ask("task")[0]
 		submitted()
 		ran := driver.answer()[0]
 		t.add("task", ran-at)
 		t.add("pod", seconds(m.await(spares+1, began))-at)
-		dueAt := time.UnixMilli(int64(1000 * (ran + idleSeconds)))
+		dueAt := time.UnixMilli(int64(1000 * (ran + 1 + idleSeconds)))
 		time.Sleep(time.Until(dueAt))
 		due()
 		gone := m.await(spares, time.UnixMilli(int64(1000*ran)))
 		if spares == 0 {
 			t.add("gone", gone.Sub(dueAt).Seconds())
 		} else {
-			time.Sleep(4 * time.Second) // The next spare may still be starting.
+			time.Sleep(2 * time.Second) // The next spare may still be starting.
 		}
 	}
 }

@@ -164,13 +164,13 @@ func BenchmarkWrites(b *testing.B) {
 		{"Ray 1.13", f.oldProvider},
 	}
 	f.measureWrites(got, "warming up", f.ceiling)
-	// The ceiling and podscale are close, so they get three times as many rounds, and take turns at going first.
-	for round := range 3 * *rounds {
+	// The ceiling and podscale are close, so they get at least nine rounds, and take turns at going first.
+	for round := range max(9, *rounds) {
 		turns := slices.Clone(contestants)
 		if round%2 == 1 {
 			slices.Reverse(turns[:2])
 		}
-		if round%3 != 0 {
+		if round >= *rounds {
 			turns = turns[:2]
 		}
 		for _, c := range turns {

@@ -62,6 +62,12 @@ func TestARequestGetsThePodsThatPlanShowsAndTheirCostAddsUp(t *testing.T) {
 	u.run("request", "c", "--cpus=1")
 	u.awaitPrice("c", 1000)
 	u.awaitPods(ofType("large"), 0)
+
+	// A cap that is lowered also lowers the size from an earlier scale call, so a wait ends.
+	u.run("scale", "c", "small=5", "--wait")
+	u.run("up", "--no-autoscale", u.file(strings.Replace(pricedCluster, "10000", "2500", 1)))
+	u.run("wait", "c")
+	u.awaitPrice("c", 2000)
 }
 
 func TestASpareWorkerTakesATaskAndIsReplacedAndTheJobHasItsCost(t *testing.T) {

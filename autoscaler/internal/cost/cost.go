@@ -32,13 +32,15 @@ func (r *Reading) Until(now time.Time) *Reading {
 	return &later
 }
 
-// Since returns the cost that was added to an earlier reading, which may be nil, with its mean price over a span.
+// Since returns the cost that was added to an earlier reading, with its mean price. If there is none, it returns the
+// whole cost, with its mean over a span.
 func (r *Reading) Since(earlier *Reading, span time.Duration) *Reading {
 	if r == nil {
 		return nil
 	}
 	added := Reading{PerHour: r.PerHour, Total: r.Total, Idle: r.Idle}
 	if earlier != nil {
+		span = r.At.Sub(earlier.At)
 		added.Total = max(r.Total-earlier.Total, 0)
 		added.Idle = min(max(r.Idle-earlier.Idle, 0), added.Total)
 	}

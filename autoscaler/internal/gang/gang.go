@@ -54,6 +54,9 @@ func (s Step) Run(p *pass.Pass) {
 		isOtherHead := func(node provider.Node) bool { return node.Role() == provider.Head && node.ID != head.ID }
 		p.Input.AwaitHead = slices.ContainsFunc(p.Nodes, isOtherHead)
 		p.Input.Demand.Floors = nil
+		for i := range p.Input.Types {
+			p.Input.Types[i].Spare = 0
+		}
 	}
 }
 

@@ -70,18 +70,20 @@ type charge struct {
 
 // chargesOf lists the priced nodes that are alive, apart from those that wait for a queue or for a machine.
 func chargesOf(p *pass.Pass) (charges []charge) {
-	prices := map[string]*float64{}
+	prices := map[string]float64{}
 	for _, t := range p.Spec.Types {
-		prices[t.Name] = t.HourlyPrice
+		if t.HourlyPrice != nil {
+			prices[t.Name] = *t.HourlyPrice
+		}
 	}
 	for i, node := range p.Nodes {
 		// A node with no fault counts at once, since a call that has launched it may not stay to see it placed.
 		waits := node.Machine == "" && node.Fault != nil || node.InQueue()
-		price := prices[node.Type()]
-		if price == nil || !node.Alive() || waits {
+		price := prices[node.Type()] + p.Input.Nodes[i].Surcharge
+		if price == 0 || !node.Alive() || waits {
 			continue
 		}
-		c := charge{price: *price, created: node.Created}
+		c := charge{price: price, created: node.Created}
 		switch member := p.Input.Nodes[i].Member; {
 		case p.Spec.Framework == nil: // Nothing tells whether a plain pod is in use.
 		case node.Role() == provider.Head:

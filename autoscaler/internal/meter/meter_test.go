@@ -7,6 +7,7 @@ import (
 	"github.com/podscale/podscale/autoscaler/internal/cost"
 	"github.com/podscale/podscale/autoscaler/internal/pass"
 	"github.com/podscale/podscale/autoscaler/internal/pass/passtest"
+	"github.com/podscale/podscale/autoscaler/internal/spec"
 	"github.com/podscale/podscale/autoscaler/internal/tracker"
 	"github.com/podscale/podscale/provider"
 )
@@ -72,6 +73,17 @@ func TestTheNextLeaderChargesOnlyTheNodesThatAreStillThere(t *testing.T) {
 	next := &Meter{}
 	next.Restore(stored)
 	check(t, run(w, next).Cost, 660, 11+61+10, 0)
+}
+
+func TestANodeOfAnEarlierTemplateKeepsItsHigherPrice(t *testing.T) {
+	w := passtest.NewWorld(t, priced)
+	for _, c := range []struct {
+		key, value string
+		want       float64
+	}{{"other", "", 600}, {spec.TagRevision, "earlier", 900}, {provider.TagNodeType, "gone", 900}} {
+		w.Nodes = []provider.Node{w.Node("a", "w", map[string]string{"podscale.io/price": "900", c.key: c.value})}
+		check(t, run(w, &Meter{}).Cost, c.want, 0, 0)
+	}
 }
 
 func TestAClusterWithoutPricesHasNoCost(t *testing.T) {

@@ -83,6 +83,11 @@ func (in *Input) WorkersBudget() float64 {
 		return math.Inf(1)
 	}
 	budget := *in.MaxPrice
+	for i := range in.Nodes {
+		if alive(&in.Nodes[i]) {
+			budget -= in.Nodes[i].Surcharge
+		}
+	}
 	for i := range in.Types {
 		if t := &in.Types[i]; t.Head {
 			budget -= t.WorkerPrice()

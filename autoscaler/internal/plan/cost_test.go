@@ -41,6 +41,15 @@ func TestPrices(t *testing.T) {
 			types: both, demand: group(Request{Resources: Resources{"CPU": 4}, Count: 5}),
 			want: "launch large 1, launch small 1",
 		},
+		"a gang of several shapes gets the workers that Ray's own packing needs": {
+			types: []Type{newType("ten", Resources{"CPU": 10})}, want: "launch ten 3",
+			demand: group(
+				Request{Resources: Resources{"CPU": 4}, Count: 2}, Request{Resources: Resources{"CPU": 3}, Count: 4}),
+		},
+		"the cap counts the workers of a type that has left the file": {
+			types: []Type{small}, demand: tasks(40, oneCPU), adjust: cappedAt(5), want: "launch small 2",
+			nodes: [][]Node{nodes(1, large, "busy", func(n *Node) { n.Surcharge = 3 })},
+		},
 		"few workers are large ones": {
 			types:  []Type{small, newType("large", Resources{"CPU": 16}, costs(5))},
 			demand: tasks(32, oneCPU), adjust: func(in *Input) { in.MaxWorkers = 2 }, want: "launch large 2",
@@ -87,6 +96,10 @@ func TestReplacingADearIdleWorker(t *testing.T) {
 		"not before its idle timeout": {
 			types: both, nodes: [][]Node{nodes(1, large, "idle")}, demand: floor(1, oneCPU),
 		},
+		"not in a queue": {
+			types: []Type{small, large}, nodes: [][]Node{dear}, demand: floor(1, oneCPU),
+			adjust: func(in *Input) { in.Types[0].Queued = true },
+		},
 		"never a busy one": {types: both, nodes: [][]Node{nodes(1, large, "busy")}, demand: floor(1, oneCPU)},
 		"not past the cap": {types: both, nodes: [][]Node{dear}, demand: floor(1, oneCPU), adjust: cappedAt(3.5)},
 	})
@@ -105,6 +118,10 @@ func TestSpareWorkers(t *testing.T) {
 		"one that is taken is replaced": {
 			types: types, nodes: [][]Node{nodes(1, kept, "busy"), nodes(1, kept, "idle")}, demand: noDemand,
 			want: "launch cpu 1",
+		},
+		"one goes at once if demand needs its room": {
+			types: []Type{kept, gpu}, nodes: [][]Node{nodes(1, kept, "idle")}, demand: tasks(1, oneGPU),
+			adjust: func(in *Input) { in.MaxWorkers = 1 }, want: "drain idle 1",
 		},
 		"an idle minimum counts as spare": {
 			types: []Type{newType("cpu", oneCPU, spares(2), between(1, 4))}, demand: noDemand, want: "launch cpu 2",

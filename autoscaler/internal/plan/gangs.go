@@ -6,15 +6,17 @@ import (
 	"slices"
 )
 
-// prepareMerged returns the waiting shapes together with those of the gangs that need no host of their own for a
-// bundle. If all of them can be placed, each such gang is whole, and they are packed better than one gang at a time.
+// prepareMerged returns the waiting shapes together with those of the gangs whose bundles are all alike and may share a
+// host. If all of them can be placed, each such gang is whole, and they are packed better than one gang at a time.
+//
+// Any other gang is placed by first fit, as Ray does it. Ray might never find a tighter packing, and would then wait.
 func (p *planner) prepareMerged() (merged []*shape, isMerged []bool) {
 	merged, isMerged = slices.Clone(p.waiting), make([]bool, len(p.gangs))
 	for i, alternatives := range p.gangs {
-		fitsNoType := func(s *shape) bool { return len(s.pools) == 0 }
-		isApart := func(s *shape) bool { return s.Apart != "" }
-		if len(alternatives) == 0 || slices.ContainsFunc(alternatives[0], fitsNoType) ||
-			slices.ContainsFunc(alternatives[0], isApart) {
+		needsFirstFit := func(s *shape) bool {
+			return len(s.pools) == 0 || s.Apart != "" || s.text != alternatives[0][0].text
+		}
+		if len(alternatives) == 0 || slices.ContainsFunc(alternatives[0], needsFirstFit) {
 			continue
 		}
 		isMerged[i] = true

@@ -49,6 +49,8 @@ type Type struct {
 	Price *float64
 	// Spare is the number of workers to keep idle beside the demand.
 	Spare int
+	// Queued says that a queue admits its nodes.
+	Queued bool
 	// Capped says that Max comes from a scale call. Force says that workers above Max must go even if they are busy.
 	Capped, Force bool
 
@@ -72,6 +74,8 @@ type Node struct {
 	Orphan bool
 	// Seated marks a node whose quota the head's gang holds, so that removing it would give nothing back.
 	Seated bool
+	// Surcharge is what a node from an earlier file costs above the present price of its type.
+	Surcharge float64
 
 	// Member is nil unless the framework reports the node.
 	Member *Member

@@ -80,8 +80,7 @@ func (p *planner) removeSurplus() {
 	p.removeAbovePriceCap()
 }
 
-// removeAbovePriceCap removes workers in the same order while the cluster costs more than its cap. Those of a minimum
-// go last, since a scale call may have set it before the cap was lowered.
+// removeAbovePriceCap removes workers in the same order while the cluster costs more than its cap.
 func (p *planner) removeAbovePriceCap() {
 	excess := -p.WorkersBudget()
 	for _, pool := range p.pools {
@@ -91,24 +90,22 @@ func (p *planner) removeAbovePriceCap() {
 	if excess <= tolerance {
 		return
 	}
-	for _, keepsMinimum := range []bool{true, false} {
-		for _, fromStage := range []stage{scheduled, idle} {
-			for _, pool := range slices.Backward(p.byCost) {
-				pool.shrink(func(w *worker, remaining int) bool {
-					stays := !w.removable || w.stage < fromStage || keepsMinimum && remaining <= pool.Min
-					if excess <= tolerance || pool.WorkerPrice() == 0 || stays {
-						return false
-					}
-					p.remove(w, Surplus)
-					excess -= pool.WorkerPrice()
-					return true
-				})
-			}
+	for _, fromStage := range []stage{scheduled, idle} {
+		for _, pool := range slices.Backward(p.byCost) {
+			pool.shrink(func(w *worker, remaining int) bool {
+				stays := !w.removable || w.stage < fromStage || remaining <= pool.Min
+				if excess <= tolerance || pool.WorkerPrice() == 0 || stays {
+					return false
+				}
+				p.remove(w, Surplus)
+				excess -= pool.WorkerPrice()
+				return true
+			})
 		}
 	}
 	if excess > tolerance {
 		p.explain("", AtPriceCap, "the cluster is %s above its max_price_per_hour of %s, with workers that may hold "+
-			"work or were made by hand", price.Format(excess), price.Format(*p.MaxPrice))
+			"work, were made by hand or are a minimum", price.Format(excess), price.Format(*p.MaxPrice))
 	}
 }
 
@@ -158,10 +155,11 @@ func (p *planner) removeUnneeded() {
 			case stalled:
 				p.remove(w, Stalled)
 			case idle:
-				if timeLeft := pool.IdleTimeout - w.idleFor; timeLeft > 0 {
+				if timeLeft := pool.IdleTimeout - w.idleFor; timeLeft > 0 && pool.sparesToGo <= 0 {
 					p.wakeAt(p.Now.Add(timeLeft))
 					return false
 				}
+				pool.sparesToGo--
 				p.remove(w, Idle)
 			default:
 				p.remove(w, Unneeded)

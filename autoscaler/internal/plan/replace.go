@@ -1,5 +1,7 @@
 package plan
 
+import "slices"
+
 // leastSaving is the share of their price that replacing some workers must save.
 const leastSaving = 0.1
 
@@ -55,7 +57,8 @@ func (p *planner) replaceDearIdle(packed *packing, minimum map[*pool]int) *packi
 // replaceable returns the priced workers that are past their idle timeout, and which of them the last packing needs.
 // It includes the others so that the cheaper packing depends on the demand alone, and is found again in later passes.
 func (p *planner) replaceable() (workers []*worker, needed map[*worker]bool) {
-	if !p.Demand.Known {
+	// In a queue, the cheaper workers could wait for ever for the quota that the dear ones hold.
+	if !p.Demand.Known || slices.ContainsFunc(p.Types, func(t Type) bool { return t.Queued }) {
 		return nil, nil
 	}
 	needed = map[*worker]bool{}

@@ -11,8 +11,14 @@ func (p *planner) packWithSpares(minimum map[*pool]int) *packing {
 		pool.sparesYield = pool.Spare > 0 && packed.sparesAreInTheWay(pool)
 		anyYields = anyYields || pool.sparesYield
 	}
-	if anyYields {
-		return p.packUntilStable(minimum)
+	if !anyYields {
+		return packed
+	}
+	packed = p.packUntilStable(minimum)
+	for _, pool := range p.pools {
+		if pool.sparesYield && packed.sparesAreInTheWay(pool) {
+			pool.sparesToGo = pool.Spare
+		}
 	}
 	return packed
 }

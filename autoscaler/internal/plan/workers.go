@@ -65,6 +65,8 @@ type pool struct {
 	cost float64
 	// sparesYield says that the demand is packed before the type's spare workers.
 	sparesYield bool
+	// sparesToGo is how many idle workers go before their timeout, since they hold room that demand waits for.
+	sparesToGo int
 	// supply holds the workers that the plan has not removed so far, the most valuable first.
 	supply []*worker
 	// outgoing counts the live workers that are being removed. They count against the maximums, but take no new work.

@@ -22,6 +22,21 @@ func Bounds(t config.NodeType, pins map[string]record.Pin) record.Pin {
 
 // PlanTypes returns the node types as the planner takes them, with the pins applied.
 func (c *Cluster) PlanTypes(pins map[string]record.Pin) []plan.Type {
+	types := c.uncappedTypes(pins)
+	if limit := c.File.MaxPricePerHour; limit != nil {
+		// A cap that was lowered after a scale call holds, as a lowered maximum does.
+		for i := len(types) - 1; i >= 0; i-- {
+			t := &types[i]
+			if _, pinned := pins[t.Name]; pinned {
+				budget := *limit - leastPrice(types) + t.WorkerPrice()*float64(t.Min)
+				t.Min = max(min(t.Min, t.Affordable(budget)), c.Types[i].minReplicas)
+			}
+		}
+	}
+	return types
+}
+
+func (c *Cluster) uncappedTypes(pins map[string]record.Pin) []plan.Type {
 	var types []plan.Type
 	for _, t := range c.Types {
 		bounds := Bounds(t.NodeType, pins)
@@ -39,6 +54,7 @@ func (c *Cluster) PlanTypes(pins map[string]record.Pin) []plan.Type {
 			Priority:        t.Priority,
 			Price:           t.HourlyPrice,
 			Spare:           t.SpareWorkers,
+			Queued:          t.Admission.Queue != "",
 			Hosts:           t.Hosts,
 			IdleTimeout:     t.IdleTimeout,
 			ScheduleTimeout: t.ScheduleTimeout,

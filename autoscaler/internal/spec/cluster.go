@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/podscale/podscale/autoscaler/internal/framework"
@@ -123,6 +124,9 @@ func (c *Cluster) CreateRequest(t *NodeType, workers int, tags map[string]string
 	}
 	if queue := t.Admission.Queue; queue != "" {
 		allTags[provider.TagQueue] = queue
+	}
+	if t.HourlyPrice != nil {
+		allTags[tagPrice] = strconv.FormatFloat(*t.HourlyPrice, 'f', 6, 64)
 	}
 	maps.Copy(allTags, tags)
 	return provider.CreateRequest{

@@ -58,7 +58,11 @@ func (l Loader) FromFileOnline(ctx context.Context, file *config.Cluster) (*Clus
 	if err != nil {
 		return nil, err
 	}
-	return cluster.Mode.complete(ctx, l, cluster)
+	cluster, err = cluster.Mode.complete(ctx, l, cluster)
+	if err != nil {
+		return nil, err
+	}
+	return cluster, cluster.checkLeastPrice().Err() // A RayCluster has minimums of its own.
 }
 
 // FromArchive is [Loader.FromFileOnline] for a file whose mounts are packed already.

@@ -3,7 +3,9 @@ package spec
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 
 	"github.com/podscale/podscale/autoscaler/internal/plan"
 	"github.com/podscale/podscale/autoscaler/internal/record"
@@ -11,6 +13,9 @@ import (
 	"github.com/podscale/podscale/internal/price"
 	"github.com/podscale/podscale/provider"
 )
+
+// tagPrice holds the price that a node's type had at its launch.
+const tagPrice = provider.ReservedPrefix + "price"
 
 // priceOf returns the price of one node of a type, or nil if it is not known. The file's prices go by the pod's size,
 // since a head that offers no CPUs still takes some. They give no price to a type with an accelerator that they leave
@@ -74,15 +79,38 @@ func (c *Cluster) checkPrices() (problems []config.Problem) {
 		warning.Warning = true
 		problems = append(problems, warning)
 	}
+	return append(problems, c.checkLeastPrice()...)
+}
+
+func (c *Cluster) checkLeastPrice() config.Problems {
 	if excess := c.describeExcess(nil); excess != "" {
-		problems = append(problems, file.Problem([]string{"max_price_per_hour"}, "%s", excess))
+		return config.Problems{c.File.Problem([]string{"max_price_per_hour"}, "%s", excess)}
 	}
-	return problems
+	return nil
+}
+
+// Surcharge returns what a node costs above the present price of its type. A node that was made from an earlier
+// template may be larger than its type is now, or its type may be gone, so it keeps the price that it was launched at.
+func (c *Cluster) Surcharge(node provider.Node) float64 {
+	if node.Tags[tagPrice] == "" {
+		return 0
+	}
+	launchedAt, err := strconv.ParseFloat(node.Tags[tagPrice], 64)
+	switch t := c.Type(node.Type()); {
+	case err != nil, !(launchedAt > 0 && launchedAt < math.MaxInt64):
+		return 0
+	case t == nil || t.HourlyPrice == nil:
+		return launchedAt
+	case t.Revision != node.Tags[TagRevision]:
+		return max(launchedAt-*t.HourlyPrice, 0)
+	}
+	return 0
 }
 
 // CheckPriceOfSizes refuses a change of the pins that raises the least price of the cluster to above its cap.
 func (c *Cluster) CheckPriceOfSizes(before, after map[string]record.Pin) error {
-	if excess := c.describeExcess(after); excess != "" && c.leastPrice(after) > c.leastPrice(before) {
+	rises := leastPrice(c.uncappedTypes(after)) > leastPrice(c.uncappedTypes(before))
+	if excess := c.describeExcess(after); excess != "" && rises {
 		return provider.Errorf(provider.ErrInvalid, "%s; raise that in the file and run `podscale up` again", excess)
 	}
 	return nil
@@ -91,7 +119,7 @@ func (c *Cluster) CheckPriceOfSizes(before, after map[string]record.Pin) error {
 // describeExcess is empty unless the cluster's least price is above its cap.
 func (c *Cluster) describeExcess(pins map[string]record.Pin) string {
 	const tolerance = 1e-9
-	limit, least := c.File.MaxPricePerHour, c.leastPrice(pins)
+	limit, least := c.File.MaxPricePerHour, leastPrice(c.uncappedTypes(pins))
 	if limit == nil || least <= *limit*(1+tolerance) {
 		return ""
 	}
@@ -100,8 +128,8 @@ func (c *Cluster) describeExcess(pins map[string]record.Pin) string {
 }
 
 // leastPrice returns the price of the head and of each type's minimum.
-func (c *Cluster) leastPrice(pins map[string]record.Pin) (sum float64) {
-	for _, t := range c.PlanTypes(pins) {
+func leastPrice(types []plan.Type) (sum float64) {
+	for _, t := range types {
 		workers := t.Min
 		if t.Head {
 			workers = 1

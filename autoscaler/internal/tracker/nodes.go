@@ -54,6 +54,7 @@ func (n *Nodes) Run(p *pass.Pass) {
 		n.trackMembership(p, state, member)
 		planned := planNode(node, state, member, headToFollow)
 		planned.Unbarrable = p.Spec.Framework != nil && !state.Barrable()
+		planned.Surcharge = p.Spec.Surcharge(node)
 		if !planned.Manual && p.Spec.QueueChanged(node) {
 			planned.Revision = "of another queue"
 		}

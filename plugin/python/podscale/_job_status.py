@@ -38,7 +38,7 @@ class JobStatus:
     `exit_code` is None unless the command has ended by itself, or by using too much memory.
     `cluster_left_up` says that the job's own cluster stays: until `cluster_kept_until`, or for good.
     `troubles` tells of missing and lost workers, and `head_log` is the last output of a head that has failed.
-    `cost` is None until a job has ended on a cluster with prices.
+    `cost` is None until the autoscaler of a cluster with prices has ended the job.
     """
 
     name: str

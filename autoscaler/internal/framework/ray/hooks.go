@@ -28,14 +28,13 @@ then ` + loadHook + `
 else echo "podscale: no temporary folder can be written, so this pod joins even if it was withdrawn" >&2; fi
 `
 
-// installHeadHook is for a head that must check its token or use a store. That does not start without the hook.
+// installHeadHook ends a head that must check its token or use a store, if it cannot have the hook.
 // The script itself names the store, so that a start command which loses the hook cannot run without one.
-var installHeadHook = `if [ -n "$` + framework.NeedsTokenEnv + `$` + framework.StoreEnv + `" ]; then
-  ` + writeHook + ` &&
-  printf %s ` + shell.Word(headHook) + ` >"$podscale_hook/podscale_head_hook.py" ||
-  { echo "podscale: no temporary folder can be written, which the token and fault tolerance need" >&2; exit 1; }
-  ` + loadHook + `
-fi
+var installHeadHook = `if ` + writeHook + ` &&
+  printf %s ` + shell.Word(headHook) + ` >"$podscale_hook/podscale_head_hook.py"
+then ` + loadHook + `
+elif [ -n "$` + framework.NeedsTokenEnv + `$` + framework.StoreEnv + `" ]
+then echo "podscale: no temporary folder can be written, which the token and fault tolerance need" >&2; exit 1; fi
 [ -z "$` + framework.StoreEnv + `" ] ||
   export RAY_REDIS_ADDRESS="$` + provider.RedisAddressEnv +
 	`" RAY_external_storage_namespace="$` + framework.StoreEnv + `"
