@@ -102,16 +102,16 @@ func TestMistakesInPricesAreNamed(t *testing.T) {
 		top, head, worker, want string
 		code                    int
 	}{
-		{worker: "price: -1", want: "w.price: must be at least 0", code: 1},
-		{worker: "price: $3", want: "w.price: ", code: 1},
-		{worker: "price: 1e300", want: "w.price: is past the limit", code: 1},
-		{worker: "spare_workers: 3", want: "w.spare_workers: 3 is above this type's max_workers of 2", code: 1},
-		{head: "spare_workers: 1", want: "h.spare_workers: is for workers", code: 1},
-		{top: "prices: {}", want: "prices: needs at least one", code: 1},
-		{top: "prices: {memory: 1}", want: "prices.memory: unknown key", code: 1},
-		{top: "max_price_per_hour: 0", want: "must be above 0", code: 1},
-		{top: "max_price_per_hour: 5", want: "w: max_price_per_hour cannot limit this type", code: 1},
-		{top: "max_price_per_hour: 5", head: "price: 2", worker: "price: 2, min_workers: 2", want: "6.00", code: 1},
+		{worker: "price: -1", want: "w.price: must be at least 0", code: 2},
+		{worker: "price: $3", want: "w.price: ", code: 2},
+		{worker: "price: 1e300", want: "w.price: is past the limit", code: 2},
+		{worker: "spare_workers: 3", want: "w.spare_workers: 3 is above this type's max_workers of 2", code: 2},
+		{head: "spare_workers: 1", want: "h.spare_workers: is for workers", code: 2},
+		{top: "prices: {}", want: "prices: needs at least one", code: 2},
+		{top: "prices: {memory: 1}", want: "prices.memory: unknown key", code: 2},
+		{top: "max_price_per_hour: 0", want: "must be above 0", code: 2},
+		{top: "max_price_per_hour: 5", want: "w: max_price_per_hour cannot limit this type", code: 2},
+		{top: "max_price_per_hour: 5", head: "price: 2", worker: "price: 2, min_workers: 2", want: "6.00", code: 2},
 		{top: "prices: {cpu: 1}", worker: "resources: {GPU: 1}", want: "w: the cluster's price leaves this type out"},
 		{worker: "price: 1", want: "h: the cluster's price leaves this type out"},
 	} {

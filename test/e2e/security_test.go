@@ -38,8 +38,8 @@ func (u *user) startOutsider() {
 func (u *user) asOutsider(script string) string {
 	u.t.Helper()
 	u.kubectl("wait", "--for=condition=Ready", "pod/outsider", "--timeout=5m")
-	return u.box.Kubectl(u.t, script, "-n", u.namespace,
-		"exec", "-i", "outsider", "--", "timeout", "280", "python", "-")
+	const limit = "import faulthandler; faulthandler.dump_traceback_later(280, exit=True)\n"
+	return u.box.Kubectl(u.t, limit+script, "-n", u.namespace, "exec", "-i", "outsider", "--", "python", "-")
 }
 
 // awaitReach waits until the outsider can, or cannot, open a connection to an address.
@@ -201,7 +201,8 @@ func TestALockedRayJobRunsAndLeavesOnlyItsResult(t *testing.T) {
 	u.awaitOnlyResults()
 }
 
-const daskProbe = `import distributed, socket, urllib.request
+const daskProbe = `import distributed, gc, socket, urllib.request
+gc.disable()  # Dask deadlocks if a client that has failed is collected while another one starts.
 def connect(scheme, name):
     own = dict(tls_client_cert=f"/tmp/{name}.crt", tls_client_key=f"/tmp/{name}.key") if name else {}
     security = distributed.Security(tls_ca_file="/tmp/ca.crt", **own)

@@ -111,7 +111,7 @@ func TestSpareWorkers(t *testing.T) {
 	checkPlans(t, map[string]planCase{
 		"with no demand":     {types: types, demand: noDemand, want: "launch cpu 2"},
 		"above the demand":   {types: types, demand: tasks(1, oneCPU), want: "launch cpu 3"},
-		"within the maximum": {types: types, demand: tasks(3, oneCPU), want: "launch cpu 4"},
+		"within the maximum": {types: types, demand: tasks(3, oneCPU), want: "launch cpu 4", why: "lacks 1 of its 2"},
 		"past the idle timeout": {
 			types: types, nodes: [][]Node{nodes(3, kept, "expired")}, demand: noDemand, want: "drain expired 1",
 		},

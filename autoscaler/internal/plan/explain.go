@@ -37,6 +37,7 @@ func (p *planner) explainAll(packed *packing) {
 		}
 		p.explainStuckNodes(pool)
 		p.explainBackoff(pool)
+		packed.explainMissingSpares(pool)
 	}
 	for _, short := range packed.shortfalls {
 		p.plan.Reasons = append(p.plan.Reasons, packed.shortfallReason(short))

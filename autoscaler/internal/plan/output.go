@@ -71,6 +71,7 @@ type Code string
 const (
 	AtMaximum     Code = "at-maximum"
 	AtPriceCap    Code = "at-price-cap"
+	NoSpare       Code = "no-spare"
 	FitsNoType    Code = "fits-no-type"
 	Quota         Code = "quota"
 	LaunchFailed  Code = "launch-failed"

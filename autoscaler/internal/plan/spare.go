@@ -71,3 +71,15 @@ func (k *packing) addSpares() {
 		}
 	}
 }
+
+func (k *packing) explainMissingSpares(pool *pool) {
+	missing := pool.Spare - k.spares[pool]
+	if missing <= 0 || k.backingOff(pool) {
+		return
+	}
+	obstacle := "waiting demand comes first"
+	if k.typeRoom(pool) <= 0 || !k.hasRoomFor(pool) {
+		_, obstacle = k.obstacle(pool)
+	}
+	k.explain(pool.Name, NoSpare, "it lacks %d of its %s: %s", missing, plural(pool.Spare, "spare worker"), obstacle)
+}

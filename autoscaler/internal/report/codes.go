@@ -45,6 +45,7 @@ var effects = map[plan.Code]effect{
 	plan.Retrying:     inProgress,
 	plan.Starting:     inProgress,
 	plan.Recovering:   advice,
+	plan.NoSpare:      advice,
 	plan.AtMaximum:    beyondLimits,
 	plan.AtPriceCap:   beyondLimits,
 	plan.FitsNoType:   beyondLimits,

@@ -120,7 +120,7 @@ func (c *Cluster) CheckPriceOfSizes(before, after map[string]record.Pin) error {
 func (c *Cluster) describeExcess(pins map[string]record.Pin) string {
 	const tolerance = 1e-9
 	limit, least := c.File.MaxPricePerHour, leastPrice(c.uncappedTypes(pins))
-	if limit == nil || least <= *limit*(1+tolerance) {
+	if limit == nil || *limit <= 0 || least <= *limit*(1+tolerance) {
 		return ""
 	}
 	return fmt.Sprintf("the nodes that must always run would cost %s an hour, above the max_price_per_hour of %s",

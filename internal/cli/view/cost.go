@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/podscale/podscale/autoscaler"
@@ -28,7 +29,7 @@ func costCells(c *autoscaler.Cost) []string {
 // JobCost describes the cost of a job that has one.
 func JobCost(job jobs.Job) string {
 	c := job.Cost
-	text := fmt.Sprintf("an estimated %s, at %s an hour, %s of it idle",
+	text := fmt.Sprintf("an estimated %s, at a mean of %s an hour, %s of it idle",
 		price.Format(c.Total), price.Format(c.PerHour), percent(c.Idle, c.Total))
 	if !job.OwnsCluster {
 		text += ", for the whole cluster during the job"
@@ -58,6 +59,9 @@ func Plan(plan autoscaler.Plan) string {
 	text := Count(nodes, "node")
 	if plan.PricePerHour != nil {
 		text += ", at an estimated " + price.Format(*plan.PricePerHour) + " an hour"
+		if slices.ContainsFunc(plan.Types, func(t autoscaler.PlannedType) bool { return t.PricePerHour == nil }) {
+			text += ", plus the types that have no price"
+		}
 	}
 	if len(rows) > 0 {
 		text = Table([]string{"TYPE", "WORKERS", "NODES", "PRICE/H"}, rows) + "\n" + text
