@@ -87,7 +87,8 @@ func withPlainHead(image, script string) string {
 
 func TestEveryEndOfAJobLeavesOnlyItsResult(t *testing.T) {
 	u := onNode(t)
-	file := u.file(sleepers("p", 1) + "autoscaler_image: " + autoscalerImage + "\n")
+	// The worker takes long enough to start that `run` sees what the job waits for.
+	file := u.file(sleepers("p", 1) + "autoscaler_image: " + autoscalerImage + "\nworker_setup_commands: [sleep 4]\n")
 	u = u.withJobsRole(file)
 	// The shell is not the process that saves, so the signal must reach its child.
 	const saves = `echo up; sh -c 'trap "sleep 0.3; echo saved; exit 0" TERM; while :; do sleep 0.1; done'; echo after`

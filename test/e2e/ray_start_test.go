@@ -29,7 +29,7 @@ func TestRayDataShufflesFromZeroWorkersOnAnImageThatAsksForAToken(t *testing.T) 
 	u := onNode(t)
 	file := u.file(fmt.Sprintf(oneRayType, "rayproject/ray:2.54.0-token", ""))
 	output := u.run("up", "-d", file, "--autoscaler-image", autoscalerImage)
-	contains(t, output, "export RAY_AUTH_MODE=token RAY_AUTH_TOKEN=$(podscale", "-- ray get-auth-token)")
+	contains(t, output, `eval "$(podscale env `)
 
 	equal(t, "workers at first", len(u.pods(workers)), 0)
 	equal(t, "the answers", u.python("r", joinRay+`

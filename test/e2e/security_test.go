@@ -201,8 +201,8 @@ func TestALockedRayJobRunsAndLeavesOnlyItsResult(t *testing.T) {
 	u.awaitOnlyResults()
 }
 
-const daskProbe = `import distributed, gc, socket, urllib.request
-gc.disable()  # Dask deadlocks if a client that has failed is collected while another one starts.
+const daskProbe = `import distributed, gc, os, socket, urllib.request
+gc.disable()  # Dask deadlocks if a client that has failed is collected while another starts, or at the exit.
 def connect(scheme, name):
     own = dict(tls_client_cert=f"/tmp/{name}.crt", tls_client_key=f"/tmp/{name}.key") if name else {}
     security = distributed.Security(tls_ca_file="/tmp/ca.crt", **own)
@@ -216,6 +216,8 @@ print("no certificate:", connect("tls", ""))
 print("another authority:", connect("tls", "other"))
 try: urllib.request.urlopen("http://frames-head:8790/workers")
 except ConnectionError: print("the autoscaler's port: refused")
+print(end="", flush=True)
+os._exit(0)
 `
 
 func TestALockedDaskClusterShutsOutOthersAndKeepsItsResults(t *testing.T) {

@@ -51,8 +51,9 @@ func (r *runner) giveUpSeat(ctx context.Context, j job.Job) error {
 		return nil
 	}
 	_, err := record.Update(ctx, r.Provider, func(stored *record.Record) error {
-		if owner := stored.Notes.Owner; owner != nil && owner.ID == r.ref.ID {
+		if owner := stored.Notes.Owner; owner != nil && owner.ID == r.ref.ID && !owner.Ended {
 			owner.Ended = true
+			stored.Generation++ // The controller takes in only a new generation.
 		}
 		return nil
 	})
