@@ -63,6 +63,7 @@ var everyCommand = map[string]struct {
 	"objects delete":        {"raycluster/r", waitsForServer},
 	"objects apply":         {"FILE", waitsForFile},
 	"doctor":                {"FILE", waitsForServer},
+	"plan":                  {"FILE", waitsForFile},
 	"validate":              {"FILE", waitsForFile},
 	"render":                {"FILE", waitsForFile},
 	"convert":               {"FILE", waitsForFile},

@@ -40,6 +40,8 @@ type Losses struct {
 	recent   []Loss
 	untaken  []NewLoss
 	preview  bool
+	// seenDeleted has the latest lost nodes that were seen being deleted while nothing was wrong with them.
+	seenDeleted []string
 }
 
 // NewLosses returns the step, with no loss recorded.
@@ -129,6 +131,9 @@ func (l *Losses) recordLosses(lost []lostNode, now time.Time) []plan.Reason {
 			FoundNow: l.preview,
 		})
 		l.recent = l.recent[max(0, len(l.recent)-maxLosses):]
+		if state.Last.State == provider.Terminating && state.Last.Fault == nil {
+			l.seenDeleted = append(l.seenDeleted[max(0, len(l.seenDeleted)-maxLosses):], state.Last.ID)
+		}
 		// A queue that has taken a node's quota back also decides when its replacement starts.
 		isRequeued := reason.Code == plan.Code(provider.Preempted) && state.Last.Tags[provider.TagQueue] != ""
 		if state.Last.Tags[spec.TagRevision] != "" && !l.preview && !isRequeued {
@@ -171,6 +176,9 @@ func (l *Losses) RecordFinalState(p *pass.Pass, node provider.Node) {
 		p.NodesChanged = true
 	}
 	reason := lossReason(node)
+	if reason.Code == plan.Code(provider.Crash) && slices.Contains(l.seenDeleted, node.ID) {
+		return // The process has only answered the deletion's signal with an exit code.
+	}
 	for i := range l.recent {
 		loss := &l.recent[i]
 		if loss.Node != node.ID || loss.Code != string(plan.Deleted) {

@@ -172,3 +172,16 @@ func TestTheCurrentHeadIsTheOldestThatLives(t *testing.T) {
 	passtest.Equal(t, "the head", CurrentHead(nodes).ID, "old")
 	passtest.Equal(t, "the head among none", CurrentHead(nodes[:2]), nil)
 }
+
+func TestAnExitCodeAfterADeletionIsNoCrash(t *testing.T) {
+	w := passtest.NewWorld(t, passtest.WithFramework)
+	nodes := NewNodes(w.Backoffs)
+	losses := NewLosses(nodes, w.Backoffs)
+	w.Nodes = []provider.Node{w.Node("h", "head")}
+	w.Run(nodes, losses)
+	w.Nodes[0].State = provider.Terminating
+	w.Run(nodes, losses)
+	w.Nodes[0].Fault = &provider.Fault{Kind: provider.Crash, Message: "exited with code 1"}
+	losses.RecordFinalState(&pass.Pass{}, w.Nodes[0])
+	passtest.Equal(t, "the loss", losses.Recent()[0].Code, "deleted")
+}

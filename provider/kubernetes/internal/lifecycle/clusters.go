@@ -137,16 +137,14 @@ func (c census) addPod(pod *corev1.Pod, listing desired.NodeListing) {
 	}
 }
 
-// addStatuses gives each cluster that has a leader its status. Any other's status is out of date.
+// addStatuses gives each cluster its stored status. Even with no leader, that has the cost so far.
 func addStatuses(ctx context.Context, client *kube.Client, clusters []provider.SurveyedCluster) error {
-	led := map[types.NamespacedName]*provider.SurveyedCluster{}
+	byStatus := map[types.NamespacedName]*provider.SurveyedCluster{}
 	for i, cluster := range clusters {
-		if cluster.Leader != "" {
-			name := names.Cluster(cluster.Name).Own(names.ComponentStatus)
-			led[types.NamespacedName{Namespace: cluster.Namespace, Name: name}] = &clusters[i]
-		}
+		name := names.Cluster(cluster.Name).Own(names.ComponentStatus)
+		byStatus[types.NamespacedName{Namespace: cluster.Namespace, Name: name}] = &clusters[i]
 	}
-	if len(led) == 0 {
+	if len(byStatus) == 0 {
 		return nil
 	}
 	statuses, err := apierr.Fetch(ctx, func() (*corev1.ConfigMapList, error) {
@@ -156,7 +154,7 @@ func addStatuses(ctx context.Context, client *kube.Client, clusters []provider.S
 		return apierr.Wrap(err, "reading the clusters' statuses")
 	}
 	for _, status := range statuses.Items {
-		if cluster := led[beside(&status, status.Name)]; cluster != nil {
+		if cluster := byStatus[beside(&status, status.Name)]; cluster != nil {
 			cluster.Status = []byte(status.Data[names.ComponentStatus])
 		}
 	}
