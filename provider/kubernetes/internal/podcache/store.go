@@ -25,11 +25,24 @@ type store struct {
 	written  map[string]*Entry  // the pods from API responses that are newer than seen, by name
 	deleted  map[types.UID]bool // pods whose deletion the API server has accepted
 	waits    *podevents.Index   // what Events say about the pods that have not started
+	// ahead is the latest list, for as long as the watch has not reached it.
+	ahead *listing
 
 	// waitsChanged is signalled when a pod begins or ends a wait, or waits for something else.
 	waitsChanged chan struct{}
 	// changed is called, with the lock held, for each change that a reader would see.
 	changed func(event provider.Event)
+}
+
+// listing is the pods that existed at a resource version.
+type listing struct {
+	uids    map[types.UID]bool
+	version string
+}
+
+// lacks reports whether a pod had gone by the time of the listing.
+func (l *listing) lacks(entry *Entry) bool {
+	return l != nil && !l.uids[entry.UID] && !newer(entry.Version, l.version)
 }
 
 func newStore(changed func(provider.Event)) *store {
@@ -130,11 +143,17 @@ func (s *store) observe(name string, entry *Entry) {
 			delete(s.observed, name)
 		} else {
 			s.observed[name] = entry
+			if s.ahead.lacks(entry) { // A watch that lags still reports the pods that came and went before the list.
+				s.deleted[entry.UID] = true
+			}
 		}
 		if written := s.written[name]; written != nil && !newer(written.Version, s.seen) {
 			delete(s.written, name)
 		}
 	})
+	if s.ahead != nil && newer(s.seen, s.ahead.version) {
+		s.ahead = nil
+	}
 }
 
 // Add implements cache.ReflectorStore. It only needs to check the overlay for this pod, since the watch
@@ -179,12 +198,16 @@ func (s *store) Replace(entries []any, version string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// If the version went backwards, etcd was restored from a backup, and the overlay's versions no longer apply.
-	if s.seen != "" && newer(s.seen, version) {
+	isRestored := s.seen != "" && newer(s.seen, version)
+	if isRestored {
 		for name := range s.written {
 			s.edit(name, func() { delete(s.written, name) })
 		}
 	}
 	s.seen = version
+	if s.ahead != nil && !newer(s.ahead.version, version) || isRestored {
+		s.ahead = nil
+	}
 	absent := maps.Clone(s.observed)
 	maps.Copy(absent, s.written)
 	for _, item := range entries {
@@ -224,8 +247,9 @@ func (s *store) MarkDeleted(name string, uid types.UID) {
 func (s *store) markAbsent(listed map[types.UID]bool, version string) {
 	var absent []*Entry
 	s.mu.Lock()
+	s.ahead = &listing{listed, version}
 	s.each(func(entry *Entry) {
-		if !listed[entry.UID] && !newer(entry.Version, version) {
+		if s.ahead.lacks(entry) {
 			absent = append(absent, entry)
 		}
 	})
