@@ -17,6 +17,8 @@ type cache struct {
 	pods map[string]podEvent
 	// deleted has the pods that are known to be deleted, whatever the watch still delivers.
 	deleted map[string]bool
+	// goneAt has the last version of each pod that had gone before a catch-up. The watch may not have delivered it yet.
+	goneAt map[string]int
 	// events are the changes of the view, for those who watch it.
 	events  []provider.Event
 	changed signal
@@ -33,7 +35,7 @@ func (k *cache) stop() {
 // take ignores a state that is older than the one that it has.
 func (k *cache) take(e podEvent) {
 	if e.version > k.pods[e.node.ID].version {
-		if k.deleted[e.node.ID] {
+		if k.deleted[e.node.ID] || e.version <= k.goneAt[e.node.ID] {
 			e.node.State = provider.Terminating
 			e.node.Ready = false
 		}
@@ -105,6 +107,7 @@ func (c *client) startedCache(ctx context.Context) (*cache, error) {
 	case c.cache == nil:
 		lifetime, cancel := context.WithCancel(context.Background())
 		c.cache = &cache{pods: map[string]podEvent{}, deleted: map[string]bool{}, cancel: cancel}
+		c.cache.goneAt = map[string]int{}
 		for _, e := range pods {
 			c.cache.take(e)
 		}

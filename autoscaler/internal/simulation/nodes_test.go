@@ -260,7 +260,7 @@ func (c *client) CatchUp(ctx context.Context) error {
 			for _, e := range c.cluster.podEvents[:seen] {
 				if e.gone && k.pods[e.node.ID].version < e.version {
 					k.markDeleted(e.node.ID)
-					k.deleted[e.node.ID] = true // The watch may not have delivered the pod at all yet.
+					k.goneAt[e.node.ID] = e.version
 				}
 			}
 		})
