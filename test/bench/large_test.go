@@ -59,6 +59,10 @@ func BenchmarkLarge(b *testing.B) {
 	printTable("time to create, per node | 1,000 nodes | 10,000 nodes | growth", rows...)
 	printTable("host and plugin, with 10,000 nodes | together",
 		"peak memory | "+got.spread("memory", "%.0f", "MiB"),
+		"idle: the host's own | "+got.spread("host", "%.0f", "MiB"),
+		"idle: the plugin's own | "+got.spread("plugin", "%.0f", "MiB"),
+		"idle: the host's program file | "+got.spread("host files", "%.0f", "MiB"),
+		"idle: the plugin's program file | "+got.spread("plugin files", "%.0f", "MiB"),
 		"CPU until all run | "+got.spread("busy", "%.1f", "s"),
 		"CPU when idle | "+got.spread("idle", "%.2f", "% of a core"),
 		"requests about pods when idle | "+got.spread("requests", "%.0f", "in 20 s"))
@@ -104,5 +108,10 @@ func measureLarge(b *testing.B, name string, got samples, measureIdle bool) {
 	got.add("idle", 100*(cpu-began)/idleSpan.Seconds())
 	got.add("busy", began)
 	got.add("memory", peak)
+	for name, pid := range map[string]int{"host": r.pid, "plugin": sandbox.PluginOf(r.pid)} {
+		resident, anonymous := residentMemory(b, pid)
+		got.add(name, anonymous)
+		got.add(name+" files", resident-anonymous)
+	}
 	got.add("requests", countRequests(b, box).since(before, "pods"))
 }

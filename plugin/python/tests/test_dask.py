@@ -7,6 +7,7 @@ import subprocess
 import sys
 import urllib.request
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import distributed
@@ -82,12 +83,13 @@ def test_the_scheduler_has_this_python_and_tolerates_the_machines_of_gpu_workers
 
 
 def test_a_file_with_tls_works_asynchronously(real_pods, namespace, tmp_path):
-    def read_after_another_connection_broke(address):
-        def connect():
-            context = Security().get_connection_args("worker")["ssl_context"]
-            return context.wrap_socket(socket.create_connection(address))
-
-        with connect() as sound, connect() as broken:
+    def read_after_another_connection_broke():
+        context = Security().get_listen_args("worker")["ssl_context"]
+        with socket.create_server(("127.0.0.1", 0)) as silent, ThreadPoolExecutor() as pool:
+            peers = [pool.submit(lambda: context.wrap_socket(silent.accept()[0], server_side=True)) for _ in range(2)]
+            connect = Security().get_connection_args("worker")["ssl_context"].wrap_socket
+            sound, broken = (connect(socket.create_connection(silent.getsockname())) for _ in peers)
+        with sound, broken:
             sound.setblocking(False)
             socket.socket.shutdown(broken, socket.SHUT_WR)
             with contextlib.suppress(OSError):
@@ -110,11 +112,9 @@ def test_a_file_with_tls_works_asynchronously(real_pods, namespace, tmp_path):
             await cluster.adapt(maximum=1, worker_group="big")
             assert (await client.submit(socket.gethostname, resources={"big": 1})).startswith("frames-big-")
             assert cluster.podscale.status().types["small"].max == 0
-            on_workers = await client.run(read_after_another_connection_broke, ("frames-head", 8786))
-            assert list(on_workers.values()) == ["SSLWantReadError"]
-            host, port = next(iter(on_workers)).removeprefix("tls://").split(":")
-            on_scheduler = await client.run_on_scheduler(read_after_another_connection_broke, (host, int(port)))
-            assert on_scheduler == "SSLWantReadError"
+            on_workers = await client.run(read_after_another_connection_broke)
+            on_scheduler = await client.run_on_scheduler(read_after_another_connection_broke)
+            assert [*on_workers.values(), on_scheduler] == ["SSLWantReadError"] * 2
 
     asyncio.run(main())
     assert namespace.owned() == []
