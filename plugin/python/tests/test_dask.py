@@ -91,6 +91,8 @@ def test_a_file_with_tls_works_asynchronously(real_pods, namespace, tmp_path):
             sound, broken = (connect(socket.create_connection(silent.getsockname())) for _ in peers)
         with sound, broken:
             sound.setblocking(False)
+            with contextlib.suppress(OSError):
+                sound.recv(1)  # This ends the handshake, which would clear the error.
             socket.socket.shutdown(broken, socket.SHUT_WR)
             with contextlib.suppress(OSError):
                 broken.send(b"x")
