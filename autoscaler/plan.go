@@ -49,16 +49,12 @@ func (c *Cluster) Plan(ctx context.Context, bundles ...Bundle) (Plan, error) {
 	if len(cluster.Types) == 0 {
 		return Plan{}, provider.Errorf(provider.ErrInvalid, "the file has no node types of its own to plan with")
 	}
-	floor := plan.Floor{Source: report.RequestSource}
-	for _, bundle := range request {
-		floor.Requests = append(floor.Requests, plan.Request{Resources: bundle.Resources, Count: bundle.Count})
-	}
 	input := plan.Input{
 		Types:        cluster.PlanTypes(nil),
 		MaxWorkers:   cluster.File.MaxWorkers,
 		MaxPrice:     cluster.File.MaxPricePerHour,
 		LaunchBudget: math.MaxInt,
-		Demand:       plan.Demand{Known: true, Floors: []plan.Floor{floor}},
+		Demand:       plan.Demand{Known: true, Floors: []plan.Floor{report.RequestFloor(request)}},
 		Now:          c.clock.Now(),
 	}
 	if head := cluster.HeadType(); head != nil {

@@ -150,10 +150,7 @@ func usage(b *testing.B, pids ...int) (cpu, peak float64) {
 			ticks, _ := strconv.ParseFloat(field, 64)
 			cpu += ticks / 100
 		}
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-		must(b, err)
-		kibibytes, _ := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
-		peak += kibibytes / 1024
+		peak += mebibytes(b, pid, "VmHWM")
 	}
 	return cpu, peak
 }
@@ -169,15 +166,16 @@ func profile(b *testing.B, pids map[string]int) map[string]float64 {
 // residentMemory adds up the MiB that some processes hold now, with and without the pages of their program files.
 func residentMemory(b *testing.B, pids ...int) (all, anonymous float64) {
 	for _, pid := range pids {
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-		must(b, err)
-		field := func(name string) float64 {
-			text := regexp.MustCompile(name + `:\s*(\d+)`).FindSubmatch(status)[1]
-			kibibytes, _ := strconv.ParseFloat(string(text), 64)
-			return kibibytes / 1024
-		}
-		all += field("VmRSS")
-		anonymous += field("RssAnon")
+		all += mebibytes(b, pid, "VmRSS")
+		anonymous += mebibytes(b, pid, "RssAnon")
 	}
 	return all, anonymous
+}
+
+// mebibytes reads one of the sizes in a process's status.
+func mebibytes(b *testing.B, pid int, field string) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	must(b, err)
+	kibibytes, _ := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+	return kibibytes / 1024
 }

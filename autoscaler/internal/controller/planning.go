@@ -36,10 +36,7 @@ func demand(p *pass.Pass) plan.Demand {
 	if len(p.Record.Request) == 0 {
 		return demand
 	}
-	floor := plan.Floor{Source: report.RequestSource}
-	for _, bundle := range p.Record.Request {
-		floor.Requests = append(floor.Requests, plan.Request{Resources: bundle.Resources, Count: bundle.Count})
-	}
+	floor := report.RequestFloor(p.Record.Request)
 	demand.Floors = append(slices.Clone(demand.Floors), floor) // Later passes may use the same snapshot.
 	return demand
 }

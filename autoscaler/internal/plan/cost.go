@@ -101,5 +101,5 @@ func (t *Type) Affordable(budget float64) int {
 	if t.WorkerPrice() == 0 {
 		return math.MaxInt32
 	}
-	return int(max(0, min(budget/t.WorkerPrice()+1e-9, math.MaxInt32)))
+	return times(max(budget, 0), t.WorkerPrice())
 }

@@ -1,6 +1,9 @@
 package report
 
-import "github.com/podscale/podscale/autoscaler/internal/plan"
+import (
+	"github.com/podscale/podscale/autoscaler/internal/plan"
+	"github.com/podscale/podscale/autoscaler/internal/record"
+)
 
 // The codes of the reasons that do not come from the planner.
 const (
@@ -15,6 +18,15 @@ const (
 
 // RequestSource is the source of the demand that a Request call has stored.
 const RequestSource = "request"
+
+// RequestFloor returns a request's bundles as the planner takes them.
+func RequestFloor(request []record.Bundle) plan.Floor {
+	floor := plan.Floor{Source: RequestSource}
+	for _, bundle := range request {
+		floor.Requests = append(floor.Requests, plan.Request{Resources: bundle.Resources, Count: bundle.Count})
+	}
+	return floor
+}
 
 // effect is what a reason means for the calls that wait.
 type effect int
